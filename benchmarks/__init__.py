@@ -1,0 +1,1 @@
+"""Measurements on public data. Run one with ``python -m benchmarks.NAME DATA``."""

@@ -1,0 +1,45 @@
+"""What the benchmarks share: their arguments, a clock, and Markdown tables."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from benchmarks.cache import cache_readings
+
+
+def arguments(description: str | None, **defaults: Any) -> argparse.Namespace:
+    """The data folder, then one option for each default. ``cache`` keeps backbone passes on disk."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of public data (docs/benchmarks.md)")
+    for name, default in defaults.items():
+        kind = Path if default is None else type(default)
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, default=default)
+    parsed = parser.parse_args()
+    if getattr(parsed, "cache", None):
+        cache_readings(parsed.cache)
+    return parsed
+
+
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The best wall time of some runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{fmean(values):.3f} ± {stdev(values):.3f}" if len(values) > 1 else f"{values[0]:.3f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print each row as soon as it is measured."""
+    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for row in rows:
+        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
+        print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,0 +1,42 @@
+"""Argument graphs and embeddings of comments and participants, from Reddit-style dumps.
+
+Names load on first use, so that reading a dump never imports torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "errors": ["DebateGraphError"],
+    "threads": ["ADU", "Comment", "Relation", "Thread"],
+    "settings": [
+        "BackboneSettings",
+        "BuildSettings",
+        "EncoderSettings",
+        "ReadSettings",
+        "TrainSettings",
+    ],
+    "io.reading": ["ingest", "read_threads"],
+    "graph.builder": ["GraphBuilder"],
+    "graph.dataset": ["DebateDataset"],
+    "graph.networkx": ["from_networkx", "to_networkx"],
+    "models.encoder": ["DebateEncoder"],
+    "pipeline.build": ["build"],
+    "pipeline.train": ["train"],
+    "pipeline.embed": ["embed"],
+    "pipeline.run": ["run"],
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'debategraph' has no attribute {name!r}")
+    return getattr(import_module(f"debategraph.{_HOME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from debategraph.cli import main
+
+main()

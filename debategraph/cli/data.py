@@ -1,0 +1,39 @@
+"""Commands that turn dumps into corpora and graphs."""
+
+import typer
+
+from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
+from debategraph.pipeline.summary import built_lines, read_lines
+from debategraph.settings import BuildSettings, ReadSettings
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("ingest comments.zst submissions.zst -o corpus"))
+@grouped
+def ingest(
+    inputs: Inputs, output: Output, reading: ReadSettings, overwrite: Overwrite = False
+) -> None:
+    """Group a dump into repaired threads, stored as Parquet."""
+    from debategraph.io.reading import ingest
+
+    report = ingest(*inputs, output=output, settings=reading, overwrite=overwrite)
+    print(*read_lines(report), f"Wrote {output}", sep="\n")
+
+
+@app.command(
+    epilog=examples("build corpus -o graphs", "build threads.jsonl -o graphs --miner gold")
+)
+@grouped
+def build(
+    inputs: Inputs,
+    output: Output,
+    reading: ReadSettings,
+    building: BuildSettings,
+    overwrite: Overwrite = False,
+) -> None:
+    """Mine threads and store them as graphs with text features."""
+    from debategraph.pipeline.build import build
+
+    report = build(*inputs, output=output, settings=building, reading=reading, overwrite=overwrite)
+    print(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}", sep="\n")

@@ -1,0 +1,105 @@
+"""Options that several commands share, each group declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from debategraph.settings import (
+    BackboneSettings,
+    BuildSettings,
+    ReadSettings,
+    updated,
+)
+
+Inputs = Annotated[
+    list[Path], Argument(help="Dumps, folders of them, or a corpus.", metavar="INPUT...")
+]
+Graphs = Annotated[list[Path], Argument(help="Folders written by build.", metavar="GRAPHS...")]
+Output = Annotated[Path, Option("--output", "-o", help="Where to write.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
+Losses = Annotated[
+    list[str] | None,
+    Option("--loss", metavar="NAME[:KEY=VALUE,...]", help="An objective; repeat to add several."),
+]
+PresetName = Annotated[str, Option(help="plain or contradebate.")]
+
+
+def reading(
+    max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
+) -> ReadSettings:
+    return ReadSettings(max_threads=max_threads)
+
+
+def backbone(
+    backbone: Annotated[
+        str,
+        Option(
+            help="A Hugging Face name or folder; longformer:NAME widens, NAME@N keeps N layers."
+        ),
+    ] = BackboneSettings.name,
+    context_tokens: Annotated[
+        int, Option(help="Tokens of the parent read beside a reply; 0 reads comments alone.")
+    ] = BackboneSettings.context_tokens,
+) -> BackboneSettings:
+    return BackboneSettings(backbone, context_tokens)
+
+
+def building(
+    backbone: BackboneSettings,
+    miner: Annotated[str, Option(help="rules, or gold for the input's own.")] = BuildSettings.miner,
+    span_encoder: Annotated[
+        str, Option(help="pooled, or lstm-minus, which stores every token's state.")
+    ] = BuildSettings.span_encoder,
+) -> BuildSettings:
+    return updated(BuildSettings(backbone, miner), {"span_encoder": span_encoder})
+
+
+def training(
+    epochs: Annotated[int | None, Option(help="The most passes over the data.")] = None,
+    batch_size: Annotated[int | None, Option(help="Comments, or rows, in a batch.")] = None,
+    learning_rate: Annotated[
+        float | None, Option("--learning-rate", "--lr", help="At its peak.")
+    ] = None,
+    validation: Annotated[float | None, Option(help="Share held out to choose the epoch.")] = None,
+    patience: Annotated[int | None, Option(help="Epochs without gain before stopping.")] = None,
+    seed: Annotated[int | None, Option(help="Equal seeds give equal models.")] = None,
+) -> dict[str, Any]:
+    """Only what was given, since each command has defaults of its own."""
+    return {name: value for name, value in locals().items() if value is not None}
+
+
+_GROUPS: dict[str, Callable[..., Any]] = {
+    f.__name__: f for f in (reading, backbone, building, training)
+}
+
+
+def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace each parameter that is named after a group above, with no default, by its options."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: grouped(_GROUPS[name])
+        for name, parameter in own.items()
+        if name in _GROUPS and parameter.default is parameter.empty
+    }
+    options = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def call(**values: Any) -> Any:
+        made = {name: groups[name](**{k: values.pop(k) for k in options[name]}) for name in groups}
+        return command(**values, **made)
+
+    parameters = [parameter for name, parameter in own.items() if name not in groups]
+    parameters += [parameter for group in options.values() for parameter in group.values()]
+    call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    )
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
+def examples(*lines: str) -> str:
+    return "Examples:\n\n\b\n" + "\n".join(f"debategraph {line}" for line in lines)

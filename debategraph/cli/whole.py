@@ -1,0 +1,50 @@
+"""Commands that do the whole job."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from debategraph.cli.options import Inputs, Losses, Output, Overwrite, PresetName, examples, grouped
+from debategraph.settings import BuildSettings, ReadSettings, TrainSettings
+from debategraph.storage import BUNDLED
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("demo", "demo -o first-look"))
+def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False) -> None:
+    """Run everything on a small, model-written sample."""
+    from debategraph.pipeline.run import run
+
+    print("The sample is model-written: none of its posts or authors is real.")
+    run(*sorted((BUNDLED / "sample").glob("*.ndjson")), output=output, overwrite=overwrite)
+    print(f"Wrote {output}")
+
+
+@app.command(epilog=examples("run comments.zst submissions.zst -o out --max-threads 200"))
+@grouped
+def run(
+    inputs: Inputs,
+    output: Output,
+    reading: ReadSettings,
+    building: BuildSettings,
+    training: dict[str, Any],
+    losses: Losses = None,
+    preset: PresetName = "plain",
+    overwrite: Overwrite = False,
+) -> None:
+    """From a dump to graphs, a trained model and embeddings."""
+    from debategraph.pipeline.run import run
+
+    run(
+        *inputs,
+        output=output,
+        reading=reading,
+        building=building,
+        training=TrainSettings(**training),
+        losses=losses or (),
+        preset=preset,
+        overwrite=overwrite,
+    )
+    print(f"Wrote {output}")

@@ -1,0 +1,16 @@
+"""The one exception that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DebateGraphError(ValueError):
+    """A fault that the user can mend. The message names the file, the place and the cause."""
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> DebateGraphError:
+    """The error for a name outside ``choices``, which it lists, the likeliest first."""
+    options = list(choices)
+    listed = list(dict.fromkeys(get_close_matches(str(name), options, n=3) + options))
+    more = ", ..." if len(listed) > 16 else ""
+    return DebateGraphError(f"unknown {what} {name!r}; choose from {', '.join(listed[:16])}{more}")

@@ -1,0 +1,91 @@
+"""Thread in, ``HeteroData`` out, from one backbone pass a comment."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from debategraph.graph.schema import Features, graph_structure
+from debategraph.mining.base import Miner, ready_for
+from debategraph.mining.loading import load_miner
+from debategraph.nn.spans import span_means
+from debategraph.settings import BackboneSettings, BuildSettings, updated
+from debategraph.text.backbone import frozen_backbone
+from debategraph.text.turns import Chunk, chunks
+from debategraph.threads import Thread
+
+
+class GraphBuilder:
+    """Mines a thread and gives its nodes their features.
+
+    Keyword arguments replace fields of ``settings``: ``GraphBuilder(miner="rules")``.
+    ``backbone`` may be a name, and ``miner`` any object with an ``annotate`` method.
+    """
+
+    def __init__(
+        self,
+        settings: BuildSettings | None = None,
+        *,
+        backbone: str | BackboneSettings | None = None,
+        miner: str | Miner | None = None,
+        **changes: Any,
+    ) -> None:
+        settings = updated(settings or BuildSettings(), changes)
+        if isinstance(backbone, str):
+            backbone = replace(settings.backbone, name=backbone)
+        name = (
+            miner if isinstance(miner, str) else type(miner).__name__ if miner else settings.miner
+        )
+        self.settings = replace(settings, backbone=backbone or settings.backbone, miner=name)
+        self.miner = load_miner(name) if miner is None or isinstance(miner, str) else miner
+
+    @cached_property
+    def features(self) -> Features:
+        backbone, tokens = self.settings.backbone, self.settings.span_encoder == "lstm-minus"
+        return Features(backbone, frozen_backbone(backbone).dim, (), tokens)
+
+    def __call__(self, thread: Thread) -> HeteroData:
+        return self.build_all([thread])[0]
+
+    def build_all(
+        self, threads: Iterable[Thread], advance: Callable[[int], None] | None = None
+    ) -> list[HeteroData]:
+        """Many threads at once, which fills the backbone's batches better than one at a time."""
+        threads = ready_for(self.miner, threads)
+        columns: dict[int, dict[tuple[str, str], list[Tensor]]] = {
+            id(thread): defaultdict(list) for thread in threads
+        }
+        for chunk in chunks(threads):
+            self.miner.annotate(chunk)
+            for turn, values in zip(chunk.turns, self._node_features(chunk), strict=True):
+                for key, value in values.items():
+                    columns[id(turn.thread)][key].append(value)
+            if advance:
+                advance(len(chunk.turns))
+        return [self._graph(thread, columns[id(thread)]) for thread in threads]
+
+    def _node_features(self, chunk: Chunk) -> Iterable[dict[tuple[str, str], Tensor]]:
+        for turn, reading in zip(chunk.turns, chunk.read(self.settings.backbone), strict=True):
+            spans = reading.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
+            values = {
+                ("comment", "x"): reading.summary()[None],
+                ("comment", "info"): torch.zeros(1, 0),
+                ("comment", "token_count"): torch.tensor([len(reading.states)]),
+                ("adu", "x"): span_means(reading.states, spans),
+                ("adu", "token_span"): spans,
+            }
+            if self.features.tokens:
+                values["", "tokens"] = reading.states.clone()
+            yield values
+
+    def _graph(self, thread: Thread, columns: dict[tuple[str, str], list[Tensor]]) -> HeteroData:
+        data = graph_structure(thread)
+        data.features = self.features.to_json()
+        for (node_type, name), parts in columns.items():
+            (data[node_type] if node_type else data)[name] = torch.cat(parts)
+        return data

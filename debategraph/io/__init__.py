@@ -1,0 +1,1 @@
+"""Dumps in, threads out. Nothing here imports torch."""

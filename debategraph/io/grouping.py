@@ -1,0 +1,105 @@
+"""Normalise rows and group them by thread, on disk, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from debategraph.errors import DebateGraphError
+from debategraph.io.rows import ROW_SCHEMA, Row, to_table
+
+MEMORY_LIMIT = "512MB"
+CHUNK_ROWS = 1 << 15
+
+_MACROS = """
+CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
+CREATE MACRO given(name) AS if(length(name) <= 4 AND lower(name) IN
+    ('', 'na', 'n/a', 'nan', 'null', 'none', '<na>', '#n/a'), NULL, name);
+CREATE MACRO gone(text) AS coalesce(text IN ('[deleted]', '[removed]'), false);
+-- Reddit escapes these three alone. With &amp; last, each is decoded once.
+CREATE MACRO decoded(text) AS if(contains(text, '&'),
+    replace(replace(replace(text, '&gt;', '>'), '&lt;', '<'), '&amp;', '&'), text);
+CREATE MACRO flagged(annotation, flag) AS
+    annotation IS NOT NULL AND list_contains((annotation->'flags')::VARCHAR[], flag);
+"""
+
+_NORMALISED = """
+CREATE VIEW normalised AS
+WITH named AS (
+    SELECT * REPLACE (given(parent_id) AS parent_id, bare(given(link_id)) AS link_id),
+           coalesce(nullif(selftext, ''), body, '') AS content
+    FROM spool
+), placed AS (
+    SELECT *, id ^@ 't3_' OR (NOT id ^@ 't1_' AND if(parent_id IS NULL,
+                  coalesce(link_id = id, true), title <> '' AND parent_id = id) IS TRUE) AS is_post,
+           if(is_post AND annotation IS NULL, decoded(trim(coalesce(title, ''))), '') AS heading,
+           if(annotation IS NULL, if(gone(content), '', decoded(content)), content) AS words
+    FROM named
+)
+SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(parent_id), NULL)))
+           AS thread_id,
+       bare(id) AS id, if(is_post, NULL, parent_id) AS parent_id,
+       if(author IN ('', '[deleted]', '[removed]'), NULL, author) AS author,
+       if(heading = '', words, if(words = '', heading, heading || e'\\n\\n' || words)) AS text,
+       -- Past the year 5000, a time is in milli-, micro- or nanoseconds.
+       CASE WHEN NOT isfinite(created_utc) THEN NULL
+            WHEN created_utc > 1e17 THEN created_utc / 1e9
+            WHEN created_utc > 1e14 THEN created_utc / 1e6
+            WHEN created_utc > 1e11 THEN created_utc / 1e3 ELSE created_utc END AS created_utc,
+       if(isfinite(score), score, NULL) AS score, nullif(subreddit, '') AS subreddit,
+       if(annotation IS NULL, length(heading), (annotation->>'title_length')::INT)::INT
+           AS title_length,
+       flagged(annotation, 'placeholder') AS placeholder, flagged(annotation, 'orphan') AS orphan,
+       gone(content) OR flagged(annotation, 'deleted') AS deleted,
+       annotation, extra, is_post, position
+FROM placed
+"""
+
+
+def group_by_thread(batches: Iterable[list[Row]], scratch: Path) -> Iterator[pa.Table]:
+    """Tables of whole threads in the order of their ids, each thread's rows together."""
+    spool = scratch / "rows.parquet"
+    _spool(batches, spool)
+    config = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "sort"), "threads": 2}
+    try:
+        with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
+            db.execute("SET enable_progress_bar = false")
+            db.read_parquet(str(spool)).create_view("spool")
+            db.execute(_MACROS + _NORMALISED)
+            query = db.sql("SELECT * FROM normalised ORDER BY thread_id")
+            yield from whole_threads(query.to_arrow_reader(CHUNK_ROWS))
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error
+
+
+def _spool(batches: Iterable[list[Row]], path: Path) -> None:
+    schema = ROW_SCHEMA.append(pa.field("position", pa.int64()))
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(path, schema, **options) as writer:
+        written, pending = 0, []
+        for rows in batches:
+            positions = pa.array(np.arange(written, written + len(rows)))
+            pending.append(to_table(rows).append_column("position", positions))
+            written += len(rows)
+            if sum(table.nbytes for table in pending) > 8 << 20:
+                writer.write_table(pa.concat_tables(pending))
+                pending = []
+        if pending:
+            writer.write_table(pa.concat_tables(pending))
+
+
+def whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Cut a stream that has each thread's rows together so that no thread spans two tables."""
+    pending: list[pa.RecordBatch] = []
+    for batch in batches:
+        threads = batch["thread_id"]
+        if cut := len(batch) and pc.index(threads, threads[-1]).as_py():
+            yield pa.Table.from_batches([*pending, batch.slice(0, cut)])
+            pending = []
+        pending.append(batch.slice(cut))
+    if any(map(len, pending)):
+        yield pa.Table.from_batches(pending)

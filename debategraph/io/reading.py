@@ -1,0 +1,73 @@
+"""From inputs to a stored corpus, or straight to threads."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from debategraph.errors import DebateGraphError
+from debategraph.io.corpus import corpus_threads, write_corpus
+from debategraph.io.formats import read_rows
+from debategraph.io.grouping import group_by_thread
+from debategraph.io.repair import repair
+from debategraph.io.report import ReadReport
+from debategraph.io.rows import Row
+from debategraph.io.selection import select
+from debategraph.progress import progress
+from debategraph.settings import ReadSettings
+from debategraph.storage import CORPUS, staged_folder
+from debategraph.threads import Thread
+
+
+def ingest(
+    *inputs: Any,
+    output: str | Path,
+    settings: ReadSettings | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Store the inputs as a corpus in the folder ``output``, and return its report."""
+    settings, report = settings or ReadSettings(), ReadReport()
+
+    def batches() -> Iterator[list[Row]]:
+        with progress("Reading rows", None) as advance:
+            for rows in read_rows(inputs, settings, report):
+                advance(len(rows))
+                yield rows
+
+    with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
+        trees = (repair(table, report) for table in group_by_thread(batches(), Path(scratch)))
+        write_corpus(select(trees, settings, report), folder, report)
+        if not report.threads:
+            raise DebateGraphError(_why_nothing(inputs, report))
+    return CORPUS.read(Path(output))
+
+
+def _why_nothing(inputs: Sequence[Any], report: ReadReport) -> str:
+    names = ", ".join(str(item) if isinstance(item, str | Path) else "table" for item in inputs)
+    dropped = ", ".join(f"{n:,} rows {reason}" for reason, n in (+report.dropped).items())
+    return f"{names}: no thread to keep ({dropped or '; '.join(report.notes[:3]) or 'no rows'})"
+
+
+@contextmanager
+def as_corpus(
+    inputs: Sequence[Any], settings: ReadSettings, scratch: Path | None = None
+) -> Iterator[Path]:
+    """The inputs as a corpus folder: the one given if it serves as it is, or a temporary one."""
+    only = Path(inputs[0]) if len(inputs) == 1 and isinstance(inputs[0], str | Path) else None
+    if only and CORPUS.describes(only) and settings == ReadSettings(keep=settings.keep):
+        yield only
+        return
+    with TemporaryDirectory(prefix="corpus-", dir=scratch) as folder:
+        ingest(*inputs, output=Path(folder, "corpus"), settings=settings)
+        yield Path(folder, "corpus")
+
+
+def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
+    """Yield the threads of any readable files, folders or corpus, one at a time.
+
+    Rows may come in any order and from any number of files: they are grouped on disk first.
+    Keyword arguments are the fields of :class:`~debategraph.settings.ReadSettings`.
+    """
+    with as_corpus(inputs, ReadSettings(**settings)) as folder:
+        yield from corpus_threads(folder)

@@ -1,0 +1,58 @@
+"""The row that every reader yields: one post or comment, before any repair."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
+
+import msgspec
+import pyarrow as pa
+
+
+class Row(msgspec.Struct, gc=False):
+    """Pushshift's field names, so that its lines decode straight into rows.
+
+    A row is a post if its id starts with ``t3_``, or if it has no parent and names no other
+    thread. A row with an ``annotation`` keeps its text verbatim, since offsets point into it.
+    """
+
+    id: str
+    link_id: str | None = None
+    parent_id: str | None = None
+    author: str | None = None
+    body: str | None = None
+    title: str | None = None
+    selftext: str | None = None
+    subreddit: str | None = None
+    created_utc: float | None = None
+    score: float | None = None
+    annotation: str | None = msgspec.field(default=None, name="debategraph.annotation")
+    extra: str | None = msgspec.field(default=None, name="debategraph.extra")
+
+
+ROW_SCHEMA = pa.schema(
+    (name, pa.float64() if name in ("created_utc", "score") else pa.string())
+    for name in Row.__struct_fields__
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    stream = iter(rows)
+    return iter(lambda: list(islice(stream, 2048)), [])
+
+
+def to_table(rows: Sequence[Row]) -> pa.Table:
+    columns = [pa.array(list(map(attrgetter(f.name), rows)), f.type) for f in ROW_SCHEMA]
+    return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
+
+
+def mend_surrogates(row: Row) -> bool:
+    """Put U+FFFD for each half of a surrogate pair, which UTF-8 cannot hold. True if any."""
+    mended = False
+    for name in Row.__struct_fields__:
+        value = getattr(row, name)
+        if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+            setattr(row, name, _SURROGATE.sub("\ufffd", value))
+            mended = True
+    return mended

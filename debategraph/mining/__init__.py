@@ -1,0 +1,1 @@
+"""Find ADUs, and the Attack and Support relations between them."""

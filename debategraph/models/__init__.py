@@ -1,0 +1,1 @@
+"""Encoders and heads, and their saved folders."""

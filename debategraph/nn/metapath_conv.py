@@ -1,0 +1,150 @@
+"""The meta-path convolution."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout, elu, leaky_relu
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.inits import glorot, reset
+from torch_geometric.utils import scatter, softmax
+
+from debategraph.nn.metapaths import EdgeType, compose, resolve_path
+
+
+@dataclass
+class PathAttention:
+    """What the nodes at the end of one meta-path attended to.
+
+    Attributes:
+        edge_index: the path's (start, end) pairs, ``[2, e]``.
+        neighbour: the weight of each pair ``[e, heads]``; what a node's lack of 1 stays on itself.
+        semantic: the weight of this path among those that end at each node, ``[n]``.
+    """
+
+    path: list[EdgeType]
+    edge_index: Tensor
+    neighbour: Tensor
+    semantic: Tensor
+
+
+class MetaPathConv(nn.Module):
+    """The layer of "Heterogeneous Graph Attention Network" (Wang et al. 2019), for batches.
+
+    Graph attention over each meta-path's neighbours, then semantic attention over the paths.
+    Unlike PyG's ``HANConv`` it composes the paths itself, lets a node attend to itself, and
+    averages semantic attention within ``groups``, never over the batch.
+
+    Args:
+        in_channels: the size of the features, for all node types or for each.
+        metadata: the graph's node and edge types, as ``HeteroData.metadata()`` gives them.
+        metapaths: sequences of edge names or edge types; by default each edge type alone.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | Mapping[str, int],
+        out_channels: int,
+        metadata: tuple[Sequence[str], Sequence[EdgeType]],
+        metapaths: Sequence[Sequence[str | EdgeType]] | None = None,
+        heads: int = 1,
+        head_channels: int | None = None,
+        dropout: float = 0.0,
+        max_neighbours: int = 32,
+    ) -> None:
+        super().__init__()
+        self.node_types, edge_types = list(metadata[0]), list(metadata[1])
+        if isinstance(in_channels, int):
+            in_channels = dict.fromkeys(self.node_types, in_channels)
+        if metapaths is None:
+            metapaths = [[edge_type] for edge_type in edge_types]
+        self.paths = [resolve_path(path, edge_types) for path in metapaths]
+        self.heads, self.max_neighbours = heads, max_neighbours
+        head_channels = head_channels or out_channels
+        width = heads * head_channels
+        self.project = nn.ModuleList(nn.Linear(in_channels[t], width) for t in self.node_types)
+        self.attend = nn.ModuleList(_Attention(heads, head_channels, dropout) for _ in self.paths)
+        self.semantic = nn.Sequential(nn.Linear(width, 32), nn.Tanh(), nn.Linear(32, 1, bias=False))
+        self.output = nn.ModuleList(nn.Linear(width, out_channels) for _ in self.node_types)
+
+    def reset_parameters(self) -> None:
+        for part in (self.project, self.attend, self.semantic, self.output):
+            reset(part)
+
+    def forward(
+        self,
+        x_dict: Mapping[str, Tensor],
+        edge_index_dict: Mapping[EdgeType, Tensor],
+        groups: Mapping[str, Tensor] | None = None,
+    ) -> dict[str, Tensor]:
+        """``[n, out_channels]`` for each node type. Nodes of one group share semantic attention."""
+        return self.with_attention(x_dict, edge_index_dict, groups)[0]
+
+    def with_attention(
+        self,
+        x_dict: Mapping[str, Tensor],
+        edge_index_dict: Mapping[EdgeType, Tensor],
+        groups: Mapping[str, Tensor] | None = None,
+    ) -> tuple[dict[str, Tensor], list[PathAttention]]:
+        """The result of ``forward``, and the attention weights behind it."""
+        h = {
+            node: project(x_dict[node]).unflatten(1, (self.heads, -1))
+            for node, project in zip(self.node_types, self.project, strict=True)
+        }
+        out, attention = {}, []
+        for node, output in zip(self.node_types, self.output, strict=True):
+            ending = [i for i, path in enumerate(self.paths) if path[-1][2] == node]
+            if not ending:
+                out[node] = output(elu(h[node].flatten(1)))
+                continue
+            pairs = [compose(self.paths[i], edge_index_dict, self.max_neighbours) for i in ending]
+            messages, weights = zip(
+                *(
+                    self.attend[i](h[self.paths[i][0][0]], h[node], edge_index)
+                    for i, edge_index in zip(ending, pairs, strict=True)
+                ),
+                strict=True,
+            )
+            views = elu(torch.stack(messages, dim=1))  # [n, paths, width]
+            scores = self.semantic(views)
+            if groups and node in groups:
+                scores = scatter(scores, groups[node], reduce="mean")[groups[node]]
+            semantic = scores.softmax(dim=1)
+            out[node] = output((semantic * views).sum(1))
+            attention += [
+                PathAttention(self.paths[i], pairs[k], weights[k], semantic[:, k, 0])
+                for k, i in enumerate(ending)
+            ]
+        return out, attention
+
+
+class _Attention(MessagePassing):
+    """Graph attention along one path, in which each node competes with its neighbours."""
+
+    def __init__(self, heads: int, channels: int, dropout: float) -> None:
+        super().__init__(aggr="add", node_dim=0)
+        self.dropout = dropout
+        self.from_source = nn.Parameter(torch.empty(heads, channels))
+        self.from_target = nn.Parameter(torch.empty(heads, channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        glorot(self.from_source)
+        glorot(self.from_target)
+
+    def forward(self, source: Tensor, target: Tensor, edge_index: Tensor) -> tuple[Tensor, Tensor]:
+        count, own = edge_index.shape[1], torch.arange(len(target), device=target.device)
+        receiver = torch.cat([edge_index[1], own])
+        sent = [
+            (source * self.from_source).sum(2)[edge_index[0]],
+            (target * self.from_source).sum(2),
+        ]
+        scores = leaky_relu(torch.cat(sent) + (target * self.from_target).sum(2)[receiver], 0.2)
+        weights = softmax(scores, receiver, num_nodes=len(target))
+        kept = dropout(weights, self.dropout, self.training)[..., None]
+        gathered = self.propagate(edge_index, x=(source, target), weight=kept[:count])
+        return (gathered + kept[count:] * target).flatten(1), weights[:count]
+
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
+        return weight * x_j

@@ -1,0 +1,20 @@
+"""Attention pooling of items into their owners."""
+
+from torch import Tensor, nn
+from torch_geometric.utils import scatter, softmax
+
+
+class AttentionPool(nn.Module):
+    """A weighted mean of each owner's items, scored by a small MLP on ``[owner, item]``."""
+
+    def __init__(self, owner_channels: int, item_channels: int, hidden: int = 32) -> None:
+        super().__init__()
+        self.from_owner = nn.Linear(owner_channels, hidden)
+        self.from_item = nn.Linear(item_channels, hidden, bias=False)
+        self.score = nn.Sequential(nn.Tanh(), nn.Linear(hidden, 1, bias=False))
+
+    def forward(self, owners: Tensor, items: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        """The pools ``[owners, item_channels]``, zeros where empty, and the weights ``[items]``."""
+        scores = self.score(self.from_owner(owners)[index] + self.from_item(items))
+        weights = softmax(scores, index, num_nodes=len(owners))
+        return scatter(weights * items, index, dim_size=len(owners)), weights[:, 0]

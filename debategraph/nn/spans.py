@@ -1,0 +1,58 @@
+"""Vectors for half-open spans of tokens."""
+
+import torch
+from torch import Tensor, nn
+
+
+def span_means(states: Tensor, spans: Tensor) -> Tensor:
+    """The mean of ``states [n, d]`` over each of ``spans [k, 2]``; zeros for an empty span."""
+    means = [states[start:end].sum(0) / max(end - start, 1) for start, end in spans.tolist()]
+    return torch.stack(means) if means else states.new_zeros(0, states.shape[1])
+
+
+class BiLSTM(nn.Module):
+    """A bidirectional LSTM over sequences laid end to end.
+
+    Sequences run in groups of like length, padded, with each one flipped in place for the
+    backward direction. On a CPU that is many times faster than a ``PackedSequence``.
+    """
+
+    def __init__(self, in_channels: int, units: int) -> None:
+        super().__init__()
+        self.units = units
+        self.ahead = nn.LSTM(in_channels, units, batch_first=True)
+        self.behind = nn.LSTM(in_channels, units, batch_first=True)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """``[n, in_channels]`` to ``[n, 2 units]``, forward states first."""
+        starts, group = lengths.cumsum(0) - lengths, lengths.clamp(min=8).log2().ceil()
+        out = x.new_zeros(len(x), 2 * self.units)
+        for size in group[lengths > 0].unique():
+            chosen = (group == size) & (lengths > 0)
+            start, length = starts[chosen, None], lengths[chosen, None]
+            step = torch.arange(int(length.max()), device=x.device)
+            real = step < length
+            ahead, behind = (start + step) * real, (start + length - 1 - step) * real
+            out[ahead[real], : self.units] = self.ahead(x[ahead])[0][real].to(x.dtype)
+            out[behind[real], self.units :] = self.behind(x[behind])[0][real].to(x.dtype)
+        return out
+
+
+def minus_features(states: Tensor, lengths: Tensor, owner: Tensor, spans: Tensor) -> Tensor:
+    """LSTM-minus (Wang and Chang 2016): ``[f(j) - f(i-1), b(i) - b(j+1), f(i-1), b(j+1)]``.
+
+    Args:
+        states: the output of a :class:`BiLSTM`, ``[n, 2 units]``.
+        lengths: of its sequences, ``[s]``.
+        owner, spans: each span's sequence ``[k]``, and its tokens ``i`` to ``j + 1`` there ``[k, 2]``.
+    """
+    forward, backward = nn.functional.pad(states, (0, 0, 0, 1)).chunk(2, dim=1)
+    offset, length = (lengths.cumsum(0) - lengths)[owner], lengths[owner]
+
+    def at(direction: Tensor, position: Tensor) -> Tensor:
+        """Zeros beyond either end of the sequence."""
+        return direction[torch.where((position >= 0) & (position < length), offset + position, -1)]
+
+    start, end = spans.unbind(1)
+    before, after = at(forward, start - 1), at(backward, end)
+    return torch.cat([at(forward, end - 1) - before, at(backward, start) - after, before, after], 1)

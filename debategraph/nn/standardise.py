@@ -1,0 +1,26 @@
+"""Input scaling that is fixed once, so that no node's vector depends on its batch."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Standardise(nn.Module):
+    """``(x - mean) / std``, with the statistics of the sample given to :meth:`fit`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("std", torch.ones(channels))
+
+    def fit(self, x: Tensor) -> None:
+        if len(x) > 1 and x.numel():
+            std = x.std(0)
+            self.mean.copy_(x.mean(0))
+            # A column that hardly varies in the sample must not explode outside it.
+            self.std.copy_(torch.where(std > 1e-4, std.clamp(min=0.1 * std.median()), 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.std

@@ -1,0 +1,64 @@
+"""Operations on a forest, given as the index of each node's parent (-1 for a root)."""
+
+import torch
+from torch import Tensor, nn
+
+
+def parents_from_edges(child_to_parent: Tensor, num_nodes: int) -> Tensor:
+    parent = child_to_parent.new_full((num_nodes,), -1)
+    return parent.index_put((child_to_parent[0],), child_to_parent[1])
+
+
+def depths(parent: Tensor) -> Tensor:
+    """Each node's distance from its root, by pointer doubling."""
+    above, depth = parent, (parent >= 0).long()
+    for _ in range(len(parent).bit_length() + 1):
+        if not (climbing := above >= 0).any():
+            return depth
+        depth = depth + depth[above] * climbing
+        above = torch.where(climbing, above[above], -1)
+    raise ValueError("the reply edges form a cycle")
+
+
+def ancestor_at(parent: Tensor, node: Tensor, steps: Tensor) -> Tensor:
+    """The node ``steps`` above each ``node``; -1 above a root."""
+    above = parent
+    while steps.any():
+        node = torch.where((steps % 2 == 1) & (node >= 0), above[node], node)
+        above, steps = torch.where(above >= 0, above[above], -1), steps // 2
+    return node
+
+
+def is_at_or_above(parent: Tensor, depth: Tensor, upper: Tensor, lower: Tensor) -> Tensor:
+    """Whether each ``upper`` is its ``lower`` or an ancestor of it."""
+    return ancestor_at(parent, lower, (depth[lower] - depth[upper]).clamp(min=0)) == upper
+
+
+def levels(depth: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+    """The nodes of each depth, each node's place in its level, and its place in all of them."""
+    order, sizes = depth.argsort(stable=True), depth.bincount()
+    rank = order.argsort()
+    return list(order.split(sizes.tolist())), rank - (sizes.cumsum(0) - sizes)[depth], rank
+
+
+class TreeLSTM(nn.Module):
+    """An LSTM along every path from a root down, in one cell call for each depth."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.cell = nn.LSTMCell(in_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        self.cell.reset_parameters()
+
+    def forward(self, x: Tensor, parent: Tensor) -> Tensor:
+        """``x [n, in_channels]`` and ``parent [n]`` to ``[n, out_channels]``."""
+        nodes, place, rank = levels(depths(parent))
+        inputs = x[torch.cat(nodes)].split([len(level) for level in nodes])
+        hidden, cell = self.cell(inputs[0])
+        outputs = [hidden]
+        for level, step in zip(nodes[1:], inputs[1:], strict=True):
+            above = place[parent[level]]
+            hidden, cell = self.cell(step, (hidden[above], cell[above]))
+            outputs.append(hidden)
+        return torch.cat(outputs)[rank]

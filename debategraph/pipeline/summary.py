@@ -1,0 +1,33 @@
+"""What each stage did, in a few lines."""
+
+from typing import Any
+
+
+def read_lines(report: dict[str, Any]) -> list[str]:
+    lines = [
+        f"Read {report['rows']:,} rows: kept {report['comments']:,} comments and "
+        f"{report['posts']:,} posts in {report['threads']:,} threads"
+    ]
+    if silent := report["threads"] - report["threads_with_comments"]:
+        lines[0] += f" ({silent:,} of them with no comment)"
+    for heading in ("repaired", "dropped"):
+        if counts := [f"{n:,} {reason.replace('_', ' ')}" for reason, n in report[heading].items()]:
+            lines.append(f"  {heading}: {', '.join(counts)}")
+    return lines + [f"  note: {note}" for note in report["notes"][:5]]
+
+
+def built_lines(built: dict[str, int]) -> list[str]:
+    edges = [
+        f"{built[f'inner_{kind}'] + built[f'inter_{kind}']:,} {kind.title()} "
+        f"({built[f'inter_{kind}']:,} between comments)"
+        for kind in ("attack", "support")
+    ]
+    return [
+        f"Built {built['graphs']:,} graphs: {built['comments']:,} posts and comments, "
+        f"{built['claims']:,} claims, {built['premises']:,} premises",
+        f"  relations: {', '.join(edges)}",
+    ]
+
+
+def learned_lines(learned: list[str]) -> list[str]:
+    return [f"Trained. {learned[0]}", *(f"  {line}" for line in learned[1:])]

@@ -1,0 +1,186 @@
+"""Every setting, declared once for the API, the command line and the saved configs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from debategraph.errors import DebateGraphError, unknown
+
+DEFAULT_BACKBONE = "longformer:sentence-transformers/all-MiniLM-L6-v2"
+ADU_PATHS = (
+    ("Attack",),
+    ("Support",),
+    ("Attack", "Support"),
+    ("Support", "Attack"),
+    ("AttackedBy",),
+    ("SupportedBy",),
+    ("AttackedBy", "SupportedBy"),
+    ("SupportedBy", "AttackedBy"),
+)
+SpanEncoder = Literal["pooled", "lstm-minus"]
+MetaPaths = tuple[tuple[str, ...], ...]
+S = TypeVar("S")
+
+
+def _at_least(settings: object, least: int, *names: str) -> None:
+    for name in names:
+        if (value := getattr(settings, name)) is not None and value < least:
+            raise DebateGraphError(f"{name} must be at least {least}, not {value}")
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How to read the input, and which threads to keep.
+
+    Attributes:
+        columns: (field, column) pairs, for names that are not recognised; a dict will do.
+        keep: columns of the dump to carry along, as labels or info scores.
+        day_first: how to read a date like 01/02/2024. None refuses it.
+        max_threads: keep the first threads, in the order of their ids.
+    """
+
+    columns: tuple[tuple[str, str], ...] = ()
+    keep: tuple[str, ...] = ()
+    day_first: bool | None = None
+    max_threads: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", tuple(dict(self.columns).items()))
+        object.__setattr__(self, "keep", tuple(self.keep))
+        _at_least(self, 1, "max_threads")
+
+
+@dataclass(frozen=True)
+class BackboneSettings:
+    """Which text encoder reads the comments, and how.
+
+    Attributes:
+        name: a Hugging Face name or folder. ``longformer:`` before it widens a BERT or RoBERTa
+            checkpoint; ``@N`` after it keeps only the first N layers.
+        context_tokens: how much of the parent's opening follows a reply in its window.
+    """
+
+    name: str = DEFAULT_BACKBONE
+    context_tokens: int = 128
+
+    def __post_init__(self) -> None:
+        _at_least(self, 0, "context_tokens")
+
+
+@dataclass(frozen=True)
+class BuildSettings:
+    """How threads become graphs.
+
+    Attributes:
+        miner: ``rules``, or ``gold`` for the input's own annotations.
+        span_encoder: ``lstm-minus`` also stores every token's state, for that encoder to train on.
+    """
+
+    backbone: BackboneSettings = BackboneSettings()
+    miner: str = "rules"
+    span_encoder: SpanEncoder = "pooled"
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    """The shape of a :class:`~debategraph.DebateEncoder`.
+
+    Attributes:
+        hidden: the size of a comment's and an ADU's vector inside the encoder.
+        heads, head_size: the graph attention of each meta-path.
+        adu_paths, comment_paths: meta-paths, as sequences of edge names.
+        context_size: the units of the LSTM that runs down the tree; 0 for none.
+        lstm_units: a direction of the LSTM-minus span encoder.
+        causal: a comment sees only itself and its ancestors.
+        inner_reverse: within a comment, messages also run against the relations.
+        max_neighbours: the most neighbours of one node along one meta-path.
+    """
+
+    span_encoder: SpanEncoder = "pooled"
+    hidden: int = 64
+    heads: int = 2
+    head_size: int = 32
+    adu_paths: MetaPaths = ADU_PATHS
+    comment_paths: MetaPaths = (("RepliedBy", "RepliedBy"),)
+    context_size: int = 64
+    lstm_units: int = 80
+    dropout: float = 0.3
+    causal: bool = True
+    inner_reverse: bool = True
+    max_neighbours: int = 32
+
+    def __post_init__(self) -> None:
+        for name in ("adu_paths", "comment_paths"):
+            object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
+        _at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours")
+        _at_least(self, 0, "context_size", "dropout")
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The training loop.
+
+    Attributes:
+        batch_size: comments in a batch of threads; rows, when training on a table.
+        validation: the share of threads held out to choose the epoch.
+        patience: epochs without a better validation loss before stopping.
+    """
+
+    epochs: int = 10
+    batch_size: int = 512
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.01
+    validation: float = 0.1
+    patience: int = 3
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _at_least(self, 1, "batch_size", "patience")
+        _at_least(self, 0, "epochs", "learning_rate", "weight_decay", "validation", "seed")
+        if self.validation >= 1:
+            raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An encoder with the losses that it is meant to be trained by."""
+
+    encoder: EncoderSettings
+    losses: tuple[str, ...]
+
+
+PRESETS = {
+    "plain": Preset(EncoderSettings(), ("supcon",)),
+    "contradebate": Preset(
+        EncoderSettings(
+            span_encoder="lstm-minus",
+            hidden=256,
+            heads=3,
+            head_size=256,
+            comment_paths=(),
+            context_size=200,
+            inner_reverse=False,
+        ),
+        ("hierarchical",),
+    ),
+}
+
+
+def preset_named(name: str) -> Preset:
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return PRESETS[name]
+
+
+def updated(settings: S, values: Mapping[str, Any]) -> S:
+    """``settings`` with ``values`` from a file or the command line, checked by name and type."""
+    names = [field.name for field in fields(settings)]  # type: ignore[arg-type]
+    for name in values.keys() - set(names):
+        raise unknown("setting", name, names)
+    given = {name: value for name, value in values.items() if value is not None}
+    try:
+        return msgspec.convert(msgspec.to_builtins(settings) | given, type(settings), strict=False)
+    except msgspec.ValidationError as error:
+        raise DebateGraphError(f"bad setting: {error}") from error

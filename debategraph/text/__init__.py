@@ -1,0 +1,1 @@
+"""Text in, token states out: windows, backbones and the fast Longformer."""

@@ -1,0 +1,98 @@
+"""Lay a comment and its parent out as the token windows that a backbone reads."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from transformers import PreTrainedTokenizerFast
+
+MAX_OVERLAP = 128
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Token ids ``[n]`` with their half-open character offsets ``[n, 2]``."""
+
+    ids: list[int]
+    offsets: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Window:
+    """``[POST1] comment [POST2] parent``. ``own`` and ``context`` are positions in ``ids``.
+
+    Where windows overlap, ``own`` covers the tokens that this window sees best.
+    """
+
+    ids: list[int]
+    markers: list[int]
+    own: slice
+    context: slice
+
+
+class Windower:
+    """Tokenises text and frames it in the special tokens of one vocabulary."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerFast, limit: int) -> None:
+        self.tokenizer, self.limit = tokenizer, limit
+        pair = tokenizer("a", "a")
+        ids, segments = pair["input_ids"], pair.sequence_ids()
+        first, second = segments.index(0), segments.index(1)
+        self.opening = ids[:first]
+        self.middle = ids[first + segments.count(0) : second]
+        self.closing = ids[second + segments.count(1) :]
+        added = tokenizer.get_added_vocab()
+        if "[POST1]" in added and "[POST2]" in added:
+            self.opening, self.middle = [added["[POST1]"]], [added["[POST2]"]]
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """Layout is not a token, and a ``[SEP]`` that someone typed is only text."""
+        texts = [re.sub(r"\s", " ", text) for text in texts]
+        encoded = self.tokenizer(
+            texts,
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        tokens = []
+        for text, ids, spans in zip(
+            texts, encoded["input_ids"], encoded["offset_mapping"], strict=True
+        ):
+            kept = [i for i, (start, end) in enumerate(spans) if text[start:end].strip()]
+            offsets = [(spans[i][0] + (text[spans[i][0]] == " "), spans[i][1]) for i in kept]
+            tokens.append(
+                Tokens([ids[i] for i in kept], np.array(offsets, np.int64).reshape(-1, 2))
+            )
+        return tokens
+
+    def windows(self, own: list[int], context: list[int]) -> Iterator[Window]:
+        """One window, or overlapping ones whose ``own`` parts together cover a long comment."""
+        context = context[: self.limit // 2]
+        tail = (self.middle + context if context else []) + self.closing
+        lead = len(self.opening)
+        room = self.limit - lead - len(tail)
+        margin = min(MAX_OVERLAP, room // 4) // 2
+        for start in range(0, max(len(own) - 2 * margin, 1), room - 2 * margin):
+            part = own[start : start + room]
+            first = lead + (margin if start else 0)
+            last = lead + len(part) - (margin if start + room < len(own) else 0)
+            after = lead + len(part) + len(self.middle)
+            yield Window(
+                ids=self.opening + part + tail,
+                markers=[0, after - 1] if context else [0],
+                own=slice(first, last),
+                context=slice(after, after + len(context)),
+            )
+
+
+def batches_by_length(lengths: Sequence[int], token_budget: int) -> Iterator[list[int]]:
+    """Indices, longest first, in batches of at most ``token_budget`` tokens with their padding."""
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    start = 0
+    while start < len(order):
+        size = max(token_budget // max(lengths[order[start]], 1), 1)
+        yield order[start : start + size]
+        start += size

@@ -1,0 +1,85 @@
+"""A discussion as plain Python objects."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["claim", "premise"]
+RelationType = Literal["Attack", "Support"]
+KINDS: tuple[Kind, ...] = ("claim", "premise")
+RELATION_TYPES: tuple[RelationType, ...] = ("Attack", "Support")
+
+
+@dataclass(frozen=True, slots=True)
+class ADU:
+    """An argumentative discourse unit: ``comment.text[start:end]``."""
+
+    start: int
+    end: int
+    kind: Kind = "claim"
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """``source`` argues against or for ``target``; each is (comment position, ADU position)."""
+
+    source: tuple[int, int]
+    target: tuple[int, int]
+    type: RelationType
+    confidence: float = 1.0
+
+    @property
+    def is_inner(self) -> bool:
+        return self.source[0] == self.target[0]
+
+
+@dataclass(slots=True)
+class Comment:
+    """A post or a reply. A post's text opens with its title, ``title_length`` characters long.
+
+    A ``placeholder`` stands in for a post that the dump lacks. An ``orphan`` hangs under the
+    root because its parent is missing, and is not a reply to it. ``depth`` tells a reply to the
+    post from a reply to a comment with the same id; it may be left out where ids are distinct.
+    """
+
+    id: str
+    parent_id: str | None = None
+    author: str | None = None
+    text: str = ""
+    created_utc: float | None = None
+    score: float | None = None
+    depth: int = 0
+    title_length: int = 0
+    placeholder: bool = False
+    orphan: bool = False
+    deleted: bool = False
+    adus: list[ADU] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Thread:
+    """A reply tree. The root is ``comments[0]``, and parents come before their children."""
+
+    id: str
+    comments: list[Comment]
+    relations: list[Relation] = field(default_factory=list)
+    subreddit: str | None = None
+
+    def parents(self) -> list[int]:
+        """The position of each comment's parent; -1 for the root."""
+        position: dict[str | None, int] = {self.comments[0].id: 0}
+        parents = [-1]
+        for index, comment in enumerate(self.comments[1:], start=1):
+            if comment.depth != 1 and comment.parent_id not in position:
+                raise ValueError(
+                    f"thread {self.id}: the parent {comment.parent_id!r} of comment "
+                    f"{comment.id!r} must come before it"
+                )
+            parents.append(0 if comment.depth == 1 else position[comment.parent_id])
+            position[comment.id] = index
+        return parents
+
+
+def bare_id(name: str) -> str:
+    """An id without Reddit's ``t1_`` (comment) or ``t3_`` (post) prefix."""
+    return name[3:] if name.startswith(("t1_", "t3_")) else name

@@ -1,0 +1,67 @@
+"""Training an encoder on batches of threads."""
+
+import hashlib
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from debategraph.graph.batching import Plan, ThreadBatches
+from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.schema import node_values
+from debategraph.models.encoder import DebateEncoder
+from debategraph.training.loop import Task, Terms
+from debategraph.training.objectives import Objective, Step
+
+Batch = tuple[ThreadBatches, Plan]
+
+
+class GraphTask(Task):
+    """An encoder under the weighted sum of some objectives."""
+
+    def __init__(
+        self,
+        encoder: DebateEncoder,
+        objectives: Sequence[Objective],
+        training: DebateDataset,
+        validation: DebateDataset,
+        batch_size: int,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.objectives = encoder, nn.ModuleList(objectives)
+        self.train_set = ThreadBatches(training, batch_size)
+        self.validation_set = ThreadBatches(validation, batch_size)
+
+    def training_batches(self, seed: int) -> list[Batch]:
+        return [(self.train_set, plan) for plan in self.train_set.plan(seed)]
+
+    def validation_batches(self) -> list[Batch]:
+        return [(self.validation_set, plan) for plan in self.validation_set.plan(0)]
+
+    def forward(self, batch: Batch) -> Terms:
+        source, plan = batch
+        step = self._step(source.load(plan).to(next(self.parameters()).device))
+        terms: Terms = {}
+        for number, objective in enumerate(self.objectives, start=1):
+            loss, name = objective(step), objective.name
+            name = f"{name} ({number})" if name in terms else name
+            terms[name] = None if loss is None else objective.weight * loss  # type: ignore[operator]
+        return terms
+
+    def _step(self, data: HeteroData) -> Step:
+        node = data["comment"]
+        rows = node.owned & ~node.placeholder
+        users = node_values(data, "comment", "author")
+        threads = [data.thread_id[graph] for graph in node.batch.tolist()]
+        authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
+        labels = (_codes(names).to(rows.device)[rows] for names in (threads, authors, users))
+        return Step(self.encoder(data)["comment"][rows], *labels)
+
+
+def _codes(names: Sequence[str]) -> Tensor:
+    """A number for each name that every process agrees on; -1 for no name."""
+    digests = [hashlib.blake2b(name.encode(), digest_size=7).digest() for name in names]
+    return torch.tensor(
+        [int.from_bytes(d) if n else -1 for n, d in zip(names, digests, strict=True)]
+    )

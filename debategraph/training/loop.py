@@ -1,0 +1,161 @@
+"""The one training loop: validation, early stopping, seeds, and any number of processes."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import DistributedDataParallelKwargs, set_seed
+from torch import Tensor, nn
+
+from debategraph.errors import DebateGraphError
+from debategraph.progress import progress
+from debategraph.settings import TrainSettings
+
+Terms = dict[str, Tensor | None]
+
+
+class Task(nn.Module):
+    """Something to train. ``forward(batch)`` gives the terms of the loss by name.
+
+    A term is None when the batch can teach it nothing.
+    """
+
+    def training_batches(self, seed: int) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def validation_batches(self) -> Sequence[Any]:
+        return []
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        """Parameters, each group with its share of the learning rate."""
+        return [(list(self.parameters()), 1.0)]
+
+
+@dataclass
+class Epoch:
+    """Mean losses by name, and how many of the training batches could teach each nothing."""
+
+    epoch: int
+    train: dict[str, float]
+    validation: dict[str, float]
+    batches: int = 0
+    idle_batches: dict[str, int] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass
+class History:
+    """Epoch 0 is the model before training. ``best`` is the epoch whose weights were kept."""
+
+    epochs: list[Epoch] = field(default_factory=list)
+    best: int = 0
+
+
+def new_accelerator() -> Accelerator:
+    # A batch without Attack edges or labels leaves some parameters unused.
+    handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
+    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=handlers)
+
+
+def fit(task: Task, settings: TrainSettings, pretrained: bool = False) -> History:
+    """Train ``task``, and leave it in eval mode with the weights of its best epoch.
+
+    The start of a ``pretrained`` task competes too, so training cannot make it worse.
+    """
+    accelerator = new_accelerator()
+    task.to(accelerator.device)
+    groups = [{"params": group, "share": share} for group, share in task.parameter_groups()]
+    optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+    model = accelerator.prepare(task)
+    history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
+
+    total = settings.epochs * len(task.training_batches(settings.seed))
+    with (
+        _repeatable(accelerator),
+        progress("Training", total, accelerator.is_main_process) as advance,
+    ):
+        while (epoch := len(history.epochs)) <= settings.epochs:
+            if epoch - history.best > settings.patience:
+                break
+            started, seed = time.perf_counter(), (settings.seed * 10_007 + epoch) % 2**31
+            set_seed(seed + accelerator.process_index)
+            batches, losses = task.training_batches(seed), []
+            model.train()
+            for number, batch in enumerate(batches):
+                done = (epoch - 1 + (number + 0.5) / len(batches)) / settings.epochs
+                for group in optimizer.param_groups:  # a short warm-up, then down to zero
+                    group["lr"] = (
+                        settings.learning_rate * group["share"] * min(done / 0.05, 1 - done)
+                    )
+                losses.append(_step(model(batch), task, optimizer, accelerator))
+                advance(1)
+            idle = Counter(name for terms in losses for name in terms if terms[name] is None)
+            record = Epoch(
+                epoch, _means(losses), _validate(task, settings.seed), len(batches), dict(idle)
+            )
+            record.seconds = time.perf_counter() - started
+            history.epochs.append(record)
+            rival = history.epochs[history.best].validation
+            unrivalled = not rival or (epoch == 1 and not pretrained)
+            if unrivalled or sum(record.validation.values()) < sum(rival.values()):
+                history.best, best = epoch, _snapshot(task)
+    task.load_state_dict(best)
+    task.eval()
+    return history
+
+
+def _step(
+    terms: Terms, task: Task, optimizer: torch.optim.Optimizer, accelerator: Accelerator
+) -> dict[str, float | None]:
+    values = _numbers(terms)
+    for name, value in values.items():
+        if value is not None and not math.isfinite(value):
+            raise DebateGraphError(f"the loss {name!r} became {value}; try a lower learning rate")
+    if live := [term for term in terms.values() if term is not None and term.requires_grad]:
+        accelerator.backward(sum(live))
+        nn.utils.clip_grad_norm_(task.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+    return values
+
+
+@torch.no_grad()
+def _validate(task: Task, seed: int) -> dict[str, float]:
+    task.eval()
+    set_seed(seed)  # an objective that samples draws the same at every epoch
+    return _means([_numbers(task(batch)) for batch in task.validation_batches()])
+
+
+def _numbers(terms: Terms) -> dict[str, float | None]:
+    return {name: None if term is None else term.item() for name, term in terms.items()}
+
+
+def _means(losses: list[dict[str, float | None]]) -> dict[str, float]:
+    values = defaultdict(list)
+    for terms in losses:
+        for name, value in terms.items():
+            if value is not None:
+                values[name].append(value)
+    return {name: fmean(numbers) for name, numbers in values.items()}
+
+
+def _snapshot(task: Task) -> dict[str, Tensor]:
+    return {name: tensor.detach().cpu().clone() for name, tensor in task.state_dict().items()}
+
+
+@contextmanager
+def _repeatable(accelerator: Accelerator) -> Iterator[None]:
+    """On a CPU, the gradient of indexing is summed in a racing order unless this is set."""
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(before or accelerator.device.type == "cpu")
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
