@@ -8,7 +8,7 @@ import msgspec
 
 from debategraph.errors import DebateGraphError, unknown
 
-DEFAULT_BACKBONE = "longformer:sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
 ADU_PATHS = (
     ("Attack",),
     ("Support",),
@@ -74,13 +74,41 @@ class BuildSettings:
     """How threads become graphs.
 
     Attributes:
-        miner: ``rules``, or ``gold`` for the input's own annotations.
+        miner: ``bundled``, ``rules``, ``gold`` for the input's own annotations, or a folder.
+        threshold: the least confidence of a relation; None takes the miner's own.
+        scores: info scores: bundled heads, Hugging Face classifiers or ``column:NAME``.
         span_encoder: ``lstm-minus`` also stores every token's state, for that encoder to train on.
     """
 
     backbone: BackboneSettings = BackboneSettings()
-    miner: str = "rules"
+    miner: str = "bundled"
+    threshold: float | None = None
+    scores: tuple[str, ...] = ("auto",)
     span_encoder: SpanEncoder = "pooled"
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise DebateGraphError(f"threshold must lie between 0 and 1, not {self.threshold}")
+
+
+@dataclass(frozen=True)
+class MinerSettings:
+    """The shape of a learned miner.
+
+    Attributes:
+        form: ``one-window`` reads a parent's ADUs in the reply's window, as far as it holds them;
+            ``two-text`` reads each text by itself, which suits a short-context backbone.
+        decoding: ``marginal`` takes the likeliest spans one by one, which gets more of them
+            exactly right; ``viterbi`` takes the likeliest sequence of tags.
+        fine_tune: train the backbone too, and store it with the miner.
+        threshold: the least confidence of a relation.
+    """
+
+    backbone: BackboneSettings = BackboneSettings()
+    form: Literal["one-window", "two-text"] = "one-window"
+    decoding: Literal["marginal", "viterbi"] = "marginal"
+    fine_tune: bool = False
+    threshold: float = 0.15
 
 
 @dataclass(frozen=True)

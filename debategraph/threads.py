@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 Kind = Literal["claim", "premise"]
 RelationType = Literal["Attack", "Support"]
+Place = tuple[int, int]  # (comment position, ADU position)
 KINDS: tuple[Kind, ...] = ("claim", "premise")
 RELATION_TYPES: tuple[RelationType, ...] = ("Attack", "Support")
 
@@ -20,10 +21,10 @@ class ADU:
 
 @dataclass(frozen=True, slots=True)
 class Relation:
-    """``source`` argues against or for ``target``; each is (comment position, ADU position)."""
+    """``source`` argues against or for ``target``."""
 
-    source: tuple[int, int]
-    target: tuple[int, int]
+    source: Place
+    target: Place
     type: RelationType
     confidence: float = 1.0
 
@@ -54,6 +55,19 @@ class Comment:
     deleted: bool = False
     adus: list[ADU] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
+
+    def column(self, name: str) -> Any:
+        """``score``, ``created_utc``, ``depth``, or a column of the dump that was kept."""
+        return (
+            getattr(self, name)
+            if name in ("score", "created_utc", "depth")
+            else self.extra.get(name)
+        )
+
+    @property
+    def annotated(self) -> bool:
+        """In annotated data, a long comment with no ADU was skipped rather than found empty."""
+        return bool(self.adus) or len(self.text) < 300
 
 
 @dataclass(slots=True)

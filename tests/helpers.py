@@ -59,13 +59,15 @@ def random_parents(size, seed):
     return [-1] + [rng.randrange(max(i - 4, 0), i) for i in range(1, size)]
 
 
-def assert_same_graph(a, b):
+def assert_same_graph(a, b, tolerance=1e-5):
     for store, other in [(a.stores[0], b.stores[0])] + [
         (a[key], b[key]) for key in a.node_types + a.edge_types
     ]:
         assert set(store.keys()) == set(other.keys())
         for key, value in store.items():
             if isinstance(value, torch.Tensor):
-                torch.testing.assert_close(value, other[key], equal_nan=True, atol=1e-5, rtol=0)
+                torch.testing.assert_close(
+                    value, other[key], equal_nan=True, atol=tolerance, rtol=0
+                )
             else:
                 assert value == other[key]

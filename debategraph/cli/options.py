@@ -25,13 +25,18 @@ Losses = Annotated[
     list[str] | None,
     Option("--loss", metavar="NAME[:KEY=VALUE,...]", help="An objective; repeat to add several."),
 ]
+MinerName = Annotated[str, Option(help="bundled, rules, gold (the input's own) or a folder.")]
+Threshold = Annotated[
+    float | None, Option(min=0, max=1, help="The least confidence of a relation.")
+]
 PresetName = Annotated[str, Option(help="plain or contradebate.")]
 
 
 def reading(
     max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
+    keep: Annotated[list[str] | None, Option(help="A column of the dump to carry along.")] = None,
 ) -> ReadSettings:
-    return ReadSettings(max_threads=max_threads)
+    return ReadSettings(max_threads=max_threads, keep=tuple(keep or ()))
 
 
 def backbone(
@@ -50,12 +55,22 @@ def backbone(
 
 def building(
     backbone: BackboneSettings,
-    miner: Annotated[str, Option(help="rules, or gold for the input's own.")] = BuildSettings.miner,
+    miner: MinerName = BuildSettings.miner,
+    threshold: Threshold = None,
+    scores: Annotated[
+        list[str] | None,
+        Option(
+            help="Info scores; repeat to add several: auto, none, a bundled head (emotion, toxicity, "
+            "fallacy, stance), contradebate, a Hugging Face classifier, or column:NAME."
+        ),
+    ] = None,
     span_encoder: Annotated[
         str, Option(help="pooled, or lstm-minus, which stores every token's state.")
     ] = BuildSettings.span_encoder,
 ) -> BuildSettings:
-    return updated(BuildSettings(backbone, miner), {"span_encoder": span_encoder})
+    return updated(
+        BuildSettings(backbone, miner, threshold), {"scores": scores, "span_encoder": span_encoder}
+    )
 
 
 def training(

@@ -12,10 +12,12 @@ from torch_geometric.data import HeteroData
 
 from debategraph.graph.schema import Features, graph_structure
 from debategraph.mining.base import Miner, ready_for
+from debategraph.mining.learned import LearnedMiner
 from debategraph.mining.loading import load_miner
 from debategraph.nn.spans import span_means
 from debategraph.settings import BackboneSettings, BuildSettings, updated
 from debategraph.text.backbone import frozen_backbone
+from debategraph.text.scores import Scorer, load_scorers
 from debategraph.text.turns import Chunk, chunks
 from debategraph.threads import Thread
 
@@ -42,12 +44,22 @@ class GraphBuilder:
             miner if isinstance(miner, str) else type(miner).__name__ if miner else settings.miner
         )
         self.settings = replace(settings, backbone=backbone or settings.backbone, miner=name)
-        self.miner = load_miner(name) if miner is None or isinstance(miner, str) else miner
+        self.miner: Miner = (
+            load_miner(name, settings.threshold)
+            if miner is None or isinstance(miner, str)
+            else miner
+        )
+
+    @cached_property
+    def scorers(self) -> list[Scorer]:
+        mining = [self.miner.settings.backbone] if isinstance(self.miner, LearnedMiner) else []
+        return load_scorers(self.settings.scores, [self.settings.backbone, *mining])
 
     @cached_property
     def features(self) -> Features:
         backbone, tokens = self.settings.backbone, self.settings.span_encoder == "lstm-minus"
-        return Features(backbone, frozen_backbone(backbone).dim, (), tokens)
+        info = tuple(column for scorer in self.scorers for column in scorer.columns)
+        return Features(backbone, frozen_backbone(backbone).dim, info, tokens)
 
     def __call__(self, thread: Thread) -> HeteroData:
         return self.build_all([thread])[0]
@@ -70,11 +82,15 @@ class GraphBuilder:
         return [self._graph(thread, columns[id(thread)]) for thread in threads]
 
     def _node_features(self, chunk: Chunk) -> Iterable[dict[tuple[str, str], Tensor]]:
-        for turn, reading in zip(chunk.turns, chunk.read(self.settings.backbone), strict=True):
+        readings = chunk.read(self.settings.backbone)
+        info = torch.cat(
+            [torch.zeros(len(readings), 0), *(score(chunk) for score in self.scorers)], 1
+        )
+        for turn, reading, scores in zip(chunk.turns, readings, info, strict=True):
             spans = reading.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
             values = {
                 ("comment", "x"): reading.summary()[None],
-                ("comment", "info"): torch.zeros(1, 0),
+                ("comment", "info"): scores[None],
                 ("comment", "token_count"): torch.tensor([len(reading.states)]),
                 ("adu", "x"): span_means(reading.states, spans),
                 ("adu", "token_span"): spans,

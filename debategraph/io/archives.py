@@ -15,6 +15,7 @@ from debategraph.errors import DebateGraphError
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
+MAX_DOCUMENT_BYTES = 1 << 30
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
 _ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # a frame, or a skippable frame
 
@@ -73,6 +74,27 @@ def read_line_blocks(path: Path) -> Iterator[bytes]:
         yield bytes(pending[:start])
         raise
     yield bytes(pending)
+
+
+def read_text(path: Path) -> str:
+    """The whole of a file that cannot be read line by line."""
+    content = bytearray()
+    for chunk in read_chunks(path):
+        content += chunk
+        if len(content) > MAX_DOCUMENT_BYTES:
+            raise DebateGraphError(
+                f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for one "
+                "document; write one record a line"
+            )
+    return decode(content, path)
+
+
+def decode(content: bytes | bytearray, path: Path, lines_before: int = 0) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = lines_before + content.count(b"\n", 0, error.start) + 1
+        raise DebateGraphError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from error
 
 
 def read_head(path: Path, size: int = 1 << 16) -> bytes:

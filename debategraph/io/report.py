@@ -23,11 +23,11 @@ class ReadReport:
     notes: list[str] = field(default_factory=list)
 
     def note(self, message: str) -> None:
-        if len(self.notes) < MAX_NOTES:
+        if message and len(self.notes) < MAX_NOTES:
             self.notes.append(message)
 
-    def reject(self, reason: str, message: str) -> None:
-        """Count a row that could not be read at all."""
+    def reject(self, reason: str, message: str = "") -> None:
+        """Count a row that its reader does not pass on."""
         self.rows += 1
         self.dropped[reason] += 1
         self.note(message)

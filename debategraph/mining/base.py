@@ -1,7 +1,7 @@
 """What a miner is."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from debategraph.text.turns import Chunk
@@ -16,8 +16,11 @@ class Miner(Protocol):
         """
 
 
+@dataclass
 class GoldMiner:
     """Keeps the annotations that the threads came with."""
+
+    threshold: float = 0.0
 
     def annotate(self, chunk: Chunk) -> None:
         """Nothing to add."""
@@ -26,7 +29,10 @@ class GoldMiner:
 def ready_for(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
     """The threads for ``miner`` to write on: blank copies, so that the caller's stay as they are."""
     if isinstance(miner, GoldMiner):
-        return [replace(thread) for thread in threads]
+        return [
+            replace(t, relations=[r for r in t.relations if r.confidence >= miner.threshold])
+            for t in threads
+        ]
     return [
         replace(thread, comments=[replace(c, adus=[]) for c in thread.comments], relations=[])
         for thread in threads

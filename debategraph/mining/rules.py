@@ -1,10 +1,11 @@
 """A miner of sentences and cue words. It needs no model, and is the learned miner's baseline."""
 
 import re
+from dataclasses import dataclass
 
 from debategraph.mining.quoting import quoted_targets, words
 from debategraph.text.turns import Chunk, Turn
-from debategraph.threads import ADU, Comment, Kind, Relation, RelationType
+from debategraph.threads import ADU, Comment, Kind, Place, Relation, RelationType
 
 _PREMISE = re.compile(
     r"^\W*(because|since|for (example|instance)|after all|given|according to|if|when|e\.g)\b", re.I
@@ -29,12 +30,15 @@ _FOR = re.compile(
 QUOTED, CUED, GUESSED = 0.9, 0.7, 0.5
 
 
+@dataclass
 class RuleMiner:
     """Each of the author's own sentences is an ADU.
 
     A premise supports the nearest claim before it, or attacks it after a "but". A reply's first
     ADU answers the parent's most similar one, and an ADU after a quote answers the quoted passage.
     """
+
+    threshold: float = 0.0
 
     def annotate(self, chunk: Chunk) -> None:
         for turn in chunk.turns:
@@ -43,7 +47,34 @@ class RuleMiner:
                 ADU(start, end, _kind(text[start:end], opens=not number))
                 for number, (start, end) in enumerate(turn.sentences)
             ]
-            turn.thread.relations += _inner(turn) + _inter(turn)
+            self._link(turn)
+
+    def link(self, chunk: Chunk) -> dict[tuple[Place, Place], RelationType]:
+        """Link the ADUs that the comments already have. Returns the type of every candidate."""
+        types = {}
+        for turn in chunk.turns:
+            self._link(turn)
+            for i, text in enumerate(_texts(turn.comment)):
+                sides = {turn: _inner_type(text)}
+                sides |= {turn.parent: _inter_type(text, quoting=False)} if turn.parent else {}
+                for side, kind in sides.items():
+                    targets = range(len(side.comment.adus))
+                    types |= {((turn.index, i), (side.index, j)): kind for j in targets}
+            types |= {(r.source, r.target): r.type for r in _inter(turn)}
+        return types
+
+    def _link(self, turn: Turn) -> None:
+        found = _inner(turn) + _inter(turn)
+        turn.thread.relations += [r for r in found if r.confidence >= self.threshold]
+
+
+def _inner_type(text: str) -> RelationType:
+    return "Attack" if _CONTRAST.search(text) else "Support"
+
+
+def _inter_type(text: str, quoting: bool) -> RelationType:
+    """With no cue, people quote in order to object, and otherwise add to what was said."""
+    return "Attack" if _AGAINST.search(text) or (quoting and not _FOR.search(text)) else "Support"
 
 
 def _kind(sentence: str, opens: bool) -> Kind:
@@ -59,10 +90,10 @@ def _texts(comment: Comment) -> list[str]:
 def _inner(turn: Turn) -> list[Relation]:
     relations, claim = [], 0
     for number, (adu, text) in enumerate(zip(turn.comment.adus, _texts(turn.comment), strict=True)):
-        if adu.kind == "claim":
+        if adu.kind == "claim" or not number:
             claim = number
             continue
-        kind: RelationType = "Attack" if _CONTRAST.search(text) else "Support"
+        kind = _inner_type(text)
         confidence = CUED if kind == "Attack" or _PREMISE.search(text) else GUESSED
         relations.append(Relation((turn.index, number), (turn.index, claim), kind, confidence))
     return relations
@@ -78,10 +109,9 @@ def _inter(turn: Turn) -> list[Relation]:
     ]
     relations = []
     for source, target in ({0: overlap.index(max(overlap))} | quoted).items():
-        against, agrees = _AGAINST.search(texts[source]), _FOR.search(texts[source])
-        # With no cue, people quote in order to object, and otherwise add to what was said.
-        kind: RelationType = "Attack" if against or (source in quoted and not agrees) else "Support"
-        confidence = QUOTED if source in quoted else CUED if against or agrees else GUESSED
+        kind = _inter_type(texts[source], source in quoted)
+        cued = _AGAINST.search(texts[source]) or _FOR.search(texts[source])
+        confidence = QUOTED if source in quoted else CUED if cued else GUESSED
         relations.append(
             Relation((turn.index, source), (turn.parent.index, target), kind, confidence)
         )

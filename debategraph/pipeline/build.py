@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +30,21 @@ def build(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write one graph for each thread of the inputs, and return what was read and built."""
-    builder = GraphBuilder(settings)
+    builder, reading = GraphBuilder(settings), reading or ReadSettings()
+    columns = [
+        s.removeprefix("column:") for s in builder.settings.scores if s.startswith("column:")
+    ]
+    reading = replace(reading, keep=(*reading.keep, *columns))
     with (
         staged_folder(output, overwrite) as folder,
-        as_corpus(inputs, reading or ReadSettings()) as corpus,
+        as_corpus(inputs, reading) as corpus,
     ):
         read = reading_report(corpus, builder.settings.miner)
+        for name in reading.keep:
+            if all(c.column(name) is None for t in corpus_threads(corpus) for c in t.comments):
+                raise DebateGraphError(
+                    f"no row has the column {name!r} (a corpus needs ingest --keep {name})"
+                )
         shards, built = [], Counter[str]()
         with progress("Building graphs", read["threads"] + read["comments"]) as advance:
             for number, threads in enumerate(in_shards(corpus_threads(corpus))):

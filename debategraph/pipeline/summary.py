@@ -31,3 +31,8 @@ def built_lines(built: dict[str, int]) -> list[str]:
 
 def learned_lines(learned: list[str]) -> list[str]:
     return [f"Trained. {learned[0]}", *(f"  {line}" for line in learned[1:])]
+
+
+def table_lines(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

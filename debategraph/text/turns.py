@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-
-from torch import Tensor
+from typing import Any
 
 from debategraph.settings import BackboneSettings
 from debategraph.text.backbone import Reading, frozen_backbone
@@ -21,7 +20,7 @@ class Turn:
     thread: Thread
     index: int
     parent: "Turn | None" = field(repr=False)
-    memory: dict[str, Tensor] = field(default_factory=dict)  # what a miner keeps for the replies
+    memory: Any = None  # what a miner keeps for the replies
 
     @property
     def comment(self) -> Comment:

@@ -1,0 +1,97 @@
+"""Commands of argument mining."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from debategraph.cli.options import (
+    Inputs,
+    MinerName,
+    Output,
+    Overwrite,
+    Threshold,
+    examples,
+    grouped,
+)
+from debategraph.errors import DebateGraphError
+from debategraph.pipeline.summary import learned_lines, read_lines, table_lines
+from debategraph.settings import BackboneSettings, MinerSettings, ReadSettings, updated
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("mine dump.zst -o mined.jsonl --threshold 0.3"))
+@grouped
+def mine(
+    inputs: Inputs,
+    output: Output,
+    reading: ReadSettings,
+    miner: MinerName = "bundled",
+    threshold: Threshold = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find claims, premises and relations; write annotated threads."""
+    from debategraph.pipeline.mine import mine
+
+    report = mine(
+        *inputs,
+        output=output,
+        miner=miner,
+        threshold=threshold,
+        reading=reading,
+        overwrite=overwrite,
+    )
+    print(*read_lines(report), sep="\n")
+    print(f"Wrote {report['adus']:,} ADUs and {report['relations']:,} relations to {output}")
+
+
+@app.command(
+    epilog=examples("train-miner annotations/ -o miner", "build dump.zst -o graphs --miner miner")
+)
+@grouped
+def train_miner(
+    inputs: Inputs,
+    output: Output,
+    backbone: BackboneSettings,
+    training: dict[str, Any],
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Train the backbone too.")] = False,
+    form: Annotated[str, Option(help="one-window, or two-text.")] = MinerSettings.form,
+    stance: Annotated[Path | None, Option(help="A dump whose replies have stance labels.")] = None,
+    stance_labels: Annotated[
+        Path | None, Option(help="id, label: disagree, neutral or agree.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a miner on brat, CMV XML or annotated threads."""
+    from debategraph.pipeline.train_miner import train_miner
+    from debategraph.training.card import learned
+    from debategraph.training.miner import default_training
+
+    if (stance is None) != (stance_labels is None):
+        raise DebateGraphError("--stance and --stance-labels go together")
+    settings = updated(MinerSettings(backbone, fine_tune=fine_tune), {"form": form})
+    history = train_miner(
+        *inputs,
+        output=output,
+        settings=settings,
+        training=updated(default_training(settings), training),
+        stance=(stance, stance_labels) if stance and stance_labels else None,
+        overwrite=overwrite,
+    )
+    print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
+
+
+@app.command(epilog=examples("evaluate-miner held-out.jsonl --miner miner"))
+def evaluate_miner(inputs: Inputs, miner: MinerName = "bundled") -> None:
+    """Score a miner on annotated threads, beside the rule miner."""
+    from debategraph.pipeline.train_miner import evaluate_miner
+
+    results = evaluate_miner(*inputs, miner=miner)
+    rows = [
+        [f"{measure} ({scope})", *(f"{scores[scope][measure]:.3f}" for scores in results.values())]
+        for scope, measures in results[miner].items()
+        for measure in measures
+    ]
+    print(*table_lines([["", *results], *rows]), sep="\n")

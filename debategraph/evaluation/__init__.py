@@ -1,0 +1,1 @@
+"""Scores, each beside its simple baseline."""

@@ -1,0 +1,43 @@
+"""Score a miner on annotated threads, end to end and on the annotated spans."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+from debategraph.evaluation.mining import MiningScores
+from debategraph.mining.base import ready_for
+from debategraph.mining.learned import LearnedMiner
+from debategraph.mining.rules import RuleMiner
+from debategraph.text.turns import Chunk, chunks
+from debategraph.threads import Thread
+
+
+@dataclass
+class MinerEvaluation:
+    """Pools any number of :meth:`add` calls, such as the folds of a cross-validation.
+
+    End to end, types are scored on the links that were found. On gold spans they are scored on
+    every annotated link, found or not.
+    """
+
+    end_to_end: MiningScores = field(default_factory=MiningScores)
+    gold_spans: MiningScores = field(default_factory=MiningScores)
+    gold_links: MiningScores = field(default_factory=MiningScores)
+
+    def add(self, miner: LearnedMiner | RuleMiner, gold: Sequence[Thread]) -> None:
+        for thread in gold:
+            [mined], linked = ready_for(miner, [thread]), replace(deepcopy(thread), relations=[])
+            types = {}
+            for free, given in zip(chunks([mined]), chunks([linked]), strict=True):
+                miner.annotate(free)
+                types |= miner.link(Chunk(given.turns, free.readings))
+            self.end_to_end.add(thread, mined)
+            self.gold_spans.add(thread, linked)
+            for relation in thread.relations:
+                if guess := types.get((relation.source, relation.target)):
+                    self.gold_links.add_type(relation, guess)
+
+    def result(self) -> dict[str, dict[str, float]]:
+        spans = {k: v for k, v in self.gold_spans.result().items() if not k.startswith("span")}
+        types = {k: v for k, v in self.gold_links.result().items() if k.startswith("type")}
+        return {"end to end": self.end_to_end.result(), "gold spans": spans | types}
