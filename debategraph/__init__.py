@@ -15,6 +15,7 @@ _MODULES = {
         "BackboneSettings",
         "BuildSettings",
         "EncoderSettings",
+        "LabelSettings",
         "MinerSettings",
         "ReadSettings",
         "TrainSettings",
@@ -28,6 +29,9 @@ _MODULES = {
     "pipeline.mine": ["mine"],
     "pipeline.train_miner": ["train_miner", "evaluate_miner"],
     "pipeline.train": ["train"],
+    "pipeline.train_text": ["train_text"],
+    "pipeline.predict": ["predict"],
+    "training.objectives": ["Metric", "Objective", "Step"],
     "pipeline.embed": ["embed"],
     "pipeline.run": ["run"],
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -154,6 +155,7 @@ class TrainSettings:
         batch_size: comments in a batch of threads; rows, when training on a table.
         validation: the share of threads held out to choose the epoch.
         patience: epochs without a better validation loss before stopping.
+        freeze: leave the encoder as it is, and train a head alone.
     """
 
     epochs: int = 10
@@ -163,12 +165,50 @@ class TrainSettings:
     validation: float = 0.1
     patience: int = 3
     seed: int = 0
+    freeze: bool = False
 
     def __post_init__(self) -> None:
         _at_least(self, 1, "batch_size", "patience")
         _at_least(self, 0, "epochs", "learning_rate", "weight_decay", "validation", "seed")
         if self.validation >= 1:
             raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
+
+
+TEXT_TRAINING = TrainSettings(epochs=4, batch_size=32, learning_rate=5e-5)
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    """Where the labels of nodes come from.
+
+    Attributes:
+        source: a CSV, TSV or Parquet file with ``id`` and ``label``, or ``column:NAME`` of the dump.
+        classes: in their order. By default those found, which must be numbers to count as ordered.
+        column: the file's column of labels, if it has another name.
+        bins: rising edges that cut a number into classes; each edge opens the next class.
+    """
+
+    source: str | Path
+    classes: tuple[str, ...] = ()
+    node: Literal["comment", "adu"] = "comment"
+    column: str | None = None
+    bins: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.node not in ("comment", "adu"):
+            raise unknown("node type", self.node, ("comment", "adu"))
+        if self.dump_column and self.node != "comment":
+            raise DebateGraphError("a column of the dump labels comments, not ADUs")
+        if list(self.bins) != sorted(set(self.bins)):
+            raise DebateGraphError(f"the edges of bins must rise, not {list(self.bins)}")
+        if self.bins and self.classes and len(self.classes) != len(self.bins) + 1:
+            raise DebateGraphError(
+                f"{len(self.bins)} edges make {len(self.bins) + 1} classes, not {len(self.classes)}"
+            )
+
+    @property
+    def dump_column(self) -> str | None:
+        return str(self.source)[7:] if str(self.source).startswith("column:") else None
 
 
 @dataclass(frozen=True)

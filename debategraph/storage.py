@@ -56,6 +56,8 @@ class Format:
 CORPUS = Format("corpus", "report.json", 1)
 GRAPHS = Format("graphs", "manifest.json", 1)
 MODEL = Format("model", "config.json", 1)
+HEAD = Format("head", "head.json", 1)
+TEXT_MODEL = Format("text-model", "config.json", 1)
 MINER = Format("miner", "config.json", 1)
 SCORES = Format("scores", "config.json", 1)
 REPORT = Format("report", "report.json", 1)

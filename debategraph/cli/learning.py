@@ -1,52 +1,120 @@
-"""Commands that train models and apply them."""
+"""Commands that train models."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from debategraph.cli.options import Graphs, Losses, Output, Overwrite, PresetName, examples, grouped
+from debategraph.cli.options import (
+    ClassList,
+    Graphs,
+    HeadName,
+    Losses,
+    Output,
+    Overwrite,
+    PresetName,
+    examples,
+    grouped,
+    listed,
+)
+from debategraph.errors import DebateGraphError
 from debategraph.pipeline.summary import learned_lines
-from debategraph.settings import TrainSettings
+from debategraph.settings import (
+    DEFAULT_BACKBONE,
+    TEXT_TRAINING,
+    LabelSettings,
+    TrainSettings,
+    preset_named,
+    updated,
+)
 
 app = typer.Typer()
 
 
-@app.command(epilog=examples("train graphs -o model --loss hierarchical"))
+@app.command(
+    epilog=examples(
+        "train graphs -o model",
+        "train graphs -o model --loss hierarchical --loss triplet:on=thread,weight=0.5",
+        "train graphs -o model --labels labels.csv --head oll --classes disagree,neutral,agree",
+        "train graphs -o model --labels column:score --bins 1,5 --head oll",
+    )
+)
 @grouped
 def train(
     graphs: Graphs,
     output: Output,
     training: dict[str, Any],
+    labelling: LabelSettings | None,
     losses: Losses = None,
-    preset: PresetName = "plain",
+    head: HeadName = None,
+    preset: PresetName = None,
+    init: Annotated[str | None, Option(help="A model to start from.")] = None,
+    freeze: Annotated[bool, Option("--freeze", help="Train only the head, on that model.")] = False,
+    config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train an encoder on graphs."""
+    """Train an encoder on graphs, and with labels a head."""
     from debategraph.pipeline.train import train
     from debategraph.training.card import learned
+    from debategraph.training.config import Config, read_config
 
-    settings = TrainSettings(**training)
+    if head and not labelling:
+        raise DebateGraphError("--head needs --labels")
+    file = read_config(config) if config else Config()
+    preset = preset or file.preset
     history = train(
         *graphs,
         output=output,
-        losses=losses or (),
+        losses=[*file.loss, *(losses or ())],
         preset=preset,
-        settings=settings,
+        encoder=updated(preset_named(preset or "plain").encoder, file.encoder)
+        if file.encoder
+        else None,
+        settings=updated(TrainSettings(freeze=freeze), file.training | training),
+        labels=labelling,
+        head=head or "ce",
+        init=init,
         overwrite=overwrite,
     )
     print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
 
 
-@app.command(epilog=examples("embed graphs --model model -o embeddings.parquet"))
-def embed(
-    graphs: Graphs,
+@app.command(
+    epilog=examples(
+        "train-text reviews.csv -o model --head oll --label-column stars",
+        "train-text pairs.tsv -o model --text premise --text hypothesis",
+    )
+)
+@grouped
+def train_text(
+    table: Annotated[Path, Argument(help="A CSV, TSV or Parquet file.")],
     output: Output,
-    model: Annotated[Path, typer.Option(help="A folder written by train.")],
+    training: dict[str, Any],
+    text: Annotated[list[str] | None, Option(help="The text's column; twice for pairs.")] = None,
+    label_column: Annotated[str, Option(help="The column of labels.")] = "label",
+    classes: ClassList = None,
+    head: HeadName = None,
+    losses: Losses = None,
+    backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = DEFAULT_BACKBONE,
+    held_out: Annotated[Path | None, Option(help="A table to validate on.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a vector for each comment."""
-    from debategraph.pipeline.embed import embed
+    """Fine-tune a classifier on a table of texts or text pairs."""
+    from debategraph.pipeline.train_text import train_text
+    from debategraph.training.card import learned
 
-    count, size = embed(*graphs, model=model, output=output, overwrite=overwrite)
-    print(f"Wrote {count:,} vectors of {size} dimensions to {output}")
+    history = train_text(
+        table,
+        output=output,
+        columns=text or ["text"],
+        label=label_column,
+        classes=listed(classes),
+        head=head or "ce",
+        losses=losses or (),
+        backbone=backbone,
+        settings=updated(TEXT_TRAINING, training),
+        held_out=held_out,
+        overwrite=overwrite,
+    )
+    print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")

@@ -16,7 +16,7 @@ from debategraph.cli.options import (
     grouped,
 )
 from debategraph.errors import DebateGraphError
-from debategraph.pipeline.summary import learned_lines, read_lines, table_lines
+from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
 from debategraph.settings import BackboneSettings, MinerSettings, ReadSettings, updated
 
 app = typer.Typer()
@@ -89,9 +89,10 @@ def evaluate_miner(inputs: Inputs, miner: MinerName = "bundled") -> None:
     from debategraph.pipeline.train_miner import evaluate_miner
 
     results = evaluate_miner(*inputs, miner=miner)
-    rows = [
-        [f"{measure} ({scope})", *(f"{scores[scope][measure]:.3f}" for scores in results.values())]
-        for scope, measures in results[miner].items()
-        for measure in measures
-    ]
-    print(*table_lines([["", *results], *rows]), sep="\n")
+    flat = {
+        name: {
+            f"{measure} ({scope})": v for scope, own in scores.items() for measure, v in own.items()
+        }
+        for name, scores in results.items()
+    }
+    print(*metric_lines(flat), sep="\n")

@@ -8,9 +8,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from debategraph.errors import DebateGraphError
 from debategraph.settings import (
     BackboneSettings,
     BuildSettings,
+    LabelSettings,
     ReadSettings,
     updated,
 )
@@ -29,7 +31,14 @@ MinerName = Annotated[str, Option(help="bundled, rules, gold (the input's own) o
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least confidence of a relation.")
 ]
-PresetName = Annotated[str, Option(help="plain or contradebate.")]
+PresetName = Annotated[
+    str | None, Option(help="The architecture and its losses: plain or contradebate.")
+]
+HeadName = Annotated[
+    str | None,
+    Option(help="ce (the default), oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl."),
+]
+ClassList = Annotated[str | None, Option(metavar="A,B,C", help="The classes, in their order.")]
 
 
 def reading(
@@ -87,8 +96,35 @@ def training(
     return {name: value for name, value in locals().items() if value is not None}
 
 
+def labelling(
+    labels: Annotated[
+        str | None,
+        Option(help="A CSV, TSV or Parquet file with id and label, or column:NAME of the dump."),
+    ] = None,
+    classes: ClassList = None,
+    node: Annotated[str, Option(help="What the labels are of: comment or adu.")] = "comment",
+    label_column: Annotated[str | None, Option(help="The file's column of labels.")] = None,
+    bins: Annotated[
+        str | None, Option(metavar="1,5,20", help="Edges that cut a number into classes.")
+    ] = None,
+) -> LabelSettings | None:
+    if labels is None:
+        if classes or bins or label_column:
+            raise DebateGraphError("--classes, --bins and --label-column need --labels")
+        return None
+    try:
+        edges = tuple(map(float, listed(bins)))
+    except ValueError as error:
+        raise DebateGraphError(f"--bins takes numbers with commas between, not {bins!r}") from error
+    return LabelSettings(labels, listed(classes), node, label_column, edges)  # type: ignore[arg-type]
+
+
+def listed(text: str | None) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",")) if text else ()
+
+
 _GROUPS: dict[str, Callable[..., Any]] = {
-    f.__name__: f for f in (reading, backbone, building, training)
+    f.__name__: f for f in (reading, backbone, building, training, labelling)
 }
 
 

@@ -31,7 +31,7 @@ def run(
     building: BuildSettings,
     training: dict[str, Any],
     losses: Losses = None,
-    preset: PresetName = "plain",
+    preset: PresetName = None,
     overwrite: Overwrite = False,
 ) -> None:
     """From a dump to graphs, a trained model and embeddings."""

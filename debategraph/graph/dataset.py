@@ -1,11 +1,13 @@
 """Stored graphs as a PyG dataset."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from torch_geometric.data import Dataset, HeteroData
+from torch_geometric.transforms import Compose
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.graph.schema import Features
@@ -70,6 +72,21 @@ class DebateDataset(Dataset):
     def split(self, *shares: float, seed: int = 0) -> list["DebateDataset"]:
         """Disjoint sets of whole threads: ``train, test = dataset.split(0.8, 0.2)``."""
         return [self.subset(part) for part in split_by_hash(self.thread_ids, shares, seed)]
+
+    def with_transform(self, transform: Callable[[HeteroData], HeteroData]) -> "DebateDataset":
+        """The same graphs with one more transform."""
+        dataset = copy(self)
+        dataset.transform = Compose([self.transform, transform]) if self.transform else transform
+        return dataset
+
+    def joined(self, other: "DebateDataset") -> "DebateDataset":
+        """These graphs, then those of ``other``."""
+        if odd := self.features.differences(other.features):
+            raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}")
+        dataset = copy(self)
+        dataset._entries = [part._entries[i] for part in (self, other) for i in part.indices()]
+        dataset._indices = None
+        return dataset
 
     def subset(self, indices: Sequence[int]) -> "DebateDataset":
         """Like ``dataset[indices]``, but an empty list is allowed."""

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from debategraph.storage import staged_file
 
@@ -17,12 +19,31 @@ def vector_column(vectors: NDArray[np.float32]) -> pa.Array:
 
 
 def write_tables(tables: Iterable[pa.Table], path: str | Path, overwrite: bool = False) -> int:
-    """Write at least one table as Parquet, and return the number of rows."""
+    """Write at least one table, as CSV or TSV by the suffix and otherwise as Parquet. Returns the rows."""
+    separator = {".csv": ",", ".tsv": "\t"}.get(Path(path).suffix.lower())
     with staged_file(path, overwrite) as stage:
-        stream, rows = iter(tables), 0
+        stream, rows = map(_for_spreadsheets, tables) if separator else iter(tables), 0
         first = next(stream)
-        with pq.ParquetWriter(stage, first.schema, use_dictionary=["thread_id"]) as writer:
+        writer = (
+            csv.CSVWriter(stage, first.schema, write_options=csv.WriteOptions(delimiter=separator))
+            if separator
+            else pq.ParquetWriter(stage, first.schema, use_dictionary=["thread_id"])
+        )
+        with writer:
             for table in chain([first], stream):
                 writer.write_table(table)
                 rows += len(table)
     return rows
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    """An apostrophe before text that a spreadsheet would run as a formula."""
+    for i, column in enumerate(table.columns):
+        if column.type == pa.string():
+            formula = pc.and_not(
+                pc.match_substring_regex(column, r"^[=+\-@\t\r]"),
+                pc.match_substring_regex(column, r"^[+-]\d+(\.\d+)?$"),
+            )
+            quoted = pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
+            table = table.set_column(i, table.column_names[i], quoted)
+    return table

@@ -26,6 +26,7 @@ _BREAK = re.compile(
     rf"|(?<![\w'’/-])({_CONNECTIVES})(?![\w'’/-])",
     re.IGNORECASE,
 )
+_UNBROKEN = re.compile(rf'{LINK.pattern}|(?<!\S)["“][^"“”]{{1,200}}["”]')  # links, and cited words
 _CUES = [
     *(re.compile(f"^{connective}$") for connective in _CONNECTIVES.split("|")),
     re.compile(r"^i\b"),
@@ -88,7 +89,7 @@ class Clauses:
 def clause_spans(text: str, sentence: Span) -> list[Span]:
     """Cut a sentence at its punctuation, and around connectives, which stand as clauses alone."""
     offset, end = sentence
-    plain = LINK.sub(lambda link: "x" * len(link[0]), text[offset:end])
+    plain = _UNBROKEN.sub(lambda whole: "x" * len(whole[0]), text[offset:end])
     pieces, start = [], 0
     for cut in _BREAK.finditer(plain):
         pieces += [(start, cut.start()), *([cut.span(1)] if cut[1] else [])]
@@ -141,7 +142,8 @@ def read_clauses(turn: Turn, reading: Reading) -> Clauses:
 
 
 def as_adu(text: str, start: int, end: int, kind: int) -> ADU:
-    """An ADU over some clauses, taking in the bracket that closes one opened inside it."""
-    words = text[start:end]
-    closes = words.count("(") > words.count(")") and text[end : end + 1] == ")"
-    return ADU(start, end + closes, KINDS[kind])
+    """An ADU over some clauses, taking in a bracket at its edge that pairs with one inside it."""
+    unclosed = text.count("(", start, end) - text.count(")", start, end)
+    opens = unclosed < 0 and text[start - 1 : start] == "("
+    closes = unclosed > 0 and text[end : end + 1] == ")"
+    return ADU(start - opens, end + closes, KINDS[kind])

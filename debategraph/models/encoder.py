@@ -28,16 +28,20 @@ class Encoding:
 
     Attributes:
         spans: each node's vector from its text alone, by node type.
+        info: each comment's info scores, standardised.
         argument: each comment's pools of the argument graph.
         context: what each comment received from its ancestors.
+        owner: the comment of each ADU.
         adu_weights: each ADU's weight in its comment's pool.
     """
 
     comment: Tensor
     adu: Tensor
     spans: dict[str, Tensor]
+    info: Tensor
     argument: Tensor
     context: Tensor
+    owner: Tensor
     adu_weights: Tensor
     paths: list[PathAttention]
 
@@ -77,6 +81,13 @@ class DebateEncoder(nn.Module):
         )
         self.out_channels = settings.context_size + settings.hidden * self.carries + integrated
 
+    def part_sizes(self, node: str) -> tuple[int, int, int]:
+        """Of a node's text, argument-graph and context parts, which a head reads."""
+        context = self.settings.context_size + self.settings.hidden * self.carries
+        if node == "adu":
+            return self.spans.channels, self.settings.hidden, context
+        return self.spans.channels + len(self.features.info), self.pools.channels, context
+
     def fit_inputs(self, data: HeteroData) -> None:
         """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
         self.spans.fit(data)
@@ -95,11 +106,14 @@ class DebateEncoder(nn.Module):
         spans = self.spans(data, graph.owner)
         nodes, paths = self.conv.with_attention(spans, self._messages(graph), {"adu": graph.owner})
         argument, weights = self.pools(spans["comment"], nodes["adu"], data["adu"].is_title, graph)
-        integrated = torch.cat([argument, self.info(data["comment"].info), spans["comment"]], dim=1)
+        info = self.info(data["comment"].info)
+        integrated = torch.cat([argument, info, spans["comment"]], dim=1)
         above = [self.context(integrated, graph.parent)] if self.context else []
         context = torch.cat([integrated[:, :0], *above, *[nodes["comment"]] * self.carries], dim=1)
         comment = torch.cat([context, integrated], dim=1)
-        return Encoding(comment, nodes["adu"], spans, argument, context, weights, paths)
+        return Encoding(
+            comment, nodes["adu"], spans, info, argument, context, graph.owner, weights, paths
+        )
 
     def _messages(self, graph: Visible) -> dict[Any, Tensor]:
         if self.settings.inner_reverse:

@@ -4,17 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import torch
 
-from debategraph.graph.batching import ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.graph.schema import node_values
 from debategraph.io.results import vector_column, write_tables
 from debategraph.models.encoder import DebateEncoder
-from debategraph.progress import progress
-from debategraph.text.hub import best_device
-
-BATCH_COMMENTS = 2048
+from debategraph.pipeline.encoding import encode_all
 
 
 def embed(
@@ -29,20 +23,7 @@ def embed(
     return write_tables(_tables(dataset, encoder), output, overwrite), encoder.out_channels
 
 
-@torch.no_grad()
 def _tables(dataset: DebateDataset, encoder: DebateEncoder) -> Iterator[pa.Table]:
-    size = BATCH_COMMENTS if encoder.settings.causal else max(BATCH_COMMENTS, *dataset.sizes)
-    batches, device = ThreadBatches(dataset, size), best_device()
-    with progress("Embedding", sum(dataset.sizes)) as advance:
-        for plan in batches.plan():
-            data = batches.load(plan)
-            node = data["comment"]
-            columns = {
-                "thread_id": [data.thread_id[graph] for graph in node.batch.tolist()],
-                "id": node_values(data, "comment", "id"),
-                "embedding": vector_column(
-                    encoder.to(device)(data.to(device))["comment"].cpu().numpy()
-                ),
-            }
-            yield pa.table(columns).filter(node.owned.cpu().numpy())
-            advance(int(node.owned.sum()))
+    for batch in encode_all(dataset, encoder, "Embedding"):
+        vectors = batch.encoding.comment[batch.owned("comment")].cpu().numpy()
+        yield batch.ids("comment").append_column("embedding", vector_column(vectors))

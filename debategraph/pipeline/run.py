@@ -23,13 +23,13 @@ def run(
     building: BuildSettings | None = None,
     training: TrainSettings | None = None,
     losses: Sequence[LossSpec] = (),
-    preset: str = "plain",
+    preset: str | None = None,
     overwrite: bool = False,
     say: Callable[[str], None] = print,
 ) -> dict[str, Any]:
     """Build, train and embed into the folder ``output``, and return the report."""
     objectives = [make_objective(spec) for spec in losses]  # a typo must not wait for the build
-    if preset_named(preset).encoder.span_encoder == "lstm-minus":
+    if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
     with staged_folder(output, overwrite) as folder:
         graphs, model, started = folder / "graphs", folder / "model", perf_counter()

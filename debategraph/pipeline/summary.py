@@ -36,3 +36,10 @@ def learned_lines(learned: list[str]) -> list[str]:
 def table_lines(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def metric_lines(metrics: dict[str, dict[str, float]]) -> list[str]:
+    """One column for each model, one row for each metric."""
+    names = next(iter(metrics.values()), {})
+    rows = [[name, *(f"{own[name]:.3f}" for own in metrics.values())] for name in names]
+    return table_lines([["", *metrics], *rows]) if rows else []

@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from debategraph.errors import DebateGraphError
 from debategraph.settings import BackboneSettings
-from debategraph.text.hub import best_device, load_pretrained, reduced_precision
+from debategraph.text.hub import best_device, load_pretrained, reduced_precision, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
 from debategraph.text.windows import Window, Windower, batches_by_length
 
@@ -147,7 +147,7 @@ class Backbone(nn.Module):
     def save_pretrained(self, folder: Path) -> None:
         """Write a Hugging Face checkpoint, which loads by the folder's name alone."""
         model = self.model.model if isinstance(self.model, FastLongformer) else self.model
-        model.save_pretrained(folder)
+        save_pretrained(model, folder)
         self.windower.tokenizer.save_pretrained(folder)
 
 

@@ -1,6 +1,8 @@
 """Load Hugging Face checkpoints quietly, and say in one sentence when that fails."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,17 +14,11 @@ from debategraph.errors import DebateGraphError
 
 def load_pretrained(loader: Any, name: str, **options: Any) -> Any:
     """``loader.from_pretrained``, from the cache if it is there, so that offline runs don't wait."""
-    verbosity = logging.get_verbosity(), hub_logging.get_verbosity()
-    had_bars = logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    hub_logging.set_verbosity_error()
     try:
-        logging.disable_progress_bar()
-        with suppress(OSError):
+        with suppress(OSError), _quiet():
             return loader.from_pretrained(name, local_files_only=True, **options)
-        if had_bars:  # a download is worth a bar
-            logging.enable_progress_bar()
-        return loader.from_pretrained(name, **options)
+        with _quiet(bars=True):  # a download is worth a bar
+            return loader.from_pretrained(name, **options)
     except OSError as error:
         raise DebateGraphError(
             f"cannot load the model {name!r}: it is not a local folder with a model, and "
@@ -30,6 +26,23 @@ def load_pretrained(loader: Any, name: str, **options: Any) -> Any:
         ) from error
     except ValueError as error:
         raise DebateGraphError(f"cannot load the model {name!r}: {error!s:.200}") from error
+
+
+def save_pretrained(model: Any, folder: Path) -> None:
+    with _quiet():
+        model.save_pretrained(folder)
+
+
+@contextmanager
+def _quiet(bars: bool = False) -> Iterator[None]:
+    verbosity = logging.get_verbosity(), hub_logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    hub_logging.set_verbosity_error()
+    if not bars:
+        logging.disable_progress_bar()
+    try:
+        yield
     finally:
         logging.set_verbosity(verbosity[0])
         hub_logging.set_verbosity(verbosity[1])

@@ -46,4 +46,6 @@ def learned(history: History) -> list[str]:
             f"{name}: {idle} of {sum(epoch.batches for epoch in trained)} batches could teach it "
             "nothing (no positive pair, no negative pair or no label)"
         )
+    for who, metrics in history.metrics.items():
+        lines.append(f"Validation, {who}: " + ", ".join(f"{k} {v:.3f}" for k, v in metrics.items()))
     return lines

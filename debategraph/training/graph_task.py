@@ -11,14 +11,15 @@ from debategraph.graph.batching import Plan, ThreadBatches
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder
+from debategraph.models.heads import Head, node_parts
 from debategraph.training.loop import Task, Terms
-from debategraph.training.objectives import Objective, Step
+from debategraph.training.objectives import Objective, Step, weighted_terms
 
 Batch = tuple[ThreadBatches, Plan]
 
 
 class GraphTask(Task):
-    """An encoder under the weighted sum of some objectives."""
+    """An encoder, and perhaps a head, under the weighted sum of some objectives."""
 
     def __init__(
         self,
@@ -27,9 +28,10 @@ class GraphTask(Task):
         training: DebateDataset,
         validation: DebateDataset,
         batch_size: int,
+        head: Head | None = None,
     ) -> None:
         super().__init__()
-        self.encoder, self.objectives = encoder, nn.ModuleList(objectives)
+        self.encoder, self.head, self.objectives = encoder, head, nn.ModuleList(objectives)
         self.train_set = ThreadBatches(training, batch_size)
         self.validation_set = ThreadBatches(validation, batch_size)
 
@@ -42,12 +44,7 @@ class GraphTask(Task):
     def forward(self, batch: Batch) -> Terms:
         source, plan = batch
         step = self._step(source.load(plan).to(next(self.parameters()).device))
-        terms: Terms = {}
-        for number, objective in enumerate(self.objectives, start=1):
-            loss, name = objective(step), objective.name
-            name = f"{name} ({number})" if name in terms else name
-            terms[name] = None if loss is None else objective.weight * loss  # type: ignore[operator]
-        return terms
+        return weighted_terms(self.objectives, step)
 
     def _step(self, data: HeteroData) -> Step:
         node = data["comment"]
@@ -56,7 +53,18 @@ class GraphTask(Task):
         threads = [data.thread_id[graph] for graph in node.batch.tolist()]
         authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
         labels = (_codes(names).to(rows.device)[rows] for names in (threads, authors, users))
-        return Step(self.encoder(data)["comment"][rows], *labels)
+        encoding = self.encoder.encode(data)
+        step = Step(encoding.comment[rows], next(labels), next(labels), next(labels))
+        for objective in self.objectives:
+            step.extra |= objective.prepare(data, lambda view: self.encoder(view)["comment"][rows])  # type: ignore[operator]
+        if self.head:
+            kind = self.head.config.node
+            known = (node.owned if kind == "comment" else node.owned[encoding.owner]) & (
+                data[kind].y >= 0
+            )
+            step.views = self.head.views([part[known] for part in node_parts(encoding, kind)])
+            step.label, step.logits = data[kind].y[known], self.head(step.views[-1])
+        return step
 
 
 def _codes(names: Sequence[str]) -> Tensor:

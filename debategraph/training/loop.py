@@ -1,13 +1,14 @@
 """The one training loop: validation, early stopping, seeds, and any number of processes."""
 
 import math
+import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator
@@ -19,6 +20,7 @@ from debategraph.progress import progress
 from debategraph.settings import TrainSettings
 
 Terms = dict[str, Tensor | None]
+Item = TypeVar("Item")
 
 
 class Task(nn.Module):
@@ -56,6 +58,12 @@ class History:
 
     epochs: list[Epoch] = field(default_factory=list)
     best: int = 0
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # of a head, on validation
+
+
+def shuffled_batches(items: Sequence[Item], size: int, seed: int) -> list[list[Item]]:
+    order = random.Random(seed).sample(items, len(items))
+    return [order[start : start + size] for start in range(0, len(order), size)]
 
 
 def new_accelerator() -> Accelerator:

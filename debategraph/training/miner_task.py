@@ -1,6 +1,5 @@
 """Training a miner on annotated comments."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from debategraph.mining.pairs import Arguments, Pairs, candidate_pairs, read_arg
 from debategraph.settings import MinerSettings
 from debategraph.text.backbone import Backbone, Reading
 from debategraph.text.turns import Turn
-from debategraph.training.loop import Task, Terms
+from debategraph.training.loop import Task, Terms, shuffled_batches
 
 BACKBONE_RATE = 0.002  # of the networks' learning rate
 # L2 penalties on the summed loss, so that more data outweighs them.
@@ -86,16 +85,10 @@ class MinerTask(Task):
         return [(list(self.miner.parameters()), 1.0), *tuned]
 
     def training_batches(self, seed: int) -> list[list[Turn]]:
-        return self._batches(
-            random.Random(seed).sample(self.split[0], len(self.split[0])), self.batch_size
-        )
+        return shuffled_batches(self.split[0], self.batch_size, seed)
 
     def validation_batches(self) -> list[list[Turn]]:
-        return self._batches(self.split[1], 64)
-
-    @staticmethod
-    def _batches(turns: list[Turn], size: int) -> list[list[Turn]]:
-        return [turns[start : start + size] for start in range(0, len(turns), size)]
+        return shuffled_batches(self.split[1], self.batch_size, 0)
 
     def forward(self, turns: list[Turn]) -> Terms:
         logits, examples = self._pair_scores(turns)
@@ -154,7 +147,11 @@ def _relation_losses(logits: Tensor, examples: list[Example]) -> tuple[Tensor, T
     right = torch.where(
         torch.isin(torch.arange(len(right)).to(source), source[linked]), right, unlinked
     )
-    kind = binary_cross_entropy_with_logits(
-        logits[linked, 1], truth[linked].to(logits), reduction="sum"
-    )
+    # Annotated debates attack far more than other forums do, so between comments the two types
+    # weigh the same: otherwise every plain answer to a question comes out as an Attack.
+    between = ~torch.cat([example.pairs.inner for example in examples]).to(logits.device)[linked]
+    supports = truth[linked].to(logits)
+    share = (supports[between].sum() + 1) / (between.sum() + 2)
+    weight = torch.where(between, 0.5 / torch.where(supports > 0, share, 1 - share), 1)
+    kind = binary_cross_entropy_with_logits(logits[linked, 1], supports, weight, reduction="sum")
     return -right.clamp(min=1e-9).log().sum(), kind

@@ -1,16 +1,19 @@
 """Objectives: losses together with the labels that they read from a batch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import HeteroData
 
 from debategraph.errors import unknown
-from debategraph.losses import HierarchicalLoss
+from debategraph.graph.augment import augmented
+from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
+from debategraph.models.heads import HeadConfig
 
-GROUPINGS = ("thread", "author", "user")
+GROUPINGS = ("thread", "author", "user", "label")
 
 
 @dataclass
@@ -20,20 +23,48 @@ class Step:
     Attributes:
         embeddings: of the comments, ``[n, d]``.
         thread, author, user: who shares a thread; an author within a thread; an author anywhere.
+        label, views, logits: for the labelled nodes alone, their classes ``[m]``, the head's
+            hidden views ``[m, h]`` with the fullest last, and its output.
+        extra: what objectives asked for in :meth:`Objective.prepare`.
     """
 
     embeddings: Tensor
     thread: Tensor
     author: Tensor
     user: Tensor
+    label: Tensor | None = None
+    views: list[Tensor] = field(default_factory=list)
+    logits: Tensor | None = None
+    extra: dict[str, Tensor] = field(default_factory=dict)
 
 
 class Objective(nn.Module):
     """A weighted term of the loss. ``forward(step)`` is None if the step can teach it nothing."""
 
+    needs_labels = False
+
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
         self.weight, self.name = weight, type(self).__name__
+
+    def attach(self, head: HeadConfig) -> None:
+        """Called once before training with labels, to make parameters that depend on the head."""
+
+    def prepare(
+        self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
+    ) -> dict[str, Tensor]:
+        """More tensors for ``step.extra``. ``encode`` gives rows that match ``step.embeddings``."""
+        return {}
+
+
+def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | None]:
+    terms: dict[str, Tensor | None] = {}
+    for number, objective in enumerate(objectives, start=1):
+        loss, name = objective(step), objective.name
+        terms[f"{name} ({number})" if name in terms else name] = (
+            None if loss is None else objective.weight * loss
+        )
+    return terms
 
 
 class Hierarchical(Objective):
@@ -53,7 +84,8 @@ class Metric(Objective):
     """Any ``loss(embeddings, labels)``, such as those of pytorch-metric-learning.
 
     Args:
-        on: which comments are positives: ``thread``, ``author`` (within a thread) or ``user``.
+        on: which comments are positives: ``thread``, ``author`` (within a thread), ``user``,
+            or ``label`` for the labelled nodes of one class.
         miner: a pytorch-metric-learning miner, whose pairs become the loss's third argument.
         chunk: take the loss over runs of this many rows, if its memory grows faster than n².
     """
@@ -70,15 +102,19 @@ class Metric(Objective):
         if on not in GROUPINGS:
             raise unknown("labels", on, GROUPINGS)
         self.loss, self.on, self.miner, self.chunk = loss, on, miner, chunk
+        self.needs_labels = on == "label"
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
     def forward(self, step: Step) -> Tensor | None:
-        labels = getattr(step, self.on)
+        labels, vectors = (
+            getattr(step, self.on),
+            step.views[-1] if self.needs_labels else step.embeddings,
+        )
         rows = (labels >= 0).nonzero()[:, 0]
         parts = rows.tensor_split(-(-len(rows) // self.chunk) or 1) if self.chunk else [rows]
         if self.chunk and self.on == "thread":  # a run would often hold one thread, and no negative
             parts = [rows[i :: len(parts)] for i in range(len(parts))]
-        losses = [self._loss(step.embeddings[part], labels[part]) for part in parts]
+        losses = [self._loss(vectors[part], labels[part]) for part in parts]
         taught = [loss for loss in losses if loss is not None]
         return torch.stack(taught).mean() if taught else None
 
@@ -91,3 +127,63 @@ class Metric(Objective):
             return self.loss(embeddings, labels)
         mined = self.miner(embeddings, labels)
         return self.loss(embeddings, labels, mined) if any(map(len, mined)) else None
+
+
+class InfoNCE(Objective):
+    """:class:`~debategraph.losses.InfoNCELoss` between two augmented views of the batch."""
+
+    def __init__(
+        self,
+        weight: float = 1.0,
+        temperature: float = 0.2,
+        edge_drop: float = 0.3,
+        feature_drop: float = 0.3,
+    ) -> None:
+        super().__init__(weight)
+        self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
+        self.keys = [f"view {number} {self.drops}" for number in (1, 2)]
+
+    def prepare(
+        self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
+    ) -> dict[str, Tensor]:
+        return {key: encode(augmented(data, *self.drops)) for key in self.keys}
+
+    def forward(self, step: Step) -> Tensor | None:
+        if self.keys[0] not in step.extra or len(step.embeddings) < 2:
+            return None
+        return self.loss(*(step.extra[key] for key in self.keys))
+
+
+class Supervised(Objective):
+    """A head's own loss, on its logits."""
+
+    needs_labels = True
+
+    def __init__(self, loss: LabelLoss, weight: float = 1.0) -> None:
+        super().__init__(weight)
+        self.loss = loss
+
+    def forward(self, step: Step) -> Tensor | None:
+        return (
+            self.loss(step.logits, step.label)
+            if step.label is not None and len(step.label)
+            else None
+        )
+
+
+class SSLCL(Objective):
+    """:class:`~debategraph.losses.SSLCLLoss` on a head's views, in chunks small enough to matter."""
+
+    needs_labels = True
+
+    def __init__(self, weight: float = 1.0, chunk_size: int | None = 16, **options: Any) -> None:
+        super().__init__(weight)
+        self.loss = SSLCLLoss(chunk_size=chunk_size, **options)
+
+    def attach(self, head: HeadConfig) -> None:
+        self.classes = LabelEmbedding(len(head.classes), head.hidden)
+
+    def forward(self, step: Step) -> Tensor | None:
+        if step.label is None or not len(step.label):
+            return None
+        return self.loss(step.views, self.classes(), step.label)

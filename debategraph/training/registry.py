@@ -1,8 +1,14 @@
 """Objectives by name: ``supcon``, or ``TripletMarginLoss:on=thread,margin=0.2,weight=0.5``."""
 
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import re
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -10,10 +16,23 @@ from pytorch_metric_learning import losses, miners
 from torch import nn
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.training.objectives import Hierarchical, Metric, Objective
+from debategraph.losses import LABEL_LOSSES, CoralLoss
+from debategraph.models.heads import Head, HeadConfig
+from debategraph.training.objectives import (
+    SSLCL,
+    Hierarchical,
+    InfoNCE,
+    Metric,
+    Objective,
+    Supervised,
+)
 
 LossSpec = str | Mapping[str, Any] | Callable[..., Any]
-OBJECTIVES: dict[str, Callable[..., Objective]] = {"hierarchical": Hierarchical}
+OBJECTIVES: dict[str, Callable[..., Objective]] = {
+    "hierarchical": Hierarchical,
+    "infonce": InfoNCE,
+    "sslcl": SSLCL,
+}
 _ALIASES = {"triplet": "tripletmargin"}
 # NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.
 _CHUNKS = {"NTXentLoss": 96, "TripletMarginLoss": 256, "MarginLoss": 256, "AngularLoss": 96}
@@ -42,27 +61,82 @@ def make_objective(spec: LossSpec) -> Objective:
         return Metric(spec, chunk=_CHUNKS.get(type(spec).__name__))
     options = parse_spec(spec) if isinstance(spec, str) else dict(spec)
     name = str(options.pop("name", ""))
-    try:
+    with _explained(name):
+        weight = options.pop("weight", None)
         objective = _named(name, options)
-        objective.weight = float(objective.weight)
+        objective.name, objective.weight = (
+            name,
+            objective.weight if weight is None else float(weight),
+        )
+    return objective
+
+
+class HeadChoice:
+    """A head's loss by name: ``ce``, ``oll-2`` or ``oll:alpha=2``, ``soft-3``, ``emd``, ``wkl``,
+    ``coral``, or ``sslcl``, which is ``ce`` with the SSLCL objective beside it."""
+
+    def __init__(self, spec: str) -> None:
+        self.options = parse_spec(spec)
+        self.name = self.options.pop("name").lower()
+        if short := re.fullmatch(r"(oll|soft)-?([\d.]+)", self.name):
+            self.options["alpha" if short[1] == "oll" else "beta"] = float(short[2])
+        key = short[1] if short else self.name
+        if key not in (*LABEL_LOSSES, "sslcl"):
+            raise unknown("head", self.name, [*LABEL_LOSSES, "sslcl"])
+        self.loss = LABEL_LOSSES.get(key, LABEL_LOSSES["ce"])
+        self.ordinal = self.loss.ordinal
+
+    def make(
+        self, classes: Sequence[str], parts: tuple[int, ...], node: Any, others: list[Objective]
+    ) -> tuple[Head, list[Objective]]:
+        """The head, and its objective followed by the ``others``, all attached to it."""
+        name, options = self.name, dict(self.options)
+        if name == "sslcl":
+            name, options, others = "ce", {}, [make_objective(options | {"name": name}), *others]
+        with _explained(name):
+            weight = float(options.pop("weight", 1))
+            own = Supervised(self.loss(len(classes), **options), weight)
+        own.name, config = name, HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss)
+        for objective in others:
+            objective.attach(config)
+        return Head(config), [own, *others]
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except DebateGraphError:
         raise
-    except (TypeError, ValueError, AssertionError) as error:
+    except (TypeError, ValueError, AssertionError, ImportError, AttributeError, KeyError) as error:
         raise DebateGraphError(f"loss {name!r}: {error}") from error
-    objective.name = name
-    return objective
+
+
+def _users_own(name: str) -> Any:
+    """``file.py:Name``, or ``package.module:Name``, also from the working directory."""
+    file, _, attribute = name.rpartition(":")
+    if file.endswith(".py"):
+        return runpy.run_path(file)[attribute]
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return resolve_name(name)
 
 
 def _named(name: str, options: dict[str, Any]) -> Objective:
     if name.lower() in OBJECTIVES:
         return OBJECTIVES[name.lower()](**options)
-    loss = _from_library(losses, "Loss", name, list(OBJECTIVES))
-    ours = {key: options.pop(key) for key in ("on", "weight", "chunk") if key in options}
+    if re.match(rf"({'|'.join(LABEL_LOSSES)})(-|$)", name.lower()):
+        raise DebateGraphError(f"{name!r} is the loss of a head: use --head {name} with --labels")
+    own = "." in name or ":" in name
+    loss = _users_own(name) if own else _from_library(losses, "Loss", name, list(OBJECTIVES))
+    if isinstance(loss, type) and issubclass(loss, Objective):
+        return loss(**options)
+    ours = {key: options.pop(key) for key in ("on", "chunk") if key in options}
     ours.setdefault("chunk", _CHUNKS.get(loss.__name__))
     if miner := options.pop("miner", None):
         of_miner = {k[6:]: options.pop(k) for k in list(options) if k.startswith("miner_")}
         ours["miner"] = _from_library(miners, "Miner", miner, [])(**of_miner)
-    return Metric(loss(**options), **ours)
+    return Metric(loss(**options) if isinstance(loss, type) else partial(loss, **options), **ours)
 
 
 def _from_library(module: ModuleType, suffix: str, name: str, others: list[str]) -> Any:

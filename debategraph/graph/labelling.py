@@ -1,0 +1,126 @@
+"""Attach labels, from a file or from a column of the dump, to the nodes of stored graphs."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import torch
+from torch_geometric.data import HeteroData
+
+from debategraph.errors import DebateGraphError
+from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.schema import graph_thread
+from debategraph.io.labels import Classes, Label, read_labels
+from debategraph.io.values import is_missing, parse_number
+from debategraph.settings import LabelSettings
+from debategraph.threads import bare_id
+
+Node = tuple[str, int]  # a thread's id, and a position among its comments or ADUs
+
+
+@dataclass
+class NodeLabels:
+    """As a dataset's ``transform``, gives each node a ``y``: its class, or -1.
+
+    Attributes:
+        by_thread: for each thread with labels, the class at each labelled position.
+        groups: the group of each thread that the label file put in one.
+    """
+
+    node: str
+    classes: Classes
+    by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+
+    def __call__(self, data: HeteroData) -> HeteroData:
+        known = self.by_thread.get(data.thread_id, {})
+        labels = [known.get(position, -1) for position in range(data[self.node].num_nodes)]
+        data[self.node].y = torch.tensor(labels, dtype=torch.long)
+        return data
+
+
+class NodeFinder:
+    """Finds nodes by the ids that users write: bare, or with ``t1_`` or ``t3_``."""
+
+    def __init__(self, dataset: DebateDataset, node: str, wanted: Sequence[str]) -> None:
+        names, self.node = {bare_id(name).lower() for name in wanted}, node
+        self.found: dict[str, list[tuple[str, int, str]]] = defaultdict(list)
+        for index, thread in enumerate(dataset.thread_ids):
+            for position, name in enumerate(dataset.text(index)[f"{node}/id"]):
+                if name.lower() in names:
+                    self.found[name.lower()].append((thread, position, name))
+
+    def __call__(self, name: str, place: str, thread: str | None = None) -> Node:
+        found = [f for f in self.found[bare_id(name).lower()] if thread in (None, f[0])]
+        found = [f for f in found if f[2] == bare_id(name)] or found
+        if self.node == "comment" and name != bare_id(name):
+            found = [f for f in found if (f[1] == 0) == name.startswith("t3_")]
+        if not found:
+            raise DebateGraphError(f"{place}: the graphs have no {self.node} with the id {name!r}")
+        if len(set(found)) > 1:
+            raise DebateGraphError(
+                f"{place}: several nodes have the id {name!r}; write t1_ for a comment or t3_ for a "
+                "post, or add a thread_id column"
+            )
+        return found[0][:2]
+
+
+def label_nodes(
+    dataset: DebateDataset, settings: LabelSettings, ordered: bool = False
+) -> NodeLabels:
+    """``ordered``: whether classes with no known order must be refused."""
+    rows = list(
+        _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
+    )
+    values = [_binned(label, settings) for _, label in rows]
+    names = settings.classes or bin_names(settings.bins)
+    classes = Classes(names) if names else Classes.found_in(values, ordered)
+    labels = NodeLabels(settings.node, classes)
+    for ((thread, position), label), value in zip(rows, values, strict=True):
+        if (index := classes.index(value, label.place)) < 0:
+            continue
+        if labels.by_thread.setdefault(thread, {}).setdefault(position, index) != index:
+            raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
+        if label.group:
+            labels.groups[thread] = label.group
+    if not labels.by_thread:
+        raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
+    return labels
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    if not edges:
+        return []
+    between = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
+    return [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
+
+
+def _from_file(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
+    labels = [label for label in read_labels(Path(settings.source), settings.column) if label.value]
+    find = NodeFinder(dataset, settings.node, [label.id for label in labels])
+    return ((find(label.id, label.place, label.thread), label) for label in labels)
+
+
+def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
+    name, seen = settings.dump_column or "", False
+    for thread in map(graph_thread, dataset):
+        for position, comment in enumerate(thread.comments):
+            if not is_missing(value := comment.column(name)):
+                seen, place = True, f"comment {comment.id}, column {name!r}"
+                yield (thread.id, position), Label(place, comment.id, str(value))
+    if not seen:
+        raise DebateGraphError(f"no comment in the graphs has {name!r}; build with --keep {name}")
+
+
+def _binned(label: Label, settings: LabelSettings) -> str:
+    if not settings.bins:
+        return label.value
+    try:
+        number = parse_number(label.value)
+    except ValueError as error:
+        raise DebateGraphError(f"{label.place}: {error}, which --bins needs") from error
+    names = settings.classes or bin_names(settings.bins)
+    return "" if number is None else names[bisect_right(settings.bins, number)]

@@ -1,0 +1,70 @@
+"""What the losses on labelled samples share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+Distances = Tensor | Sequence[Sequence[float]] | None
+
+
+class LabelLoss(nn.Module):
+    """``loss(logits [n, outputs], labels [n])``. Samples with a negative label are ignored.
+
+    It is computed in at least float32, and is zero when no sample has a label.
+    """
+
+    ordinal = True
+
+    def __init__(self, num_classes: int) -> None:
+        super().__init__()
+        if num_classes < 2:
+            raise ValueError(f"num_classes must be at least 2, not {num_classes}")
+        self.num_classes = self.num_outputs = num_classes
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if logits.shape != (*labels.shape, self.num_outputs):
+            raise ValueError(
+                f"expected {self.num_outputs} logits for each label, but logits are "
+                f"{list(logits.shape)} and labels {list(labels.shape)}"
+            )
+        known = labelled(labels, self.num_classes)
+        logits = at_least_float(logits[known])
+        with torch.autocast(logits.device.type, enabled=False):
+            return self.of_labelled(logits, labels[known].long()) if len(logits) else logits.sum()
+
+    def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def labelled(labels: Tensor, num_classes: int) -> Tensor:
+    if (labels >= num_classes).any():
+        raise ValueError(f"label {int(labels.max())} is outside the {num_classes} classes")
+    return labels >= 0
+
+
+def at_least_float(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def distance_matrix(num_classes: int, distances: Distances = None) -> Tensor:
+    """``|y - i|``, or the given ``[true, other]`` matrix once it is checked."""
+    if distances is None:
+        rank = torch.arange(num_classes, dtype=torch.double)
+        return (rank[:, None] - rank).abs()
+    matrix = torch.as_tensor(distances, dtype=torch.double)
+    if matrix.shape != (num_classes, num_classes) or not ((matrix >= 0) & matrix.isfinite()).all():
+        raise ValueError(
+            f"distances must be {num_classes} x {num_classes}, finite and not negative"
+        )
+    return matrix
+
+
+def log_complement(logits: Tensor) -> Tensor:
+    """``log(1 - softmax(logits))``, exact even where the softmax rounds to 1."""
+    top = torch.zeros_like(logits, dtype=torch.bool).scatter(
+        -1, logits.argmax(-1, keepdim=True), True
+    )
+    others = logits.log_softmax(-1).masked_fill(top, -1e30)
+    # Only the largest probability can exceed a half; its complement is the sum of the others.
+    return torch.where(top, others.logsumexp(-1, keepdim=True), torch.log1p(-others.exp()))

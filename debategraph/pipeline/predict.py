@@ -1,0 +1,105 @@
+"""A model with a head to a table of labels and probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from debategraph.errors import DebateGraphError
+from debategraph.evaluation.metrics import beside_majority
+from debategraph.graph.dataset import DebateDataset, as_dataset
+from debategraph.graph.labelling import label_nodes
+from debategraph.io.labels import Classes
+from debategraph.io.results import write_tables
+from debategraph.io.texts import read_texts
+from debategraph.models.encoder import DebateEncoder
+from debategraph.models.heads import Head, node_parts
+from debategraph.models.text_classifier import TextClassifier
+from debategraph.pipeline.encoding import encode_all
+from debategraph.progress import progress
+from debategraph.settings import LabelSettings
+from debategraph.text.hub import best_device
+
+Predicted = tuple[pa.Table, Tensor, Tensor]  # ids, probabilities, true classes or -1
+
+
+@dataclass
+class Prediction:
+    """How many rows were written and, if labels were given, the metrics beside their baseline."""
+
+    rows: int
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+
+
+def predict(
+    *inputs: str | Path | DebateDataset,
+    model: str | Path,
+    output: str | Path,
+    labels: LabelSettings | None = None,
+    overwrite: bool = False,
+) -> Prediction:
+    """Label the nodes of graphs, or the rows of tables for a model from ``train_text``.
+
+    The output is Parquet, or CSV or TSV by its suffix. For a table, ``labels`` is ``column:NAME``.
+    """
+    head = Head.from_pretrained(model)
+    classes, truth, guesses = head.config.classes, [], []
+    if head.config.node == "text":
+        batches = _of_texts(inputs, TextClassifier.from_pretrained(model), labels)
+    else:
+        dataset, encoder = as_dataset(*inputs), DebateEncoder.from_pretrained(model)
+        encoder.check(dataset.features, ", ".join(map(str, inputs)))
+        if labels:
+            known = replace(labels, classes=classes, node=head.config.node)
+            dataset = dataset.with_transform(label_nodes(dataset, known))
+        batches = predict_nodes(dataset, encoder, head)
+
+    def tables() -> Iterator[pa.Table]:
+        for ids, probabilities, true in batches:
+            chosen = head.choose(probabilities)
+            truth.extend(true[true >= 0].tolist())
+            guesses.extend(chosen[true >= 0].tolist())
+            table = ids.append_column("label", pa.array(classes).take(chosen.numpy()))
+            for name, column in zip(classes, probabilities.T, strict=True):
+                table = table.append_column(f"p_{name}", pa.array(column.numpy()))
+            yield table
+
+    rows = write_tables(tables(), output, overwrite)
+    return Prediction(rows, beside_majority(truth, guesses) if truth else {})
+
+
+@torch.no_grad()
+def predict_nodes(
+    dataset: DebateDataset, encoder: DebateEncoder, head: Head
+) -> Iterator[Predicted]:
+    node = head.to(best_device()).config.node
+    for batch in encode_all(dataset, encoder, "Predicting"):
+        probabilities, owned = (
+            head.probabilities(node_parts(batch.encoding, node)),
+            batch.owned(node),
+        )
+        true = batch.data[node].get("y", torch.full(owned.shape, -1, device=owned.device))
+        yield batch.ids(node), probabilities[owned].cpu(), true[owned].cpu()
+
+
+def _of_texts(
+    tables: tuple, model: TextClassifier, labels: LabelSettings | None
+) -> Iterator[Predicted]:
+    if labels and not labels.dump_column:
+        raise DebateGraphError("a table's labels are one of its columns: --labels column:NAME")
+    rows = [
+        row
+        for path in tables
+        for row in read_texts(path, model.columns, labels and labels.dump_column)
+    ]
+    classes = Classes(model.head.config.classes)
+    true = torch.tensor([classes.index(row.label, row.place) for row in rows])
+    with progress("Predicting", len(rows)) as advance:
+        for start in range(0, len(rows), 512):
+            part = rows[start : start + 512]
+            ids = pa.table({"id": [row.id for row in part]})
+            yield ids, model.probabilities([row.texts for row in part]), true[start : start + 512]
+            advance(len(part))

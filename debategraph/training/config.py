@@ -1,0 +1,36 @@
+"""Training settings from a TOML file."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.io.archives import read_text
+from debategraph.settings import EncoderSettings, TrainSettings, updated
+
+
+@dataclass(frozen=True)
+class Config:
+    """A ``preset``, the tables ``[encoder]`` and ``[training]``, and any number of ``[[loss]]``."""
+
+    preset: str | None = None
+    encoder: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+    loss: list[str | dict[str, Any]] = field(default_factory=list)
+
+
+def read_config(path: Path) -> Config:
+    text = read_text(path)
+    try:
+        content = tomllib.loads(text)
+        for name in content.keys() - vars(Config()).keys():
+            raise unknown("section", name, vars(Config()))
+        config = msgspec.convert(content, Config)
+        updated(EncoderSettings(), config.encoder)
+        updated(TrainSettings(), config.training)
+    except ValueError as error:
+        raise DebateGraphError(f"{path}: {error}") from error
+    return config

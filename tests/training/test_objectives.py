@@ -1,0 +1,83 @@
+import pytest
+import torch
+from pytorch_metric_learning.losses import TripletMarginLoss
+from pytorch_metric_learning.miners import BatchHardMiner
+
+import debategraph as dg
+from debategraph.training.card import learned
+from debategraph.training.registry import OBJECTIVES, make_objective
+
+OWN = """
+import debategraph as dg
+class Shrink(dg.Objective):
+    def __init__(self, power=2):
+        super().__init__()
+        self.power = power
+    def forward(self, step):
+        return step.embeddings.abs().pow(self.power).mean()
+def spread(embeddings, labels):
+    return embeddings[labels == 0].var()
+"""
+
+
+def step(authors):
+    authors = torch.tensor(authors)
+    return dg.Step(torch.randn(len(authors), 4), torch.arange(len(authors)) // 3, authors, authors)
+
+
+def test_options_reach_the_loss_and_the_miner():
+    batch = step([0, 0, 1, 1, -1, -1])
+    objective = make_objective("TripletMarginLoss:on=thread,margin=0.7,miner=BatchHard,weight=2")
+    mined = BatchHardMiner()(batch.embeddings, batch.thread)
+    assert objective(batch) == TripletMarginLoss(margin=0.7)(batch.embeddings, batch.thread, mined)
+    assert objective.weight == 2
+
+
+@pytest.mark.parametrize("authors", [[0, 1, 2], [0, 0, 0], [-1, -1, 0], []])
+def test_a_batch_without_both_kinds_of_pair_is_none_not_zero(authors):
+    assert make_objective("supcon")(step(authors)) is None
+
+
+def test_idle_batches_are_reported(tmp_path, dataset):
+    settings = dg.TrainSettings(epochs=2)
+    history = dg.train(
+        dataset[:1], output=tmp_path / "m", losses=["supcon:on=thread"], settings=settings
+    )
+    assert "2 of 2 batches could teach it nothing" in learned(history)[-1]
+
+
+def test_a_users_own_class_or_function(tmp_path, monkeypatch):
+    (tmp_path / "my_losses.py").write_text(OWN)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    batch = step([0, 0, 1])
+    for name in ("my_losses.py:Shrink", "my_losses:Shrink", "my_losses.Shrink"):
+        assert make_objective(f"{name}:power=1")(batch) == batch.embeddings.abs().mean()
+    assert make_objective("my_losses:spread")(batch) == batch.embeddings[:2].var()
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("supcom", "choose from supcon"),
+        ("supcon:on=planet", "unknown labels"),
+        ("hierarchical:margin=1", "unexpected keyword argument 'margin'"),
+        ("oll", "use --head"),
+        ("no_such.Loss", "No module"),
+    ],
+)
+def test_a_bad_spec_is_explained(spec, message):
+    with pytest.raises(dg.DebateGraphError, match=message):
+        make_objective(spec)
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_every_objective_trains_beside_a_head(tmp_path, graphs, name):
+    labels, settings = (
+        dg.LabelSettings("column:depth", bins=(2,)),
+        dg.TrainSettings(epochs=8, validation=0),
+    )
+    history = dg.train(
+        graphs, output=tmp_path / "m", losses=[name], labels=labels, settings=settings
+    )
+    assert history.epochs[-1].train[name] < history.epochs[1].train[name]
