@@ -10,9 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import debategraph as dg
+from debategraph.evaluation.tasks import PARTICIPANT_SIZES
 from debategraph.io.annotated import annotated_record
 from debategraph.mining.network import STANCES
+from debategraph.settings import SpanEncoder
 from debategraph.text.turns import Turn, turns_of
+
+# Of forum_threads. The first are the participants task's test set.
+FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 220)}
 
 
 def digest(name: str) -> int:
@@ -55,13 +60,21 @@ def graphs_of(
     return dg.DebateDataset(folder)
 
 
-def agreement_graphs(data: Path, work: Path, miner: str = "bundled") -> list[dg.DebateDataset]:
-    """The graphs outside the test set, and those in it."""
-    return [
-        graphs_of(
-            work / f"agreement-{'test' if test else 'train'}-{miner}",
-            lambda: [turn.thread for turn, _ in agreement_replies(data, test)],  # noqa: B023
-            dg.BuildSettings(miner=miner),
-        )
-        for test in (False, True)
-    ]
+def forum_threads(data: Path, part: slice) -> list[dg.Thread]:
+    """Some of the threads of a usual size, by the SHA-256 of their id."""
+    usual = [t for t in dg.read_threads(data / "forum") if len(t.comments) - 1 in PARTICIPANT_SIZES]
+    return sorted(usual, key=lambda thread: digest(thread.id))[part]
+
+
+def named_graphs(
+    data: Path, work: Path, name: str, miner: str = "bundled", span_encoder: SpanEncoder = "pooled"
+) -> dg.DebateDataset:
+    """``agreement-train``, ``agreement-test``, ``persuasion``, or ``forum-`` and a key of ``FORUM``."""
+    kind, _, part = name.partition("-")
+    threads = {
+        "agreement": lambda: [turn.thread for turn, _ in agreement_replies(data, part == "test")],
+        "persuasion": lambda: dg.read_threads(data / "persuasion/threads.zst"),
+        "forum": lambda: forum_threads(data, FORUM[part]),
+    }
+    settings = dg.BuildSettings(miner=miner, span_encoder=span_encoder)
+    return graphs_of(work / f"{name}-{miner}-{span_encoder}", threads[kind], settings)

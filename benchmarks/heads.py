@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import debategraph as dg
 from benchmarks.common import arguments, spread, table
-from benchmarks.data import agreement_graphs, agreement_labels, csv_rows, graphs_of, write_rows
+from benchmarks.data import agreement_labels, csv_rows, graphs_of, named_graphs, write_rows
 from debategraph.mining.network import STANCES
 
 
@@ -75,7 +75,8 @@ def meld(data: Path, work: Path) -> None:
 
 
 def agreement(data: Path, work: Path) -> None:
-    (train, test), files = agreement_graphs(data, work), []
+    train, test = (named_graphs(data, work, f"agreement-{part}") for part in ("train", "test"))
+    files = []
     for is_test in (False, True):
         files.append(
             write_rows(work / f"agreement-{is_test}.parquet", agreement_labels(data, is_test))

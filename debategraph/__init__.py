@@ -32,6 +32,8 @@ _MODULES = {
     "pipeline.train_text": ["train_text"],
     "pipeline.predict": ["predict"],
     "training.objectives": ["Metric", "Objective", "Step"],
+    "pipeline.evaluate": ["evaluate"],
+    "io.vectors": ["nearest"],
     "pipeline.embed": ["embed"],
     "pipeline.run": ["run"],
 }

@@ -117,6 +117,9 @@ class EncoderSettings:
     """The shape of a :class:`~debategraph.DebateEncoder`.
 
     Attributes:
+        blocks: give the four blocks of the default embedding, not ``[context, pools, info, span]``.
+        conv: the convolution over the graph: the meta-path layer, or PyG's HGT or R-GCN.
+        adus, tree: whether the argument graph, and the comment's ancestors, are read at all.
         hidden: the size of a comment's and an ADU's vector inside the encoder.
         heads, head_size: the graph attention of each meta-path.
         adu_paths, comment_paths: meta-paths, as sequences of edge names.
@@ -128,6 +131,10 @@ class EncoderSettings:
     """
 
     span_encoder: SpanEncoder = "pooled"
+    blocks: bool = False
+    conv: Literal["metapath", "hgt", "rgcn"] = "metapath"
+    adus: bool = True
+    tree: bool = True
     hidden: int = 64
     heads: int = 2
     head_size: int = 32
@@ -145,6 +152,12 @@ class EncoderSettings:
             object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
         _at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours")
         _at_least(self, 0, "context_size", "dropout")
+        if self.dropout >= 1:
+            raise DebateGraphError(f"dropout is a share below 1, not {self.dropout}")
+        if self.conv == "hgt" and self.hidden % self.heads:
+            raise DebateGraphError(
+                f"HGT needs heads ({self.heads}) to divide hidden ({self.hidden})"
+            )
 
 
 @dataclass(frozen=True)
@@ -220,6 +233,7 @@ class Preset:
 
 
 PRESETS = {
+    "default": Preset(EncoderSettings(blocks=True), ("speakers", "stance")),
     "plain": Preset(EncoderSettings(), ("supcon",)),
     "contradebate": Preset(
         EncoderSettings(
@@ -236,7 +250,9 @@ PRESETS = {
 }
 
 
-def preset_named(name: str) -> Preset:
+def preset_named(name: str | None, custom: bool = False) -> Preset:
+    """With no name: the blocks, which only their own losses train, or ``plain`` for ``custom`` ones."""
+    name = name or ("plain" if custom else "default")
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
     return PRESETS[name]

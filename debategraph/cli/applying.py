@@ -7,24 +7,89 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
-from debategraph.pipeline.summary import metric_lines
+from debategraph.pipeline.summary import metric_lines, table_lines
 from debategraph.settings import LabelSettings
 
 app = typer.Typer()
 
 
-@app.command(epilog=examples("embed graphs --model model -o embeddings.parquet"))
+Model = Annotated[str, Option(help="A folder written by train, or bundled.")]
+
+
+@app.command(
+    epilog=examples(
+        "embed graphs -o comments.parquet",
+        "embed graphs --model model -o people.npy --level participant",
+    )
+)
 def embed(
     graphs: Graphs,
     output: Output,
-    model: Annotated[Path, Option(help="A folder written by train.")],
+    model: Model = "bundled",
+    level: Annotated[str, Option(help="comment, adu, participant or thread.")] = "comment",
+    block: Annotated[
+        str | None, Option(help="One block alone: speaker, text, stance or counts.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a vector for each comment."""
+    """Write vectors, as Parquet or as .npy."""
     from debategraph.pipeline.embed import embed
 
-    count, size = embed(*graphs, model=model, output=output, overwrite=overwrite)
+    count, size = embed(
+        *graphs, model=model, output=output, level=level, block=block, overwrite=overwrite
+    )
     print(f"Wrote {count:,} vectors of {size} dimensions to {output}")
+
+
+@app.command(epilog=examples("neighbours comments.parquet --id cl6h9w5 --graphs graphs"))
+def neighbours(
+    embeddings: Annotated[Path, Argument(help="A file written by embed.")],
+    name: Annotated[str, Option("--id", help="The comment, ADU, author or thread to start from.")],
+    count: Annotated[int, Option("-k", min=1, help="How many to show.")] = 10,
+    thread: Annotated[str | None, Option(help="Its thread, if the id recurs.")] = None,
+    graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
+) -> None:
+    """List the nearest vectors by cosine."""
+    from debategraph.io.vectors import nearest
+
+    rows = nearest(embeddings, name, count, thread).to_pylist()
+    lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]
+    if graphs:
+        from debategraph.graph.dataset import DebateDataset
+
+        dataset = DebateDataset(graphs)
+        for line, row in zip(lines, rows, strict=True):
+            node = dataset.thread(row["thread_id"])["comment"]
+            text = dict(zip(node.id, node.text, strict=True)).get(
+                row.get("comment_id", row["id"]), ""
+            )
+            line.append(" ".join(text[row.get("start") : row.get("end")].split())[:100])
+    print(*table_lines(lines), sep="\n")
+
+
+@app.command(
+    epilog=examples(
+        "evaluate graphs",
+        "evaluate graphs --labels labels.csv -o scores.json",
+        "evaluate graphs --pairs pairs.csv",
+    )
+)
+@grouped
+def evaluate(
+    graphs: Graphs,
+    labelling: LabelSettings | None,
+    model: Model = "bundled",
+    pairs: Annotated[Path | None, Option(help="A table of winner and loser ids.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Also write JSON here.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score vectors on labels, pairs or finding participants, beside baselines."""
+    from debategraph.pipeline.evaluate import evaluate
+
+    scores = evaluate(
+        *graphs, model=model, labels=labelling, pairs=pairs, output=output, overwrite=overwrite
+    )
+    print(*metric_lines(scores), "In brackets: 95% intervals, resampling threads.", sep="\n")
 
 
 @app.command(

@@ -49,7 +49,8 @@ def train(
     losses: Losses = None,
     head: HeadName = None,
     preset: PresetName = None,
-    init: Annotated[str | None, Option(help="A model to start from.")] = None,
+    conv: Annotated[str | None, Option(help="The convolution: metapath, hgt or rgcn.")] = None,
+    init: Annotated[str | None, Option(help="A model to start from, or bundled.")] = None,
     freeze: Annotated[bool, Option("--freeze", help="Train only the head, on that model.")] = False,
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
     overwrite: Overwrite = False,
@@ -62,15 +63,15 @@ def train(
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
     file = read_config(config) if config else Config()
-    preset = preset or file.preset
+    preset, specs = preset or file.preset, [*file.loss, *(losses or ())]
+    shape = file.encoder | ({"conv": conv} if conv else {})
+    usual = preset_named(preset, custom=bool(specs or labelling)).encoder
     history = train(
         *graphs,
         output=output,
-        losses=[*file.loss, *(losses or ())],
+        losses=specs,
         preset=preset,
-        encoder=updated(preset_named(preset or "plain").encoder, file.encoder)
-        if file.encoder
-        else None,
+        encoder=updated(usual, shape) if shape else None,
         settings=updated(TrainSettings(freeze=freeze), file.training | training),
         labels=labelling,
         head=head or "ce",

@@ -32,7 +32,7 @@ Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least confidence of a relation.")
 ]
 PresetName = Annotated[
-    str | None, Option(help="The architecture and its losses: plain or contradebate.")
+    str | None, Option(help="The architecture and its losses: default, plain or contradebate.")
 ]
 HeadName = Annotated[
     str | None,

@@ -27,8 +27,9 @@ class Score:
     high: float
     count: int
 
-    def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f}-{self.high:.3f})"
+    def __format__(self, spec: str) -> str:
+        spec = spec or ".3f"
+        return f"{self.value:{spec}} ({self.low:{spec}}-{self.high:{spec}})"
 
 
 def classification_probe(x: Array, labels: Sequence[Any], groups: Sequence[Any]) -> Score:

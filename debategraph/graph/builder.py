@@ -17,6 +17,7 @@ from debategraph.mining.loading import load_miner
 from debategraph.nn.spans import span_means
 from debategraph.settings import BackboneSettings, BuildSettings, updated
 from debategraph.text.backbone import frozen_backbone
+from debategraph.text.counts import text_counts
 from debategraph.text.scores import Scorer, load_scorers
 from debategraph.text.turns import Chunk, chunks
 from debategraph.threads import Thread
@@ -88,9 +89,9 @@ class GraphBuilder:
         )
         for turn, reading, scores in zip(chunk.turns, readings, info, strict=True):
             spans = reading.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
+            summary = torch.cat([reading.summary(), torch.tensor(text_counts(turn)), scores])
             values = {
-                ("comment", "x"): reading.summary()[None],
-                ("comment", "info"): scores[None],
+                ("comment", "x"): summary[None],
                 ("comment", "token_count"): torch.tensor([len(reading.states)]),
                 ("adu", "x"): span_means(reading.states, spans),
                 ("adu", "token_span"): spans,
@@ -104,4 +105,6 @@ class GraphBuilder:
         data.features = self.features.to_json()
         for (node_type, name), parts in columns.items():
             (data[node_type] if node_type else data)[name] = torch.cat(parts)
+        adu = data["adu"]
+        adu.x = torch.cat([adu.x, adu.kind[:, None], adu.is_title[:, None]], dim=1)
         return data

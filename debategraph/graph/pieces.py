@@ -14,11 +14,14 @@ class Pieces:
     """Runs of at most ``size`` comments in depth-first order, with the ancestors that they need.
 
     ``comment.owned`` marks the comments that a piece answers for; each is owned once. A causal
-    encoder gives them the vectors that they have in the whole thread.
+    encoder gives them the vectors that they have in the whole thread. A node's ``position`` is
+    its number there.
     """
 
     def __init__(self, data: HeteroData, size: int) -> None:
-        self.data, self.size = data, size
+        self.data, self.size = copy(data), size
+        for store in self.data.node_stores:
+            store.position = torch.arange(store.num_nodes)
         count = data["comment"].num_nodes
         self.parent = parents_from_edges(data[REPLIES_TO].edge_index, count).tolist()
         self.order = _depth_first(self.parent) if count > size else list(range(count))

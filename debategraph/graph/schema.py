@@ -3,14 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.errors import DebateGraphError
 from debategraph.settings import BackboneSettings
+from debategraph.text.counts import COUNT_NAMES
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
@@ -24,13 +26,24 @@ METADATA = (NODE_TYPES, EDGE_TYPES)
 _FLAGS = ("placeholder", "orphan", "deleted")
 
 
+class Parts(NamedTuple):
+    """The columns of ``x``: the first three of comments, the others of ADUs."""
+
+    summary: Tensor
+    counts: Tensor
+    info: Tensor
+    adu_mean: Tensor
+    is_premise: Tensor
+    is_title: Tensor
+
+
 @dataclass(frozen=True)
 class Features:
     """What the numbers in a graph mean. A model only takes graphs with the features it knows.
 
     Attributes:
-        dim: the size of a token's state. ``adu.x`` has ``dim`` columns and ``comment.x`` four times that.
-        info: the names of the columns of ``comment.info``.
+        dim: the size of a token's state.
+        info: the names of the info scores.
         tokens: whether the graph holds every token's state.
     """
 
@@ -38,6 +51,18 @@ class Features:
     dim: int
     info: tuple[str, ...] = ()
     tokens: bool = False
+
+    def parts(self, x: Mapping[str, Tensor]) -> Parts:
+        sizes = [4 * self.dim, len(COUNT_NAMES), len(self.info)]
+        found, needed = (x["comment"].shape[1], x["adu"].shape[1]), (sum(sizes), self.dim + 2)
+        if found != needed:
+            raise DebateGraphError(
+                f"comments and ADUs have {found} features, but {needed} are needed"
+            )
+        summary, counts, info = x["comment"].split(sizes, dim=1)
+        return Parts(
+            summary, counts, info, x["adu"][:, :-2], x["adu"][:, -2] > 0, x["adu"][:, -1] > 0
+        )
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -1,11 +1,12 @@
 """Which edges a message may travel along, so that no comment sees what came after it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 
+from debategraph.errors import DebateGraphError
 from debategraph.graph.schema import EDGE_TYPES, PART_OF, REPLIES_TO
 from debategraph.nn.metapaths import EdgeType
 from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges
@@ -30,17 +31,23 @@ class Visible:
         return source == target
 
 
-def visible(data: HeteroData, causal: bool = True) -> Visible:
+def visible(
+    x: Mapping[str, Tensor], given: Mapping[EdgeType, Tensor], causal: bool = True
+) -> Visible:
     """If ``causal``, keep only edges whose source lies in the target's comment or an ancestor.
 
     Being an ancestor is transitive, so no meta-path over these edges can look ahead either.
     """
-    parent = parents_from_edges(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
-    owner = parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes)
+    if missing := [edge_type[1] for edge_type in EDGE_TYPES if edge_type not in given]:
+        raise DebateGraphError(
+            f"the graph lacks the edge types {', '.join(missing)}; empty ones will do"
+        )
+    parent = parents_from_edges(given[REPLIES_TO], len(x["comment"]))
+    owner = parents_from_edges(given[PART_OF], len(x["adu"]))
     depth, edges = depths(parent), {}
     comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
     for edge_type in EDGE_TYPES:
-        edge_index = data[edge_type].edge_index
+        edge_index = given[edge_type]
         if causal:
             source = comment_of[edge_type[0]][edge_index[0]]
             target = comment_of[edge_type[2]][edge_index[1]]

@@ -62,6 +62,27 @@ def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
     return labels
 
 
+def read_pairs(path: Path) -> list[tuple[Label, Label]]:
+    """The rows of a file with the ids of a ``winner`` and a ``loser``, and perhaps a ``thread_id``."""
+    sides, pairs = ("winner", "loser"), []
+    for place, row in read_table(
+        path, lambda n: {*sides} <= {*map(plain_name, n)}, "the columns winner and loser"
+    ):
+        cells = {
+            plain_name(name): parse_id(_plain(value))
+            for name, value in row.items()
+            if plain_name(name) in (*sides, "threadid")
+        }
+        thread = cells.get("threadid")
+        winner, loser = (
+            Label(place, cells[side] or "", side, thread and bare_id(thread)) for side in sides
+        )
+        pairs.append((winner, loser))
+    if not pairs:
+        raise DebateGraphError(f"{path}: holds no pair")
+    return pairs
+
+
 def _plain(value: object) -> object:
     return str(value) if isinstance(value, bool) else value
 

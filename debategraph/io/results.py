@@ -1,21 +1,17 @@
 """Write a stream of result tables as one file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 from pyarrow import csv
 
 from debategraph.storage import staged_file
 
-
-def vector_column(vectors: NDArray[np.float32]) -> pa.Array:
-    return pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+GROUP_BYTES = 16 << 20
 
 
 def write_tables(tables: Iterable[pa.Table], path: str | Path, overwrite: bool = False) -> int:
@@ -30,10 +26,21 @@ def write_tables(tables: Iterable[pa.Table], path: str | Path, overwrite: bool =
             else pq.ParquetWriter(stage, first.schema, use_dictionary=["thread_id"])
         )
         with writer:
-            for table in chain([first], stream):
+            for table in _coalesced(chain([first], stream)):
                 writer.write_table(table)
                 rows += len(table)
     return rows
+
+
+def _coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending, size = [], 0
+    for table in tables:
+        pending.append(table)
+        if (size := size + table.nbytes) > GROUP_BYTES:
+            yield pa.concat_tables(pending)
+            pending, size = [], 0
+    if pending:
+        yield pa.concat_tables(pending)
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:

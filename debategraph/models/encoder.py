@@ -1,8 +1,9 @@
 """The debate encoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import torch
@@ -12,14 +13,19 @@ from torch_geometric.data import HeteroData
 from debategraph.errors import DebateGraphError
 from debategraph.graph.schema import ATTACKED_BY, METADATA, SUPPORTED_BY, Features
 from debategraph.graph.visibility import Visible, visible
+from debategraph.models import blocks
 from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.span_encoders import LSTMMinusSpans, PooledSpans
-from debategraph.nn.metapath_conv import MetaPathConv, PathAttention
+from debategraph.nn.hetero_encoder import HeteroEncoder
+from debategraph.nn.metapath_conv import PathAttention
+from debategraph.nn.metapaths import EdgeType, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
 from debategraph.settings import EncoderSettings
-from debategraph.storage import MODEL, staged_folder
+from debategraph.storage import BUNDLED, MODEL, staged_folder
 from debategraph.weights import load_weights, save_tensors
+
+Edges = Mapping[EdgeType, Tensor]
 
 
 @dataclass
@@ -28,11 +34,11 @@ class Encoding:
 
     Attributes:
         spans: each node's vector from its text alone, by node type.
-        info: each comment's info scores, standardised.
-        argument: each comment's pools of the argument graph.
-        context: what each comment received from its ancestors.
-        owner: the comment of each ADU.
-        adu_weights: each ADU's weight in its comment's pool.
+        info, argument, context: each comment's standardised info scores, its pools of the
+            argument graph, and what it received from its ancestors.
+        blocks: the blocks of ``comment`` by name, if the encoder has them.
+        owner, adu_weights: each ADU's comment, and its weight in that comment's pool.
+        paths: the attention along each meta-path.
     """
 
     comment: Tensor
@@ -41,6 +47,7 @@ class Encoding:
     info: Tensor
     argument: Tensor
     context: Tensor
+    blocks: dict[str, Tensor]
     owner: Tensor
     adu_weights: Tensor
     paths: list[PathAttention]
@@ -50,7 +57,8 @@ class DebateEncoder(nn.Module):
     """The encoder of "Contrastive Debate Representation", over whole batches of threads.
 
     Span vectors, a meta-path convolution, three attention pools for each comment, then an LSTM
-    from the root down. A comment's vector is ``[context, pools, info scores, span]``.
+    from the root down. A comment's vector is ``[context, pools, info scores, span]`` or, with
+    ``settings.blocks``, the blocks of :mod:`debategraph.models.blocks`.
 
     Args:
         features: of the graphs that it will read, as ``DebateDataset.features`` gives them.
@@ -63,59 +71,90 @@ class DebateEncoder(nn.Module):
         self.check(features)
         self.spans = (LSTMMinusSpans if self.features.tokens else PooledSpans)(features, settings)
         self.info = Standardise(len(features.info))
-        self.conv = MetaPathConv(
+        paths = settings.adu_paths + settings.comment_paths
+        self.conv = HeteroEncoder(
             self.spans.channels,
             settings.hidden,
             METADATA,
-            settings.adu_paths + settings.comment_paths,
+            settings.conv,
             settings.heads,
-            settings.head_size,
-            settings.dropout,
-            settings.max_neighbours,
+            metapaths=paths,
+            head_channels=settings.head_size,
+            dropout=settings.dropout,
+            max_neighbours=settings.max_neighbours,
         )
         self.pools = ArgumentPools(self.spans.channels, settings.hidden)
-        self.carries = any(path[-1][2] == "comment" for path in self.conv.paths)
-        integrated = self.pools.channels + len(features.info) + self.spans.channels
-        self.context = (
-            TreeLSTM(integrated, settings.context_size) if settings.context_size else None
+        ends = {resolve_path(path, METADATA[1])[-1][2] for path in paths}
+        self.carries = settings.tree and "comment" in ends
+        text, argument, context = self.part_sizes("comment")
+        units = settings.context_size * settings.tree
+        self.context = TreeLSTM(text + argument, units) if units else None
+        self.out_channels = context + argument + text
+        self.blocks = (
+            blocks.Blocks(features, settings, self.out_channels) if settings.blocks else None
         )
-        self.out_channels = settings.context_size + settings.hidden * self.carries + integrated
+        if self.blocks:
+            self.out_channels = sum(blocks.SIZES.values())
 
     def part_sizes(self, node: str) -> tuple[int, int, int]:
         """Of a node's text, argument-graph and context parts, which a head reads."""
-        context = self.settings.context_size + self.settings.hidden * self.carries
+        settings = self.settings
+        context = settings.context_size * settings.tree + settings.hidden * self.carries
         if node == "adu":
-            return self.spans.channels, self.settings.hidden, context
-        return self.spans.channels + len(self.features.info), self.pools.channels, context
+            return self.spans.channels, settings.hidden, context
+        return (
+            self.spans.channels + len(self.features.info),
+            self.pools.channels * settings.adus,
+            context,
+        )
 
+    @torch.no_grad()
     def fit_inputs(self, data: HeteroData) -> None:
         """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
-        self.spans.fit(data)
-        self.info.fit(data["comment"].info)
+        parts = self.features.parts(data.x_dict)
+        self.spans.fit(parts, data)
+        self.info.fit(parts.info)
+        if self.blocks:
+            self.blocks.fit(
+                data.x_dict, visible(data.x_dict, data.edge_index_dict, self.settings.causal)
+            )
 
-    def forward(self, data: HeteroData) -> dict[str, Tensor]:
-        """``{"comment": [comments, out_channels], "adu": [ADUs, hidden]}`` for a graph or a batch."""
-        encoding = self.encode(data)
+    def forward(
+        self, data: HeteroData | Mapping[str, Tensor], edge_index_dict: Edges | None = None
+    ) -> dict[str, Tensor]:
+        """``{"comment": [comments, out_channels], "adu": [ADUs, hidden]}``.
+
+        Takes a graph or a batch; or ``x_dict`` and ``edge_index_dict``, like any PyG module.
+        """
+        encoding = self.encode(data, edge_index_dict)
         return {"comment": encoding.comment, "adu": encoding.adu}
 
-    def encode(self, data: HeteroData) -> Encoding:
+    def encode(
+        self, data: HeteroData | Mapping[str, Tensor], edge_index_dict: Edges | None = None
+    ) -> Encoding:
         """The result of ``forward``, with its parts and its attention weights."""
-        for features in Features.of(data):
+        whole = data if isinstance(data, HeteroData) else None
+        for features in Features.of(whole) if whole is not None else ():
             self.check(features)
-        graph = visible(data, self.settings.causal)
-        spans = self.spans(data, graph.owner)
+        x = dict(data if whole is None else whole.x_dict)
+        edges = edge_index_dict if whole is None else whole.edge_index_dict
+        parts, graph = self.features.parts(x), visible(x, edges or {}, self.settings.causal)
+
+        spans, info = self.spans(parts, whole, graph.owner), self.info(parts.info)
         nodes, paths = self.conv.with_attention(spans, self._messages(graph), {"adu": graph.owner})
-        argument, weights = self.pools(spans["comment"], nodes["adu"], data["adu"].is_title, graph)
-        info = self.info(data["comment"].info)
+        argument, weights = self.pools(spans["comment"], nodes["adu"], parts.is_title, graph)
+        argument = argument if self.settings.adus else argument[:, :0]
         integrated = torch.cat([argument, info, spans["comment"]], dim=1)
         above = [self.context(integrated, graph.parent)] if self.context else []
         context = torch.cat([integrated[:, :0], *above, *[nodes["comment"]] * self.carries], dim=1)
         comment = torch.cat([context, integrated], dim=1)
+        made = self.blocks(x, info, comment, graph) if self.blocks else {}
+        comment = blocks.joined(made) if made else comment
         return Encoding(
-            comment, nodes["adu"], spans, info, argument, context, graph.owner, weights, paths
+            comment, nodes["adu"], spans, info, argument, context, made, graph.owner, weights, paths
         )
 
-    def _messages(self, graph: Visible) -> dict[Any, Tensor]:
+    def _messages(self, graph: Visible) -> Edges:
         if self.settings.inner_reverse:
             return graph.edges
         reverse = (ATTACKED_BY, SUPPORTED_BY)
@@ -140,9 +179,9 @@ class DebateEncoder(nn.Module):
         save_tensors(self.state_dict(), folder / "model.safetensors")
 
     @classmethod
-    def from_pretrained(cls, folder: str | Path) -> Self:
-        """A saved encoder, in eval mode."""
-        folder = Path(folder)
+    def from_pretrained(cls, folder: str | Path = "bundled") -> Self:
+        """A saved encoder, by default the bundled one, in eval mode."""
+        folder = BUNDLED / "encoder" if str(folder) == "bundled" else Path(folder)
         config = MODEL.read(folder)
         encoder = cls(
             msgspec.convert(config["features"], Features),

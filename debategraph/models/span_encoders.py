@@ -4,10 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from debategraph.graph.schema import Features
+from debategraph.errors import DebateGraphError
+from debategraph.graph.schema import Features, Parts
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
 from debategraph.settings import EncoderSettings
+
+# Adam moves every weight alike, so a layer with thousands of inputs would outrun all the others.
+_GAIN = 0.1
 
 
 class PooledSpans(nn.Module):
@@ -16,21 +20,22 @@ class PooledSpans(nn.Module):
     def __init__(self, features: Features, settings: EncoderSettings) -> None:
         super().__init__()
         self.channels = settings.hidden
-        self.maps = nn.ModuleDict(
-            {
-                node: nn.Sequential(
-                    Standardise(size), nn.Dropout(settings.dropout), nn.Linear(size, self.channels)
-                )
-                for node, size in (("comment", 4 * features.dim), ("adu", features.dim))
-            }
+        self.comment_scale, self.adu_scale = (
+            Standardise(4 * features.dim),
+            Standardise(features.dim),
         )
+        self.comment, self.adu = (nn.Linear(size * features.dim, self.channels) for size in (4, 1))
+        self.dropout = nn.Dropout(settings.dropout)
 
-    def fit(self, data: HeteroData) -> None:
-        for node, layers in self.maps.items():
-            next(layers.children()).fit(data[node].x)  # type: ignore[operator]
+    def fit(self, parts: Parts, data: HeteroData) -> None:
+        self.comment_scale.fit(parts.summary)
+        self.adu_scale.fit(parts.adu_mean)
 
-    def forward(self, data: HeteroData, owner: Tensor) -> dict[str, Tensor]:
-        return {node: layers(data[node].x) for node, layers in self.maps.items()}
+    def forward(self, parts: Parts, data: HeteroData | None, owner: Tensor) -> dict[str, Tensor]:
+        return {
+            "comment": self.dropout(_GAIN * self.comment(self.comment_scale(parts.summary))),
+            "adu": self.dropout(_GAIN * self.adu(self.adu_scale(parts.adu_mean))),
+        }
 
 
 class LSTMMinusSpans(nn.Module):
@@ -42,10 +47,14 @@ class LSTMMinusSpans(nn.Module):
         self.standardise = Standardise(features.dim)
         self.lstm = BiLSTM(features.dim, settings.lstm_units)
 
-    def fit(self, data: HeteroData) -> None:
+    def fit(self, parts: Parts, data: HeteroData) -> None:
         self.standardise.fit(data.tokens)
 
-    def forward(self, data: HeteroData, owner: Tensor) -> dict[str, Tensor]:
+    def forward(self, parts: Parts, data: HeteroData | None, owner: Tensor) -> dict[str, Tensor]:
+        if data is None:
+            raise DebateGraphError(
+                "LSTM-minus reads token states, which x_dict lacks; pass the graph"
+            )
         lengths = data["comment"].token_count
         states = self.lstm(self.standardise(data.tokens), lengths)
         comments = torch.arange(len(lengths), device=lengths.device)

@@ -1,1 +1,18 @@
-"""Layers: tensors in, tensors out."""
+"""Layers: tensors in, tensors out. They work on any graph, not only on debates."""
+
+from debategraph.nn.crf import BIOCRF
+from debategraph.nn.hetero_encoder import HeteroEncoder
+from debategraph.nn.metapath_conv import MetaPathConv, PathAttention
+from debategraph.nn.pooling import AttentionPool
+from debategraph.nn.speakers import SpeakerCarry
+from debategraph.nn.trees import TreeLSTM
+
+__all__ = [
+    "BIOCRF",
+    "AttentionPool",
+    "HeteroEncoder",
+    "MetaPathConv",
+    "PathAttention",
+    "SpeakerCarry",
+    "TreeLSTM",
+]

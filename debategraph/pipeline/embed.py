@@ -1,29 +1,82 @@
 """Graphs and a model to a table of vectors."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.io.results import vector_column, write_tables
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.graph.dataset import DebateDataset
+from debategraph.io.vectors import Vectors, write_vectors
+from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import encode_all
+from debategraph.pipeline.encoding import encoded_threads, loaded
+
+LEVELS = ("comment", "adu", "participant", "thread")
 
 
 def embed(
     *graphs: str | Path | DebateDataset,
-    model: str | Path,
     output: str | Path,
+    model: str | Path = "bundled",
+    level: str = "comment",
+    block: str | None = None,
     overwrite: bool = False,
 ) -> tuple[int, int]:
-    """Write a vector for each comment as Parquet, and return how many, of what size."""
-    dataset, encoder = as_dataset(*graphs), DebateEncoder.from_pretrained(model)
-    encoder.check(dataset.features, ", ".join(map(str, graphs)))
-    return write_tables(_tables(dataset, encoder), output, overwrite), encoder.out_channels
+    """Write vectors as Parquet, or as NumPy by the suffix. Returns how many, and of what size.
+
+    Args:
+        level: ``comment``; ``adu``; ``thread``, the mean of its comments; or ``participant``,
+            for each round of an author in a thread the mean of their turns so far.
+        block: one block of the default embedding alone, such as ``text`` to search by topic.
+    """
+    if level not in LEVELS:
+        raise unknown("level", level, LEVELS)
+    dataset, encoder = loaded(graphs, model)
+    if block and (level == "adu" or not encoder.blocks):
+        raise DebateGraphError("only the default architecture has blocks, and only for comments")
+    if block and block not in SIZES:
+        raise unknown("block", block, SIZES)
+    return write_vectors(level_vectors(dataset, encoder, level, block), output, overwrite)
 
 
-def _tables(dataset: DebateDataset, encoder: DebateEncoder) -> Iterator[pa.Table]:
-    for batch in encode_all(dataset, encoder, "Embedding"):
-        vectors = batch.encoding.comment[batch.owned("comment")].cpu().numpy()
-        yield batch.ids("comment").append_column("embedding", vector_column(vectors))
+def level_vectors(
+    dataset: DebateDataset, encoder: DebateEncoder, level: str, block: str | None
+) -> Iterator[Vectors]:
+    for rows, vectors in encoded_threads(
+        dataset, encoder, "adu" if level == "adu" else "comment", block
+    ):
+        if level == "participant":
+            yield _rounds(rows, vectors)
+        elif level == "thread":
+            real = ~rows["placeholder"].to_numpy()
+            ids = rows["thread_id"][:1]
+            yield (
+                pa.table({"thread_id": ids, "id": ids}),
+                vectors[real | ~real.any()].mean(0, keepdims=True),
+            )
+        else:
+            yield rows, vectors
+
+
+def _rounds(rows: pa.Table, vectors: np.ndarray) -> Vectors:
+    """Comments with no time come last, in the thread's order. ``[deleted]`` is nobody."""
+    turns, authors = defaultdict(list), rows["author"].to_pylist()
+    for row in np.argsort(rows["created_utc"].to_numpy(), kind="stable"):
+        if authors[row]:
+            turns[authors[row]].append(row)
+    order = np.array([row for own in turns.values() for row in own], np.int64)
+    rounds = np.array(
+        [number for own in turns.values() for number in range(1, len(own) + 1)], np.int64
+    )
+    sums = np.concatenate([vectors[:0], *(vectors[own].cumsum(0) for own in turns.values())])
+    rows = rows.take(order)
+    columns = {
+        "thread_id": rows["thread_id"],
+        "id": rows["author"],
+        "round": rounds,
+        "comment_id": rows["id"],
+    }
+    return pa.table(columns), (sums / rounds[:, None]).astype(np.float32)

@@ -1,16 +1,21 @@
 """Run a trained encoder over stored graphs, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from debategraph.graph.batching import ThreadBatches
-from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.batching import Plan, ThreadBatches
+from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.schema import node_values
+from debategraph.io.vectors import Vectors
 from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.progress import progress
 from debategraph.text.hub import best_device
@@ -22,17 +27,27 @@ BATCH_COMMENTS = 2048
 class Encoded:
     data: HeteroData
     encoding: Encoding
+    plan: Plan
 
     def owned(self, node: str) -> Tensor:
         """The nodes that this batch answers for; a large thread's ancestors recur in several."""
         owned = self.data["comment"].owned
         return owned if node == "comment" else owned[self.encoding.owner]
 
-    def ids(self, node: str) -> pa.Table:
-        """``thread_id`` and ``id`` of those nodes; for ADUs also their comment and offsets."""
+    def ids(self, node: str, described: bool = False) -> pa.Table:
+        """``thread_id`` and ``id`` of those nodes; for ADUs also their comment and offsets.
+
+        ``described`` adds each comment's author, time, depth and placeholder flag.
+        """
         data = self.data
         threads = pa.array(data.thread_id).take(data["comment"].batch.cpu().numpy())
         columns = {"thread_id": threads, "id": pa.array(node_values(data, "comment", "id"))}
+        if described:
+            columns["author"] = pa.array(
+                [a or None for a in node_values(data, "comment", "author")], pa.string()
+            )
+            for name in ("created_utc", "depth", "placeholder"):
+                columns[name] = pa.array(data["comment"][name].cpu().numpy(), from_pandas=True)
         if node == "adu":
             owner, (start, end) = (
                 self.encoding.owner.cpu().numpy(),
@@ -56,5 +71,36 @@ def encode_all(dataset: DebateDataset, encoder: DebateEncoder, label: str) -> It
     with progress(label, sum(dataset.sizes)) as advance:
         for plan in batches.plan():
             data = batches.load(plan).to(device)
-            yield Encoded(data, encoder.encode(data))
+            yield Encoded(data, encoder.encode(data), plan)
             advance(int(data["comment"].owned.sum()))
+
+
+def encoded_threads(
+    dataset: DebateDataset, encoder: DebateEncoder, node: str, block: str | None = None
+) -> Iterator[Vectors]:
+    """Each thread's rows and vectors in the graph's order, however it was cut into batches."""
+
+    def pieces() -> Iterator[tuple[int, pa.Table, np.ndarray, np.ndarray]]:
+        for batch in encode_all(dataset, encoder, "Embedding"):
+            owned, rows = batch.owned(node), batch.ids(node, described=True)
+            whole = batch.encoding.blocks[block] if block else getattr(batch.encoding, node)
+            vectors, position = (x[owned].cpu().numpy() for x in (whole, batch.data[node].position))
+            ends = (
+                batch.data[node].batch[owned].bincount(minlength=len(batch.plan)).cumsum(0).tolist()
+            )
+            for (thread, _), start, end in zip(batch.plan, [0, *ends], ends, strict=False):
+                yield thread, rows[start:end], vectors[start:end], position[start:end]
+
+    for _, group in groupby(pieces(), itemgetter(0)):
+        _, tables, vectors, positions = zip(*group, strict=True)
+        order = np.concatenate(positions).argsort()
+        yield pa.concat_tables(tables).take(order), np.concatenate(vectors)[order]
+
+
+def loaded(
+    graphs: Sequence[str | Path | DebateDataset], model: str | Path
+) -> tuple[DebateDataset, DebateEncoder]:
+    """Graphs, and a model that is known to fit them."""
+    dataset, encoder = as_dataset(*graphs), DebateEncoder.from_pretrained(model)
+    encoder.check(dataset.features, ", ".join(map(str, graphs)))
+    return dataset, encoder

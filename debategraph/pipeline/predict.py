@@ -10,7 +10,7 @@ from torch import Tensor
 
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import beside_majority
-from debategraph.graph.dataset import DebateDataset, as_dataset
+from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import label_nodes
 from debategraph.io.labels import Classes
 from debategraph.io.results import write_tables
@@ -18,7 +18,7 @@ from debategraph.io.texts import read_texts
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
 from debategraph.models.text_classifier import TextClassifier
-from debategraph.pipeline.encoding import encode_all
+from debategraph.pipeline.encoding import encode_all, loaded
 from debategraph.progress import progress
 from debategraph.settings import LabelSettings
 from debategraph.text.hub import best_device
@@ -50,8 +50,7 @@ def predict(
     if head.config.node == "text":
         batches = _of_texts(inputs, TextClassifier.from_pretrained(model), labels)
     else:
-        dataset, encoder = as_dataset(*inputs), DebateEncoder.from_pretrained(model)
-        encoder.check(dataset.features, ", ".join(map(str, inputs)))
+        dataset, encoder = loaded(inputs, model)
         if labels:
             known = replace(labels, classes=classes, node=head.config.node)
             dataset = dataset.with_transform(label_nodes(dataset, known))

@@ -6,6 +6,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from debategraph.graph.dataset import DebateDataset
+from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines
@@ -36,7 +38,14 @@ def run(
         report = build(*inputs, output=graphs, settings=building, reading=reading)
         say("\n".join(read_lines(report) + built_lines(report["built"])))
         built = perf_counter()
-        history = train(graphs, output=model, losses=objectives, preset=preset, settings=training)
+        # With nothing else asked for, go on from the bundled model if it can read these graphs.
+        fits = not DebateEncoder.from_pretrained().features.differences(
+            DebateDataset(graphs).features
+        )
+        init = "bundled" if fits and not (preset or losses) else None
+        history = train(
+            graphs, output=model, losses=objectives, preset=preset, settings=training, init=init
+        )
         say("\n".join(learned_lines(learned(history))))
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
         count, size = embed(graphs, model=model, output=folder / "embeddings.parquet")

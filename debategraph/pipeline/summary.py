@@ -38,8 +38,8 @@ def table_lines(rows: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def metric_lines(metrics: dict[str, dict[str, float]]) -> list[str]:
-    """One column for each model, one row for each metric."""
+def metric_lines(metrics: dict[str, dict[str, Any]]) -> list[str]:
+    """One column for each outer key, one row for each inner one."""
     names = next(iter(metrics.values()), {})
     rows = [[name, *(f"{own[name]:.3f}" for own in metrics.values())] for name in names]
     return table_lines([["", *metrics], *rows]) if rows else []

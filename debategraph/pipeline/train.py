@@ -43,13 +43,13 @@ def train(
     Args:
         losses: names with options, dicts, objectives or ``loss(embeddings, labels)`` callables.
             By default the preset's; with ``labels``, none but the head's.
-        preset, encoder: the architecture; ``encoder`` replaces the preset's.
+        preset, encoder: the architecture; ``encoder`` replaces the preset's. The default is
+            ``default``, or ``plain`` if ``losses`` or ``labels`` are given.
         labels, head: what a head learns, and by which loss.
-        init: a saved model to start from, which brings its own architecture.
+        init: a saved model to start from, or ``bundled``, which brings its own architecture.
         held_out: graphs to validate on, instead of a share of the threads.
     """
     settings, dataset = settings or TrainSettings(), as_dataset(*graphs)
-    recipe = preset_named(preset or "plain")
     if init and (preset or encoder):
         raise DebateGraphError(
             "a model to start from brings its own architecture; leave out the preset"
@@ -57,13 +57,17 @@ def train(
     if settings.freeze and not (init and labels):
         raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
     set_seed(settings.seed)
-    objectives = [make_objective(spec) for spec in losses or (() if labels else recipe.losses)]
+    recipe = preset_named(preset, custom=bool(losses or labels))
     model = (
         DebateEncoder.from_pretrained(init)
         if init
         else DebateEncoder(dataset.features, encoder or recipe.encoder)
     )
     model.check(dataset.features, ", ".join(map(str, graphs)))
+    usual = recipe.losses if preset else preset_named(None, custom=not model.blocks).losses
+    objectives = [make_objective(spec) for spec in losses or (() if labels else usual)]
+    if not model.blocks and (needy := [o.name for o in objectives if o.needs_blocks]):
+        raise DebateGraphError(f"the loss {needy[0]!r} needs --preset default")
     model.requires_grad_(not settings.freeze)
 
     everything, layer, known = dataset.joined(held_out) if held_out else dataset, None, None

@@ -13,7 +13,7 @@ from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
 from debategraph.training.loop import Task, Terms
-from debategraph.training.objectives import Objective, Step, weighted_terms
+from debategraph.training.objectives import Objective, Step, learned_rows, weighted_terms
 
 Batch = tuple[ThreadBatches, Plan]
 
@@ -48,13 +48,14 @@ class GraphTask(Task):
 
     def _step(self, data: HeteroData) -> Step:
         node = data["comment"]
-        rows = node.owned & ~node.placeholder
+        rows = learned_rows(data)
         users = node_values(data, "comment", "author")
         threads = [data.thread_id[graph] for graph in node.batch.tolist()]
         authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
         labels = (_codes(names).to(rows.device)[rows] for names in (threads, authors, users))
         encoding = self.encoder.encode(data)
         step = Step(encoding.comment[rows], next(labels), next(labels), next(labels))
+        step.blocks = {name: block[rows] for name, block in encoding.blocks.items()}
         for objective in self.objectives:
             step.extra |= objective.prepare(data, lambda view: self.encoder(view)["comment"][rows])  # type: ignore[operator]
         if self.head:

@@ -25,6 +25,7 @@ class Step:
         thread, author, user: who shares a thread; an author within a thread; an author anywhere.
         label, views, logits: for the labelled nodes alone, their classes ``[m]``, the head's
             hidden views ``[m, h]`` with the fullest last, and its output.
+        blocks: the blocks of the embeddings by name, if the encoder has them.
         extra: what objectives asked for in :meth:`Objective.prepare`.
     """
 
@@ -35,13 +36,19 @@ class Step:
     label: Tensor | None = None
     views: list[Tensor] = field(default_factory=list)
     logits: Tensor | None = None
+    blocks: dict[str, Tensor] = field(default_factory=dict)
     extra: dict[str, Tensor] = field(default_factory=dict)
+
+
+def learned_rows(data: HeteroData) -> Tensor:
+    """The comments of a batch that objectives see: no placeholder, and none twice."""
+    return data["comment"].owned & ~data["comment"].placeholder
 
 
 class Objective(nn.Module):
     """A weighted term of the loss. ``forward(step)`` is None if the step can teach it nothing."""
 
-    needs_labels = False
+    needs_labels = needs_blocks = False
 
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()

@@ -18,6 +18,7 @@ from torch import nn
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import LABEL_LOSSES, CoralLoss
 from debategraph.models.heads import Head, HeadConfig
+from debategraph.training.block_objectives import Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
     Hierarchical,
@@ -32,6 +33,8 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "hierarchical": Hierarchical,
     "infonce": InfoNCE,
     "sslcl": SSLCL,
+    "speakers": Speakers,
+    "stance": Stance,
 }
 _ALIASES = {"triplet": "tripletmargin"}
 # NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.

@@ -88,7 +88,7 @@ def test_threshold_and_another_backbone(sample_threads, building):
     usual = dg.GraphBuilder()(sample_threads[0])
     strict = dg.GraphBuilder(backbone=building.backbone, threshold=0.5)(sample_threads[0])
     assert torch.equal(strict["adu"].span, usual["adu"].span)
-    assert strict["adu"].x.shape[1] == 16
+    assert strict["adu"].x.shape[1] == 16 + 2
     kept = usual["Support"].confidence >= 0.5
     assert 0 < kept.sum() < len(kept)
     assert torch.equal(strict["Support"].edge_index, usual["Support"].edge_index[:, kept])
@@ -99,7 +99,5 @@ def test_odd_texts_are_mined(text):
     thread = make_thread([-1, 0, 1])
     thread.comments = [replace(comment, text=text) for comment in thread.comments]
     data = dg.GraphBuilder()(thread)
-    assert all(
-        torch.isfinite(x).all() for x in (data["comment"].x, data["comment"].info, data["adu"].x)
-    )
+    assert all(torch.isfinite(x).all() for x in (data["comment"].x, data["adu"].x))
     assert text.startswith("a") or not data["adu"].num_nodes

@@ -17,6 +17,7 @@ MIXED = dg.EncoderSettings(
     max_neighbours=2,
 )
 VARIANTS = {name: preset.encoder for name, preset in PRESETS.items()} | {"mixed paths": MIXED}
+VARIANTS |= {conv: dg.EncoderSettings(conv=conv) for conv in ("hgt", "rgcn")}
 
 
 @pytest.fixture(params=VARIANTS)
@@ -78,6 +79,14 @@ def test_pieces_of_a_thread_give_the_whole_threads_vectors(encoder, dataset):
             if owned:
                 close(vector, whole.pop(name))
     assert not whole
+
+
+def test_dicts_give_what_the_graph_gives(model, dataset):
+    encoder, data = dg.DebateEncoder.from_pretrained(model), dataset[0]
+    close(encoder(data.x_dict, data.edge_index_dict), encoder(data))
+    weights = encoder.encode(data).blocks["speaker_weights"]
+    close(weights.sum(1), torch.ones(12))
+    assert weights[0].tolist() == [1, 0, 0, 0, 0, 0]
 
 
 def test_saved_and_loaded(encoder, dataset, tmp_path):

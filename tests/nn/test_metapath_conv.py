@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import elu, leaky_relu
 
+from debategraph.nn.hetero_encoder import CONVOLUTIONS, HeteroEncoder
 from debategraph.nn.metapath_conv import MetaPathConv
 from debategraph.nn.metapaths import compose
 
@@ -54,3 +55,13 @@ def test_the_layer_follows_its_formula_on_a_graph_that_is_not_ours():
 def test_a_bad_path_is_named(path, message):
     with pytest.raises(ValueError, match=message):
         MetaPathConv(3, 4, METADATA, [path])
+
+
+@pytest.mark.parametrize("conv", CONVOLUTIONS)
+def test_every_convolution_carries_a_message_along_an_edge_and_not_against_it(conv):
+    encoder = HeteroEncoder({"author": 3, "paper": 5}, 4, METADATA, conv)
+    x = {"author": torch.randn(2, 3, requires_grad=True), "paper": torch.randn(3, 5)}
+    out = encoder(x, {WRITES: edge_index([(0, 1)]), CITES: edge_index([])})
+    [reach] = torch.autograd.grad(out["paper"].sum(), x["author"])
+    assert reach.any(1).tolist() == [True, False]
+    assert out["author"].shape == (2, 4)

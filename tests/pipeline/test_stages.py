@@ -12,7 +12,7 @@ def vectors(path):
     return np.array(pq.read_table(path)["embedding"].to_pylist())
 
 
-@pytest.mark.parametrize("preset", ["plain", "contradebate"])
+@pytest.mark.parametrize("preset", [None, "plain", "contradebate"])
 def test_run_gives_one_finite_vector_for_each_comment(tmp_path, building, sample_threads, preset):
     said, training = [], dg.TrainSettings(epochs=2)
     dg.run(

@@ -12,7 +12,11 @@ from tests.helpers import SAMPLE, comment, post, write_rows
 def scores(builder, *texts):
     comments = [Comment(str(i), "0" if i else None, text=text) for i, text in enumerate(texts)]
     return dict(
-        zip(builder.features.info, builder(Thread("0", comments))["comment"].info.T, strict=True)
+        zip(
+            builder.features.info,
+            builder.features.parts(builder(Thread("0", comments)).x_dict).info.T,
+            strict=True,
+        )
     )
 
 
@@ -56,7 +60,7 @@ def test_the_bundled_heads_tell_plain_cases_apart():
 def test_a_column_of_the_dump(tmp_path, building):
     path = write_rows(tmp_path / "d", [post(), comment("a", Gilded="2")])
     dg.build(path, output=tmp_path / "g", settings=replace(building, scores=("column:gilded",)))
-    assert dg.DebateDataset(tmp_path / "g")[0]["comment"].info.tolist() == [[0, 1], [2, 0]]
+    assert dg.DebateDataset(tmp_path / "g")[0]["comment"].x[:, -2:].tolist() == [[0, 1], [2, 0]]
     with pytest.raises(dg.DebateGraphError, match="no row has the column 'nope'"):
         dg.build(
             *SAMPLE, output=tmp_path / "h", settings=replace(building, scores=("column:nope",))

@@ -78,6 +78,11 @@ def test_every_objective_trains_beside_a_head(tmp_path, graphs, name):
         dg.TrainSettings(epochs=8, validation=0),
     )
     history = dg.train(
-        graphs, output=tmp_path / "m", losses=[name], labels=labels, settings=settings
+        graphs,
+        output=tmp_path / "m",
+        preset="default",
+        losses=[name],
+        labels=labels,
+        settings=settings,
     )
     assert history.epochs[-1].train[name] < history.epochs[1].train[name]

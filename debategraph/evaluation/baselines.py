@@ -1,0 +1,96 @@
+"""What a user has without us: a comment's length, a sentence encoder, and the bare reply tree."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from debategraph.evaluation.probes import Array, Score
+from debategraph.evaluation.tasks import Participants, Task
+from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.labelling import Node
+from debategraph.progress import progress
+from debategraph.text.hub import best_device, load_pretrained
+from debategraph.text.windows import batches_by_length
+
+SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256
+
+
+def baseline_scores(
+    task: Task, dataset: DebateDataset, text_model: str | None = SENTENCE_ENCODER
+) -> dict[str, Score]:
+    """With no ``text_model``, the text's vector is the mean that the graphs hold already."""
+    wanted, texts, parents, stored = {thread for thread, _ in task.nodes}, {}, {}, {}
+    for index, thread in enumerate(dataset.thread_ids):
+        if thread in wanted:
+            data = dataset[index]
+            parents |= {
+                (thread, a): (thread, b) for a, b in data["RepliesTo"].edge_index.T.tolist()
+            }
+            for position, text in enumerate(data["comment"].text):
+                texts[thread, position] = text
+                stored[thread, position] = (
+                    data["comment"].x[position, : dataset.features.dim].numpy().copy()
+                )
+    needed = list(dict.fromkeys([*task.nodes, *(parents[n] for n in task.nodes if n in parents)]))
+    if text_model:
+        stored = dict(
+            zip(needed, sentence_vectors([texts[n] for n in needed], text_model), strict=True)
+        )
+    own = np.stack([stored[node] for node in task.nodes])
+    above = np.stack([stored[parents[n]] if n in parents else 0 * stored[n] for n in task.nodes])
+    length = np.log1p([[len(texts[node].split())] for node in task.nodes])
+    lineages = [_lineage(node, parents) for node in task.nodes]
+
+    if isinstance(task, Participants):
+        by_length = task.score_similarity(lambda rows: -np.abs(length[rows] - length[rows].T))
+        by_tree = task.score_similarity(partial(_walk_similarity, lineages))
+    else:
+        depths = np.array([[len(lineage) - 1] for lineage in lineages])
+        by_length, by_tree = (
+            task.score(length),
+            task.score(np.hstack([np.log1p(depths), depths % 2])),
+        )
+    with_parent = task.score(np.hstack([own, above]))
+    return {
+        "length": by_length,
+        "text": task.score(own),
+        "text with parent": with_parent,
+        "tree": by_tree,
+    }
+
+
+def _lineage(node: Node, parents: dict[Node, Node]) -> set[Node]:
+    lineage = {node}
+    while node in parents:
+        lineage.add(node := parents[node])
+    return lineage
+
+
+def _walk_similarity(lineages: list[set[Node]], rows: Array) -> Array:
+    """People take turns, so even walks along the tree come first, and then short ones."""
+    walks = np.array([[len(lineages[a] ^ lineages[b]) for b in rows] for a in rows])
+    return -(walks + (walks % 2) * (walks.max() + 1))
+
+
+@torch.no_grad()
+def sentence_vectors(texts: Sequence[str], name: str) -> Array:
+    tokenizer, model = _sentence_encoder(name)
+    ids = tokenizer(list(texts), truncation=True, max_length=SENTENCE_TOKENS)["input_ids"]
+    vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
+    with progress("Text baseline", len(texts)) as advance:
+        for batch in batches_by_length([len(own) for own in ids], 2048):
+            inputs = tokenizer.pad({"input_ids": [ids[i] for i in batch]}, return_tensors="pt").to(
+                model.device
+            )
+            total = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
+            vectors[batch] = torch.nn.functional.normalize(total).cpu().numpy()
+            advance(len(batch))
+    return vectors
+
+
+@cache
+def _sentence_encoder(name: str) -> tuple:
+    return load_pretrained(AutoTokenizer, name), load_pretrained(AutoModel, name).to(best_device())

@@ -1,0 +1,60 @@
+"""Turn-taking: guess, without seeing any author, whose voice a comment continues."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+from debategraph.nn.trees import ancestor_at, depths, levels
+
+STEPS_UP = (1, 2, 3, 4)
+_DEPTHS = 6
+
+
+class SpeakerCarry(nn.Module):
+    """A comment's code is a mixture of its own, its nearest ancestors' and its root's.
+
+    A gate reads the comment and those ancestors, and weighs "someone new" against "the same
+    person as there". With own codes that are nearly orthogonal, the inner product of two results
+    is about the probability that one person wrote both. Two steps up is the turn-taking
+    meta-path ``RepliedBy, RepliedBy``.
+    """
+
+    def __init__(self, in_channels: int, hidden: int = 32, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.describe = nn.Sequential(nn.Dropout(dropout), nn.Linear(in_channels, 8), nn.Tanh())
+        sources = len(STEPS_UP) + 2
+        self.gate = nn.Sequential(
+            nn.Linear(8 * sources + _DEPTHS + sources, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, sources),
+        )
+        self.by_depth = nn.Parameter(torch.zeros(_DEPTHS, sources))
+
+    def forward(self, x: Tensor, own: Tensor, parent: Tensor) -> tuple[Tensor, Tensor]:
+        """The codes ``[n, c]``, and the weights ``[n, 6]`` of own, 1 to 4 steps up, and root."""
+        depth, node = depths(parent), torch.arange(len(parent), device=parent.device)
+        steps = [torch.full_like(depth, up) for up in (0, *STEPS_UP)] + [depth]
+        source = torch.stack([ancestor_at(parent, node, up) for up in steps], dim=1)
+        # The root counts once, in its own column; for the root itself there is only "own".
+        valid = (source >= 0) & (source != source[:, -1:])
+        valid[:, 0], valid[:, -1] = True, depth > 0
+
+        described, level = self.describe(x)[source] * valid[..., None], depth.clamp(max=_DEPTHS - 1)
+        alike = (described * described[:, :1]).mean(2)
+        scores = self.gate(torch.cat([described.flatten(1), alike, one_hot(level, _DEPTHS)], dim=1))
+        weights = (scores + 8 * self.by_depth[level]).masked_fill(~valid, -torch.inf).softmax(1)
+
+        nodes, place, rank = levels(depth)
+        order, sizes = torch.cat(nodes), [len(members) for members in nodes]
+        codes: list[Tensor] = []
+        for members, code, weight in zip(
+            nodes, own[order].split(sizes), weights[order].split(sizes), strict=True
+        ):
+            earlier = [(up, codes[-up]) for up in STEPS_UP if up < len(codes)] + [
+                (-1, c) for c in codes[:1]
+            ]
+            carried = (
+                weight[:, k, None] * above[place[source[members, k]]] for k, above in earlier
+            )
+            codes.append(sum(carried, weight[:, :1] * code))
+        return torch.cat(codes)[rank], weights
