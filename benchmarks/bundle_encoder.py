@@ -20,7 +20,7 @@ def main() -> None:
             forum.joined(debates[::4]),
             held_out=tuning,
             output=folder,
-            settings=dg.TrainSettings(epochs=6, batch_size=256, learning_rate=5e-3),
+            settings=dg.TrainSettings(epochs=7, batch_size=256, learning_rate=5e-3),
         )
         dg.DebateEncoder.from_pretrained(folder).save_pretrained(args.output, overwrite=True)
 

@@ -1,13 +1,13 @@
 """What the benchmarks share: their arguments, a clock, and Markdown tables."""
 
 import argparse
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
-
-from benchmarks.cache import cache_readings
 
 
 def arguments(description: str | None, **defaults: Any) -> argparse.Namespace:
@@ -19,6 +19,8 @@ def arguments(description: str | None, **defaults: Any) -> argparse.Namespace:
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, default=default)
     parsed = parser.parse_args()
     if getattr(parsed, "cache", None):
+        from benchmarks.cache import cache_readings  # imports torch
+
         cache_readings(parsed.cache)
     return parsed
 
@@ -31,6 +33,17 @@ def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def command_cost(command: Sequence[Any]) -> tuple[float, float]:
+    """The wall time and the peak resident MB of a command. A bare Python is its parent, not we."""
+    code = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)"
+    code += "; print(usage.ru_maxrss); sys.exit(bool(status))"
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-Sc", code, *command], check=True, stdout=subprocess.PIPE
+    )
+    return time.perf_counter() - started, int(done.stdout.split()[-1]) / 1024
 
 
 def spread(values: Sequence[float]) -> str:

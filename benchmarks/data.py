@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.io.annotated import annotated_record
+from debategraph.io.exports import write_jsonl
 from debategraph.mining.network import STANCES
 from debategraph.settings import SpanEncoder
 from debategraph.text.turns import Turn, turns_of
@@ -54,8 +53,7 @@ def graphs_of(
     """The graphs of some threads, built into ``folder`` unless they are there already."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        lines = "".join(json.dumps(annotated_record(thread)) + "\n" for thread in threads())
-        folder.with_suffix(".jsonl").write_text(lines, encoding="utf-8")
+        write_jsonl(threads, folder.with_suffix(".jsonl"))
         dg.build(folder.with_suffix(".jsonl"), output=folder, settings=settings)
     return dg.DebateDataset(folder)
 

@@ -17,6 +17,7 @@ _MODULES = {
         "EncoderSettings",
         "LabelSettings",
         "MinerSettings",
+        "RaySettings",
         "ReadSettings",
         "TrainSettings",
     ],
@@ -34,6 +35,7 @@ _MODULES = {
     "training.objectives": ["Metric", "Objective", "Step"],
     "pipeline.evaluate": ["evaluate"],
     "io.vectors": ["nearest"],
+    "pipeline.export": ["export"],
     "pipeline.embed": ["embed"],
     "pipeline.run": ["run"],
 }

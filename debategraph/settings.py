@@ -1,7 +1,7 @@
 """Every setting, declared once for the API, the command line and the saved configs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -20,6 +20,25 @@ ADU_PATHS = (
     ("AttackedBy", "SupportedBy"),
     ("SupportedBy", "AttackedBy"),
 )
+FIELDS = (
+    "id",
+    "thread_id",
+    "parent_id",
+    "author",
+    "text",
+    "title",
+    "selftext",
+    "subreddit",
+    "created_utc",
+    "score",
+)
+_FIELD_ALIASES = {
+    "body": "text",
+    "link_id": "thread_id",
+    "thread": "thread_id",
+    "parent": "parent_id",
+    "time": "created_utc",
+}
 SpanEncoder = Literal["pooled", "lstm-minus"]
 MetaPaths = tuple[tuple[str, ...], ...]
 S = TypeVar("S")
@@ -39,18 +58,51 @@ class ReadSettings:
         columns: (field, column) pairs, for names that are not recognised; a dict will do.
         keep: columns of the dump to carry along, as labels or info scores.
         day_first: how to read a date like 01/02/2024. None refuses it.
+        keep_partial: keep what comes before the damage in a truncated archive.
+        since, until: keep threads that began at or after the one date, and before the other.
+        sample, sample_seed: keep this many threads, drawn at random.
         max_threads: keep the first threads, in the order of their ids.
+        anonymise: a secret salt, with which each author's name becomes a hash.
     """
 
     columns: tuple[tuple[str, str], ...] = ()
     keep: tuple[str, ...] = ()
     day_first: bool | None = None
+    keep_partial: bool = False
+    subreddits: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    min_comments: int = 0
+    max_comments: int | None = None
+    sample: int | None = None
+    sample_seed: int = 0
     max_threads: int | None = None
+    anonymise: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "columns", tuple(dict(self.columns).items()))
-        object.__setattr__(self, "keep", tuple(self.keep))
-        _at_least(self, 1, "max_threads")
+        columns = {
+            _FIELD_ALIASES.get(k.lower(), k.lower()): v for k, v in dict(self.columns).items()
+        }
+        for name in columns.keys() - set(FIELDS):
+            raise unknown("field", name, FIELDS)
+        keep, subreddits = ([v] if isinstance(v, str) else v for v in (self.keep, self.subreddits))
+        names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
+        vars(self).update(columns=tuple(columns.items()), keep=tuple(keep), subreddits=tuple(names))
+        _at_least(self, 1, "max_threads", "sample")
+        _at_least(self, 0, "min_comments", "max_comments")
+        if self.anonymise == "":
+            raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+
+
+@dataclass(frozen=True)
+class RaySettings:
+    """A Ray cluster's ``address``, or ``local``. By default each GPU, or four cores, is a worker."""
+
+    address: str = "local"
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        _at_least(self, 1, "workers")
 
 
 @dataclass(frozen=True)
@@ -260,7 +312,7 @@ def preset_named(name: str | None, custom: bool = False) -> Preset:
 
 def updated(settings: S, values: Mapping[str, Any]) -> S:
     """``settings`` with ``values`` from a file or the command line, checked by name and type."""
-    names = [field.name for field in fields(settings)]  # type: ignore[arg-type]
+    names = [declared.name for declared in fields(settings)]  # type: ignore[arg-type]
     for name in values.keys() - set(names):
         raise unknown("setting", name, names)
     given = {name: value for name, value in values.items() if value is not None}

@@ -71,3 +71,7 @@ def assert_same_graph(a, b, tolerance=1e-5):
                 )
             else:
                 assert value == other[key]
+
+
+def files_of(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
 from debategraph.pipeline.summary import metric_lines, table_lines
-from debategraph.settings import LabelSettings
+from debategraph.settings import LabelSettings, RaySettings
 
 app = typer.Typer()
 
@@ -22,9 +22,11 @@ Model = Annotated[str, Option(help="A folder written by train, or bundled.")]
         "embed graphs --model model -o people.npy --level participant",
     )
 )
+@grouped
 def embed(
     graphs: Graphs,
     output: Output,
+    cluster: RaySettings | None,
     model: Model = "bundled",
     level: Annotated[str, Option(help="comment, adu, participant or thread.")] = "comment",
     block: Annotated[
@@ -36,7 +38,13 @@ def embed(
     from debategraph.pipeline.embed import embed
 
     count, size = embed(
-        *graphs, model=model, output=output, level=level, block=block, overwrite=overwrite
+        *graphs,
+        model=model,
+        output=output,
+        level=level,
+        block=block,
+        ray=cluster,
+        overwrite=overwrite,
     )
     print(f"Wrote {count:,} vectors of {size} dimensions to {output}")
 

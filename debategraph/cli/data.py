@@ -1,10 +1,12 @@
-"""Commands that turn dumps into corpora and graphs."""
+"""Commands that turn dumps into corpora and graphs, and those into other tools' formats."""
+
+from typing import Annotated
 
 import typer
 
 from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
 from debategraph.pipeline.summary import built_lines, read_lines
-from debategraph.settings import BuildSettings, ReadSettings
+from debategraph.settings import BuildSettings, RaySettings, ReadSettings
 
 app = typer.Typer()
 
@@ -30,10 +32,33 @@ def build(
     output: Output,
     reading: ReadSettings,
     building: BuildSettings,
+    cluster: RaySettings | None,
     overwrite: Overwrite = False,
 ) -> None:
     """Mine threads and store them as graphs with text features."""
     from debategraph.pipeline.build import build
 
-    report = build(*inputs, output=output, settings=building, reading=reading, overwrite=overwrite)
+    report = build(
+        *inputs, output=output, settings=building, reading=reading, ray=cluster, overwrite=overwrite
+    )
     print(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}", sep="\n")
+
+
+@app.command(
+    epilog=examples(
+        "export graphs -o debates.graphml", "export mined.jsonl -o corpus --format convokit"
+    )
+)
+def export(
+    inputs: Inputs,
+    output: Output,
+    format: Annotated[
+        str | None,
+        typer.Option(help="graphml, aif, convokit or jsonl; by default from the suffix."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write graphs or threads as GraphML, AIF JSON or a ConvoKit corpus."""
+    from debategraph.pipeline.export import export
+
+    print(f"Wrote {output} as {export(*inputs, output=output, format=format, overwrite=overwrite)}")

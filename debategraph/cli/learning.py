@@ -1,5 +1,6 @@
 """Commands that train models."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,7 +79,8 @@ def train(
         init=init,
         overwrite=overwrite,
     )
-    print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
+    if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
+        print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
 
 
 @app.command(

@@ -13,6 +13,7 @@ from debategraph.settings import (
     BackboneSettings,
     BuildSettings,
     LabelSettings,
+    RaySettings,
     ReadSettings,
     updated,
 )
@@ -42,10 +43,49 @@ ClassList = Annotated[str | None, Option(metavar="A,B,C", help="The classes, in 
 
 
 def reading(
-    max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="Which column holds a field, as in text=Message."),
+    ] = None,
     keep: Annotated[list[str] | None, Option(help="A column of the dump to carry along.")] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
+    ] = None,
+    keep_partial: Annotated[
+        bool, Option("--keep-partial", help="Keep the readable part of a damaged archive.")
+    ] = False,
+    subreddit: Annotated[
+        list[str] | None, Option(help="Keep only this one; may be repeated.")
+    ] = None,
+    since: Annotated[str | None, Option(help="Keep threads begun on or after this date.")] = None,
+    until: Annotated[str | None, Option(help="Keep threads begun before this date.")] = None,
+    min_comments: Annotated[int, Option(help="Leave out smaller threads.")] = 0,
+    max_comments: Annotated[int | None, Option(help="Leave out larger threads.")] = None,
+    sample: Annotated[int | None, Option(help="Keep N threads, drawn at random.")] = None,
+    sample_seed: Annotated[int, Option(help="The seed of that draw.")] = 0,
+    max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
+    anonymise: Annotated[
+        str | None,
+        Option("--anonymise", "--anonymize", metavar="SALT", help="Hash authors with this secret."),
+    ] = None,
 ) -> ReadSettings:
-    return ReadSettings(max_threads=max_threads, keep=tuple(keep or ()))
+    given = dict(locals())
+    pairs = [item.partition("=")[::2] for item in given.pop("column") or ()]
+    if not all(name for _, name in pairs):
+        raise DebateGraphError("--column takes FIELD=NAME, as in text=Message")
+    lists = {"keep": given.pop("keep") or (), "subreddits": given.pop("subreddit") or ()}
+    return ReadSettings(tuple(pairs), **lists, **given)
+
+
+def cluster(
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster; local starts one.")
+    ] = None,
+    workers: Annotated[int | None, Option(help="How many Ray workers.")] = None,
+) -> RaySettings | None:
+    if workers and not ray:
+        raise DebateGraphError("--workers needs --ray")
+    return RaySettings(ray, workers) if ray else None
 
 
 def backbone(
@@ -124,7 +164,7 @@ def listed(text: str | None) -> tuple[str, ...]:
 
 
 _GROUPS: dict[str, Callable[..., Any]] = {
-    f.__name__: f for f in (reading, backbone, building, training, labelling)
+    f.__name__: f for f in (reading, cluster, backbone, building, training, labelling)
 }
 
 

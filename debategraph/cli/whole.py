@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 from debategraph.cli.options import Inputs, Losses, Output, Overwrite, PresetName, examples, grouped
-from debategraph.settings import BuildSettings, ReadSettings, TrainSettings
+from debategraph.settings import BuildSettings, RaySettings, ReadSettings, TrainSettings
 from debategraph.storage import BUNDLED
 
 app = typer.Typer()
@@ -29,6 +29,7 @@ def run(
     output: Output,
     reading: ReadSettings,
     building: BuildSettings,
+    cluster: RaySettings | None,
     training: dict[str, Any],
     losses: Losses = None,
     preset: PresetName = None,
@@ -45,6 +46,7 @@ def run(
         training=TrainSettings(**training),
         losses=losses or (),
         preset=preset,
+        ray=cluster,
         overwrite=overwrite,
     )
     print(f"Wrote {output}")

@@ -70,9 +70,10 @@ def _lineage(node: Node, parents: dict[Node, Node]) -> set[Node]:
 
 
 def _walk_similarity(lineages: list[set[Node]], rows: Array) -> Array:
-    """People take turns, so even walks along the tree come first, and then short ones."""
-    walks = np.array([[len(lineages[a] ^ lineages[b]) for b in rows] for a in rows])
-    return -(walks + (walks % 2) * (walks.max() + 1))
+    """People take turns, so even walks come first, above all those with even legs; then short ones."""
+    up = np.array([[len(lineages[a] - lineages[b]) for b in rows] for a in rows])
+    walks = up + up.T
+    return -(walks + (2 * (walks % 2) + up % 2) * (walks.max() + 1))
 
 
 @torch.no_grad()

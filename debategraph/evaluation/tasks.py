@@ -99,9 +99,8 @@ class Participants:
 
     def _precisions(self, similarity: Callable[[Array], Array]) -> Iterator[tuple[str, float]]:
         threads, authors = np.array([t for t, _ in self.nodes]), np.array(self.authors)
-        rng = np.random.default_rng(0)  # breaks ties, which the comments' own order would bias
         for thread in np.unique(threads):
-            rows = rng.permutation(np.flatnonzero(threads == thread))
+            rows = np.flatnonzero(threads == thread)
             for query, scores in enumerate(similarity(rows)):
                 ranked = [i for i in np.argsort(-scores, kind="stable") if i != query]
                 hits = np.flatnonzero(authors[rows[ranked]] == authors[rows[query]])

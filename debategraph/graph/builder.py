@@ -1,7 +1,7 @@
 """Thread in, ``HeteroData`` out, from one backbone pass a comment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from debategraph.mining.loading import load_miner
 from debategraph.nn.spans import span_means
 from debategraph.settings import BackboneSettings, BuildSettings, updated
 from debategraph.text.backbone import frozen_backbone
-from debategraph.text.counts import text_counts
+from debategraph.text.counts import text_counts, typing_habits
 from debategraph.text.scores import Scorer, load_scorers
 from debategraph.text.turns import Chunk, chunks
 from debategraph.threads import Thread
@@ -65,9 +65,7 @@ class GraphBuilder:
     def __call__(self, thread: Thread) -> HeteroData:
         return self.build_all([thread])[0]
 
-    def build_all(
-        self, threads: Iterable[Thread], advance: Callable[[int], None] | None = None
-    ) -> list[HeteroData]:
+    def build_all(self, threads: Iterable[Thread]) -> list[HeteroData]:
         """Many threads at once, which fills the backbone's batches better than one at a time."""
         threads = ready_for(self.miner, threads)
         columns: dict[int, dict[tuple[str, str], list[Tensor]]] = {
@@ -78,8 +76,6 @@ class GraphBuilder:
             for turn, values in zip(chunk.turns, self._node_features(chunk), strict=True):
                 for key, value in values.items():
                     columns[id(turn.thread)][key].append(value)
-            if advance:
-                advance(len(chunk.turns))
         return [self._graph(thread, columns[id(thread)]) for thread in threads]
 
     def _node_features(self, chunk: Chunk) -> Iterable[dict[tuple[str, str], Tensor]]:
@@ -89,7 +85,13 @@ class GraphBuilder:
         )
         for turn, reading, scores in zip(chunk.turns, readings, info, strict=True):
             spans = reading.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
-            summary = torch.cat([reading.summary(), torch.tensor(text_counts(turn)), scores])
+            summary = torch.cat(
+                [
+                    reading.summary(),
+                    torch.tensor(text_counts(turn) + typing_habits(turn.comment.text)),
+                    scores,
+                ]
+            )
             values = {
                 ("comment", "x"): summary[None],
                 ("comment", "token_count"): torch.tensor([len(reading.states)]),

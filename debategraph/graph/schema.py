@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
 from debategraph.settings import BackboneSettings
-from debategraph.text.counts import COUNT_NAMES
+from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
@@ -27,10 +27,11 @@ _FLAGS = ("placeholder", "orphan", "deleted")
 
 
 class Parts(NamedTuple):
-    """The columns of ``x``: the first three of comments, the others of ADUs."""
+    """The columns of ``x``: the first four of comments, the others of ADUs."""
 
     summary: Tensor
     counts: Tensor
+    habits: Tensor
     info: Tensor
     adu_mean: Tensor
     is_premise: Tensor
@@ -53,16 +54,14 @@ class Features:
     tokens: bool = False
 
     def parts(self, x: Mapping[str, Tensor]) -> Parts:
-        sizes = [4 * self.dim, len(COUNT_NAMES), len(self.info)]
+        sizes = [4 * self.dim, len(COUNT_NAMES), len(HABIT_NAMES), len(self.info)]
         found, needed = (x["comment"].shape[1], x["adu"].shape[1]), (sum(sizes), self.dim + 2)
         if found != needed:
             raise DebateGraphError(
                 f"comments and ADUs have {found} features, but {needed} are needed"
             )
-        summary, counts, info = x["comment"].split(sizes, dim=1)
-        return Parts(
-            summary, counts, info, x["adu"][:, :-2], x["adu"][:, -2] > 0, x["adu"][:, -1] > 0
-        )
+        of_comments = x["comment"].split(sizes, dim=1)
+        return Parts(*of_comments, x["adu"][:, :-2], x["adu"][:, -2] > 0, x["adu"][:, -1] > 0)
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -6,9 +6,11 @@ Zip gives every entry a checksum and lets one graph be read without the others.
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import safetensors.torch
 from torch import Tensor
@@ -57,20 +59,40 @@ def read_text(path: Path, number: int) -> dict[str, Any]:
     return text
 
 
-def intact_summary(path: Path) -> dict[str, Any] | None:
-    """The summary of a shard that is there and whole."""
+def read_summary(path: Path) -> dict[str, Any]:
+    summary: dict[str, Any] = json.loads(_read(path, "summary.json")[0])
+    return summary
+
+
+def is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return None if archive.testzip() else json.loads(archive.read("summary.json"))
+            return archive.testzip() is None
     except _DAMAGE:
-        return None
+        return False
 
 
 def _read(path: Path, *names: str) -> list[bytes]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return [archive.read(name) for name in names]
+        entries = _directory(path, path.stat().st_mtime_ns)
+        with path.open("rb") as file:
+            return [_content(file, entries[name]) for name in names]
     except _DAMAGE as error:
         raise DebateGraphError(
             f"{path}: this shard is missing or damaged ({error}); build again with --overwrite"
         ) from error
+
+
+@lru_cache(maxsize=256)
+def _directory(path: Path, modified: int) -> dict[str, zipfile.ZipInfo]:
+    """Parsing it costs more than reading a small graph, and an open archive would not survive a fork."""
+    with zipfile.ZipFile(path) as archive:
+        return {entry.filename: entry for entry in archive.infolist()}
+
+
+def _content(file: BinaryIO, entry: zipfile.ZipInfo) -> bytes:
+    file.seek(entry.header_offset + 26)  # the lengths of the name and the extra field, which follow
+    file.seek(sum(int.from_bytes(file.read(2), "little") for _ in range(2)), os.SEEK_CUR)
+    if zlib.crc32(content := file.read(entry.file_size)) != entry.CRC:
+        raise zipfile.BadZipFile(f"wrong checksum for {entry.filename}")
+    return content

@@ -28,14 +28,15 @@ CREATE MACRO flagged(annotation, flag) AS
 """
 
 _NORMALISED = """
-CREATE VIEW normalised AS
+CREATE VIEW known AS
 WITH named AS (
     SELECT * REPLACE (given(parent_id) AS parent_id, bare(given(link_id)) AS link_id),
-           coalesce(nullif(selftext, ''), body, '') AS content
+           coalesce(nullif(body, ''), selftext, '') AS content
     FROM spool
 ), placed AS (
     SELECT *, id ^@ 't3_' OR (NOT id ^@ 't1_' AND if(parent_id IS NULL,
-                  coalesce(link_id = id, true), title <> '' AND parent_id = id) IS TRUE) AS is_post,
+                  link_id IS NULL OR link_id = id OR title <> '',
+                  title <> '' AND parent_id = id) IS TRUE) AS is_post,
            if(is_post AND annotation IS NULL, decoded(trim(coalesce(title, ''))), '') AS heading,
            if(annotation IS NULL, if(gone(content), '', decoded(content)), content) AS words
     FROM named
@@ -60,23 +61,59 @@ FROM placed
 """
 
 
-def group_by_thread(batches: Iterable[list[Row]], scratch: Path) -> Iterator[pa.Table]:
-    """Tables of whole threads in the order of their ids, each thread's rows together."""
+# Rows that name no thread climb to one, doubling their stride. A climb that ends at a missing
+# parent makes that parent the thread; one that never ends is a cycle, named by its least id.
+_CLIMBS = """
+CREATE TABLE climbs AS SELECT id, min(thread_id) AS thread_id, min(bare(parent_id)) AS above, id AS least
+FROM known GROUP BY id
+"""
+_CLIMB = """
+CREATE OR REPLACE TABLE climbs AS
+SELECT a.id, coalesce(a.thread_id, b.thread_id, if(b.id IS NULL, coalesce(a.above, a.id), NULL)) AS thread_id,
+       b.above, least(a.least, b.least) AS least
+FROM climbs a LEFT JOIN climbs b ON a.above = b.id
+"""
+_CLIMBED = """
+SELECT k.* REPLACE (coalesce(k.thread_id, a.thread_id, b.least) AS thread_id)
+FROM known k JOIN climbs a ON k.id = a.id LEFT JOIN climbs b ON a.above = b.id
+"""
+
+
+def group_by_thread(
+    batches: Iterable[list[Row]], scratch: Path, seed: int | None = None
+) -> Iterator[pa.Table]:
+    """Tables of whole threads in the order of their ids, or in a random one given a ``seed``."""
     spool = scratch / "rows.parquet"
-    _spool(batches, spool)
+    count = _spool(batches, spool)
     config = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "sort"), "threads": 2}
     try:
-        with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
+        with duckdb.connect(str(scratch / "rows.duckdb"), config=config) as db:  # type: ignore[arg-type]
             db.execute("SET enable_progress_bar = false")
             db.read_parquet(str(spool)).create_view("spool")
             db.execute(_MACROS + _NORMALISED)
-            query = db.sql("SELECT * FROM normalised ORDER BY thread_id")
+            order = "thread_id" if seed is None else f"md5('{seed:d}:' || thread_id)"
+            query = db.sql(f"SELECT * FROM ({_with_threads(db, count)}) ORDER BY {order}")
             yield from whole_threads(query.to_arrow_reader(CHUNK_ROWS))
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error
 
 
-def _spool(batches: Iterable[list[Row]], path: Path) -> None:
+def _with_threads(db: duckdb.DuckDBPyConnection, count: int) -> str:
+    """A query for the rows in which each has its thread."""
+
+    def lost(table: str) -> bool:
+        return bool(db.sql(f"SELECT 1 FROM {table} WHERE thread_id IS NULL LIMIT 1").fetchall())
+
+    if not lost("known"):
+        return "FROM known"
+    db.execute(_CLIMBS)
+    for _ in range(count.bit_length() + 1):
+        if lost("climbs"):
+            db.execute(_CLIMB)
+    return _CLIMBED
+
+
+def _spool(batches: Iterable[list[Row]], path: Path) -> int:
     schema = ROW_SCHEMA.append(pa.field("position", pa.int64()))
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with pq.ParquetWriter(path, schema, **options) as writer:
@@ -90,6 +127,7 @@ def _spool(batches: Iterable[list[Row]], path: Path) -> None:
                 pending = []
         if pending:
             writer.write_table(pa.concat_tables(pending))
+    return written
 
 
 def whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -97,9 +135,12 @@ def whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     pending: list[pa.RecordBatch] = []
     for batch in batches:
         threads = batch["thread_id"]
-        if cut := len(batch) and pc.index(threads, threads[-1]).as_py():
+        if not len(batch):
+            continue
+        cut = pc.index(threads, threads[-1]).as_py()
+        if cut or (pending and pending[-1]["thread_id"][-1] != threads[0]):
             yield pa.Table.from_batches([*pending, batch.slice(0, cut)])
             pending = []
         pending.append(batch.slice(cut))
-    if any(map(len, pending)):
+    if pending:
         yield pa.Table.from_batches(pending)

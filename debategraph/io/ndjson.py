@@ -1,22 +1,24 @@
-"""One JSON record a line: Pushshift and Arctic Shift archives, and annotated threads."""
+"""One JSON record a line: Pushshift and Arctic Shift archives, or a thread a line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from debategraph.errors import DebateGraphError
-from debategraph.io.annotated import annotated_rows, is_annotated
 from debategraph.io.archives import read_line_blocks
-from debategraph.io.records import to_row
+from debategraph.io.nested import decode_json, nested_rows
 from debategraph.io.report import ReadReport
-from debategraph.io.rows import Row, mend_surrogates
+from debategraph.io.rows import Row
 from debategraph.settings import ReadSettings
 
 
 class _PushshiftRow(Row, gc=False):
-    comments: None = None  # a record that holds other records fails, and takes the slow path
+    # A record that holds other records fails here, and takes the slow path.
+    comments: None = None
+    children: None = None
+    replies: str | tuple[()] | None = None
 
 
 _decoder = msgspec.json.Decoder(_PushshiftRow, strict=False)
@@ -30,7 +32,7 @@ def read_ndjson(path: Path, settings: ReadSettings, report: ReadReport) -> Itera
         rows = _pushshift_rows(block) if fast else None
         if rows is None:
             rows = []
-            for number, line in enumerate(block.split(b"\n"), start=lines_before + 1):
+            for number, line in enumerate(block.splitlines(), start=lines_before + 1):
                 plain = _pushshift_rows(line) if fast else None
                 place = f"{path}, line {number}"
                 rows += _any_rows(line, place, settings, report) if plain is None else plain
@@ -52,21 +54,20 @@ def _pushshift_rows(lines: bytes) -> list[Row] | None:
     return rows if usual else None
 
 
-def _any_rows(line: bytes, place: str, settings: ReadSettings, report: ReadReport) -> list[Row]:
-    if not (line := line.strip(b"\x00 \t\r")):  # some archives pad with NUL between records
-        return []
+def _any_rows(line: bytes, place: str, settings: ReadSettings, report: ReadReport) -> Iterable[Row]:
+    value = line_value(line, place, report)
+    return () if value is None else nested_rows(value, place, settings, report)
+
+
+def line_value(line: bytes, place: str, report: ReadReport) -> Any:
+    """The JSON on a line; None for a blank line, or a broken one, which is counted."""
     try:
-        record = json.loads(line.decode("utf-8-sig"), strict=False)
-        if not isinstance(record, dict):
-            raise ValueError("not a JSON object")
-        if not is_annotated(record):
-            return [to_row(record, settings, report)]
-    except (ValueError, RecursionError) as error:
+        if not (text := line.decode("utf-8-sig").strip("\x00 \t\r")):  # some archives pad with NUL
+            return None
+        value, end = decode_json(text, 0, place)
+        if text[end:] not in ("", ",") or value is None:
+            raise json.JSONDecodeError("not one record", text, end)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
         report.reject("broken_line", f"{place}: {error}")
-        return []
-    try:
-        rows = list(annotated_rows(record))
-    except ValueError as error:
-        raise DebateGraphError(f"{place}: {error}") from error
-    report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
-    return rows
+        return None
+    return value

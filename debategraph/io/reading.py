@@ -8,12 +8,12 @@ from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.io.corpus import corpus_threads, write_corpus
-from debategraph.io.formats import read_rows
+from debategraph.io.formats import read_rows, source_name
 from debategraph.io.grouping import group_by_thread
 from debategraph.io.repair import repair
 from debategraph.io.report import ReadReport
 from debategraph.io.rows import Row
-from debategraph.io.selection import select
+from debategraph.io.selection import in_subreddits, period, select
 from debategraph.progress import progress
 from debategraph.settings import ReadSettings
 from debategraph.storage import CORPUS, staged_folder
@@ -28,15 +28,17 @@ def ingest(
 ) -> dict[str, Any]:
     """Store the inputs as a corpus in the folder ``output``, and return its report."""
     settings, report = settings or ReadSettings(), ReadReport()
+    period(settings)  # a mistyped date must not wait for the reading
 
     def batches() -> Iterator[list[Row]]:
         with progress("Reading rows", None) as advance:
             for rows in read_rows(inputs, settings, report):
                 advance(len(rows))
-                yield rows
+                yield in_subreddits(rows, settings, report)
 
     with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
-        trees = (repair(table, report) for table in group_by_thread(batches(), Path(scratch)))
+        seed = settings.sample_seed if settings.sample else None
+        trees = (repair(table, report) for table in group_by_thread(batches(), Path(scratch), seed))
         write_corpus(select(trees, settings, report), folder, report)
         if not report.threads:
             raise DebateGraphError(_why_nothing(inputs, report))
@@ -44,7 +46,7 @@ def ingest(
 
 
 def _why_nothing(inputs: Sequence[Any], report: ReadReport) -> str:
-    names = ", ".join(str(item) if isinstance(item, str | Path) else "table" for item in inputs)
+    names = ", ".join(map(source_name, inputs))
     dropped = ", ".join(f"{n:,} rows {reason}" for reason, n in (+report.dropped).items())
     return f"{names}: no thread to keep ({dropped or '; '.join(report.notes[:3]) or 'no rows'})"
 

@@ -18,7 +18,7 @@ FIELD_NAMES = {
     "parent_id": "parent_id reply_to parent parent_comment_id in_reply_to reply_to_id",
     "author": "author speaker user username author_name comment_author user_id author_id",
     "text": "body text comment_body comment_text content comment message",
-    "title": "title post_title submission_title",
+    "title": "title post_title submission_title link_title",
     "selftext": "selftext post_text post_body",
     "subreddit": "subreddit forum community",
     "created_utc": "created_utc timestamp created_at created datetime date time",
@@ -26,6 +26,7 @@ FIELD_NAMES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """``Parent ID``, ``parent-id`` and ``parentId`` are one name."""
     return re.sub(r"[\W_]", "", name).lower()

@@ -5,13 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from debategraph.errors import DebateGraphError
 from debategraph.io.report import ReadReport
 
+MAX_TEXT_BYTES = 1_000_000  # Reddit allows 40,000 characters
 Indices = NDArray[np.int64]
 
 
 def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     """One root a thread, one row an id, a parent for every comment, parents first."""
+    _check_lengths(table)
     table = _with_roots(_without_duplicates(table, report), report)
     thread, is_post = _codes(table["thread_id"]), _mask(table["is_post"])
     root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
@@ -41,11 +44,21 @@ def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     return table.take(np.lexsort((age, depth, thread)))
 
 
+def _check_lengths(table: pa.Table) -> None:
+    for row in table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))[
+        :1
+    ].to_pylist():
+        raise DebateGraphError(
+            f"thread {row['thread_id']}, comment {row['id']}: its text is longer "
+            f"than the limit of {MAX_TEXT_BYTES:,} bytes"
+        )
+
+
 def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
-    """Of one id's copies keep the last that still has its text. A thread has one post."""
+    """Of one id's copies keep the last that still has its text."""
     is_post, thread = _mask(table["is_post"]), _codes(table["thread_id"])
     name = _codes(table["id"])
-    key = thread * (len(table) + 1) + np.where(is_post, 0, name + 1)
+    key = 2 * (thread * len(table) + name) + is_post
     blank = _mask(table["deleted"]) | _mask(table["placeholder"])
     order = np.lexsort((-table["position"].to_numpy(), blank, key))
     first = np.diff(key[order], prepend=-1) != 0
@@ -60,7 +73,13 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
 
 
 def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
-    thread = _codes(table["thread_id"])
+    """A placeholder for a thread with no post; of several posts, all but the oldest become replies."""
+    thread, posts = _codes(table["thread_id"]), np.flatnonzero(_mask(table["is_post"]))
+    if spare := len(posts) - len(np.unique(thread[posts])):
+        report.repaired["second_post"] += spare
+        posts = posts[np.argsort(_age(table)[posts])]
+        oldest = posts[np.unique(thread[posts], return_index=True)[1]]
+        table = _with(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
     first_rows = np.unique(thread, return_index=True)[1]
     rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
     report.repaired["missing_post"] += len(rootless)

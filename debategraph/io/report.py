@@ -14,6 +14,7 @@ class ReadReport:
     rows: int = 0
     threads: int = 0
     threads_with_comments: int = 0
+    largest_thread: int = 0
     posts: int = 0
     comments: int = 0
     annotated: int = 0

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from operator import attrgetter
 
 import msgspec
@@ -38,8 +37,18 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    stream = iter(rows)
-    return iter(lambda: list(islice(stream, 2048)), [])
+    """If the rows end in an error, those before it are yielded first."""
+    batch: list[Row] = []
+    try:
+        for row in rows:
+            batch.append(row)
+            if len(batch) == 2048:
+                yield batch
+                batch = []
+    except ValueError:
+        yield batch
+        raise
+    yield batch
 
 
 def to_table(rows: Sequence[Row]) -> pa.Table:

@@ -1,12 +1,38 @@
-"""Keep the threads that the user asked for, and count the rest."""
+"""Keep the threads that the user asked for, count the rest, and hide authors if asked to."""
 
+import hmac
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from debategraph.errors import DebateGraphError
 from debategraph.io.report import ReadReport
+from debategraph.io.rows import Row
+from debategraph.io.values import parse_time
 from debategraph.settings import ReadSettings
+
+
+def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:
+    """Drop rows of other subreddits before they are sorted. Rows that name none wait for their thread."""
+    if not settings.subreddits:
+        return rows
+    wanted = {"", *settings.subreddits}
+    kept = [row for row in rows if (row.subreddit or "").lower().removeprefix("r/") in wanted]
+    report.dropped["other_subreddit"] += len(rows) - len(kept)
+    return kept
+
+
+def period(settings: ReadSettings) -> tuple[float, float]:
+    try:
+        since, until = (
+            parse_time(date, settings.day_first) for date in (settings.since, settings.until)
+        )
+    except ValueError as error:
+        raise DebateGraphError(f"--since and --until: {error}") from error
+    return -np.inf if since is None else since, np.inf if until is None else until
 
 
 def select(
@@ -19,15 +45,51 @@ def select(
         has_post = ~table["placeholder"].to_numpy()[roots]
         rows = sizes - (table["position"].to_numpy()[roots] < 0)
         keep = np.ones(len(roots), bool)
-        if settings.max_threads is not None:
-            beyond = keep & (np.cumsum(keep) + report.threads > settings.max_threads)
-            report.dropped["beyond_max_threads"] += int(rows[beyond].sum())
+        for reason, passes in _tests(table, roots, sizes - 1, settings):
+            report.dropped[reason] += int(rows[keep & ~passes].sum())
+            keep &= passes
+        for reason, most in (
+            ("not_sampled", settings.sample),
+            ("beyond_max_threads", settings.max_threads),
+        ):
+            beyond = keep & (np.cumsum(keep) + report.threads > (most or np.inf))
+            report.dropped[reason] += int(rows[beyond].sum())
             keep &= ~beyond
         report.threads += int(keep.sum())
         report.threads_with_comments += int((sizes[keep] > 1).sum())
+        report.largest_thread = int(sizes[keep].max(initial=report.largest_thread))
         report.posts += int(has_post[keep].sum())
         report.comments += int((sizes - 1)[keep].sum())
         report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += len(kept) - kept["annotation"].null_count
-        yield kept
+        yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
+
+
+def _tests(
+    table: pa.Table, roots: NDArray[np.int64], comments: NDArray[np.int64], settings: ReadSettings
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    if settings.subreddits:
+        yield (
+            "other_subreddit",
+            np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
+        )
+    if settings.since or settings.until:
+        (since, until), began = (
+            period(settings),
+            np.fmin.reduceat(table["created_utc"].to_numpy(), roots),
+        )
+        yield "outside_dates", (began >= since) & (began < until)
+    most = np.inf if settings.max_comments is None else settings.max_comments
+    yield "thread_size", (comments >= settings.min_comments) & (comments <= most)
+
+
+def _anonymised(table: pa.Table, salt: str) -> pa.Table:
+    """Reddit ignores the case of a name, so the hash does too."""
+    names = pc.unique(table["author"]).drop_null()
+    hashes = [
+        hmac.digest(salt.encode(), name.lower().encode(), "sha256").hex()[:16]
+        for name in names.to_pylist()
+    ]
+    authors = pa.array(hashes, pa.string()).take(pc.index_in(table["author"], names))
+    return table.set_column(table.column_names.index("author"), "author", authors)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -33,16 +33,15 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
         return
     try:
         with pq.ParquetFile(path) as file:
-            yield from arrow_records(
-                file.schema_arrow.names, file.iter_batches(4096), path, is_header, needs
-            )
+            rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+            yield from named_records(file.schema_arrow.names, rows, path, is_header, needs)
     except (OSError, pa.ArrowException) as error:
         raise DebateGraphError(f"{path}: damaged Parquet ({error})") from error
 
 
-def arrow_records(
+def named_records(
     names: list[str],
-    batches: Any,
+    rows: Iterable[dict[str, Any]],
     source: object,
     is_header: Callable[[list[str]], bool],
     needs: str,
@@ -51,21 +50,26 @@ def arrow_records(
         raise DebateGraphError(
             f"{source}: needs {needs}, but its columns are {', '.join(names[:30])}"
         )
-    rows = (row for batch in batches for row in batch.to_pylist())
     return ((f"{source}, row {number}", row) for number, row in enumerate(rows, start=1))
 
 
-def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Iterator[Record]:
+def find_header(
+    lines: list[str], is_header: Callable[[list[str]], bool]
+) -> tuple[int, str, list[str]] | None:
+    """The header's place among ``lines``, its separator, and its names."""
     csv.field_size_limit(MAX_LINE_BYTES)
+    for number, line in enumerate(lines[:HEADER_WITHIN]):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            cells = next(_cells([line], separator, skipinitialspace=True), [])
+            if is_header(names := [name.strip() for name in cells]):
+                return number, separator, names
+    return None
+
+
+def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Iterator[Record]:
     lines = _lines(path)
     top = list(islice(lines, HEADER_WITHIN))
-    headers = (
-        (number, separator, names)
-        for number, line in enumerate(top)
-        for separator in sorted(SEPARATORS, key=line.count, reverse=True)
-        if is_header(names := [name.strip() for name in next(_cells([line], separator), [])])
-    )
-    if (header := next(headers, None)) is None:
+    if (header := find_header(top, is_header)) is None:
         first = next((line.strip() for line in top if line.strip()), "")
         raise DebateGraphError(f"{path}: no header with {needs}; the file starts {first[:80]!r}")
     number, separator, names = header

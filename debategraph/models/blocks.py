@@ -11,22 +11,28 @@ from torch.nn.functional import normalize
 
 from debategraph.graph.schema import ATTACKED_BY, SUPPORTED_BY, Features
 from debategraph.graph.visibility import Visible
+from debategraph.mining.network import STANCES
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise
 from debategraph.settings import EncoderSettings
-from debategraph.text.counts import COUNT_NAMES
+from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 
-SIZES = {"speaker": 96, "text": 96, "stance": 48, "counts": len(COUNT_NAMES) + 6}
+SIZES = {"speaker": 64, "text": 48, "stance": 64, "counts": len(COUNT_NAMES) + 6}
 LENGTHS = {"speaker": 1.0, "text": 0.5, "stance": 0.1, "counts": 0.1}
+_DIGEST, _VOICE = 16, 0.2
 
 
 class Blocks(nn.Module):
-    """``speaker``: who seems to be talking. ``text``: principal components of the backbone's mean.
-    ``stance``: the encoder's view of how a reply stands to its parent. ``counts``: size and form.
+    """The four blocks, each of about unit length.
+
+    ``speaker``: who seems to be talking. ``text``: principal components of the backbone's mean.
+    ``stance``: fixed ramps over three logits of how a reply stands to its parent; as three
+    columns they would drown among the others in a regularised probe. ``counts``: size and form.
     """
 
     components: Tensor
     scramble: Tensor
+    ramps: Tensor
 
     def __init__(self, features: Features, settings: EncoderSettings, encoded: int) -> None:
         super().__init__()
@@ -36,15 +42,21 @@ class Blocks(nn.Module):
         self.register_buffer(
             "scramble", torch.randn(features.dim, SIZES["speaker"]) / features.dim**0.5
         )
-        self.carry = SpeakerCarry(
-            SIZES["text"] + SIZES["counts"] + len(features.info), dropout=settings.dropout
+        self.register_buffer("ramps", 0.6 * torch.randn(len(STANCES) + 1, SIZES["stance"]))
+        self.from_encoder = nn.Sequential(
+            nn.Dropout(settings.dropout), nn.Linear(encoded, _DIGEST), nn.Tanh()
         )
-        self.stance = nn.Sequential(nn.Linear(encoded, SIZES["stance"]), nn.Tanh())
-        self.stance_logits = nn.Sequential(nn.Dropout(0.5), nn.Linear(SIZES["stance"], 3))
+        traits = SIZES["text"] + len(HABIT_NAMES)
+        cues = traits + SIZES["counts"] + len(features.info) + _DIGEST
+        self.habit_scale = Standardise(len(HABIT_NAMES))
+        self.voice = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(cues, SIZES["speaker"]))
+        self.carry = SpeakerCarry(cues, traits, dropout=settings.dropout)
+        self.stance = nn.Linear(_DIGEST, len(STANCES))
 
     def fit(self, x: dict[str, Tensor], graph: Visible) -> None:
         mean = x["comment"][:, : self.features.dim]
         self.text_scale.fit(mean)
+        self.habit_scale.fit(self.features.parts(x).habits)
         self.count_scale.fit(self._counts(x, graph))
         if len(mean) > 2 * SIZES["text"]:
             _, spread, axes = torch.linalg.svd(self.text_scale(mean), full_matrices=False)
@@ -58,17 +70,27 @@ class Blocks(nn.Module):
         """The blocks, and beside them ``stance_logits`` and ``speaker_weights``."""
         mean = self.text_scale(x["comment"][:, : self.features.dim])
         text, counts = mean @ self.components, self.count_scale(self._counts(x, graph))
-        # A sine of random projections: nearly orthogonal for any two texts, like a hash.
-        own = normalize(torch.sin(3 * mean @ self.scramble))
+        digest = self.from_encoder(encoded)
+        traits = torch.cat(
+            [text / 2, self.habit_scale(self.features.parts(x).habits).clamp(-2, 2)], dim=1
+        )
+        cues = torch.cat([traits, counts, info.clamp(-3, 3), digest], dim=1)
+        # A sine of random projections is nearly orthogonal for any two texts, like a hash.
+        own = normalize(torch.sin(3 * mean @ self.scramble) + _VOICE * self.voice(cues))
         parent = graph.parent if self.settings.tree else torch.full_like(graph.parent, -1)
-        speaker, weights = self.carry(torch.cat([text / 2, counts, info], dim=1), own, parent)
-        stance = self.stance(encoded)
+        speaker, weights = self.carry(cues, traits, own, parent)
+        logits, scored = self.stance(digest), stance_scores(self.features, x)
+        if scored is not None:  # the encoder only corrects them, so that it cannot forget them
+            logits = logits + (scored + 1e-3).log()
+        stance = torch.tanh(
+            (logits - logits.mean(1, keepdim=True)) @ self.ramps[1:] + self.ramps[0]
+        )
         return {
             "speaker": normalize(speaker),
             "text": normalize(text),
             "stance": stance / SIZES["stance"] ** 0.5,
             "counts": counts / SIZES["counts"] ** 0.5,
-            "stance_logits": self.stance_logits(stance),
+            "stance_logits": logits,
             "speaker_weights": weights,
         }
 
@@ -83,6 +105,14 @@ class Blocks(nn.Module):
             [owner.bincount(minlength=len(graph.parent)) for owner in owners], dim=1
         )
         return torch.cat([self.features.parts(x).counts, mined.log1p() * self.settings.adus], dim=1)
+
+
+def stance_scores(features: Features, x: dict[str, Tensor]) -> Tensor | None:
+    """The probabilities ``[comments, 3]`` of the bundled stance head, if the graphs have them."""
+    names = [f"stance.{name}" for name in STANCES]
+    if not set(names) <= set(features.info):
+        return None
+    return features.parts(x).info[:, [features.info.index(name) for name in names]]
 
 
 def joined(blocks: dict[str, Tensor]) -> Tensor:

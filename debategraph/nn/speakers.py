@@ -19,9 +19,13 @@ class SpeakerCarry(nn.Module):
     meta-path ``RepliedBy, RepliedBy``.
     """
 
-    def __init__(self, in_channels: int, hidden: int = 32, dropout: float = 0.1) -> None:
+    def __init__(
+        self, in_channels: int, trait_channels: int, hidden: int = 32, dropout: float = 0.1
+    ) -> None:
         super().__init__()
         self.describe = nn.Sequential(nn.Dropout(dropout), nn.Linear(in_channels, 8), nn.Tanh())
+        self.compare = nn.Linear(trait_channels, 1, bias=False)
+        nn.init.constant_(self.compare.weight, 0.1)
         sources = len(STEPS_UP) + 2
         self.gate = nn.Sequential(
             nn.Linear(8 * sources + _DEPTHS + sources, hidden),
@@ -30,8 +34,13 @@ class SpeakerCarry(nn.Module):
         )
         self.by_depth = nn.Parameter(torch.zeros(_DEPTHS, sources))
 
-    def forward(self, x: Tensor, own: Tensor, parent: Tensor) -> tuple[Tensor, Tensor]:
-        """The codes ``[n, c]``, and the weights ``[n, 6]`` of own, 1 to 4 steps up, and root."""
+    def forward(
+        self, x: Tensor, traits: Tensor, own: Tensor, parent: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The codes ``[n, c]``, and the weights ``[n, 6]`` of own, 1 to 4 steps up, and root.
+
+        ``x`` describes each comment; ``traits`` are compared between it and each ancestor.
+        """
         depth, node = depths(parent), torch.arange(len(parent), device=parent.device)
         steps = [torch.full_like(depth, up) for up in (0, *STEPS_UP)] + [depth]
         source = torch.stack([ancestor_at(parent, node, up) for up in steps], dim=1)
@@ -40,9 +49,13 @@ class SpeakerCarry(nn.Module):
         valid[:, 0], valid[:, -1] = True, depth > 0
 
         described, level = self.describe(x)[source] * valid[..., None], depth.clamp(max=_DEPTHS - 1)
-        alike = (described * described[:, :1]).mean(2)
+        alike = self.compare(traits[source] * traits[:, None])[..., 0] * (
+            valid & (source != node[:, None])
+        )
         scores = self.gate(torch.cat([described.flatten(1), alike, one_hot(level, _DEPTHS)], dim=1))
-        weights = (scores + 8 * self.by_depth[level]).masked_fill(~valid, -torch.inf).softmax(1)
+        weights = (
+            (scores + alike + 8 * self.by_depth[level]).masked_fill(~valid, -torch.inf).softmax(1)
+        )
 
         nodes, place, rank = levels(depth)
         order, sizes = torch.cat(nodes), [len(members) for members in nodes]

@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.graph.dataset import DebateDataset
-from debategraph.io.vectors import Vectors, write_vectors
+from debategraph.io.vectors import Vectors, read_vectors, write_vectors
 from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import encoded_threads, loaded
+from debategraph.pipeline.workers import Job, Worker, run_jobs
+from debategraph.progress import progress
+from debategraph.settings import RaySettings
+from debategraph.storage import check_free
 
 LEVELS = ("comment", "adu", "participant", "thread")
+JOB_THREADS = 256
 
 
 def embed(
@@ -23,6 +30,7 @@ def embed(
     model: str | Path = "bundled",
     level: str = "comment",
     block: str | None = None,
+    ray: RaySettings | None = None,
     overwrite: bool = False,
 ) -> tuple[int, int]:
     """Write vectors as Parquet, or as NumPy by the suffix. Returns how many, and of what size.
@@ -39,7 +47,30 @@ def embed(
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
     if block and block not in SIZES:
         raise unknown("block", block, SIZES)
-    return write_vectors(level_vectors(dataset, encoder, level, block), output, overwrite)
+    if ray is None:
+        return write_vectors(level_vectors(dataset, encoder, level, block), output, overwrite)
+    check_free(Path(output), overwrite)
+    (beside := Path(output).resolve().parent).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=beside) as scratch, progress("Embedding", len(dataset)) as advance:
+        starts = range(0, len(dataset), JOB_THREADS)
+        jobs = [
+            {"start": start, "stop": start + JOB_THREADS, "target": f"{scratch}/{start}"}
+            for start in starts
+        ]
+        for _ in run_jobs(partial(_part_worker, dataset, encoder, level, block), jobs, ray):
+            advance(JOB_THREADS)
+        parts = (part for job in jobs for part in read_vectors(Path(str(job["target"]))))
+        return write_vectors(parts, output, overwrite)
+
+
+def _part_worker(
+    dataset: DebateDataset, encoder: DebateEncoder, level: str, block: str | None
+) -> Worker:
+    def work(job: Job) -> None:
+        part = dataset[int(job["start"]) : int(job["stop"])]
+        write_vectors(level_vectors(part, encoder, level, block), job["target"], overwrite=True)
+
+    return work
 
 
 def level_vectors(

@@ -1,19 +1,20 @@
 """Threads to annotated threads."""
 
-import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from debategraph.io.annotated import annotated_record
 from debategraph.io.corpus import corpus_threads
+from debategraph.io.exports import write_jsonl
 from debategraph.io.reading import as_corpus
-from debategraph.mining.base import ready_for
+from debategraph.mining.base import Miner, ready_for
 from debategraph.mining.loading import load_miner
 from debategraph.pipeline.build import in_shards, reading_report
 from debategraph.progress import progress
 from debategraph.settings import ReadSettings
 from debategraph.storage import staged_file
 from debategraph.text.turns import chunks
+from debategraph.threads import Thread
 
 
 def mine(
@@ -29,17 +30,19 @@ def mine(
     with (
         staged_file(output, overwrite) as stage,
         as_corpus(inputs, reading or ReadSettings()) as corpus,
-        stage.open("w", encoding="utf-8") as file,
     ):
         report = reading_report(corpus, miner) | {"adus": 0, "relations": 0}
-        with progress("Mining", report["threads"] + report["comments"]) as advance:
-            for shard in in_shards(corpus_threads(corpus)):
-                threads = ready_for(model, shard)
-                for chunk in chunks(threads):
-                    model.annotate(chunk)
-                    advance(len(chunk.turns))
-                for thread in threads:
-                    print(json.dumps(annotated_record(thread), ensure_ascii=False), file=file)
-                    report["adus"] += sum(len(comment.adus) for comment in thread.comments)
-                    report["relations"] += len(thread.relations)
+        write_jsonl(lambda: _mined(corpus, model, report), stage)
     return report
+
+
+def _mined(corpus: Path, miner: Miner, report: dict[str, Any]) -> Iterator[Thread]:
+    with progress("Mining", report["threads"] + report["comments"]) as advance:
+        for shard in in_shards(corpus_threads(corpus)):
+            threads = ready_for(miner, shard)
+            for chunk in chunks(threads):
+                miner.annotate(chunk)
+                advance(len(chunk.turns))
+            report["adus"] += sum(len(c.adus) for thread in threads for c in thread.comments)
+            report["relations"] += sum(len(thread.relations) for thread in threads)
+            yield from threads

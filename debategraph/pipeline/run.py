@@ -12,8 +12,14 @@ from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines
 from debategraph.pipeline.train import train
-from debategraph.settings import BuildSettings, ReadSettings, TrainSettings, preset_named
-from debategraph.storage import REPORT, staged_folder
+from debategraph.settings import (
+    BuildSettings,
+    RaySettings,
+    ReadSettings,
+    TrainSettings,
+    preset_named,
+)
+from debategraph.storage import REPORT, partial_path, staged_folder
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
 
@@ -26,16 +32,20 @@ def run(
     training: TrainSettings | None = None,
     losses: Sequence[LossSpec] = (),
     preset: str | None = None,
+    ray: RaySettings | None = None,
     overwrite: bool = False,
     say: Callable[[str], None] = print,
 ) -> dict[str, Any]:
     """Build, train and embed into the folder ``output``, and return the report."""
-    objectives = [make_objective(spec) for spec in losses]  # a typo must not wait for the build
+    for spec in losses:  # a typo must not wait for the build
+        make_objective(spec)
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
-    with staged_folder(output, overwrite) as folder:
+    with staged_folder(output, overwrite, resumable=True) as folder:
         graphs, model, started = folder / "graphs", folder / "model", perf_counter()
-        report = build(*inputs, output=graphs, settings=building, reading=reading)
+        if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
+            graphs.rename(partial_path(graphs))
+        report = build(*inputs, output=graphs, settings=building, reading=reading, ray=ray)
         say("\n".join(read_lines(report) + built_lines(report["built"])))
         built = perf_counter()
         # With nothing else asked for, go on from the bundled model if it can read these graphs.
@@ -44,11 +54,19 @@ def run(
         )
         init = "bundled" if fits and not (preset or losses) else None
         history = train(
-            graphs, output=model, losses=objectives, preset=preset, settings=training, init=init
+            graphs,
+            output=model,
+            losses=losses,
+            preset=preset,
+            settings=training,
+            init=init,
+            overwrite=True,
         )
         say("\n".join(learned_lines(learned(history))))
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
-        count, size = embed(graphs, model=model, output=folder / "embeddings.parquet")
+        count, size = embed(
+            graphs, model=model, output=folder / "embeddings.parquet", overwrite=True
+        )
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
         REPORT.write(folder, report)
     return report

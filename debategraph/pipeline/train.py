@@ -16,10 +16,11 @@ from debategraph.models.heads import Head
 from debategraph.pipeline.predict import predict_nodes
 from debategraph.settings import EncoderSettings, LabelSettings, TrainSettings, preset_named
 from debategraph.splits import split_by_hash
-from debategraph.storage import HEAD, staged_folder
+from debategraph.storage import HEAD, check_free, partial_path, staged_folder
 from debategraph.training.card import write_card
+from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import GraphTask
-from debategraph.training.loop import History, fit
+from debategraph.training.loop import History, fit, new_accelerator
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective
 
 SCALING_SAMPLE = 4096  # comments
@@ -83,12 +84,19 @@ def train(
         everything, len(dataset), settings.validation, known, unlabelled_too
     )
 
-    with staged_folder(output, overwrite) as folder:
-        if not init:
-            sample = ThreadBatches(training, SCALING_SAMPLE)
-            model.fit_inputs(sample.load(sample.plan(0)[0]))
-        task = GraphTask(model, objectives, training, validation, settings.batch_size, layer)
-        history = fit(task, settings, pretrained=bool(init and not labels))
+    check_free(Path(output), overwrite)
+    if not init:
+        sample = ThreadBatches(training, SCALING_SAMPLE)
+        model.fit_inputs(sample.load(sample.plan(0)[0]))
+    task = GraphTask(model, objectives, training, validation, settings.batch_size, layer)
+    run = [settings, model.settings, losses, head, known and known.by_thread, everything.manifests]
+    checkpoint = Checkpoint.of(
+        partial_path(Path(output)), task, [run, training.thread_ids, validation.thread_ids]
+    )
+    if not new_accelerator().is_main_process:
+        return fit(task, settings, bool(init and not labels), checkpoint)
+    with staged_folder(output, overwrite, resumable=True) as folder:
+        history = fit(task, settings, bool(init and not labels), checkpoint)
         model.write(folder)
         if layer:
             layer.write(folder)
@@ -101,6 +109,7 @@ def train(
             history,
             [model.features.backbone, model.settings, settings],
         )
+        checkpoint.path.unlink(missing_ok=True)
     if not layer:  # the head of an overwritten model belongs to other weights
         Path(output, HEAD.file).unlink(missing_ok=True)
     return history

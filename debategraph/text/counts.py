@@ -34,6 +34,31 @@ _OVERLAPS = [
     f"{kind}_{share}" for kind in ("content", "stop") for share in ("own", "parent", "both")
 ]
 COUNT_NAMES = (*_PATTERNS, *_SIZES, *_OVERLAPS, "orphan", "blank")
+_HABITS = {
+    "curly_quotes": r"[’“”]",
+    "straight_quotes": r"\w'\w|\"",
+    "no_apostrophe": r"\b(?:dont|im|ive|cant|thats|didnt|doesnt|isnt)\b",
+    "small_i": r"\bi\b",
+    "capital_i": r"\bI\b",
+    "small_start": r"(?:\A|[.?!] |\n)[a-z]",
+    "capital_start": r"\A[A-Z]",
+    "open_end": r"\w\s*\Z",
+    "two_spaces": r"[.?!]  \w",
+    "one_space": r"[.?!] \w",
+    "trailing_space": r"\S \n",
+    "ellipsis": r"\.\.|…",
+    "faces": r"[:;]-?[)(DP]|[\U0001f300-\U0001faff]",
+    "laughter": r"(?i)\b(?:lol|haha|lmao)",
+    "dashes": r" - |--|[–—]",
+    "thanks": r"(?i)\bthank",
+    "says_op": r"\bOP\b",
+}
+HABIT_NAMES = tuple(_HABITS)
+
+
+def typing_habits(text: str) -> list[float]:
+    """Whether the text shows each of some habits that tell one writer from another."""
+    return [float(bool(re.search(pattern, text))) for pattern in _HABITS.values()]
 
 
 def text_counts(turn: Turn) -> list[float]:

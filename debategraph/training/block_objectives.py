@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
 from debategraph.graph.schema import ATTACK, PART_OF, SUPPORT, Features
-from debategraph.mining.network import STANCES
+from debategraph.models.blocks import stance_scores
 from debategraph.nn.trees import parents_from_edges
 from debategraph.training.objectives import Objective, Step, learned_rows
 
@@ -34,22 +34,18 @@ class Speakers(Objective):
 
 
 class Stance(Objective):
-    """The stance block predicts a reply's mined stance: its stance score or, without one, its relations."""
+    """The stance block predicts a reply's mined stance: its relations and, above all, its stance score."""
 
     needs_blocks = True
 
     def prepare(
         self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
     ) -> dict[str, Tensor]:
-        features, names = next(iter(Features.of(data))), [f"stance.{name}" for name in STANCES]
-        if set(names) <= set(features.info):
-            target = features.parts(data.x_dict).info[
-                :, [features.info.index(name) for name in names]
-            ]
-        else:
-            against, towards = (_confidence_between(data, kind) for kind in (ATTACK, SUPPORT))
-            neutral = 0.3 * (data["comment"].depth > 0)
-            target = normalize(torch.stack([against, neutral, towards], dim=1), p=1)
+        against, towards = (_confidence_between(data, kind) for kind in (ATTACK, SUPPORT))
+        neutral = 0.3 * (data["comment"].depth > 0)
+        target = normalize(torch.stack([against, neutral, towards], dim=1), p=1)
+        if (scored := stance_scores(next(iter(Features.of(data))), data.x_dict)) is not None:
+            target = normalize(target + 5 * scored, p=1)
         return {"stance": target[learned_rows(data)]}
 
     def forward(self, step: Step) -> Tensor | None:

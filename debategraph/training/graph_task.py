@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 import torch
+import torch.distributed as dist
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
@@ -12,6 +13,7 @@ from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
+from debategraph.training.gather import gathered
 from debategraph.training.loop import Task, Terms
 from debategraph.training.objectives import Objective, Step, learned_rows, weighted_terms
 
@@ -43,8 +45,13 @@ class GraphTask(Task):
 
     def forward(self, batch: Batch) -> Terms:
         source, plan = batch
-        step = self._step(source.load(plan).to(next(self.parameters()).device))
-        return weighted_terms(self.objectives, step)
+        rank, ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+        share = plan[len(plan) * rank // ranks : len(plan) * (rank + 1) // ranks]
+        data = source.load(share or plan[:1])
+        if not share:  # a process with nothing to do still takes part, with no rows
+            data["comment"].owned.zero_()
+        step = self._step(data.to(next(self.parameters()).device))
+        return weighted_terms(self.objectives, gathered(step) if ranks > 1 else step)
 
     def _step(self, data: HeteroData) -> Step:
         node = data["comment"]

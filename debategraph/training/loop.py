@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeVar
 
+import msgspec
 import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, set_seed
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 from debategraph.errors import DebateGraphError
 from debategraph.progress import progress
 from debategraph.settings import TrainSettings
+from debategraph.training.checkpoint import Checkpoint
 
 Terms = dict[str, Tensor | None]
 Item = TypeVar("Item")
@@ -72,19 +74,28 @@ def new_accelerator() -> Accelerator:
     return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=handlers)
 
 
-def fit(task: Task, settings: TrainSettings, pretrained: bool = False) -> History:
+def fit(
+    task: Task,
+    settings: TrainSettings,
+    pretrained: bool = False,
+    checkpoint: Checkpoint | None = None,
+) -> History:
     """Train ``task``, and leave it in eval mode with the weights of its best epoch.
 
     The start of a ``pretrained`` task competes too, so training cannot make it worse.
+    Seeds are set anew for each epoch, so a run resumed from its ``checkpoint`` ends as an unbroken one.
     """
     accelerator = new_accelerator()
     task.to(accelerator.device)
     groups = [{"params": group, "share": share} for group, share in task.parameter_groups()]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
-    history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
+    if checkpoint and (restored := checkpoint.restore(task, optimizer)):
+        best, history = restored[0], msgspec.convert(restored[1], History)
+    else:
+        history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
 
-    total = settings.epochs * len(task.training_batches(settings.seed))
+    total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
         _repeatable(accelerator),
         progress("Training", total, accelerator.is_main_process) as advance,
@@ -114,6 +125,8 @@ def fit(task: Task, settings: TrainSettings, pretrained: bool = False) -> Histor
             unrivalled = not rival or (epoch == 1 and not pretrained)
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):
                 history.best, best = epoch, _snapshot(task)
+            if checkpoint and accelerator.is_main_process:
+                checkpoint.save(task, optimizer, best, msgspec.to_builtins(history))
     task.load_state_dict(best)
     task.eval()
     return history

@@ -1,0 +1,74 @@
+"""``ingest`` on full-width Pushshift rows: against a plain loop, and from one to ten million comments."""
+
+import io
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import zstandard
+
+from benchmarks.common import arguments, command_cost, seconds, table
+from benchmarks.data import csv_rows
+from debategraph.io.archives import read_line_blocks
+
+
+def full_width_lines(data: Path) -> bytes:
+    """The forum's comments with the other fields of a 2021 Pushshift row, and ``@@`` in each id."""
+    padding = csv_rows(data / "dumps/csv/Reddit_Comments_7k_final_RAW.csv")
+    typed = {"": None, "TRUE": True, "FALSE": False, "[]": [], "{}": {}, "0": 0}
+    padding = [
+        {key.lstrip("\ufeff"): typed.get(value, value) for key, value in row.items()}
+        for row in padding
+    ]
+    lines = b"".join(read_line_blocks(data / "forum/AskAcademia_comments.zst")).splitlines()
+    rows = []
+    for number, row in enumerate(map(json.loads, lines)):
+        ids = {key: row[key] + "@@" for key in ("id", "parent_id", "link_id")}
+        rows.append(json.dumps(padding[number % len(padding)] | row | ids, separators=(",", ":")))
+    return "\n".join([*rows, ""]).encode()
+
+
+def write_dump(lines: bytes, path: Path, comments: int) -> int:
+    """Copies under new ids, in one frame that asks for Pushshift's 2 GiB window."""
+    copies = round(comments / lines.count(b"\n"))
+    parameters = zstandard.ZstdCompressionParameters.from_level(1, window_log=31)
+    with zstandard.ZstdCompressor(compression_params=parameters).stream_writer(
+        path.open("wb")
+    ) as file:
+        for copy in range(copies):
+            file.write(lines.replace(b'@@"', b'%03d"' % copy))
+    return copies * lines.count(b"\n")
+
+
+def plain_loop(path: Path) -> None:
+    threads, decompressor = defaultdict(list), zstandard.ZstdDecompressor(max_window_size=2**31)
+    for line in io.TextIOWrapper(decompressor.stream_reader(path.open("rb")), encoding="utf-8"):
+        row = json.loads(line)
+        threads[row["link_id"]].append((row["id"], row["parent_id"], row["author"], row["body"]))
+
+
+def main() -> None:
+    args, rows = arguments(__doc__, small=1_000_000, large=10_000_000), []
+    lines = full_width_lines(args.data)
+    for size in filter(None, (args.small, args.large)):
+        with TemporaryDirectory() as folder:
+            count = write_dump(lines, dump := Path(folder, "dump.zst"), size)
+            time, memory = command_cost(
+                [sys.executable, "-m", "debategraph", "ingest", dump, "-o", Path(folder, "c")]
+            )
+            plain = None if rows else seconds(lambda: plain_loop(dump))
+        rows.append(
+            [
+                f"{count:,}",
+                f"{time:.1f}",
+                f"{memory:.0f}",
+                f"{plain:.1f} ({plain / time:.2f}x)" if plain else "",
+            ]
+        )
+    table(["Comments", "Seconds", "Peak MB", "Plain loop, seconds"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Posts and comments in a table: a file, or a pandas or Arrow table in memory."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from debategraph.errors import DebateGraphError
+from debategraph.io.records import match_fields, plain_name, to_row
+from debategraph.io.report import ReadReport
+from debategraph.io.rows import Row
+from debategraph.io.tables import Record, named_records, read_table
+from debategraph.settings import ReadSettings
+from debategraph.threads import bare_id
+
+NEEDS = "columns for the id and the text (name others like --column text=Message)"
+
+
+def is_header(settings: ReadSettings, names: list[str]) -> bool:
+    fields = match_fields(tuple(names), settings.columns)
+    return "id" in fields and bool(fields.keys() & {"text", "title", "selftext"})
+
+
+def read_table_file(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
+    return _rows(read_table(path, partial(is_header, settings), NEEDS), settings, report)
+
+
+def read_frame(table: Any, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
+    if hasattr(table, "iloc"):  # Arrow refuses a pandas column of mixed types
+        table = (table.reset_index() if table.index.name else table).rename(columns=str)
+        parts = (table.iloc[start : start + 4096] for start in range(0, len(table), 4096))
+        names = list(table.columns)
+        rows = (
+            r
+            for part in parts
+            for r in part.astype(object).where(part.notna(), None).to_dict("records")
+        )
+    else:
+        table = pa.table(table)
+        names, rows = (
+            table.column_names,
+            (r for batch in table.to_batches(4096) for r in batch.to_pylist()),
+        )
+    return _rows(
+        named_records(names, rows, "the table", partial(is_header, settings), NEEDS),
+        settings,
+        report,
+    )
+
+
+def _rows(records: Iterable[Record], settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
+    last_thread = None
+    for place, record in records:
+        filled = sum(
+            value not in (None, "") for value in record.values() if not isinstance(value, list)
+        )
+        if filled < 2 and (len(record) > 2 or not filled):
+            report.reject("not_a_row", f"{place}: holds no more than one cell")
+            continue
+        try:
+            row = to_row(record, settings, report, strict=True)
+        except ValueError as error:
+            raise DebateGraphError(f"{place}: {error}") from error
+        title_column = plain_name(match_fields(tuple(record), settings.columns).get("title", ""))
+        replies = row.link_id and bare_id(row.link_id) != bare_id(row.id)
+        if row.title and replies and (row.parent_id or title_column != "title"):
+            # Some scrapers repeat the post on the row of each of its comments.
+            if row.link_id != last_thread:
+                post = f"t3_{bare_id(row.link_id or '')}"
+                yield Row(post, title=row.title, selftext=row.selftext, subreddit=row.subreddit)
+            last_thread, row.title, row.selftext = row.link_id, None, None
+        yield row

@@ -1,0 +1,46 @@
+"""Graphs, or any input, to another tool's format."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from debategraph.errors import unknown
+from debategraph.io import exports
+from debategraph.io.corpus import corpus_threads
+from debategraph.io.reading import as_corpus
+from debategraph.settings import ReadSettings
+from debategraph.storage import GRAPHS, staged_file, staged_folder
+from debategraph.threads import Thread
+
+FORMATS = {
+    "graphml": (exports.write_graphml, staged_file),
+    "aif": (exports.write_aif, staged_file),
+    "convokit": (exports.write_convokit, staged_folder),
+    "jsonl": (exports.write_jsonl, staged_file),
+}
+_BY_SUFFIX = {".graphml": "graphml", ".json": "aif", ".jsonl": "jsonl", "": "convokit"}
+
+
+def export(
+    *inputs: Any, output: str | Path, format: str | None = None, overwrite: bool = False
+) -> str:
+    """Write ``graphml``, ``aif``, ``convokit`` or ``jsonl``, by default as the suffix says. Returns which."""
+    format = (format or _BY_SUFFIX.get(Path(output).suffix.lower(), Path(output).suffix)).lower()
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    write, staged = FORMATS[format]
+    with staged(output, overwrite) as stage, ExitStack() as stack:
+        if all(isinstance(item, str | Path) and GRAPHS.describes(Path(item)) for item in inputs):
+            write(lambda: _threads_of_graphs(inputs), stage)
+        else:
+            corpus = stack.enter_context(as_corpus(inputs, ReadSettings()))
+            write(lambda: corpus_threads(corpus), stage)
+    return format
+
+
+def _threads_of_graphs(folders: Iterable[str | Path]) -> Iterable[Thread]:
+    from debategraph.graph.dataset import DebateDataset  # only graphs need torch
+    from debategraph.graph.schema import graph_thread
+
+    return map(graph_thread, DebateDataset(*folders))

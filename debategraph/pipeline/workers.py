@@ -1,0 +1,104 @@
+"""Run a stage's jobs here, or on Ray Data with one model for each worker."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from debategraph.errors import DebateGraphError
+from debategraph.settings import RaySettings
+
+Job = dict[str, Any]
+Worker = Callable[[Job], None]
+# A new Ray instance asks the clouds' metadata addresses where it runs, even with usage statistics
+# off, and has no switch for that. It asks in plain HTTP, which this keeps on the machine.
+_NO_PROBES = {"http_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,localhost"}
+
+
+def run_jobs(
+    make_worker: Callable[[], Worker], jobs: Iterable[Job], ray: RaySettings | None
+) -> Iterator[Job]:
+    """Yield each job once it is done, in any order.
+
+    A job names files on storage that all the workers share. Ray repeats the job of a worker
+    that dies, so doing one twice must do no harm.
+    """
+    if ray is None:
+        worker = make_worker()
+        for job in jobs:
+            worker(job)
+            yield job
+    elif listed := list(jobs):
+        with connected(ray.address) as library:
+            yield from _on_ray(library, make_worker, listed, ray.workers)
+
+
+class _Actor:
+    def __init__(self, make_worker: Callable[[], Worker], threads: int) -> None:
+        torch.set_num_threads(threads)
+        self.make_worker, self.worker = make_worker, None
+
+    def __call__(self, job: Job) -> Job:
+        try:
+            self.worker = self.worker or self.make_worker()  # type: ignore[assignment]
+            self.worker(job)  # type: ignore[misc]
+        except (DebateGraphError, OSError) as error:  # for the driver to say in one line
+            return job | {"error": str(error)}
+        return job | {"error": ""}
+
+
+def _on_ray(
+    ray: Any, make_worker: Callable[[], Worker], jobs: list[Job], workers: int | None
+) -> Iterator[Job]:
+    resources = ray.cluster_resources()
+    cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
+    count = min(workers or gpus or max(cpus // 4, min(cpus, 2)), len(jobs))
+    threads = min(max(cpus // count, 1), 4)
+    done = ray.data.from_items(jobs, override_num_blocks=len(jobs)).map(
+        _Actor,
+        fn_constructor_args=(make_worker, threads),
+        compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=1),
+        num_cpus=min(threads, cpus / count),
+        num_gpus=min(gpus / count, 1),
+    )
+    for job in done.iter_rows():
+        if job["error"]:
+            raise DebateGraphError(job["error"])
+        yield job
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    local = (
+        {"_node_ip_address": "127.0.0.1", "include_dashboard": False} if address == "local" else {}
+    )
+    if local:
+        os.environ.setdefault(
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
+        )  # on any system: stay on loopback
+    try:
+        import ray
+        import ray.data
+    except ImportError as error:
+        raise DebateGraphError(
+            '--ray needs Ray: pip install ".[ray]" in the project\'s folder'
+        ) from error
+    ours = not ray.is_initialized()
+    if ours:
+        try:
+            with patch.dict(os.environ, _NO_PROBES if local else {}):
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+        except (ConnectionError, ValueError) as error:
+            raise DebateGraphError(f"no Ray cluster answers at {address} ({error})") from error
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    try:
+        yield ray
+    finally:
+        if ours:
+            ray.shutdown()

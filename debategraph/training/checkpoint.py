@@ -1,0 +1,65 @@
+"""The state of a training run after an epoch, as one safetensors file."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from debategraph.storage import staged_file
+from debategraph.weights import load_tensors, save_tensors
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """``key`` names everything that decides the result; a file with another key is not resumed."""
+
+    path: Path
+    key: str
+
+    @classmethod
+    def of(cls, folder: Path, model: nn.Module, described: object) -> "Checkpoint":
+        """For the run that starts from these weights, with the settings and data ``described``."""
+        digest = hashlib.sha256(repr(described).encode())
+        for tensor in model.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return cls(folder / "checkpoint.safetensors", digest.hexdigest())
+
+    def save(
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        best: dict[str, Tensor],
+        history: Any,
+    ) -> None:
+        groups = {"model": model.state_dict(), "best": best}
+        groups |= {f"optimizer {i}": state for i, state in optimizer.state_dict()["state"].items()}
+        tensors = {f"{group}/{name}": t for group, own in groups.items() for name, t in own.items()}
+        about = json.dumps({"version": VERSION, "key": self.key, "history": history})
+        tensors["about/json"] = torch.frombuffer(bytearray(about.encode()), dtype=torch.uint8)
+        with staged_file(self.path, overwrite=True) as stage:
+            save_tensors(tensors, stage)
+
+    def restore(
+        self, model: nn.Module, optimizer: torch.optim.Optimizer
+    ) -> tuple[dict[str, Tensor], Any] | None:
+        """Load the model and the optimiser, and return the best weights and the history."""
+        if not self.path.exists():
+            return None
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in load_tensors(self.path).items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
+        about = json.loads(groups.pop("about")["json"].numpy().tobytes())
+        if (about["version"], about["key"]) != (VERSION, self.key):
+            return None
+        model.load_state_dict(groups.pop("model"))
+        best = groups.pop("best")
+        state = {int(group.removeprefix("optimizer ")): own for group, own in groups.items()}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        return best, about["history"]
