@@ -11,17 +11,12 @@ from debategraph.storage import BUNDLED
 
 def main() -> None:
     args = arguments(__doc__, output=BUNDLED / "encoder", work=Path("benchmark-work"), cache=None)
-    forum, tuning, debates = (
-        named_graphs(args.data, args.work, name)
-        for name in ("forum-train", "forum-tuning", "agreement-train")
+    forum, tuning = (
+        named_graphs(args.data, args.work, f"forum-{part}") for part in ("train", "tuning")
     )
     with TemporaryDirectory() as folder:
-        dg.train(
-            forum.joined(debates[::4]),
-            held_out=tuning,
-            output=folder,
-            settings=dg.TrainSettings(epochs=7, batch_size=256, learning_rate=5e-3),
-        )
+        settings = dg.TrainSettings(epochs=6, batch_size=256, learning_rate=5e-3, validation=0)
+        dg.train(forum.joined(tuning), output=folder, settings=settings)
         dg.DebateEncoder.from_pretrained(folder).save_pretrained(args.output, overwrite=True)
 
 

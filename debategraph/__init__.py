@@ -36,6 +36,7 @@ _MODULES = {
     "pipeline.evaluate": ["evaluate"],
     "io.vectors": ["nearest"],
     "pipeline.export": ["export"],
+    "pipeline.show": ["show"],
     "pipeline.embed": ["embed"],
     "pipeline.run": ["run"],
 }

@@ -285,7 +285,7 @@ class Preset:
 
 
 PRESETS = {
-    "default": Preset(EncoderSettings(blocks=True), ("speakers", "stance")),
+    "default": Preset(EncoderSettings(blocks=True, dropout=0.5), ("speakers", "stance")),
     "plain": Preset(EncoderSettings(), ("supcon",)),
     "contradebate": Preset(
         EncoderSettings(

@@ -1,5 +1,6 @@
 """Commands that apply a trained model."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -121,3 +122,27 @@ def predict(
 
     result = predict(*inputs, model=model, output=output, labels=labelling, overwrite=overwrite)
     print(*metric_lines(result.metrics), f"Wrote {result.rows:,} predictions to {output}", sep="\n")
+
+
+@app.command(
+    epilog=examples(
+        "show graphs --thread 2ixv41", "show graphs --thread 2ixv41 --model model -o debate.html"
+    )
+)
+def show(
+    graphs: Graphs,
+    thread: Annotated[str | None, Option(help="The thread's id; by default the first.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default thread-ID.html.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="Whose attention to show; by default the bundled model's.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one thread and its arguments as an HTML page."""
+    from debategraph.pipeline.show import show
+
+    output = output or Path(re.sub(r"[^\w.-]", "_", f"thread-{thread or 'first'}.html"))
+    show(*graphs, thread=thread, model=model).save(output, overwrite)
+    print(f"Wrote {output}")

@@ -73,7 +73,10 @@ def reading(
     pairs = [item.partition("=")[::2] for item in given.pop("column") or ()]
     if not all(name for _, name in pairs):
         raise DebateGraphError("--column takes FIELD=NAME, as in text=Message")
-    lists = {"keep": given.pop("keep") or (), "subreddits": given.pop("subreddit") or ()}
+    lists: dict[str, Any] = {
+        "keep": given.pop("keep") or (),
+        "subreddits": given.pop("subreddit") or (),
+    }
     return ReadSettings(tuple(pairs), **lists, **given)
 
 

@@ -19,7 +19,7 @@ def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False
 
     print("The sample is model-written: none of its posts or authors is real.")
     run(*sorted((BUNDLED / "sample").glob("*.ndjson")), output=output, overwrite=overwrite)
-    print(f"Wrote {output}")
+    print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")
 
 
 @app.command(epilog=examples("run comments.zst submissions.zst -o out --max-threads 200"))
@@ -35,7 +35,7 @@ def run(
     preset: PresetName = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """From a dump to graphs, a trained model and embeddings."""
+    """From a dump to graphs, a trained model, embeddings and a report."""
     from debategraph.pipeline.run import run
 
     run(
@@ -49,4 +49,4 @@ def run(
         ray=cluster,
         overwrite=overwrite,
     )
-    print(f"Wrote {output}")
+    print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")

@@ -22,7 +22,8 @@ def baseline_scores(
     task: Task, dataset: DebateDataset, text_model: str | None = SENTENCE_ENCODER
 ) -> dict[str, Score]:
     """With no ``text_model``, the text's vector is the mean that the graphs hold already."""
-    wanted, texts, parents, stored = {thread for thread, _ in task.nodes}, {}, {}, {}
+    wanted, texts, stored = {thread for thread, _ in task.nodes}, {}, {}
+    parents: dict[Node, Node] = {}
     for index, thread in enumerate(dataset.thread_ids):
         if thread in wanted:
             data = dataset[index]

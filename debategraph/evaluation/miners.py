@@ -9,7 +9,7 @@ from debategraph.mining.base import ready_for
 from debategraph.mining.learned import LearnedMiner
 from debategraph.mining.rules import RuleMiner
 from debategraph.text.turns import Chunk, chunks
-from debategraph.threads import Thread
+from debategraph.threads import Place, RelationType, Thread
 
 
 @dataclass
@@ -27,7 +27,7 @@ class MinerEvaluation:
     def add(self, miner: LearnedMiner | RuleMiner, gold: Sequence[Thread]) -> None:
         for thread in gold:
             [mined], linked = ready_for(miner, [thread]), replace(deepcopy(thread), relations=[])
-            types = {}
+            types: dict[tuple[Place, Place], RelationType] = {}
             for free, given in zip(chunks([mined]), chunks([linked]), strict=True):
                 miner.annotate(free)
                 types |= miner.link(Chunk(given.turns, free.readings))

@@ -35,7 +35,7 @@ def to_networkx(data: HeteroData) -> nx.MultiDiGraph:
 
 def from_networkx(graph: nx.MultiDiGraph) -> HeteroData:
     """The inverse of :func:`to_networkx`. Nodes and edges may have been removed in between."""
-    data, number = HeteroData(), {}
+    data, number = HeteroData(), dict[tuple[str, int], int]()
     columns = graph.graph["columns"]
     for key in graph.graph.keys() - {"columns", "tokens"}:
         data[key] = graph.graph[key]

@@ -24,7 +24,7 @@ class Pieces:
             store.position = torch.arange(store.num_nodes)
         count = data["comment"].num_nodes
         self.parent = parents_from_edges(data[REPLIES_TO].edge_index, count).tolist()
-        self.order = _depth_first(self.parent) if count > size else list(range(count))
+        self.order = depth_first(self.parent) if count > size else list(range(count))
 
     def __getitem__(self, number: int) -> HeteroData:
         run = self.order[number * self.size : (number + 1) * self.size]
@@ -64,7 +64,8 @@ def comment_subgraph(data: HeteroData, kept: Tensor) -> HeteroData:
     return piece
 
 
-def _depth_first(parent: list[int]) -> list[int]:
+def depth_first(parent: list[int]) -> list[int]:
+    """The nodes of a tree in reading order: each before its replies, and those before its next sibling."""
     children: list[list[int]] = [[] for _ in parent]
     for child in reversed(range(1, len(parent))):
         children[parent[child]].append(child)

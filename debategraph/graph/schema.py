@@ -60,8 +60,9 @@ class Features:
             raise DebateGraphError(
                 f"comments and ADUs have {found} features, but {needed} are needed"
             )
-        of_comments = x["comment"].split(sizes, dim=1)
-        return Parts(*of_comments, x["adu"][:, :-2], x["adu"][:, -2] > 0, x["adu"][:, -1] > 0)
+        summary, counts, habits, info = x["comment"].split(sizes, dim=1)
+        adu = x["adu"]
+        return Parts(summary, counts, habits, info, adu[:, :-2], adu[:, -2] > 0, adu[:, -1] > 0)
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

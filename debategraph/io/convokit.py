@@ -23,7 +23,7 @@ def utterances_file(folder: Path) -> Path | None:
 def read_convokit(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
     """``path`` is the utterances. Titles come from ``conversations.json`` beside it."""
     beside = path.with_name("conversations.json")
-    conversations = next(documents(beside), {}) if beside.is_file() else {}
+    conversations: dict[str, Any] = next(documents(beside), {}) if beside.is_file() else {}
     for place, record in _utterances(path, report):
         try:
             meta = record.get("meta") or {}

@@ -152,7 +152,7 @@ def _streamed(file: Any, opening: str, closing: str) -> Iterator[Callable[[Any],
 
 def write_convokit(threads: Threads, folder: Path) -> None:
     """Annotations travel in ``meta.debategraph``. An id that recurs gets its thread before it."""
-    conversations, speakers, used = {}, {}, set[str]()
+    conversations, speakers, used = {}, dict[str, Any](), set[str]()
     with (folder / "utterances.jsonl").open("w", encoding="utf-8") as file:
         for thread in threads():
             if not used.isdisjoint(comment.id for comment in thread.comments):

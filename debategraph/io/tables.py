@@ -60,7 +60,7 @@ def find_header(
     csv.field_size_limit(MAX_LINE_BYTES)
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            cells = next(_cells([line], separator, skipinitialspace=True), [])
+            cells: list[str] = next(_cells([line], separator, skipinitialspace=True), [])
             if is_header(names := [name.strip() for name in cells]):
                 return number, separator, names
     return None

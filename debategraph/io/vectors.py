@@ -84,7 +84,7 @@ def nearest(
     path, own = Path(path), None
     if isinstance(query, str):
         own, query = _find(path, bare_id(query), thread and bare_id(thread))
-    unit, best = query / max(np.linalg.norm(query), 1e-12), []
+    unit, best = query / max(float(np.linalg.norm(query)), 1e-12), []
     for rows, vectors in read_vectors(path):
         cosine = vectors @ unit / np.maximum(np.linalg.norm(vectors, axis=1), 1e-12)
         others = np.flatnonzero(~_is(rows, *own)) if own else np.arange(len(rows))

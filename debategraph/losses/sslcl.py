@@ -74,7 +74,7 @@ class SSLCLLoss(nn.Module):
             return 0 * at_least_float(views[-1][rows].sum() + label_embeddings[:0].sum())
         with torch.autocast(labels.device.type, enabled=False):
             samples = [at_least_float(view) for view in views]
-            classes, total = normalize(label_embeddings.to(samples[0])), 0
+            classes, total = normalize(label_embeddings.to(samples[0])), samples[0].new_zeros(())
             for chunks in self._deal(rows):
                 chosen = [
                     v.index_select(0, chunks.flatten()).unflatten(0, chunks.shape) for v in samples

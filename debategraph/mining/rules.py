@@ -51,7 +51,7 @@ class RuleMiner:
 
     def link(self, chunk: Chunk) -> dict[tuple[Place, Place], RelationType]:
         """Link the ADUs that the comments already have. Returns the type of every candidate."""
-        types = {}
+        types: dict[tuple[Place, Place], RelationType] = {}
         for turn in chunk.turns:
             self._link(turn)
             for i, text in enumerate(_texts(turn.comment)):

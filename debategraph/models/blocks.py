@@ -17,22 +17,22 @@ from debategraph.nn.standardise import Standardise
 from debategraph.settings import EncoderSettings
 from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 
-SIZES = {"speaker": 64, "text": 48, "stance": 64, "counts": len(COUNT_NAMES) + 6}
-LENGTHS = {"speaker": 1.0, "text": 0.5, "stance": 0.1, "counts": 0.1}
-_DIGEST, _VOICE = 16, 0.2
+SIZES = {"speaker": 64, "text": 48, "stance": 72, "counts": len(COUNT_NAMES) + 6}
+LENGTHS = {"speaker": 1.0, "text": 0.4, "stance": 0.1, "counts": 0.1}
+_DIGEST, _VOICE = 16, 0.5
+_EVEN_PRIOR = (0.0, 0.4, 0.1)  # lifts the stances that were rarer among the labels
 
 
 class Blocks(nn.Module):
     """The four blocks, each of about unit length.
 
     ``speaker``: who seems to be talking. ``text``: principal components of the backbone's mean.
-    ``stance``: fixed ramps over three logits of how a reply stands to its parent; as three
-    columns they would drown among the others in a regularised probe. ``counts``: size and form.
+    ``stance``: whether a reply disagrees, is neutral or agrees, at rising sharpness; as three
+    columns it would drown among the others in a regularised probe. ``counts``: size and form.
     """
 
     components: Tensor
     scramble: Tensor
-    ramps: Tensor
 
     def __init__(self, features: Features, settings: EncoderSettings, encoded: int) -> None:
         super().__init__()
@@ -42,7 +42,6 @@ class Blocks(nn.Module):
         self.register_buffer(
             "scramble", torch.randn(features.dim, SIZES["speaker"]) / features.dim**0.5
         )
-        self.register_buffer("ramps", 0.6 * torch.randn(len(STANCES) + 1, SIZES["stance"]))
         self.from_encoder = nn.Sequential(
             nn.Dropout(settings.dropout), nn.Linear(encoded, _DIGEST), nn.Tanh()
         )
@@ -82,13 +81,14 @@ class Blocks(nn.Module):
         logits, scored = self.stance(digest), stance_scores(self.features, x)
         if scored is not None:  # the encoder only corrects them, so that it cannot forget them
             logits = logits + (scored + 1e-3).log()
-        stance = torch.tanh(
-            (logits - logits.mean(1, keepdim=True)) @ self.ramps[1:] + self.ramps[0]
+        sharpness = torch.linspace(1, 12, SIZES["stance"] // len(STANCES)).to(logits)[:, None]
+        stance = (
+            (sharpness * (logits + logits.new_tensor(_EVEN_PRIOR))[:, None]).softmax(2).flatten(1)
         )
         return {
             "speaker": normalize(speaker),
             "text": normalize(text),
-            "stance": stance / SIZES["stance"] ** 0.5,
+            "stance": stance / len(sharpness) ** 0.5,
             "counts": counts / SIZES["counts"] ** 0.5,
             "stance_logits": logits,
             "speaker_weights": weights,

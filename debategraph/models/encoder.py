@@ -189,3 +189,9 @@ class DebateEncoder(nn.Module):
         )
         load_weights(encoder, folder / "model.safetensors")
         return encoder.eval()
+
+    @classmethod
+    def bundled_for(cls, features: Features) -> Self | None:
+        """The bundled encoder, if it can read graphs with these features."""
+        encoder = cls.from_pretrained()
+        return None if encoder.features.differences(features) else encoder

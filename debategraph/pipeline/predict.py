@@ -92,7 +92,7 @@ def _of_texts(
     rows = [
         row
         for path in tables
-        for row in read_texts(path, model.columns, labels and labels.dump_column)
+        for row in read_texts(path, model.columns, labels.dump_column if labels else None)
     ]
     classes = Classes(model.head.config.classes)
     true = torch.tensor([classes.index(row.label, row.place) for row in rows])

@@ -6,11 +6,14 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from debategraph.evaluation.tasks import Participants
 from debategraph.graph.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
-from debategraph.pipeline.summary import built_lines, learned_lines, read_lines
+from debategraph.pipeline.evaluate import Scores, as_json, evaluate
+from debategraph.pipeline.show import write_report
+from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
 from debategraph.settings import (
     BuildSettings,
@@ -36,25 +39,30 @@ def run(
     overwrite: bool = False,
     say: Callable[[str], None] = print,
 ) -> dict[str, Any]:
-    """Build, train and embed into the folder ``output``, and return the report."""
+    """Build, train, embed and report into the folder ``output``, and return the report.
+
+    Without ``preset`` or ``losses``, training goes on from the bundled model if that can read the graphs.
+    """
     for spec in losses:  # a typo must not wait for the build
         make_objective(spec)
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
+    training = training or TrainSettings()
     with staged_folder(output, overwrite, resumable=True) as folder:
         graphs, model, started = folder / "graphs", folder / "model", perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
             graphs.rename(partial_path(graphs))
         report = build(*inputs, output=graphs, settings=building, reading=reading, ray=ray)
         say("\n".join(read_lines(report) + built_lines(report["built"])))
-        built = perf_counter()
-        # With nothing else asked for, go on from the bundled model if it can read these graphs.
-        fits = not DebateEncoder.from_pretrained().features.differences(
-            DebateDataset(graphs).features
+
+        built, dataset = perf_counter(), DebateDataset(graphs)
+        init = (
+            None
+            if preset or losses or not DebateEncoder.bundled_for(dataset.features)
+            else "bundled"
         )
-        init = "bundled" if fits and not (preset or losses) else None
         history = train(
-            graphs,
+            dataset,
             output=model,
             losses=losses,
             preset=preset,
@@ -62,11 +70,23 @@ def run(
             init=init,
             overwrite=True,
         )
-        say("\n".join(learned_lines(learned(history))))
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
+        scores = _validation_scores(dataset, model, training.validation)
+        say("\n".join(learned_lines(learned(history)) + score_lines(scores)))
+
         count, size = embed(
-            graphs, model=model, output=folder / "embeddings.parquet", overwrite=True
+            dataset, model=model, output=folder / "embeddings.parquet", overwrite=True
         )
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
+        write_report(folder, dataset, DebateEncoder.from_pretrained(model), report, history, scores)
+        report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report
+
+
+def _validation_scores(dataset: DebateDataset, model: Path, share: float) -> Scores:
+    """The text baseline is the graphs' own mean vector, so that a run needs no second model."""
+    kept, held = dataset.split(1 - share, share)
+    return (
+        evaluate(held, model=model, text_model=None) if len(kept) and Participants.of(held) else {}
+    )

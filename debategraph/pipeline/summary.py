@@ -3,10 +3,14 @@
 from typing import Any
 
 
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def read_lines(report: dict[str, Any]) -> list[str]:
     lines = [
-        f"Read {report['rows']:,} rows: kept {report['comments']:,} comments and "
-        f"{report['posts']:,} posts in {report['threads']:,} threads"
+        f"Read {_many(report['rows'], 'row')}: kept {_many(report['comments'], 'comment')} and "
+        f"{_many(report['posts'], 'post')} in {_many(report['threads'], 'thread')}"
     ]
     if silent := report["threads"] - report["threads_with_comments"]:
         lines[0] += f" ({silent:,} of them with no comment)"
@@ -23,7 +27,7 @@ def built_lines(built: dict[str, int]) -> list[str]:
         for kind in ("attack", "support")
     ]
     return [
-        f"Built {built['graphs']:,} graphs: {built['comments']:,} posts and comments, "
+        f"Built {_many(built['graphs'], 'graph')}: {built['comments']:,} posts and comments, "
         f"{built['claims']:,} claims, {built['premises']:,} premises",
         f"  relations: {', '.join(edges)}",
     ]
@@ -43,3 +47,11 @@ def metric_lines(metrics: dict[str, dict[str, Any]]) -> list[str]:
     names = next(iter(metrics.values()), {})
     rows = [[name, *(f"{own[name]:.3f}" for own in metrics.values())] for name in names]
     return table_lines([["", *metrics], *rows]) if rows else []
+
+
+def score_lines(scores: dict[str, dict[str, Any]]) -> list[str]:
+    return [
+        f"  {task} on validation threads: "
+        + ", ".join(f"{name} {s.value:.2f}" for name, s in own.items())
+        for task, own in scores.items()
+    ]

@@ -119,7 +119,7 @@ class Backbone(nn.Module):
 
     def encode(self, windows: Sequence[Window]) -> list[Tensor]:
         """The hidden states of each window, batched by token budget in length order."""
-        budget, states = TOKEN_BUDGET.get(self.device.type, TOKEN_BUDGET["cpu"]), {}
+        budget, states = TOKEN_BUDGET[self.device.type], dict[int, Tensor]()
         for batch in batches_by_length([len(window.ids) for window in windows], budget):
             inputs = self.collate([windows[i] for i in batch])
             with reduced_precision(self.device):

@@ -44,7 +44,7 @@ def read_examples(
     """Add the examples of ``turns``, parents first, to those that are ``known``."""
     for turn, reading in zip(turns, readings, strict=True):
         clauses, arguments = read_clauses(turn, reading), read_arguments(turn, reading)
-        parent = known[turn.parent].arguments if turn.parent in known else None  # type: ignore[index]
+        parent = known[turn.parent].arguments if turn.parent in known else None
         context = reading.context if settings.form == "one-window" else None
         pairs = candidate_pairs(turn, arguments, parent, context)
         gold = {

@@ -134,7 +134,7 @@ def _named(name: str, options: dict[str, Any]) -> Objective:
     loss = _users_own(name) if own else _from_library(losses, "Loss", name, list(OBJECTIVES))
     if isinstance(loss, type) and issubclass(loss, Objective):
         return loss(**options)
-    ours = {key: options.pop(key) for key in ("on", "chunk") if key in options}
+    ours: dict[str, Any] = {key: options.pop(key) for key in ("on", "chunk") if key in options}
     ours.setdefault("chunk", _CHUNKS.get(loss.__name__))
     if miner := options.pop("miner", None):
         of_miner = {k[6:]: options.pop(k) for k in list(options) if k.startswith("miner_")}

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: one thread, and the report of a run."""

@@ -1,0 +1,43 @@
+"""An HTML page that needs no network. Templates escape everything, so users' text stays text."""
+
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from debategraph.storage import staged_file
+
+_templates = Environment(
+    loader=PackageLoader("debategraph.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["grouped"] = "{:,}".format
+
+
+@dataclass(frozen=True)
+class Page:
+    """In a notebook it shows itself, in a frame that keeps its styles and script apart."""
+
+    html: str = field(repr=False)
+
+    @classmethod
+    def render(cls, template: str, **values: Any) -> "Page":
+        return cls(_templates.get_template(template).render(values))
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        with staged_file(path, overwrite) as stage:
+            stage.write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:720px;border:1px solid #ddd"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+def excerpt(text: str, length: int) -> str:
+    words = " ".join(text.split())
+    return words if len(words) <= length else words[: length - 1] + "…"

@@ -1,0 +1,109 @@
+"""One thread: its reply tree, its ADUs in the text, their relations, and the encoder's attention."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch_geometric.data import HeteroData
+
+from debategraph.graph.pieces import depth_first
+from debategraph.graph.schema import graph_thread
+from debategraph.models.encoder import DebateEncoder
+from debategraph.nn.speakers import STEPS_UP
+from debategraph.report.page import Page, excerpt
+from debategraph.text.prose import quotes
+from debategraph.threads import Comment
+
+LIKELY_SPEAKER = 0.5
+
+
+@dataclass
+class Segment:
+    """A run of text inside one ADU or outside all. ``closes`` are the ADUs that end with it."""
+
+    text: str
+    adu: int | None
+    quoted: bool
+    opens: list[int]
+    closes: list[int]
+
+
+def thread_page(data: HeteroData, encoder: DebateEncoder | None = None) -> Page:
+    thread = graph_thread(data)
+    parents = thread.parents()
+    order = depth_first(parents)
+    number = {index: shown for shown, index in enumerate(order, start=1)}
+    weights, speakers = _attention(data, encoder, parents)
+    links = defaultdict(list)
+    for relation in thread.relations:
+        target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
+        links[relation.source].append(
+            {"target": target, "type": relation.type, "confidence": relation.confidence}
+        )
+    comments = [
+        {
+            "number": number[i],
+            "parent": number.get(parents[i]),
+            "comment": (comment := thread.comments[i]),
+            "segments": _segments(comment),
+            "links": [links[i, j] for j in range(len(comment.adus))],
+            "weights": weights.get(i, [0.0] * len(comment.adus)),
+            "speaker": (number[speakers[i][0]], speakers[i][1]) if i in speakers else None,
+        }
+        for i in order
+    ]
+    root = thread.comments[0]
+    title = excerpt(root.text[: root.title_length or None], 120) or f"Thread {thread.id}"
+    return Page.render(
+        "thread.html", title=title, thread=thread, comments=comments, attended=encoder is not None
+    )
+
+
+def _segments(comment: Comment) -> list[Segment]:
+    """Where ADUs nest, the text shows the shortest."""
+    quoted = quotes(comment.text)
+    cuts = sorted(
+        {
+            0,
+            len(comment.text),
+            *(e for a in comment.adus for e in (a.start, a.end)),
+            *(e for q in quoted for e in q),
+        }
+    )
+    opening, closing, segments, active = defaultdict(list), defaultdict(list), [], set[int]()
+    for j, adu in enumerate(comment.adus):
+        opening[adu.start].append(j)
+        closing[adu.end].append(j)
+    quote_starts = {start for start, _ in quoted}
+    for start, end in pairwise(cuts):
+        active = active.union(opening[start]).difference(closing[start])
+        inner = min(active, key=lambda j: comment.adus[j].end - comment.adus[j].start, default=None)
+        segments.append(
+            Segment(
+                comment.text[start:end], inner, start in quote_starts, opening[start], closing[end]
+            )
+        )
+    return segments
+
+
+@torch.no_grad()
+def _attention(
+    data: HeteroData, encoder: DebateEncoder | None, parents: list[int]
+) -> tuple[dict[int, list[float]], dict[int, tuple[int, float]]]:
+    """By comment: its ADUs' weights in its pool, and the ancestor whose voice it likely continues."""
+    weights: dict[int, Any] = defaultdict(list)
+    speakers: dict[int, tuple[int, float]] = {}
+    if encoder is None:
+        return weights, speakers
+    encoding = encoder.cpu().eval().encode(data)
+    for owner, weight in zip(encoding.owner.tolist(), encoding.adu_weights.tolist(), strict=True):
+        weights[owner].append(weight)
+    for index, row in enumerate(encoding.blocks.get("speaker_weights", torch.zeros(0)).tolist()):
+        if (choice := row.index(max(row))) and row[choice] >= LIKELY_SPEAKER:
+            above = index
+            for _ in range(choice):
+                above = parents[above]
+            speakers[index] = above if choice in STEPS_UP else 0, row[choice]
+    return weights, speakers

@@ -1,0 +1,118 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import debategraph as dg
+from debategraph.cli import app, main
+from tests.helpers import SAMPLE
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs a command in a scratch folder; gives its output, or its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["debategraph", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_shows_examples(command, name):
+    assert f"debategraph {name}" in command(name, "--help").partition("Examples:")[2]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, debategraph.cli; print({'torch', 'numpy', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_demo_prints_no_warning(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "debategraph", "demo"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "Embedded 66 posts and comments" in done.stdout
+    assert "warn" not in done.stderr.lower()
+    assert "attacks" in (tmp_path / "debategraph-demo/threads/1.html").read_text()
+
+
+def test_a_config_file_and_flags_combine(command, graphs, tmp_path):
+    (tmp_path / "c.toml").write_text(
+        '[encoder]\nhidden = 8\n[training]\nepochs = 9\n[[loss]]\nname = "hierarchical"\nweight = 0.5\n'
+    )
+    command(
+        "train",
+        graphs,
+        "-o",
+        "m",
+        "--config",
+        "c.toml",
+        "--epochs",
+        1,
+        "--loss",
+        "infonce",
+        "--conv",
+        "rgcn",
+    )
+    [_, epoch] = map(json.loads, (tmp_path / "m/metrics.jsonl").read_text().splitlines())
+    assert list(epoch["train"]) == ["hierarchical", "infonce"]
+    settings = dg.DebateEncoder.from_pretrained(tmp_path / "m").settings
+    assert (settings.hidden, settings.conv) == (8, "rgcn")
+
+
+def test_embed_search_and_show(command, graphs, model, tmp_path):
+    assert "66 vectors" in command("embed", graphs, "--model", model, "-o", "e.parquet")
+    assert (
+        len(
+            command(
+                "neighbours", "e.parquet", "--id", "d1c01", "-k", 3, "--graphs", graphs
+            ).splitlines()
+        )
+        == 3
+    )
+    command("show", graphs, "--thread", "demo2")
+    assert "Homework should be" in (tmp_path / "thread-demo2.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ingest", "nope.zst", "-o", "c"], "nope.zst: no such file"),
+        (
+            ["ingest", SAMPLE[0], "-o", "c", "--column", "txt=a"],
+            "unknown field 'txt'; choose from text",
+        ),
+        (["ingest", SAMPLE[0], "-o", "c", "--since", "soon"], "'soon' is not a date"),
+        (
+            ["build", SAMPLE[0], "-o", "g", "--miner", "rulez"],
+            "unknown miner 'rulez'; choose from rules",
+        ),
+        (["run", SAMPLE[0], "-o", "o", "--loss", "hierarchcal"], "choose from hierarchical"),
+        (["embed", ".", "-o", "e.parquet"], "not a debategraph graphs folder"),
+        (["train", ".", "-o", "m", "--head", "oll"], "--head needs --labels"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(command, tmp_path, arguments, message):
+    said = command(*arguments)
+    assert said.startswith("error: ")
+    assert message in said
+    assert "\n" not in said
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unreachable_hub_is_one_sentence(command, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert "huggingface.co is out of reach" in command(
+        "build", SAMPLE[0], "-o", "g", "--backbone", "no-such/model"
+    )
