@@ -45,6 +45,8 @@ __all__ = sorted(_HOME)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("losses", "nn"):
+        return import_module(f"debategraph.{name}")
     if name not in _HOME:
         raise AttributeError(f"module 'debategraph' has no attribute {name!r}")
     return getattr(import_module(f"debategraph.{_HOME[name]}"), name)

@@ -92,7 +92,7 @@ def evaluate(
     output: Annotated[Path | None, Option("--output", "-o", help="Also write JSON here.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score vectors on labels, pairs or finding participants, beside baselines."""
+    """Score vectors on a task, beside simple baselines."""
     from debategraph.pipeline.evaluate import evaluate
 
     scores = evaluate(

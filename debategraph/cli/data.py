@@ -58,7 +58,7 @@ def export(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write graphs or threads as GraphML, AIF JSON or a ConvoKit corpus."""
+    """Write GraphML, AIF JSON or a ConvoKit corpus."""
     from debategraph.pipeline.export import export
 
     print(f"Wrote {output} as {export(*inputs, output=output, format=format, overwrite=overwrite)}")

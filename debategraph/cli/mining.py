@@ -32,7 +32,7 @@ def mine(
     threshold: Threshold = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find claims, premises and relations; write annotated threads."""
+    """Write threads with their claims, premises and relations."""
     from debategraph.pipeline.mine import mine
 
     report = mine(

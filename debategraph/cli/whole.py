@@ -35,7 +35,7 @@ def run(
     preset: PresetName = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """From a dump to graphs, a trained model, embeddings and a report."""
+    """From a dump to graphs, a model, vectors and a report."""
     from debategraph.pipeline.run import run
 
     run(

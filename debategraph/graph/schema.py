@@ -98,7 +98,7 @@ def graph_structure(thread: Thread) -> HeteroData:
         depth.append(depth[parent] + 1)
     node = data["comment"]
     node.id = [comment.id for comment in comments]
-    node.author = [_author(comment) for comment in comments]
+    node.author = _authors(comments)
     node.text = [comment.text for comment in comments]
     node.extra = [msgspec.json.encode(comment.extra).decode() for comment in comments]
     node.depth = torch.tensor(depth)
@@ -175,8 +175,10 @@ def node_values(data: HeteroData, node_type: str, name: str) -> list[str]:
     return values if isinstance(data.thread_id, str) else [v for graph in values for v in graph]
 
 
-def _author(comment: Comment) -> str:
-    return "" if comment.author in (None, "[deleted]") else str(comment.author)
+def _authors(comments: list[Comment]) -> list[str]:
+    """Names that differ in letter case alone are one person, spelt as at their first comment."""
+    spelling = {"[deleted]": ""}
+    return [spelling.setdefault((c.author or "").casefold(), c.author or "") for c in comments]
 
 
 def _pairs(pairs: list[tuple[int, int]]) -> Tensor:

@@ -33,7 +33,7 @@ _READERS: dict[str, Callable[[Any, ReadSettings, ReadReport], Iterable[Row]]] = 
     "table": read_table_file,
 }
 _CHAIN_READERS = {"brat": read_brat_chain, "cmv-xml": read_cmv_chain}
-_RECORD_LINE = re.compile(r'^\{[ \t]*".*\}[ \t\r]*$', re.MULTILINE)
+_RECORD_LINE = re.compile(r'^\{[ \t]*".*\}[ \t]*$', re.MULTILINE)
 
 
 def read_rows(
@@ -114,7 +114,7 @@ def _sources(
 
 def _head(path: Path, settings: ReadSettings, report: ReadReport) -> str:
     try:
-        return read_head(path).decode(errors="replace")
+        return read_head(path).decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     except DamagedArchiveError as error:
         if not settings.keep_partial:
             raise

@@ -44,7 +44,7 @@ WITH named AS (
 SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(parent_id), NULL)))
            AS thread_id,
        bare(id) AS id, if(is_post, NULL, parent_id) AS parent_id,
-       if(author IN ('', '[deleted]', '[removed]'), NULL, author) AS author,
+       if(trim(author) IN ('', '[deleted]', '[removed]'), NULL, trim(author)) AS author,
        if(heading = '', words, if(words = '', heading, heading || e'\\n\\n' || words)) AS text,
        -- Past the year 5000, a time is in milli-, micro- or nanoseconds.
        CASE WHEN NOT isfinite(created_utc) THEN NULL

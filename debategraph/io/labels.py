@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.io.records import plain_name
@@ -123,4 +124,4 @@ def _key(name: str) -> str | float:
         number = None if name.strip().isalpha() else parse_number(name)
     except ValueError:
         number = None
-    return " ".join(name.casefold().split()) if number is None else number
+    return " ".join(normalize("NFKC", name).casefold().split()) if number is None else number

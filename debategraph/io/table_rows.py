@@ -1,5 +1,6 @@
 """Posts and comments in a table: a file, or a pandas or Arrow table in memory."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,9 @@ from debategraph.settings import ReadSettings
 from debategraph.threads import bare_id
 
 NEEDS = "columns for the id and the text (name others like --column text=Message)"
+_SUBSTANCE = ("text", "title", "selftext", "parent_id", "thread_id")
+_SPREADSHEET_DAYS = range(36_526, 54_789)  # 2000 to 2049, as spreadsheets count; 1970 is day 25,569
+_POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def is_header(settings: ReadSettings, names: list[str]) -> bool:
@@ -51,19 +55,27 @@ def read_frame(table: Any, settings: ReadSettings, report: ReadReport) -> Iterat
 
 
 def _rows(records: Iterable[Record], settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
-    last_thread = None
+    last_thread, in_days = None, None
     for place, record in records:
-        filled = sum(
-            value not in (None, "") for value in record.values() if not isinstance(value, list)
-        )
-        if filled < 2 and (len(record) > 2 or not filled):
-            report.reject("not_a_row", f"{place}: holds no more than one cell")
+        fields = match_fields(tuple(record), settings.columns)
+        placing = [record[fields[name]] for name in _SUBSTANCE if name in fields]
+        if all(cell in (None, "") for cell in placing):
+            report.reject(
+                "not_a_row", f"{place}: has no text, parent or thread, like a total or a note"
+            )
             continue
         try:
             row = to_row(record, settings, report, strict=True)
         except ValueError as error:
             raise DebateGraphError(f"{place}: {error}") from error
-        title_column = plain_name(match_fields(tuple(record), settings.columns).get("title", ""))
+        if row.created_utc is not None:
+            in_days = int(row.created_utc) in _SPREADSHEET_DAYS if in_days is None else in_days
+            row.created_utc = (
+                round((row.created_utc - 25_569) * 86_400) if in_days else row.created_utc
+            )
+        if _POINT_OR_THOUSANDS.fullmatch(score := str(record.get(fields.get("score", "")))):
+            report.note(f"{place}: the score {score} was read as a decimal, not as thousands")
+        title_column = plain_name(fields.get("title", ""))
         replies = row.link_id and bare_id(row.link_id) != bare_id(row.id)
         if row.title and replies and (row.parent_id or title_column != "title"):
             # Some scrapers repeat the post on the row of each of its comments.

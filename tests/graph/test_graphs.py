@@ -69,3 +69,10 @@ def test_a_corrupt_shard_is_named(graphs, tmp_path):
     shard.write_bytes(content)
     with pytest.raises(dg.DebateGraphError, match=r"00000\.zip: this shard is missing or damaged"):
         dg.DebateDataset(tmp_path / "g")[0]
+
+
+def test_an_authors_letter_case_makes_no_second_person(gold_builder):
+    thread = make_thread([-1, 0, 1])
+    for comment, author in zip(thread.comments, ["Ann", "[deleted]", "ANN"], strict=True):
+        comment.author = author
+    assert gold_builder(thread)["comment"].author == ["Ann", "", "Ann"]

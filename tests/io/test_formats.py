@@ -100,6 +100,13 @@ FILES = {
     "dates": delimited(
         rows=dated("2023-11-14T23:13:20+01:00", "14/11/2023 22:14:20", "Nov 14, 2023 10:15:20 PM")
     ),
+    "spreadsheet days": delimited(
+        rows=dated(*(25569 + row["created_utc"] / 86400 for row in (P, A, B)))
+    ),
+    "spaces and a total": delimited(
+        rows=[P, A | {"author": " a "}, B, {"id": "Total", "created_utc": 3}]
+    ),
+    "indented, old line ends": json.dumps(P | {"comments": [A, B]}, indent=1).replace("\n", "\r"),
     "no thread column": delimited(
         rows=[P, *(r | {"link_id": None, "parent_id": r["parent_id"][3:]} for r in (B, A))]
     ),

@@ -47,3 +47,12 @@ def test_a_widened_roberta_reads_short_text_as_before():
     table = wide.embeddings.position_embeddings.weight
     assert len(table) == 4098
     assert torch.equal(table[2:66], table[66:130])
+
+
+@torch.no_grad()
+def test_runs_under_bf16(stock):
+    ids, is_global = torch.randint(3, 50, (2, 300)), (torch.arange(300) == 0).expand(2, -1)
+    exact = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)
+    assert torch.cosine_similarity(exact, rough.float(), dim=2).min() > 0.99
