@@ -43,7 +43,7 @@ def killed_build(corpus: Path, output: Path, shards: int, delay: float) -> int:
 
 
 def main() -> None:
-    args, rows = arguments(__doc__, threads=100), []
+    args, rows = arguments(__doc__, threads=80), []
     with TemporaryDirectory() as name:
         folder = Path(name)
         for count in (args.threads, 10 * args.threads):

@@ -235,6 +235,8 @@ class TrainSettings:
     def __post_init__(self) -> None:
         _at_least(self, 1, "batch_size", "patience")
         _at_least(self, 0, "epochs", "learning_rate", "weight_decay", "validation", "seed")
+        if self.seed >= 2**32:
+            raise DebateGraphError(f"seed must be below 2**32, not {self.seed}")
         if self.validation >= 1:
             raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
 

@@ -61,6 +61,8 @@ TEXT_MODEL = Format("text-model", "config.json", 1)
 MINER = Format("miner", "config.json", 1)
 SCORES = Format("scores", "config.json", 1)
 REPORT = Format("report", "report.json", 1)
+_FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT)
+_SUBFOLDERS = ("comments", "shards", "graphs", "model", "threads", "backbone")
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -104,6 +106,7 @@ def staged_folder(
     if target.is_file():
         raise DebateGraphError(f"{target}: is a file; the output here is a folder")
     with _staging(target, overwrite, resumable) as stage:
+        _check_ours(target)
         stage.mkdir(exist_ok=True)
         yield stage
         check_free(target, overwrite)
@@ -115,6 +118,15 @@ def staged_folder(
                 (target / entry.name).replace(stage / f"{entry.name}.replaced")
             entry.replace(target / entry.name)
         shutil.rmtree(stage)
+
+
+def _check_ours(target: Path) -> None:
+    """A subfolder is replaced whole, so it must be one that debategraph wrote."""
+    taken = [name for name in _SUBFOLDERS if (target / name).is_dir()]
+    if taken and not any(kind.describes(target) for kind in _FOLDERS):
+        raise DebateGraphError(
+            f"{target / taken[0]}: is not an earlier output, and could be lost; choose another folder"
+        )
 
 
 @contextmanager

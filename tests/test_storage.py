@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from debategraph import DebateGraphError
-from debategraph.storage import Format, staged_file, staged_folder
+from debategraph.storage import GRAPHS, Format, staged_file, staged_folder
 
 
 def test_an_output_is_not_replaced_unasked(tmp_path):
@@ -30,9 +30,20 @@ def test_overwriting_keeps_the_users_own_files(tmp_path):
     (tmp_path / "out/shards").mkdir(parents=True)
     (tmp_path / "out/shards/stale").touch()
     (tmp_path / "out/notes.txt").touch()
+    with (
+        pytest.raises(DebateGraphError, match="not an earlier output"),
+        staged_folder(tmp_path / "out", True),
+    ):
+        pass
+    GRAPHS.write(tmp_path / "out", {})
     with staged_folder(tmp_path / "out", overwrite=True) as stage:
         (stage / "shards").mkdir()
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes.txt", "out", "shards"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [
+        "manifest.json",
+        "notes.txt",
+        "out",
+        "shards",
+    ]
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from debategraph.errors import DebateGraphError
+from debategraph.io.records import match_fields
 from debategraph.io.rows import Row
 from debategraph.io.values import parse_id, parse_time
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, Relation, Thread, bare_id
@@ -57,7 +58,8 @@ def is_annotated(record: dict[str, Any]) -> bool:
         "relations" in record
         or any(isinstance(comment, dict) and "adus" in comment for comment in comments)
         or (
-            not record.keys() & {"title", "selftext", "body", "text"}
+            bool(comments)
+            and not match_fields(tuple(record), ()).keys() & {"title", "selftext", "text"}
             and all(isinstance(c, dict) and {"text", "parent_id"} <= c.keys() for c in comments)
         )
     )
@@ -109,8 +111,8 @@ def annotated_rows(record: dict[str, Any]) -> Iterator[Row]:
 
 
 def annotation(adus: Any, relations: Any, title_length: int, flags: list[str]) -> str:
-    """What a row carries beside its text, as JSON."""
-    parts = {"adus": adus or [], "relations": relations or []}
+    """What a row carries beside its text, as JSON that opens with ``adus`` if it was annotated."""
+    parts = {} if adus is None else {"adus": adus, "relations": relations}
     return json.dumps(parts | {"title_length": title_length, "flags": flags})
 
 
@@ -130,9 +132,9 @@ def restore_annotations(thread: Thread, annotations: list[str | None]) -> None:
     position = {f"t{1 if i else 3}_{c.id}": i for i, c in enumerate(thread.comments)}
     parsed = [(i, json.loads(text)) for i, text in enumerate(annotations) if text]
     for index, given in parsed:
-        thread.comments[index].adus = [ADU(*adu) for adu in given["adus"]]
+        thread.comments[index].adus = [ADU(*adu) for adu in given.get("adus", ())]
     for index, given in parsed:
-        for source, name, target, kind, confidence in given["relations"]:
+        for source, name, target, kind, confidence in given.get("relations", ()):
             if name not in position or target >= len(thread.comments[position[name]].adus):
                 raise DebateGraphError(
                     f"thread {thread.id} is given twice, with different annotations"

@@ -5,15 +5,19 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import zstandard
-
 from debategraph.errors import DebateGraphError
 
-BLOCK_BYTES = 1 << 20
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 1 << 30
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
@@ -35,45 +39,38 @@ def read_chunks(path: Path) -> Iterator[bytes]:
             else:
                 stream = opener(file) if opener else file  # type: ignore[operator]
                 yield from iter(lambda: stream.read1(BLOCK_BYTES), b"")
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             raise DamagedArchiveError(
                 f"{path}: truncated or damaged near byte {file.tell():,} ({error})"
             ) from error
 
 
 def _zstd_chunks(file: io.BufferedReader) -> Iterator[bytes]:
-    # zstandard's stream_reader ends quietly on half a file; only decompressobj tells.
-    decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-    frame, data = decompressor.decompressobj(), b""
-    while data := data or file.read(1 << 15):
-        if frame.eof:
-            frame = decompressor.decompressobj()
-        yield frame.decompress(data)
-        data = frame.unused_data if frame.eof else b""
-    if not frame.eof:
+    # Few large calls, unlike ZstdFile's many small ones, let this run beside the decoding.
+    frame, data = None, b""
+    while (frame and not frame.needs_input) or (data := data or file.read(BLOCK_BYTES)):
+        frame = frame or zstd.ZstdDecompressor(
+            options={zstd.DecompressionParameter.window_log_max: 31}
+        )
+        yield frame.decompress(data, BLOCK_BYTES)
+        frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+    if frame:
         raise EOFError("the last frame does not end")
 
 
 def read_line_blocks(path: Path) -> Iterator[bytes]:
     """The content in blocks of whole lines, so that no character is ever split."""
-    pending = bytearray()
-    start = 0  # where the unfinished line begins
-    try:
-        for chunk in read_chunks(path):
-            if (end := chunk.rfind(b"\n")) >= 0:
-                start = len(pending) + end + 1
-            pending += chunk
-            if len(pending) - start > MAX_LINE_BYTES:
-                raise DebateGraphError(
-                    f"{path}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
-                )
-            if start >= BLOCK_BYTES:
-                yield bytes(memoryview(pending)[:start])
-                pending, start = pending[start:], 0
-    except DamagedArchiveError:
-        yield bytes(pending[:start])
-        raise
-    yield bytes(pending)
+    unfinished = b""
+    for chunk in read_chunks(path):
+        end = chunk.rfind(b"\n") + 1
+        if end:
+            yield b"".join([unfinished, memoryview(chunk)[:end]])
+        unfinished = chunk[end:] if end else unfinished + chunk
+        if len(unfinished) > MAX_LINE_BYTES:
+            raise DebateGraphError(
+                f"{path}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
+            )
+    yield unfinished
 
 
 def read_text(path: Path) -> str:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.io.annotated import FLAGS, annotation, restore_annotations
+from debategraph.io.prefetch import prefetched
 from debategraph.io.report import ReadReport
 from debategraph.io.rows import Row
 from debategraph.storage import CORPUS
@@ -27,7 +28,7 @@ TABLES_PER_FILE = 32
 def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -> None:
     """Store tables of whole threads, then the report, which is complete once they are read."""
     (folder / "comments").mkdir()
-    stream, parts = (table.select(COLUMNS) for table in tables if len(table)), []
+    stream, parts = prefetched(table.select(COLUMNS) for table in tables if len(table)), []
     for number, first in zip(count(), stream):
         parts.append(f"comments/part-{number:05}.parquet")
         with pq.ParquetWriter(

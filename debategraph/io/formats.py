@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,7 @@ from debategraph.io.ndjson import read_ndjson
 from debategraph.io.nested import read_documents
 from debategraph.io.report import ReadReport
 from debategraph.io.rows import Row, in_batches
-from debategraph.io.table_rows import is_header, read_frame, read_table_file
+from debategraph.io.table_rows import is_header, is_label_header, read_frame, read_table_file
 from debategraph.io.tables import find_header
 from debategraph.settings import ReadSettings
 from debategraph.storage import CORPUS, GRAPHS
@@ -106,6 +107,8 @@ def _sources(
         yield "brat", path.with_suffix(".ann")
     elif not (head := _head(path, settings, report)):
         report.note(f"{path}: empty")
+    elif not named and find_header(head.splitlines(), partial(is_label_header, settings)):
+        report.note(f"{path}: passed over, as a table of labels")
     elif kind := _kind(head, settings) or ("table" if named or "\0" in head[:4] else None):
         yield kind, path  # the table reader says best what an unknown file lacks
     else:
@@ -130,9 +133,7 @@ def _kind(head: str, settings: ReadSettings) -> str | None:
         return "json"
     if head.startswith("<") and "<thread" in head:
         return "cmv-xml"
-    if head.startswith("PAR1") or find_header(
-        head.splitlines(), lambda names: is_header(settings, names)
-    ):
+    if head.startswith("PAR1") or find_header(head.splitlines(), partial(is_header, settings)):
         return "table"
     if kialo.HEADER.search(head):
         return "kialo"

@@ -1,6 +1,7 @@
 """Normalise rows and group them by thread, on disk, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
+from debategraph.io.results import coalesced
 from debategraph.io.rows import ROW_SCHEMA, Row, to_table
 
 MEMORY_LIMIT = "512MB"
@@ -116,17 +118,13 @@ def _with_threads(db: duckdb.DuckDBPyConnection, count: int) -> str:
 def _spool(batches: Iterable[list[Row]], path: Path) -> int:
     schema = ROW_SCHEMA.append(pa.field("position", pa.int64()))
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    with pq.ParquetWriter(path, schema, **options) as writer:
-        written, pending = 0, []
-        for rows in batches:
-            positions = pa.array(np.arange(written, written + len(rows)))
-            pending.append(to_table(rows).append_column("position", positions))
-            written += len(rows)
-            if sum(table.nbytes for table in pending) > 8 << 20:
-                writer.write_table(pa.concat_tables(pending))
-                pending = []
-        if pending:
-            writer.write_table(pa.concat_tables(pending))
+    with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as pool:
+        written, writing = 0, pool.submit(int)
+        for table in coalesced(map(to_table, batches)):
+            positions = pa.array(np.arange(written, written := written + len(table)))
+            writing.result()
+            writing = pool.submit(writer.write_table, table.append_column("position", positions))
+        writing.result()
     return written
 
 

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 
 from debategraph.io.archives import read_line_blocks
 from debategraph.io.nested import decode_json, nested_rows
+from debategraph.io.prefetch import prefetched
 from debategraph.io.report import ReadReport
 from debategraph.io.rows import Row
 from debategraph.settings import ReadSettings
@@ -21,14 +24,32 @@ class _PushshiftRow(Row, gc=False):
     replies: str | tuple[()] | None = None
 
 
-_decoder = msgspec.json.Decoder(_PushshiftRow, strict=False)
+_Id = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class _Comment(_PushshiftRow, gc=False, kw_only=True):
+    id: _Id
+    link_id: _Id
+    parent_id: _Id
+    body: str
+    created_utc: float
+
+
+class _Submission(_PushshiftRow, gc=False, kw_only=True):
+    id: _Id
+    title: str
+    selftext: str
+    created_utc: float
+
+
+_DECODERS = [msgspec.json.Decoder(kind, strict=False) for kind in (_Comment, _Submission)]
 
 
 def read_ndjson(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[list[Row]]:
     """Decode only the fields that matter, a block at a time; odd lines are read one by one."""
     fast = not (settings.columns or settings.keep)
     lines_before = 0
-    for block in read_line_blocks(path):
+    for block in prefetched(read_line_blocks(path)):
         rows = _pushshift_rows(block) if fast else None
         if rows is None:
             rows = []
@@ -36,22 +57,15 @@ def read_ndjson(path: Path, settings: ReadSettings, report: ReadReport) -> Itera
                 plain = _pushshift_rows(line) if fast else None
                 place = f"{path}, line {number}"
                 rows += _any_rows(line, place, settings, report) if plain is None else plain
-        lines_before += block.count(b"\n")
+        lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         yield rows
 
 
 def _pushshift_rows(lines: bytes) -> list[Row] | None:
-    try:
-        rows: list[Row] = _decoder.decode_lines(lines)  # type: ignore[assignment]
-    except (ValueError, RecursionError):
-        return None
-    usual = all(
-        row.id
-        and row.created_utc is not None
-        and ((row.link_id and row.parent_id and row.body is not None) or row.selftext is not None)
-        for row in rows
-    )
-    return rows if usual else None
+    for decoder in _DECODERS:
+        with suppress(ValueError, RecursionError):
+            return decoder.decode_lines(lines)  # type: ignore[return-value]
+    return None
 
 
 def _any_rows(line: bytes, place: str, settings: ReadSettings, report: ReadReport) -> Iterable[Row]:

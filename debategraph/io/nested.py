@@ -70,10 +70,9 @@ def nested_rows(
         item, above = stack.pop()
         if isinstance(item, list):
             # Beside their full records, some files list the replies' bare ids too.
-            stack += [
-                (part, above)
-                for part in reversed(item)
-                if above is None or not isinstance(part, str)
+            ids = (isinstance(part, str) and above is not None and " " not in part for part in item)
+            stack += [(part, above) for part, is_id in zip(item, ids, strict=True) if not is_id][
+                ::-1
             ]
         elif not isinstance(item, dict):
             report.reject("broken_line", f"{place}: {item!r:.40} is not a JSON object")
@@ -104,7 +103,9 @@ def _inner(wrapper: dict[str, Any]) -> list[Any]:
 
 
 def _replies(record: dict[str, Any]) -> list[Any]:
-    return _inner({key: value for key, value in record.items() if plain_name(key) in _CHILDREN})
+    return _inner(
+        {key: value for key, value in record.items() if plain_name(key).endswith(_CHILDREN)}
+    )
 
 
 def _row(

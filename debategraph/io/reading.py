@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +11,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.io.corpus import corpus_threads, write_corpus
 from debategraph.io.formats import read_rows, source_name
 from debategraph.io.grouping import group_by_thread
+from debategraph.io.records import plain_name
 from debategraph.io.repair import repair
 from debategraph.io.report import ReadReport
 from debategraph.io.rows import Row
@@ -35,10 +37,21 @@ def ingest(
             for rows in read_rows(inputs, settings, report):
                 advance(len(rows))
                 yield in_subreddits(rows, settings, report)
+        for name in (*dict(settings.columns).values(), *settings.keep) if report.columns else ():
+            if plain_name(name) not in report.columns and name not in (
+                "score",
+                "created_utc",
+                "depth",
+            ):
+                raise DebateGraphError(
+                    f"{', '.join(map(source_name, inputs))}: no row has the column {name!r}"
+                )
 
     with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
         seed = settings.sample_seed if settings.sample else None
-        trees = (repair(table, report) for table in group_by_thread(batches(), Path(scratch), seed))
+        grouped = group_by_thread(batches(), Path(scratch), seed)
+        # The first table takes all the reading, which Ctrl-C can stop only in this thread.
+        trees = (repair(table, report) for table in chain(list(islice(grouped, 1)), grouped))
         write_corpus(select(trees, settings, report), folder, report)
         if not report.threads:
             raise DebateGraphError(_why_nothing(inputs, report))

@@ -13,7 +13,7 @@ from debategraph.settings import ReadSettings
 
 # For each field, the names that it goes by, the likeliest first.
 FIELD_NAMES = {
-    "id": "id comment_id utterance_id message_id reply_id name fullname",
+    "id": "comment_id id utterance_id message_id reply_id",
     "thread_id": "link_id thread_id conversation_id submission_id post_id root thread",
     "parent_id": "parent_id reply_to parent parent_comment_id in_reply_to reply_to_id",
     "author": "author speaker user username author_name comment_author user_id author_id",
@@ -44,8 +44,13 @@ def match_fields(keys: tuple[str, ...], columns: tuple[tuple[str, str], ...]) ->
         free = [key for key in found if key and key not in fields.values()]
         if free and field not in fields:
             fields[field] = free[0]
+    spare = {name: key for name, key in by_name.items() if key not in fields.values()}
     if "id" not in fields and {"thread_id", "title"} <= fields.keys() and "parent_id" not in fields:
         fields["id"] = fields["thread_id"]  # a table of posts, keyed by post_id
+    elif "id" not in fields and (fullname := spare.get("fullname") or spare.get("name")):
+        fields["id"] = fullname
+    elif "id" in spare and "title" in fields:
+        fields.setdefault("thread_id", spare["id"])  # a post's id and title beside each comment_id
     return fields
 
 
@@ -57,6 +62,7 @@ def to_row(
     An unreadable time or score is counted and left empty, unless ``strict`` makes it an error.
     """
     fields = match_fields(tuple(record), settings.columns)
+    report.columns.update(map(plain_name, record) if settings.columns or settings.keep else ())
     value = {field: record[key] for field, key in fields.items()}
     if (name := parse_id(value.get("id"))) is None:
         raise ValueError("no id")

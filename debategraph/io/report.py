@@ -22,6 +22,7 @@ class ReadReport:
     repaired: Counter[str] = field(default_factory=Counter)
     files: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    columns: set[str] = field(default_factory=set)  # those met, while any were asked for by name
 
     def note(self, message: str) -> None:
         if message and len(self.notes) < MAX_NOTES:
@@ -35,7 +36,7 @@ class ReadReport:
 
     def as_dict(self) -> dict[str, Any]:
         counts = {name: dict(sorted((+getattr(self, name)).items())) for name in _COUNTERS}
-        return vars(self) | counts
+        return {name: value for name, value in vars(self).items() if name != "columns"} | counts
 
 
 _COUNTERS = ("dropped", "repaired")

@@ -26,13 +26,14 @@ def write_tables(tables: Iterable[pa.Table], path: str | Path, overwrite: bool =
             else pq.ParquetWriter(stage, first.schema, use_dictionary=["thread_id"])
         )
         with writer:
-            for table in _coalesced(chain([first], stream)):
+            for table in coalesced(chain([first], stream)):
                 writer.write_table(table)
                 rows += len(table)
     return rows
 
 
-def _coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small tables joined, since each becomes a row group of its own."""
     pending, size = [], 0
     for table in tables:
         pending.append(table)

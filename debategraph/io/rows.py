@@ -52,7 +52,12 @@ def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def to_table(rows: Sequence[Row]) -> pa.Table:
-    columns = [pa.array(list(map(attrgetter(f.name), rows)), f.type) for f in ROW_SCHEMA]
+    cells = list(zip(*map(attrgetter(*ROW_SCHEMA.names), rows), strict=True)) or [()] * len(
+        ROW_SCHEMA
+    )
+    columns = [
+        pa.array(column, field.type) for column, field in zip(cells, ROW_SCHEMA, strict=True)
+    ]
     return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
 
 

@@ -1,6 +1,7 @@
 """Keep the threads that the user asked for, count the rest, and hide authors if asked to."""
 
 import hmac
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -28,7 +29,8 @@ def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -
 def period(settings: ReadSettings) -> tuple[float, float]:
     try:
         since, until = (
-            parse_time(date, settings.day_first) for date in (settings.since, settings.until)
+            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.day_first)
+            for date in (settings.since, settings.until)
         )
     except ValueError as error:
         raise DebateGraphError(f"--since and --until: {error}") from error
@@ -62,7 +64,7 @@ def select(
         report.comments += int((sizes - 1)[keep].sum())
         report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
-        report.annotated += len(kept) - kept["annotation"].null_count
+        report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
         yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
 
 

@@ -18,6 +18,7 @@ from debategraph.threads import bare_id
 
 NEEDS = "columns for the id and the text (name others like --column text=Message)"
 _SUBSTANCE = ("text", "title", "selftext", "parent_id", "thread_id")
+_POST_KEYS = ("id", "postid", "linkid", "submissionid")
 _SPREADSHEET_DAYS = range(36_526, 54_789)  # 2000 to 2049, as spreadsheets count; 1970 is day 25,569
 _POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -25,6 +26,16 @@ _POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 def is_header(settings: ReadSettings, names: list[str]) -> bool:
     fields = match_fields(tuple(names), settings.columns)
     return "id" in fields and bool(fields.keys() & {"text", "title", "selftext"})
+
+
+def is_label_header(settings: ReadSettings, names: list[str]) -> bool:
+    """Labels often come with the text, but not with the place of a reply."""
+    fields = match_fields(tuple(names), settings.columns)
+    return (
+        "id" in fields
+        and "label" in map(plain_name, names)
+        and not fields.keys() & {"parent_id", "title"}
+    )
 
 
 def read_table_file(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
@@ -55,7 +66,7 @@ def read_frame(table: Any, settings: ReadSettings, report: ReadReport) -> Iterat
 
 
 def _rows(records: Iterable[Record], settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
-    last_thread, in_days = None, None
+    last_thread, in_days, has_id_zero = None, None, False
     for place, record in records:
         fields = match_fields(tuple(record), settings.columns)
         placing = [record[fields[name]] for name in _SUBSTANCE if name in fields]
@@ -75,9 +86,26 @@ def _rows(records: Iterable[Record], settings: ReadSettings, report: ReadReport)
             )
         if _POINT_OR_THOUSANDS.fullmatch(score := str(record.get(fields.get("score", "")))):
             report.note(f"{place}: the score {score} was read as a decimal, not as thousands")
-        title_column = plain_name(fields.get("title", ""))
+        if row.parent_id and (whole := re.fullmatch(r"(\d+)\.0", row.parent_id)):
+            row.parent_id = whole[1]  # pandas writes integers so once a column has a gap
+        has_id_zero = has_id_zero or row.id == "0"
+        if row.parent_id == "-1" or (row.parent_id == "0" and not has_id_zero):
+            row.parent_id = None
+        by_post = plain_name(fields.get("thread_id", "")) in _POST_KEYS
+        if (
+            by_post
+            and row.link_id == row.id
+            and "title" not in fields
+            and fields["id"] != fields["thread_id"]
+            and row.id.isdecimal()
+        ):
+            row.id = f"t1_{row.id}"  # a database numbers its posts and its comments separately
         replies = row.link_id and bare_id(row.link_id) != bare_id(row.id)
-        if row.title and replies and (row.parent_id or title_column != "title"):
+        if (
+            row.title
+            and replies
+            and (row.parent_id or by_post or plain_name(fields["title"]) != "title")
+        ):
             # Some scrapers repeat the post on the row of each of its comments.
             if row.link_id != last_thread:
                 post = f"t3_{bare_id(row.link_id or '')}"

@@ -86,6 +86,12 @@ def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
                     f"{place}: {len(cells)} cells under {len(names)} columns; put quotes around "
                     f"text that holds {separator!r}"
                 )
+            if separator == "\t" and any(
+                part.count("\t") == len(names) - 1 for c in cells for part in c.split("\n")[1:]
+            ):
+                raise DebateGraphError(
+                    f"{place}: a quotation mark runs on over the rows below; double it"
+                )
             cells += [""] * (len(names) - len(cells))
             yield place, dict(reversed(list(zip(names, cells, strict=False))))
     except csv.Error as error:

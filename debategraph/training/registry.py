@@ -51,8 +51,9 @@ def parse_spec(text: str) -> dict[str, Any]:
         if not (name and equals):
             raise DebateGraphError(f"cannot read {text!r}; write NAME:key=value,key=value")
         spec[key.replace("-", "_")] = value
-        with suppress(ValueError):
-            spec[key.replace("-", "_")] = json.loads(value.lower())
+        for parse in (float, json.loads):  # .5 is no JSON, and 5 should stay an integer
+            with suppress(ValueError):
+                spec[key.replace("-", "_")] = parse(value.lower())
     return spec
 
 

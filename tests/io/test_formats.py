@@ -363,3 +363,44 @@ def test_exports(tmp_path):
 def test_real_dumps(tmp_path, folder, comments, threads):
     report = dg.ingest(DUMPS / folder, output=tmp_path)
     assert (report["comments"], report["threads_with_comments"]) == (comments, threads)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["id,title,comment_id,comment_body\np,T,a,one\np,T,b,two"], [["T", "one", "two"]]),
+        (["id,post_id,title,body\na,p,T,one\nb,p,T,two"], [["T", "one", "two"]]),
+        (["id,title,text\n1,T,", "id,post_id,parent_id,text\n1,1,,one"], [["T", "one"]]),
+        (["id,parent_id,text\n1,,A\n2,1.0,a\n3,2.0,b"], [["A", "a", "b"]]),
+        (["id,parent_id,text\n1,0,A\n2,1,a\n3,-1,B\n4,3,b"], [["A", "a"], ["B", "b"]]),
+        (["id,parent_id,text\n0,,A\n1,0,a"], [["A", "a"]]),
+        (["id,parent_id,text\np,,A\na,p,one", "id,text,label\na,one,x"], [["A", "one"]]),
+        (['{"id": "p", "post_title": "T", "comments": []}'], [["T"]]),
+        (
+            ['{"id": "p", "title": "T", "top_comments": [{"id": "a", "body": "one"}]}'],
+            [["T", "one"]],
+        ),
+    ],
+)
+def test_what_scrapers_and_databases_write(tmp_path, files, expected):
+    for number, content in enumerate(files):
+        (tmp_path / str(number)).write_text(content)
+    assert [[c.text for c in thread.comments] for thread in dg.read_threads(tmp_path)] == expected
+
+
+def test_mistakes_that_would_pass_unseen_are_errors(tmp_path):
+    (tmp_path / "t").write_text("id,Answer to,text\n1,,A\n2,1,a")
+    with pytest.raises(dg.DebateGraphError, match="no row has the column 'Answers to'"):
+        seen(tmp_path / "t", columns={"parent_id": "Answers to"})
+    (tmp_path / "t").write_text('id\ttext\n1\t"opens\n2\tlost\n3\tends 5"')
+    with pytest.raises(dg.DebateGraphError, match="line 2: a quotation mark runs on"):
+        seen(tmp_path / "t")
+    with pytest.raises(dg.DebateGraphError, match="outside_dates"):
+        seen(*SAMPLE, since="2024")
+
+
+def test_a_filtered_corpus_does_not_become_annotated(tmp_path):
+    dg.ingest(*SAMPLE, output=tmp_path / "a")
+    assert not dg.ingest(
+        tmp_path / "a", output=tmp_path / "b", settings=dg.ReadSettings(max_threads=2)
+    )["annotated"]

@@ -27,7 +27,7 @@ def step(authors):
 
 def test_options_reach_the_loss_and_the_miner():
     batch = step([0, 0, 1, 1, -1, -1])
-    objective = make_objective("TripletMarginLoss:on=thread,margin=0.7,miner=BatchHard,weight=2")
+    objective = make_objective("TripletMarginLoss:on=thread,margin=.7,miner=BatchHard,weight=2")
     mined = BatchHardMiner()(batch.embeddings, batch.thread)
     assert objective(batch) == TripletMarginLoss(margin=0.7)(batch.embeddings, batch.thread, mined)
     assert objective.weight == 2
