@@ -47,10 +47,8 @@ def emotion(data: Path) -> tuple[HeadInfo, list[Split]]:
 
 def toxicity(data: Path) -> tuple[HeadInfo, list[Split]]:
     rows = csv_rows(data / "texts/toxicity/toxicity_en.csv")
-    x, y = (
-        means([r["text"] for r in rows]),
-        torch.tensor([[r["is_toxic"] == "Toxic"] for r in rows]),
-    )
+    x = means([r["text"] for r in rows])
+    y = torch.tensor([[r["is_toxic"] == "Toxic"] for r in rows])
     part = torch.tensor([max(digest(row["text"]) % 6 - 3, 0) for row in rows])
     splits = [(x[part == k], y[part == k]) for k in range(3)]
     return HeadInfo(("toxic",), "sentence", exclusive=False, default=True), splits

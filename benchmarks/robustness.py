@@ -56,11 +56,9 @@ def main() -> None:
             rows.append([count, f"{build[1]:.0f}", f"{train[1]:.0f}"])
         table(["Threads", "Peak MB, build", "Peak MB, train"], rows)
 
-        corpus, clean, rng = (
-            folder / f"corpus{args.threads}",
-            folder / f"graphs{args.threads}",
-            random.Random(0),
-        )
+        corpus = folder / f"corpus{args.threads}"
+        clean = folder / f"graphs{args.threads}"
+        rng = random.Random(0)
         total, rows = len(list(clean.glob("shards/*"))), []
         for point in sorted(rng.sample(range(1, total - 2), 5)):
             had = killed_build(

@@ -10,7 +10,7 @@ from debategraph.text.turns import chunks
 
 
 def main() -> None:
-    args, backbone = arguments(__doc__, threads=32), dg.BackboneSettings()
+    args, backbone = arguments(__doc__, threads=20), dg.BackboneSettings()
     with TemporaryDirectory() as name:
         corpus, graphs = Path(name, "corpus"), Path(name, "graphs")
         dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))

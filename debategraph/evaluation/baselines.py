@@ -50,10 +50,8 @@ def baseline_scores(
         by_tree = task.score_similarity(partial(_walk_similarity, lineages))
     else:
         depths = np.array([[len(lineage) - 1] for lineage in lineages])
-        by_length, by_tree = (
-            task.score(length),
-            task.score(np.hstack([np.log1p(depths), depths % 2])),
-        )
+        by_length = task.score(length)
+        by_tree = task.score(np.hstack([np.log1p(depths), depths % 2]))
     with_parent = task.score(np.hstack([own, above]))
     return {
         "length": by_length,

@@ -60,11 +60,9 @@ def macro_f1(truth: Array, guess: Array) -> float:
 
 def with_interval(measure: Callable[[Array], float], groups: Array) -> Score:
     """``measure`` of all rows, and its spread when groups are drawn with replacement."""
-    group, rng, rows = (
-        np.unique(groups, return_inverse=True)[1],
-        np.random.default_rng(0),
-        np.arange(len(groups)),
-    )
+    group = np.unique(groups, return_inverse=True)[1]
+    rng = np.random.default_rng(0)
+    rows = np.arange(len(groups))
     count = group.max() + 1
     draws = (
         np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)

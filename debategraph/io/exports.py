@@ -62,10 +62,8 @@ def write_graphml(threads: Threads, path: Path) -> None:
 
 def _elements(thread: Thread) -> Iterator[tuple[list[str], dict[str, Any]]]:
     for i, (comment, parent) in enumerate(zip(thread.comments, thread.parents(), strict=True)):
-        node, shared = (
-            _name(thread, i),
-            {"thread_id": thread.id, "source_id": comment.id, "author": comment.author},
-        )
+        node = _name(thread, i)
+        shared = {"thread_id": thread.id, "source_id": comment.id, "author": comment.author}
         yield (
             [node],
             {

@@ -70,10 +70,7 @@ def nested_rows(
         item, above = stack.pop()
         if isinstance(item, list):
             # Beside their full records, some files list the replies' bare ids too.
-            ids = (isinstance(part, str) and above is not None and " " not in part for part in item)
-            stack += [(part, above) for part, is_id in zip(item, ids, strict=True) if not is_id][
-                ::-1
-            ]
+            stack += [(p, above) for p in reversed(item) if above is None or not _is_id(p)]
         elif not isinstance(item, dict):
             report.reject("broken_line", f"{place}: {item!r:.40} is not a JSON object")
         elif item.get("kind") == "more":
@@ -81,21 +78,20 @@ def nested_rows(
         elif is_annotated(item):
             yield from _annotated(item, place, report)
         elif "id" not in match_fields(tuple(item), settings.columns) and (parts := _inner(item)):
-            post = next(
-                (
-                    _row(item[k], None, place, settings, report)
-                    for k in ("submission", "post")
-                    if isinstance(item.get(k), dict) and "comments" in item
-                ),
-                None,
-            )
-            yield from [post] if post else []
-            stack.append((item["comments"] if post else parts, post or above))
+            beside = item.get("submission") or item.get("post")
+            if isinstance(beside, dict) and "comments" in item:
+                stack.append((beside | {"comments": item["comments"]}, above))
+            else:
+                stack.append((parts, above))
         elif row := _row(item, above, place, settings, report):
             yield row
             stack.append((_replies(item), row))
         else:
             stack.append((_replies(item), None))
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str) and " " not in value
 
 
 def _inner(wrapper: dict[str, Any]) -> list[Any]:

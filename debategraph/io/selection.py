@@ -77,10 +77,8 @@ def _tests(
             np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
         )
     if settings.since or settings.until:
-        (since, until), began = (
-            period(settings),
-            np.fmin.reduceat(table["created_utc"].to_numpy(), roots),
-        )
+        (since, until) = period(settings)
+        began = np.fmin.reduceat(table["created_utc"].to_numpy(), roots)
         yield "outside_dates", (began >= since) & (began < until)
     most = np.inf if settings.max_comments is None else settings.max_comments
     yield "thread_size", (comments >= settings.min_comments) & (comments <= most)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -54,10 +55,8 @@ def read_frame(table: Any, settings: ReadSettings, report: ReadReport) -> Iterat
         )
     else:
         table = pa.table(table)
-        names, rows = (
-            table.column_names,
-            (r for batch in table.to_batches(4096) for r in batch.to_pylist()),
-        )
+        names = table.column_names
+        rows = (r for batch in table.to_batches(4096) for r in batch.to_pylist())
     return _rows(
         named_records(names, rows, "the table", partial(is_header, settings), NEEDS),
         settings,
@@ -66,49 +65,53 @@ def read_frame(table: Any, settings: ReadSettings, report: ReadReport) -> Iterat
 
 
 def _rows(records: Iterable[Record], settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
-    last_thread, in_days, has_id_zero = None, None, False
+    conventions, last_thread = _Conventions(), None
     for place, record in records:
         fields = match_fields(tuple(record), settings.columns)
-        placing = [record[fields[name]] for name in _SUBSTANCE if name in fields]
-        if all(cell in (None, "") for cell in placing):
-            report.reject(
-                "not_a_row", f"{place}: has no text, parent or thread, like a total or a note"
-            )
+        if all(record[fields[name]] in (None, "") for name in _SUBSTANCE if name in fields):
+            report.reject("not_a_row", f"{place}: has no text, parent or thread, like a total")
             continue
         try:
             row = to_row(record, settings, report, strict=True)
         except ValueError as error:
             raise DebateGraphError(f"{place}: {error}") from error
-        if row.created_utc is not None:
-            in_days = int(row.created_utc) in _SPREADSHEET_DAYS if in_days is None else in_days
-            row.created_utc = (
-                round((row.created_utc - 25_569) * 86_400) if in_days else row.created_utc
-            )
         if _POINT_OR_THOUSANDS.fullmatch(score := str(record.get(fields.get("score", "")))):
             report.note(f"{place}: the score {score} was read as a decimal, not as thousands")
-        if row.parent_id and (whole := re.fullmatch(r"(\d+)\.0", row.parent_id)):
-            row.parent_id = whole[1]  # pandas writes integers so once a column has a gap
-        has_id_zero = has_id_zero or row.id == "0"
-        if row.parent_id == "-1" or (row.parent_id == "0" and not has_id_zero):
-            row.parent_id = None
-        by_post = plain_name(fields.get("thread_id", "")) in _POST_KEYS
-        if (
-            by_post
-            and row.link_id == row.id
-            and "title" not in fields
-            and fields["id"] != fields["thread_id"]
-            and row.id.isdecimal()
-        ):
-            row.id = f"t1_{row.id}"  # a database numbers its posts and its comments separately
-        replies = row.link_id and bare_id(row.link_id) != bare_id(row.id)
-        if (
-            row.title
-            and replies
-            and (row.parent_id or by_post or plain_name(fields["title"]) != "title")
-        ):
-            # Some scrapers repeat the post on the row of each of its comments.
+        conventions.apply(row, fields)
+        if _repeats_its_post(row, fields):
             if row.link_id != last_thread:
                 post = f"t3_{bare_id(row.link_id or '')}"
                 yield Row(post, title=row.title, selftext=row.selftext, subreddit=row.subreddit)
             last_thread, row.title, row.selftext = row.link_id, None, None
         yield row
+
+
+@dataclass
+class _Conventions:
+    """How spreadsheets, pandas and databases write times and ids, as far as the table has shown it."""
+
+    counts_days: bool | None = None
+    has_id_zero: bool = False
+
+    def apply(self, row: Row, fields: dict[str, str]) -> None:
+        if row.created_utc is not None:
+            if self.counts_days is None:
+                self.counts_days = int(row.created_utc) in _SPREADSHEET_DAYS
+            if self.counts_days:
+                row.created_utc = round((row.created_utc - 25_569) * 86_400)
+        if whole := re.fullmatch(r"(\d+)\.0", row.parent_id or ""):
+            row.parent_id = whole[1]  # pandas writes integers so once a column has a gap
+        self.has_id_zero |= row.id == "0"
+        if row.parent_id == "-1" or (row.parent_id == "0" and not self.has_id_zero):
+            row.parent_id = None
+        of_comments = plain_name(fields.get("thread_id", "")) == "postid" and "title" not in fields
+        if of_comments and row.link_id == row.id and row.id.isdecimal():
+            row.id = f"t1_{row.id}"  # a database numbers its posts and its comments separately
+
+
+def _repeats_its_post(row: Row, fields: dict[str, str]) -> bool:
+    """Some scrapers put the post's title and text on the row of each of its comments."""
+    if not (row.title and row.link_id) or bare_id(row.link_id) == bare_id(row.id):
+        return False
+    keyed_by_post = plain_name(fields["thread_id"]) in _POST_KEYS
+    return bool(row.parent_id) or keyed_by_post or plain_name(fields["title"]) != "title"

@@ -76,9 +76,8 @@ class SSLCLLoss(nn.Module):
             samples = [at_least_float(view) for view in views]
             classes, total = normalize(label_embeddings.to(samples[0])), samples[0].new_zeros(())
             for chunks in self._deal(rows):
-                chosen = [
-                    v.index_select(0, chunks.flatten()).unflatten(0, chunks.shape) for v in samples
-                ]
+                whole = chunks.shape == (1, len(labels))
+                chosen = [view[None] if whole else view[chunks] for view in samples]
                 total += self._sample_losses(chosen, classes, labels[chunks].long()).sum()
             others = (classes @ classes.T).fill_diagonal_(0)  # the diagonal is the softmax's 0
             terms = self._negative_terms(others) * (1 - torch.eye(len(others)).to(others))
@@ -95,7 +94,7 @@ class SSLCLLoss(nn.Module):
 
     def _sample_losses(self, views: list[Tensor], classes: Tensor, labels: Tensor) -> Tensor:
         member = one_hot(labels, len(classes)).to(classes)
-        moments = [_moments(normalize(view, dim=-1), classes, member) for view in views]
+        moments = [_moments(view, classes, member) for view in views]
         true = torch.stack([_true_scores(*m, classes, member) for m in moments], dim=-1)
         scores = torch.cat([true, _wrong_scores(*moments[-1], classes, member)], dim=-1)
 
@@ -122,9 +121,10 @@ class SSLCLLoss(nn.Module):
 
 def _moments(x: Tensor, classes: Tensor, member: Tensor) -> tuple[Tensor, Tensor]:
     """``X Lᵀ / (N-1)``, and ``X' Sᵀ / (2 (D-1)²)`` where S holds each class's sum of X'."""
-    (_, n, d), mean = x.shape, x.mean(1, keepdim=True)
-    sums = _row_centred(member.mT @ x - member.sum(1)[..., None] * mean)
-    products = x @ torch.cat([classes.expand_as(sums), sums], dim=1).mT
+    # Rows are scaled to unit length on the narrow side of each product, to spare passes over x.
+    (_, n, d), lengths = x.shape, x.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+    sums = _row_centred(((member - member.mean(1, keepdim=True)) / lengths).mT @ x)
+    products = x @ torch.cat([classes.expand_as(sums), sums], dim=1).mT / lengths
     to_classes, to_sums = (products - products.mean(1, keepdim=True)).chunk(2, dim=-1)
     return to_classes / max(n - 1, 1), to_sums / (2 * max(d - 1, 1) ** 2)
 

@@ -85,11 +85,9 @@ def candidate_pairs(
     shared = np.array(
         [len(bags[i] & bags[j]) / (1 + min(len(bags[i]), len(bags[j]))) for i, j in found]
     )
-    claims, lines, sentences = (
-        described[:, 0].cumsum(),
-        described[:, 1].cumsum(),
-        described[:, 2].cumsum(),
-    )
+    claims = described[:, 0].cumsum()
+    lines = described[:, 1].cumsum()
+    sentences = described[:, 2].cumsum()
     low, high = np.minimum(source, target), np.maximum(source, target)
     claims_between = claims[high - 1] - claims[low]
     latest = np.maximum.accumulate([i if i in quoted else -1 for i in range(count)] or [-1])[source]

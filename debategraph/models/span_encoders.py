@@ -20,10 +20,8 @@ class PooledSpans(nn.Module):
     def __init__(self, features: Features, settings: EncoderSettings) -> None:
         super().__init__()
         self.channels = settings.hidden
-        self.comment_scale, self.adu_scale = (
-            Standardise(4 * features.dim),
-            Standardise(features.dim),
-        )
+        self.comment_scale = Standardise(4 * features.dim)
+        self.adu_scale = Standardise(features.dim)
         self.comment, self.adu = (nn.Linear(size * features.dim, self.channels) for size in (4, 1))
         self.dropout = nn.Dropout(settings.dropout)
 

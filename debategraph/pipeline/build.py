@@ -82,10 +82,8 @@ def _build_shards(
     def jobs() -> Iterator[Job]:
         for number, threads in enumerate(in_shards(corpus_threads(corpus))):
             content, file = msgspec.json.encode(threads), f"shards/{number:05}.zip"
-            digest, sizes = (
-                hashlib.sha256(recipe + content).hexdigest(),
-                [len(t.comments) for t in threads],
-            )
+            digest = hashlib.sha256(recipe + content).hexdigest()
+            sizes = [len(t.comments) for t in threads]
             shards.append(
                 {
                     "file": file,

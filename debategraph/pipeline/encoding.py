@@ -49,10 +49,8 @@ class Encoded:
             for name in ("created_utc", "depth", "placeholder"):
                 columns[name] = pa.array(data["comment"][name].cpu().numpy(), from_pandas=True)
         if node == "adu":
-            owner, (start, end) = (
-                self.encoding.owner.cpu().numpy(),
-                data["adu"].span.cpu().numpy().T,
-            )
+            owner = self.encoding.owner.cpu().numpy()
+            (start, end) = data["adu"].span.cpu().numpy().T
             columns = {
                 "thread_id": threads.take(owner),
                 "id": pa.array(node_values(data, "adu", "id"), pa.string()),

@@ -76,10 +76,8 @@ def predict_nodes(
 ) -> Iterator[Predicted]:
     node = head.to(best_device()).config.node
     for batch in encode_all(dataset, encoder, "Predicting"):
-        probabilities, owned = (
-            head.probabilities(node_parts(batch.encoding, node)),
-            batch.owned(node),
-        )
+        probabilities = head.probabilities(node_parts(batch.encoding, node))
+        owned = batch.owned(node)
         true = batch.data[node].get("y", torch.full(owned.shape, -1, device=owned.device))
         yield batch.ids(node), probabilities[owned].cpu(), true[owned].cpu()
 

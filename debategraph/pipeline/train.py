@@ -93,22 +93,18 @@ def train(
     checkpoint = Checkpoint.of(
         partial_path(Path(output)), task, [run, training.thread_ids, validation.thread_ids]
     )
+    pretrained = bool(init and not labels)
     if not new_accelerator().is_main_process:
-        return fit(task, settings, bool(init and not labels), checkpoint)
+        return fit(task, settings, pretrained, checkpoint)
     with staged_folder(output, overwrite, resumable=True) as folder:
-        history = fit(task, settings, bool(init and not labels), checkpoint)
+        history = fit(task, settings, pretrained, checkpoint)
         model.write(folder)
         if layer:
             layer.write(folder)
             history.metrics = _validation_metrics(validation, model, layer)
         data = f"{len(training):,} threads for training and {len(validation):,} for validation"
-        write_card(
-            folder,
-            "Debate encoder",
-            data,
-            history,
-            [model.features.backbone, model.settings, settings],
-        )
+        used = [model.features.backbone, model.settings, settings]
+        write_card(folder, "Debate encoder", data, history, used)
         checkpoint.path.unlink(missing_ok=True)
     if not layer:  # the head of an overwritten model belongs to other weights
         Path(output, HEAD.file).unlink(missing_ok=True)
@@ -123,11 +119,9 @@ def _split(
     unlabelled_too: bool,
 ) -> tuple[DebateDataset, DebateDataset]:
     """Hold out the threads after the first ``given``, or a share of labelled and unlabelled ones."""
-    ids, labelled, groups = (
-        dataset.thread_ids,
-        labels.by_thread if labels else {},
-        labels.groups if labels else {},
-    )
+    ids = dataset.thread_ids
+    labelled = labels.by_thread if labels else {}
+    groups = labels.groups if labels else {}
     kept: list[int] = []
     held: list[int] = []
     for has_labels in (True, False)[: 1 + unlabelled_too]:
@@ -149,11 +143,8 @@ def _split(
 def _validation_metrics(
     dataset: DebateDataset, encoder: DebateEncoder, head: Head
 ) -> dict[str, dict[str, float]]:
-    batches = (
-        [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(dataset, encoder, head)]
-        if len(dataset)
-        else []
-    )
+    predicted = predict_nodes(dataset, encoder, head) if len(dataset) else ()
+    batches = [(p[y >= 0], y[y >= 0]) for _, p, y in predicted]
     if not any(len(y) for _, y in batches):
         return {}
     probabilities, truth = map(torch.cat, zip(*batches, strict=True))

@@ -37,10 +37,8 @@ class Head:
 
 @cache
 def bundled_heads() -> dict[str, Head]:
-    config, tensors = (
-        SCORES.read(BUNDLED / "scores"),
-        load_tensors(BUNDLED / "scores/model.safetensors"),
-    )
+    config = SCORES.read(BUNDLED / "scores")
+    tensors = load_tensors(BUNDLED / "scores/model.safetensors")
     backbone = msgspec.convert(config["backbone"], BackboneSettings)
     return {
         name: Head(

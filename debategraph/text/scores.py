@@ -110,10 +110,8 @@ class ClassifierScorer:
             max_length=self.limit,
             return_overflowing_tokens=True,
         )
-        ids, logits = (
-            encoded["input_ids"],
-            torch.zeros(len(encoded["input_ids"]), self.model.num_labels),
-        )
+        ids = encoded["input_ids"]
+        logits = torch.zeros(len(encoded["input_ids"]), self.model.num_labels)
         for batch in batches_by_length([len(own) for own in ids], 2048):
             inputs = self.tokenizer.pad(
                 {"input_ids": [ids[i] for i in batch]}, return_tensors="pt", verbose=False

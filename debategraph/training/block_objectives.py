@@ -56,10 +56,8 @@ class Stance(Objective):
 
 
 def _confidence_between(data: HeteroData, edge_type: tuple[str, str, str]) -> Tensor:
-    edges, owner = (
-        data[edge_type],
-        parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes),
-    )
+    edges = data[edge_type]
+    owner = parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes)
     return scatter(
         edges.confidence * ~edges.is_inner,
         owner[edges.edge_index[0]],

@@ -15,6 +15,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, set_seed
 from torch import Tensor, nn
+from torch.utils import deterministic
 
 from debategraph.errors import DebateGraphError
 from debategraph.progress import progress
@@ -175,8 +176,10 @@ def _snapshot(task: Task) -> dict[str, Tensor]:
 def _repeatable(accelerator: Accelerator) -> Iterator[None]:
     """On a CPU, the gradient of indexing is summed in a racing order unless this is set."""
     before = torch.are_deterministic_algorithms_enabled()
+    fills, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
     torch.use_deterministic_algorithms(before or accelerator.device.type == "cpu")
     try:
         yield
     finally:
         torch.use_deterministic_algorithms(before)
+        deterministic.fill_uninitialized_memory = fills

@@ -113,10 +113,8 @@ class Metric(Objective):
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
     def forward(self, step: Step) -> Tensor | None:
-        labels, vectors = (
-            getattr(step, self.on),
-            step.views[-1] if self.needs_labels else step.embeddings,
-        )
+        labels = getattr(step, self.on)
+        vectors = step.views[-1] if self.needs_labels else step.embeddings
         rows = (labels >= 0).nonzero()[:, 0]
         parts = rows.tensor_split(-(-len(rows) // self.chunk) or 1) if self.chunk else [rows]
         if self.chunk and self.on == "thread":  # a run would often hold one thread, and no negative

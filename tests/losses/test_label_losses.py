@@ -63,10 +63,8 @@ def loss(request):
     if request.param in LABEL_LOSSES:
         module = LABEL_LOSSES[request.param](C)
         return lambda x, y: module(x[:, : module.num_outputs], y)
-    classes, module = (
-        torch.randn(C, C),
-        SSLCLLoss(chunk_size=2 if "chunks" in request.param else None),
-    )
+    classes = torch.randn(C, C)
+    module = SSLCLLoss(chunk_size=2 if "chunks" in request.param else None)
     return lambda x, y: module([x.flip(1), x], classes, y)
 
 

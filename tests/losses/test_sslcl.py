@@ -32,11 +32,9 @@ def test_equals_the_original():
 
 
 def test_chunks_keep_the_gradient_alive_on_a_large_batch():
-    x, classes, labels = (
-        torch.randn(1024, 256, requires_grad=True),
-        torch.randn(4, 256),
-        torch.arange(1024) % 7 % 4,
-    )
+    x = torch.randn(1024, 256, requires_grad=True)
+    classes = torch.randn(4, 256)
+    labels = torch.arange(1024) % 7 % 4
 
     def pull(size, chunk_size=None):
         loss = SSLCLLoss(chunk_size=chunk_size)(x[:size], classes, labels[:size])

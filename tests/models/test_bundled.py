@@ -7,11 +7,9 @@ from debategraph.storage import BUNDLED
 
 
 def test_no_look_ahead_from_text_to_vector(sample_threads):
-    builder, encoder, thread = (
-        dg.GraphBuilder(),
-        dg.DebateEncoder.from_pretrained(),
-        sample_threads[0],
-    )
+    builder = dg.GraphBuilder()
+    encoder = dg.DebateEncoder.from_pretrained()
+    thread = sample_threads[0]
     kept = [
         i for i, c in enumerate(thread.comments) if c.id in ("demo1", "d1c01", "d1c02", "d1c03")
     ]

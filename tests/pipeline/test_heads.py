@@ -37,10 +37,8 @@ def test_a_head_learns_from_a_few_labelled_nodes(tmp_path, graphs, labels, head)
 
 def test_an_adu_head_on_a_frozen_encoder(tmp_path, graphs, model, dataset):
     (tmp_path / "l.tsv").write_text("id\tlabel\nd1c01:0\t=a\nd1c01:1\tb\n")
-    labels, settings = (
-        dg.LabelSettings(tmp_path / "l.tsv", node="adu"),
-        dg.TrainSettings(**vars(FIT) | {"freeze": True}),
-    )
+    labels = dg.LabelSettings(tmp_path / "l.tsv", node="adu")
+    settings = dg.TrainSettings(**vars(FIT) | {"freeze": True})
     dg.train(graphs, output=tmp_path / "m", labels=labels, init=model, settings=settings)
     before, after = (
         dg.DebateEncoder.from_pretrained(m)(dataset[0])["adu"] for m in (model, tmp_path / "m")

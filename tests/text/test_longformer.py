@@ -25,10 +25,8 @@ def stock():
 def test_equals_the_stock_model(stock, length, padded):
     attention = stock.encoder.layer[0].attention.self
     assert not torch.allclose(attention.key.weight, attention.key_global.weight)
-    real, is_global = (
-        torch.ones(3, length, dtype=torch.long),
-        torch.zeros(3, length, dtype=torch.long),
-    )
+    real = torch.ones(3, length, dtype=torch.long)
+    is_global = torch.zeros(3, length, dtype=torch.long)
     if padded:
         real[1, length // 3 + 1 :] = real[2, length // 2 + 1 :] = 0
     is_global[0, [0, length - 1]] = is_global[1, 0] = 1  # two, one and no global tokens

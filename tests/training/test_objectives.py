@@ -73,10 +73,8 @@ def test_a_bad_spec_is_explained(spec, message):
 
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_every_objective_trains_beside_a_head(tmp_path, graphs, name):
-    labels, settings = (
-        dg.LabelSettings("column:depth", bins=(2,)),
-        dg.TrainSettings(epochs=8, validation=0),
-    )
+    labels = dg.LabelSettings("column:depth", bins=(2,))
+    settings = dg.TrainSettings(epochs=8, validation=0)
     history = dg.train(
         graphs,
         output=tmp_path / "m",
