@@ -51,11 +51,15 @@ def meld(data: Path, work: Path) -> None:
     for part in ("train", "dev", "test"):
         chains, labels[part] = defaultdict(list), []
         for row in csv_rows(data / f"texts/meld/{part}_sent_emo.csv"):
-            chain, name = chains[f"{part}{row['Dialogue_ID']}"], f"{part}-{row['Sr No.']}"
+            thread, name = f"{part}{row['Dialogue_ID']}", f"{part}-{row['Sr No.']}"
+            chain = chains[thread]
+            full_name = f"t1_{name}" if chain else f"t3_{name}"
             chain.append(
                 dg.Comment(name, chain[-1].id if chain else None, row["Speaker"], row["Utterance"])
             )
-            labels[part].append({"id": name, "label": row["Emotion"]})
+            labels[part].append({"thread_id": thread, "id": full_name, "label": row["Emotion"]})
+        # A serial number may recur in a dialogue; as in the graphs, the last stands.
+        labels[part] = list({(row["thread_id"], row["id"]): row for row in labels[part]}.values())
         threads = [dg.Thread(name, chain) for name, chain in chains.items()]
         graphs[part] = graphs_of(work / f"meld-{part}", threads.copy)
     compare(

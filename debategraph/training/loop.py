@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import torch
@@ -175,11 +175,11 @@ def _snapshot(task: Task) -> dict[str, Tensor]:
 @contextmanager
 def _repeatable(accelerator: Accelerator) -> Iterator[None]:
     """On a CPU, the gradient of indexing is summed in a racing order unless this is set."""
-    before = torch.are_deterministic_algorithms_enabled()
-    fills, deterministic.fill_uninitialized_memory = deterministic.fill_uninitialized_memory, False
+    before, flags = torch.are_deterministic_algorithms_enabled(), cast(Any, deterministic)
+    fills, flags.fill_uninitialized_memory = flags.fill_uninitialized_memory, False  # only slows it
     torch.use_deterministic_algorithms(before or accelerator.device.type == "cpu")
     try:
         yield
     finally:
         torch.use_deterministic_algorithms(before)
-        deterministic.fill_uninitialized_memory = fills
+        flags.fill_uninitialized_memory = fills
