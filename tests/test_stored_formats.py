@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import debategraph as dg
 
 STORED = Path(__file__).parent / "fixtures/v1"
+FULL = STORED / "full"
 
 
 def test_corpus():
@@ -30,3 +32,13 @@ def test_head(tmp_path):
         for f in (tmp_path, STORED)
     ]
     assert labels[0] == labels[1]
+
+
+@pytest.mark.parametrize("level", ["comment", "adu"])
+@pytest.mark.parametrize("name", ["bundled", "default", "plain"])
+def test_models_on_the_default_graphs(name, level, tmp_path):
+    model = name if name == "bundled" else FULL / name
+    dg.embed(FULL / "graphs", model=model, output=tmp_path / "e.npy", level=level)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "e.npy"), np.load(FULL / f"{name}.{level}.npy"), atol=1e-4
+    )
