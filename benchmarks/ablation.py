@@ -9,7 +9,7 @@ from benchmarks.common import arguments, spread, table
 from benchmarks.data import named_graphs
 from benchmarks.embeddings import tasks
 from debategraph.pipeline.evaluate import node_vectors
-from debategraph.settings import PRESETS
+from debategraph.training.settings import PRESETS
 
 DEFAULT = PRESETS["default"].encoder
 VARIANTS = {  # the encoder, and how its graphs are built

@@ -9,8 +9,8 @@ from benchmarks.common import arguments, seconds, table
 from benchmarks.data import agreement_replies
 from benchmarks.mining import cross_validate
 from debategraph.evaluation.probes import classification_probe
-from debategraph.text.backbone import Backbone, frozen_backbone
-from debategraph.text.turns import turns_of
+from debategraph.reader.backbone import Backbone, frozen_backbone
+from debategraph.reader.turns import turns_of
 
 SMALL, NLI = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-MiniLM2-L6-H768"
 CANDIDATES = [f"{SMALL}@4", f"{NLI}@3", NLI]

@@ -11,11 +11,11 @@ from torch.nn.functional import one_hot
 
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_replies, csv_rows, digest
-from debategraph.mining.network import STANCES
-from debategraph.settings import BackboneSettings
+from debategraph.legacy.network import STANCES
+from debategraph.legacy.scores import Head, HeadInfo
+from debategraph.reader.backbone import frozen_backbone
+from debategraph.reader.settings import BackboneSettings
 from debategraph.storage import BUNDLED, SCORES, staged_folder
-from debategraph.text.backbone import frozen_backbone
-from debategraph.text.heads import Head, HeadInfo
 from debategraph.training.linear import fit_linear
 from debategraph.weights import save_tensors
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from debategraph.text.backbone import Backbone, Reading
+from debategraph.reader.backbone import Backbone, Reading
 
 
 def cache_readings(folder: Path) -> None:

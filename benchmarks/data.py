@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.io.exports import write_jsonl
-from debategraph.mining.network import STANCES
-from debategraph.settings import SpanEncoder
-from debategraph.text.turns import Turn, turns_of
+from debategraph.formats.exports import write_jsonl
+from debategraph.graph.settings import SpanEncoder
+from debategraph.legacy.network import STANCES
+from debategraph.reader.turns import Turn, turns_of
 
 # Of forum_threads. The first are the participants task's test set.
 FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 220)}

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, spread, table
 from benchmarks.data import agreement_labels, csv_rows, graphs_of, named_graphs, write_rows
-from debategraph.mining.network import STANCES
+from debategraph.legacy.network import STANCES
 
 
 def compare(

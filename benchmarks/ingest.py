@@ -11,7 +11,7 @@ import zstandard
 
 from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import csv_rows
-from debategraph.io.archives import read_line_blocks
+from debategraph.formats.archives import read_line_blocks
 
 
 def full_width_lines(data: Path) -> bytes:

@@ -8,7 +8,7 @@ import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_replies
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.mining.rules import RuleMiner
+from debategraph.reader.rules import RuleMiner
 from debategraph.splits import split_by_hash
 from debategraph.training.miner import default_training, fit_miner, fit_stance
 

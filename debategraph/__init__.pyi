@@ -1,13 +1,17 @@
 # The names that __init__.py loads on first use, for type checkers and editors.
+from debategraph.corpus.reading import ingest as ingest
+from debategraph.corpus.reading import read_threads as read_threads
 from debategraph.errors import DebateGraphError as DebateGraphError
+from debategraph.formats.settings import ReadSettings as ReadSettings
+from debategraph.formats.vectors import nearest as nearest
 from debategraph.graph.builder import GraphBuilder as GraphBuilder
 from debategraph.graph.dataset import DebateDataset as DebateDataset
 from debategraph.graph.networkx import from_networkx as from_networkx
 from debategraph.graph.networkx import to_networkx as to_networkx
-from debategraph.io.reading import ingest as ingest
-from debategraph.io.reading import read_threads as read_threads
-from debategraph.io.vectors import nearest as nearest
+from debategraph.graph.settings import BuildSettings as BuildSettings
+from debategraph.graph.settings import LabelSettings as LabelSettings
 from debategraph.models.encoder import DebateEncoder as DebateEncoder
+from debategraph.models.settings import EncoderSettings as EncoderSettings
 from debategraph.pipeline.build import build as build
 from debategraph.pipeline.embed import embed as embed
 from debategraph.pipeline.evaluate import evaluate as evaluate
@@ -15,19 +19,14 @@ from debategraph.pipeline.export import export as export
 from debategraph.pipeline.mine import mine as mine
 from debategraph.pipeline.predict import predict as predict
 from debategraph.pipeline.run import run as run
+from debategraph.pipeline.settings import RaySettings as RaySettings
 from debategraph.pipeline.show import show as show
 from debategraph.pipeline.train import train as train
 from debategraph.pipeline.train_miner import evaluate_miner as evaluate_miner
 from debategraph.pipeline.train_miner import train_miner as train_miner
 from debategraph.pipeline.train_text import train_text as train_text
-from debategraph.settings import BackboneSettings as BackboneSettings
-from debategraph.settings import BuildSettings as BuildSettings
-from debategraph.settings import EncoderSettings as EncoderSettings
-from debategraph.settings import LabelSettings as LabelSettings
-from debategraph.settings import MinerSettings as MinerSettings
-from debategraph.settings import RaySettings as RaySettings
-from debategraph.settings import ReadSettings as ReadSettings
-from debategraph.settings import TrainSettings as TrainSettings
+from debategraph.reader.settings import BackboneSettings as BackboneSettings
+from debategraph.reader.settings import MinerSettings as MinerSettings
 from debategraph.threads import ADU as ADU
 from debategraph.threads import Comment as Comment
 from debategraph.threads import Relation as Relation
@@ -35,5 +34,6 @@ from debategraph.threads import Thread as Thread
 from debategraph.training.objectives import Metric as Metric
 from debategraph.training.objectives import Objective as Objective
 from debategraph.training.objectives import Step as Step
+from debategraph.training.settings import TrainSettings as TrainSettings
 
 __version__: str

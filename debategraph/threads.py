@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from debategraph.errors import unknown
+
 Kind = Literal["claim", "premise"]
 RelationType = Literal["Attack", "Support"]
+Stance = Literal["disagree", "neutral", "agree"]
 Place = tuple[int, int]  # (comment position, ADU position)
 KINDS: tuple[Kind, ...] = ("claim", "premise")
 RELATION_TYPES: tuple[RelationType, ...] = ("Attack", "Support")
+STANCES: tuple[Stance, ...] = ("disagree", "neutral", "agree")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +22,10 @@ class ADU:
     end: int
     kind: Kind = "claim"
 
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise unknown("kind of ADU", self.kind, KINDS)
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:
@@ -27,6 +35,10 @@ class Relation:
     target: Place
     type: RelationType
     confidence: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.type not in RELATION_TYPES:
+            raise unknown("relation type", self.type, RELATION_TYPES)
 
     @property
     def is_inner(self) -> bool:
@@ -40,6 +52,8 @@ class Comment:
     A ``placeholder`` stands in for a post that the dump lacks. An ``orphan`` hangs under the
     root because its parent is missing, and is not a reply to it. ``depth`` tells a reply to the
     post from a reply to a comment with the same id; it may be left out where ids are distinct.
+    ``stance`` is a reply's towards its parent. If a model gave it, ``stance_probabilities`` are
+    those of disagree, neutral and agree.
     """
 
     id: str
@@ -55,6 +69,8 @@ class Comment:
     deleted: bool = False
     adus: list[ADU] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
+    stance: Stance | None = None
+    stance_probabilities: tuple[float, float, float] | None = None
 
     def column(self, name: str) -> Any:
         """``score``, ``created_utc``, ``depth``, or a column of the dump that was kept."""
@@ -66,8 +82,8 @@ class Comment:
 
     @property
     def annotated(self) -> bool:
-        """In annotated data, a long comment with no ADU was skipped rather than found empty."""
-        return bool(self.adus) or len(self.text) < 300
+        """In annotated data, a long comment with no ADU and no stance was skipped, not found empty."""
+        return bool(self.adus or self.stance) or len(self.text) < 300
 
 
 @dataclass(slots=True)

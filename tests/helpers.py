@@ -3,7 +3,7 @@ import random
 
 import torch
 
-from debategraph.io.annotated import annotated_record
+from debategraph.formats.annotated import annotated_record
 from debategraph.storage import BUNDLED
 from debategraph.threads import ADU, Comment, Relation, Thread
 

@@ -8,8 +8,9 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
+from debategraph.graph.settings import LabelSettings
+from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.summary import metric_lines, table_lines
-from debategraph.settings import LabelSettings, RaySettings
 
 app = typer.Typer()
 
@@ -59,7 +60,7 @@ def neighbours(
     graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
 ) -> None:
     """List the nearest vectors by cosine."""
-    from debategraph.io.vectors import nearest
+    from debategraph.formats.vectors import nearest
 
     rows = nearest(embeddings, name, count, thread).to_pylist()
     lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]

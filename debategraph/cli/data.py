@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
+from debategraph.formats.settings import ReadSettings
+from debategraph.graph.settings import BuildSettings
+from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.summary import built_lines, read_lines
-from debategraph.settings import BuildSettings, RaySettings, ReadSettings
 
 app = typer.Typer()
 
@@ -17,7 +19,7 @@ def ingest(
     inputs: Inputs, output: Output, reading: ReadSettings, overwrite: Overwrite = False
 ) -> None:
     """Group a dump into repaired threads, stored as Parquet."""
-    from debategraph.io.reading import ingest
+    from debategraph.corpus.reading import ingest
 
     report = ingest(*inputs, output=output, settings=reading, overwrite=overwrite)
     print(*read_lines(report), f"Wrote {output}", sep="\n")

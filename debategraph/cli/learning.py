@@ -20,15 +20,11 @@ from debategraph.cli.options import (
     listed,
 )
 from debategraph.errors import DebateGraphError
+from debategraph.graph.settings import LabelSettings
 from debategraph.pipeline.summary import learned_lines
-from debategraph.settings import (
-    DEFAULT_BACKBONE,
-    TEXT_TRAINING,
-    LabelSettings,
-    TrainSettings,
-    preset_named,
-    updated,
-)
+from debategraph.reader.settings import DEFAULT_BACKBONE
+from debategraph.settings import updated
+from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named
 
 app = typer.Typer()
 

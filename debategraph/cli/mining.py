@@ -16,8 +16,10 @@ from debategraph.cli.options import (
     grouped,
 )
 from debategraph.errors import DebateGraphError
+from debategraph.formats.settings import ReadSettings
 from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
-from debategraph.settings import BackboneSettings, MinerSettings, ReadSettings, updated
+from debategraph.reader.settings import BackboneSettings, MinerSettings
+from debategraph.settings import updated
 
 app = typer.Typer()
 

@@ -9,14 +9,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from debategraph.errors import DebateGraphError
-from debategraph.settings import (
-    BackboneSettings,
-    BuildSettings,
-    LabelSettings,
-    RaySettings,
-    ReadSettings,
-    updated,
-)
+from debategraph.formats.settings import ReadSettings
+from debategraph.graph.settings import BuildSettings, LabelSettings
+from debategraph.pipeline.settings import RaySettings
+from debategraph.reader.settings import BackboneSettings
+from debategraph.settings import updated
 
 Inputs = Annotated[
     list[Path], Argument(help="Dumps, folders of them, or a corpus.", metavar="INPUT...")

@@ -6,8 +6,11 @@ from typing import Any
 import typer
 
 from debategraph.cli.options import Inputs, Losses, Output, Overwrite, PresetName, examples, grouped
-from debategraph.settings import BuildSettings, RaySettings, ReadSettings, TrainSettings
+from debategraph.formats.settings import ReadSettings
+from debategraph.graph.settings import BuildSettings
+from debategraph.pipeline.settings import RaySettings
 from debategraph.storage import BUNDLED
+from debategraph.training.settings import TrainSettings
 
 app = typer.Typer()
 

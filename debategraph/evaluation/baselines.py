@@ -12,8 +12,8 @@ from debategraph.evaluation.tasks import Participants, Task
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
 from debategraph.progress import progress
-from debategraph.text.hub import best_device, load_pretrained
-from debategraph.text.windows import batches_by_length
+from debategraph.reader.hub import best_device, load_pretrained
+from debategraph.reader.windows import batches_by_length
 
 SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256
 

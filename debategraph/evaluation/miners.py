@@ -5,10 +5,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from debategraph.evaluation.mining import MiningScores
-from debategraph.mining.base import ready_for
-from debategraph.mining.learned import LearnedMiner
-from debategraph.mining.rules import RuleMiner
-from debategraph.text.turns import Chunk, chunks
+from debategraph.legacy.miner import LearnedMiner
+from debategraph.reader.miners import ready_for
+from debategraph.reader.rules import RuleMiner
+from debategraph.reader.turns import Chunk, chunks
 from debategraph.threads import Place, RelationType, Thread
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from debategraph.text.prose import WORD
+from debategraph.reader.prose import WORD
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Place, Relation, Thread
 
 

@@ -15,10 +15,10 @@ from debategraph.evaluation.probes import (
     mean_score,
     pairwise_probe,
 )
+from debategraph.formats.labels import read_pairs
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node, NodeFinder, label_nodes
-from debategraph.io.labels import read_pairs
-from debategraph.settings import LabelSettings
+from debategraph.graph.settings import LabelSettings
 
 PARTICIPANT_THREADS, PARTICIPANT_SIZES = 60, range(20, 151)
 

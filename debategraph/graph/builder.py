@@ -11,15 +11,17 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.graph.schema import Features, graph_structure
-from debategraph.mining.base import Miner, ready_for
-from debategraph.mining.learned import LearnedMiner
-from debategraph.mining.loading import load_miner
+from debategraph.graph.settings import BuildSettings
+from debategraph.legacy.miner import LearnedMiner
 from debategraph.nn.spans import span_means
-from debategraph.settings import BackboneSettings, BuildSettings, updated
-from debategraph.text.backbone import frozen_backbone
-from debategraph.text.counts import text_counts, typing_habits
-from debategraph.text.scores import Scorer, load_scorers
-from debategraph.text.turns import Chunk, chunks
+from debategraph.reader.backbone import frozen_backbone
+from debategraph.reader.counts import text_counts, typing_habits
+from debategraph.reader.loading import load_miner
+from debategraph.reader.miners import Miner, ready_for
+from debategraph.reader.scores import Scorer, load_scorers
+from debategraph.reader.settings import BackboneSettings
+from debategraph.reader.turns import Chunk, chunks
+from debategraph.settings import updated
 from debategraph.threads import Thread
 
 

@@ -11,11 +11,11 @@ import torch
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
+from debategraph.formats.labels import Classes, Label, read_labels
+from debategraph.formats.values import is_missing, parse_number
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.schema import graph_thread
-from debategraph.io.labels import Classes, Label, read_labels
-from debategraph.io.values import is_missing, parse_number
-from debategraph.settings import LabelSettings
+from debategraph.graph.settings import LabelSettings
 from debategraph.threads import bare_id
 
 Node = tuple[str, int]  # a thread's id, and a position among its comments or ADUs

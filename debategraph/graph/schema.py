@@ -11,8 +11,8 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
-from debategraph.settings import BackboneSettings
-from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
+from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
+from debategraph.reader.settings import BackboneSettings
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")

@@ -11,11 +11,11 @@ from torch.nn.functional import normalize
 
 from debategraph.graph.schema import ATTACKED_BY, SUPPORTED_BY, Features
 from debategraph.graph.visibility import Visible
-from debategraph.mining.network import STANCES
+from debategraph.legacy.network import STANCES
+from debategraph.models.settings import EncoderSettings
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise
-from debategraph.settings import EncoderSettings
-from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
+from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
 
 SIZES = {"speaker": 64, "text": 48, "stance": 72, "counts": len(COUNT_NAMES) + 6}
 LENGTHS = {"speaker": 1.0, "text": 0.4, "stance": 0.1, "counts": 0.1}

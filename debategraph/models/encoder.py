@@ -15,13 +15,13 @@ from debategraph.graph.schema import ATTACKED_BY, METADATA, SUPPORTED_BY, Featur
 from debategraph.graph.visibility import Visible, visible
 from debategraph.models import blocks
 from debategraph.models.argument_pools import ArgumentPools
+from debategraph.models.settings import EncoderSettings
 from debategraph.models.span_encoders import LSTMMinusSpans, PooledSpans
 from debategraph.nn.hetero_encoder import HeteroEncoder
 from debategraph.nn.metapath_conv import PathAttention
 from debategraph.nn.metapaths import EdgeType, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
-from debategraph.settings import EncoderSettings
 from debategraph.storage import BUNDLED, MODEL, staged_folder
 from debategraph.weights import load_weights, save_tensors
 

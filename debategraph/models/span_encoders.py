@@ -6,9 +6,9 @@ from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.schema import Features, Parts
+from debategraph.models.settings import EncoderSettings
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
-from debategraph.settings import EncoderSettings
 
 # Adam moves every weight alike, so a layer with thousands of inputs would outrun all the others.
 _GAIN = 0.1

@@ -14,14 +14,16 @@ import msgspec
 from torch_geometric.data import HeteroData
 
 from debategraph import __version__
+from debategraph.corpus.reading import as_corpus
+from debategraph.corpus.store import corpus_threads
 from debategraph.errors import DebateGraphError
+from debategraph.formats.settings import ReadSettings
 from debategraph.graph.builder import GraphBuilder
+from debategraph.graph.settings import BuildSettings
 from debategraph.graph.shards import is_intact, read_summary, write_shard
-from debategraph.io.corpus import corpus_threads
-from debategraph.io.reading import as_corpus
+from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
-from debategraph.settings import BuildSettings, RaySettings, ReadSettings
 from debategraph.storage import CORPUS, GRAPHS, REPORT, staged_folder
 from debategraph.threads import Thread
 

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.formats.vectors import Vectors, read_vectors, write_vectors
 from debategraph.graph.dataset import DebateDataset
-from debategraph.io.vectors import Vectors, read_vectors, write_vectors
 from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import encoded_threads, loaded
+from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
-from debategraph.settings import RaySettings
 from debategraph.storage import check_free
 
 LEVELS = ("comment", "adu", "participant", "thread")

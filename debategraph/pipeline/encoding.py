@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.formats.vectors import Vectors
 from debategraph.graph.batching import Plan, ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.schema import node_values
-from debategraph.io.vectors import Vectors
 from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.progress import progress
-from debategraph.text.hub import best_device
+from debategraph.reader.hub import best_device
 
 BATCH_COMMENTS = 2048
 

@@ -13,9 +13,9 @@ from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
+from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import encoded_threads, loaded
-from debategraph.settings import LabelSettings
 from debategraph.storage import check_free, staged_file, write_json
 
 Scores = dict[str, dict[str, Score]]  # by task, then by what was scored

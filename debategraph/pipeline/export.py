@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from debategraph.corpus.reading import as_corpus
+from debategraph.corpus.store import corpus_threads
 from debategraph.errors import unknown
-from debategraph.io import exports
-from debategraph.io.corpus import corpus_threads
-from debategraph.io.reading import as_corpus
-from debategraph.settings import ReadSettings
+from debategraph.formats import exports
+from debategraph.formats.settings import ReadSettings
 from debategraph.storage import GRAPHS, staged_file, staged_folder
 from debategraph.threads import Thread
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from debategraph.io.corpus import corpus_threads
-from debategraph.io.exports import write_jsonl
-from debategraph.io.reading import as_corpus
-from debategraph.mining.base import Miner, ready_for
-from debategraph.mining.loading import load_miner
+from debategraph.corpus.reading import as_corpus
+from debategraph.corpus.store import corpus_threads
+from debategraph.formats.exports import write_jsonl
+from debategraph.formats.settings import ReadSettings
 from debategraph.pipeline.build import in_shards, reading_report
 from debategraph.progress import progress
-from debategraph.settings import ReadSettings
+from debategraph.reader.loading import load_miner
+from debategraph.reader.miners import Miner, ready_for
+from debategraph.reader.turns import chunks
 from debategraph.storage import staged_file
-from debategraph.text.turns import chunks
 from debategraph.threads import Thread
 
 

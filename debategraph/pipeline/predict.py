@@ -10,18 +10,18 @@ from torch import Tensor
 
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import beside_majority
+from debategraph.formats.labels import Classes
+from debategraph.formats.results import write_tables
+from debategraph.formats.texts import read_texts
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import label_nodes
-from debategraph.io.labels import Classes
-from debategraph.io.results import write_tables
-from debategraph.io.texts import read_texts
+from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
 from debategraph.models.text_classifier import TextClassifier
 from debategraph.pipeline.encoding import encode_all, loaded
 from debategraph.progress import progress
-from debategraph.settings import LabelSettings
-from debategraph.text.hub import best_device
+from debategraph.reader.hub import best_device
 
 Predicted = tuple[pa.Table, Tensor, Tensor]  # ids, probabilities, true classes or -1
 

@@ -7,24 +7,21 @@ from time import perf_counter
 from typing import Any
 
 from debategraph.evaluation.tasks import Participants
+from debategraph.formats.settings import ReadSettings
 from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.settings import BuildSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
 from debategraph.pipeline.evaluate import Scores, as_json, evaluate
+from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
-from debategraph.settings import (
-    BuildSettings,
-    RaySettings,
-    ReadSettings,
-    TrainSettings,
-    preset_named,
-)
 from debategraph.storage import REPORT, partial_path, staged_folder
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
+from debategraph.training.settings import TrainSettings, preset_named
 
 
 def run(

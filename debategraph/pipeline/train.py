@@ -11,10 +11,11 @@ from debategraph.evaluation.metrics import beside_majority
 from debategraph.graph.batching import ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.labelling import NodeLabels, label_nodes
+from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
+from debategraph.models.settings import EncoderSettings
 from debategraph.pipeline.predict import predict_nodes
-from debategraph.settings import EncoderSettings, LabelSettings, TrainSettings, preset_named
 from debategraph.splits import split_by_hash
 from debategraph.storage import HEAD, check_free, partial_path, staged_folder
 from debategraph.training.card import write_card
@@ -22,6 +23,7 @@ from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.loop import History, fit, new_accelerator
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective
+from debategraph.training.settings import TrainSettings, preset_named
 
 SCALING_SAMPLE = 4096  # comments
 

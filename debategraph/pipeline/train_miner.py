@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Any
 
+from debategraph.corpus.reading import read_threads
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.io.labels import Classes, read_labels
-from debategraph.io.reading import read_threads
-from debategraph.mining.base import GoldMiner
-from debategraph.mining.loading import load_miner
-from debategraph.mining.network import STANCES
-from debategraph.settings import MinerSettings, TrainSettings
+from debategraph.formats.labels import Classes, read_labels
+from debategraph.legacy.network import STANCES
+from debategraph.reader.loading import load_miner
+from debategraph.reader.miners import GoldMiner
+from debategraph.reader.settings import MinerSettings
+from debategraph.reader.turns import Turn, turns_of
 from debategraph.storage import staged_folder
-from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Thread, bare_id
 from debategraph.training.card import write_card
 from debategraph.training.loop import History
 from debategraph.training.miner import default_training, fit_miner, fit_stance
+from debategraph.training.settings import TrainSettings
 
 
 def train_miner(

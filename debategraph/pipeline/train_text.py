@@ -6,16 +6,17 @@ from pathlib import Path
 from accelerate.utils import set_seed
 
 from debategraph.errors import DebateGraphError
-from debategraph.io.labels import Classes
-from debategraph.io.texts import read_texts
+from debategraph.formats.labels import Classes
+from debategraph.formats.texts import read_texts
 from debategraph.models.text_classifier import TextClassifier
-from debategraph.settings import DEFAULT_BACKBONE, TEXT_TRAINING, BackboneSettings, TrainSettings
+from debategraph.reader.backbone import Backbone
+from debategraph.reader.settings import DEFAULT_BACKBONE, BackboneSettings
 from debategraph.splits import split_by_hash
 from debategraph.storage import staged_folder
-from debategraph.text.backbone import Backbone
 from debategraph.training.card import write_card
 from debategraph.training.loop import History, fit
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective
+from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 from debategraph.training.text_task import TextTask
 
 

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import torch
 
 from debategraph.errors import DebateGraphError
-from debategraph.settings import RaySettings
+from debategraph.pipeline.settings import RaySettings
 
 Job = dict[str, Any]
 Worker = Callable[[Job], None]

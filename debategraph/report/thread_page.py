@@ -12,8 +12,8 @@ from debategraph.graph.pieces import depth_first
 from debategraph.graph.schema import graph_thread
 from debategraph.models.encoder import DebateEncoder
 from debategraph.nn.speakers import STEPS_UP
+from debategraph.reader.prose import quotes
 from debategraph.report.page import Page, excerpt
-from debategraph.text.prose import quotes
 from debategraph.threads import Comment
 
 LIKELY_SPEAKER = 0.5

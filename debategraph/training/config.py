@@ -8,8 +8,10 @@ from typing import Any
 import msgspec
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.io.archives import read_text
-from debategraph.settings import EncoderSettings, TrainSettings, updated
+from debategraph.formats.archives import read_text
+from debategraph.models.settings import EncoderSettings
+from debategraph.settings import updated
+from debategraph.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)

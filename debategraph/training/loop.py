@@ -19,8 +19,8 @@ from torch.utils import deterministic
 
 from debategraph.errors import DebateGraphError
 from debategraph.progress import progress
-from debategraph.settings import TrainSettings
 from debategraph.training.checkpoint import Checkpoint
+from debategraph.training.settings import TrainSettings
 
 Terms = dict[str, Tensor | None]
 Item = TypeVar("Item")

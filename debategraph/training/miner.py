@@ -8,18 +8,19 @@ from accelerate.utils import set_seed
 from torch import nn
 
 from debategraph.errors import DebateGraphError
-from debategraph.mining.learned import LearnedMiner
-from debategraph.mining.network import STANCES
-from debategraph.mining.pairs import read_arguments
+from debategraph.legacy.miner import LearnedMiner
+from debategraph.legacy.network import STANCES
+from debategraph.legacy.pairs import read_arguments
 from debategraph.progress import progress
-from debategraph.settings import BackboneSettings, MinerSettings, TrainSettings
+from debategraph.reader.backbone import Backbone, frozen_backbone
+from debategraph.reader.settings import BackboneSettings, MinerSettings
+from debategraph.reader.turns import Turn, chunks
 from debategraph.splits import split_by_hash
-from debategraph.text.backbone import Backbone, frozen_backbone
-from debategraph.text.turns import Turn, chunks
 from debategraph.threads import Thread
 from debategraph.training.linear import fit_linear
 from debategraph.training.loop import History, fit
 from debategraph.training.miner_task import Example, MinerTask, read_examples
+from debategraph.training.settings import TrainSettings
 
 _FROZEN = TrainSettings(
     epochs=25, batch_size=48, learning_rate=0.02, weight_decay=0, validation=0.2, patience=25

@@ -9,13 +9,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.utils import scatter
 
-from debategraph.mining.clauses import Clauses, read_clauses
-from debategraph.mining.learned import LearnedMiner
-from debategraph.mining.network import link_probabilities, source_numbers
-from debategraph.mining.pairs import Arguments, Pairs, candidate_pairs, read_arguments
-from debategraph.settings import MinerSettings
-from debategraph.text.backbone import Backbone, Reading
-from debategraph.text.turns import Turn
+from debategraph.legacy.clauses import Clauses, read_clauses
+from debategraph.legacy.miner import LearnedMiner
+from debategraph.legacy.network import link_probabilities, source_numbers
+from debategraph.legacy.pairs import Arguments, Pairs, candidate_pairs, read_arguments
+from debategraph.reader.backbone import Backbone, Reading
+from debategraph.reader.settings import MinerSettings
+from debategraph.reader.turns import Turn
 from debategraph.training.loop import Task, Terms, shuffled_batches
 
 BACKBONE_RATE = 0.002  # of the networks' learning rate

@@ -7,7 +7,7 @@ from torch_geometric.loader import DataLoader
 
 import debategraph as dg
 from debategraph.graph.schema import EDGE_TYPES, REVERSE, graph_thread
-from debategraph.text import turns
+from debategraph.reader import turns
 from tests.helpers import assert_same_graph, make_thread
 
 

@@ -1,0 +1,160 @@
+"""Turn each thread's rows into a tree, with array operations over many threads at once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from debategraph.errors import DebateGraphError
+from debategraph.formats.report import ReadReport
+
+MAX_TEXT_BYTES = 1_000_000  # Reddit allows 40,000 characters
+Indices = NDArray[np.int64]
+
+
+def repair(table: pa.Table, report: ReadReport) -> pa.Table:
+    """One root a thread, one row an id, a parent for every comment, parents first."""
+    _check_lengths(table)
+    table = _with_roots(_without_duplicates(table, report), report)
+    thread, is_post = _codes(table["thread_id"]), _mask(table["is_post"])
+    root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
+    parent = _find_parents(table, root)
+    missing = parent < 0
+    parent[missing] = root[missing]
+    age = _age(table)
+    in_cycle = _cycle_breaks(parent, is_post, age)
+    parent[in_cycle] = root[in_cycle]
+    depth = _depths(parent, is_post)
+
+    has_nul = pc.match_substring_regex(table["text"], r"\x00")
+    if nul_count := int(_mask(has_nul).sum()):
+        table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
+    report.repaired.update(
+        missing_parent=int(missing.sum()),
+        cycle=int(in_cycle.sum()),
+        deleted_text=int(_mask(table["deleted"]).sum()),
+        nul_character=nul_count,
+    )
+    table = _with(
+        table,
+        parent_id=table["id"].take(pa.array(parent, mask=is_post)),
+        orphan=pa.array(missing | in_cycle | _mask(table["orphan"])),
+        depth=pa.array(depth, pa.int32()),
+    )
+    return table.take(np.lexsort((age, depth, thread)))
+
+
+def _check_lengths(table: pa.Table) -> None:
+    for row in table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))[
+        :1
+    ].to_pylist():
+        raise DebateGraphError(
+            f"thread {row['thread_id']}, comment {row['id']}: its text is longer "
+            f"than the limit of {MAX_TEXT_BYTES:,} bytes"
+        )
+
+
+def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
+    """Of one id's copies keep the last that still has its text."""
+    is_post, thread = _mask(table["is_post"]), _codes(table["thread_id"])
+    name = _codes(table["id"])
+    key = 2 * (thread * len(table) + name) + is_post
+    blank = _mask(table["deleted"]) | _mask(table["placeholder"])
+    order = np.lexsort((-table["position"].to_numpy(), blank, key))
+    first = np.diff(key[order], prepend=-1) != 0
+    if first.all():
+        return table
+    report.dropped["duplicate"] += int((~first).sum())
+    # A later copy may have lost its author to a deleted account while it kept its text.
+    by_author = np.lexsort((_mask(table["author"].is_null().take(order)), key[order]))
+    kept = np.argsort(order[first])
+    authors = table["author"].take(order[by_author][first][kept])
+    return _with(table.take(order[first][kept]), author=authors)
+
+
+def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
+    """A placeholder for a thread with no post; of several posts, all but the oldest become replies."""
+    thread, posts = _codes(table["thread_id"]), np.flatnonzero(_mask(table["is_post"]))
+    if spare := len(posts) - len(np.unique(thread[posts])):
+        report.repaired["second_post"] += spare
+        posts = posts[np.argsort(_age(table)[posts])]
+        oldest = posts[np.unique(thread[posts], return_index=True)[1]]
+        table = _with(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
+    first_rows = np.unique(thread, return_index=True)[1]
+    rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
+    report.repaired["missing_post"] += len(rootless)
+    ids = table["thread_id"].take(rootless)
+    given = {"text": "", "title_length": 0, "position": -1, "orphan": False, "deleted": False}
+    given |= {"placeholder": True, "is_post": True}
+    columns = {
+        f.name: pa.repeat(pa.scalar(given.get(f.name), f.type), len(ids)) for f in table.schema
+    }
+    columns |= {"thread_id": ids, "id": ids, "subreddit": table["subreddit"].take(rootless)}
+    return pa.concat_tables([table, pa.table(columns, schema=table.schema)])
+
+
+def _find_parents(table: pa.Table, root: Indices) -> Indices:
+    """The row of each parent: the root's own for a root, -1 where the thread lacks it."""
+    replies = np.flatnonzero(~_mask(table["is_post"]))
+    keys = pc.binary_join_element_wise(table["thread_id"], table["id"], " ").take(replies)
+    threads, roots = table["thread_id"], table["id"].take(root)
+
+    def look_up(names: pa.ChunkedArray) -> Indices:
+        to_comment, to_post = pc.starts_with(names, "t1_"), pc.starts_with(names, "t3_")
+        bare = pc.if_else(pc.or_(to_comment, to_post), pc.utf8_slice_codeunits(names, 3), names)
+        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, threads)), to_comment)
+        found = pc.index_in(pc.binary_join_element_wise(threads, bare, " "), keys)
+        rows = np.append(replies, -1)[found.fill_null(-1).to_numpy()]
+        return np.where(_mask(pc.or_(to_post, names_root).fill_null(True)), root, rows)
+
+    parent = look_up(table["parent_id"])
+    # Some archives write the parent as a base-10 integer, where ids are in base 36.
+    decimal = (parent < 0) & _mask(
+        pc.match_substring_regex(table["parent_id"], r"^\d{1,20}(\.0)?$")
+    )
+    if decimal.any():
+        names = table["parent_id"].to_pylist()
+        for spell in (str, lambda number: np.base_repr(number, 36).lower()):
+            respelt = list(names)
+            for row in np.flatnonzero(decimal & (parent < 0)):
+                respelt[row] = spell(int(names[row].removesuffix(".0")))
+            parent = np.where(parent < 0, look_up(pa.chunked_array([respelt], pa.string())), parent)
+    return parent
+
+
+def _cycle_breaks(parent: Indices, is_post: NDArray[np.bool_], age: Indices) -> NDArray[np.bool_]:
+    """The oldest comment of each cycle. After n steps up, a walk is at a root or in a cycle."""
+    above, oldest = parent, age
+    for _ in range(len(parent).bit_length()):
+        if is_post[above].all():
+            break
+        above, oldest = above[above], np.minimum(oldest, oldest[above])
+    return np.isin(age, oldest[above[~is_post[above]]])
+
+
+def _depths(parent: Indices, is_post: NDArray[np.bool_]) -> Indices:
+    above, depth = parent, (~is_post).astype(np.int64)
+    while not is_post[above].all():
+        above, depth = above[above], depth + depth[above]
+    return depth
+
+
+def _age(table: pa.Table) -> Indices:
+    """Each row's rank by time, then id: an order that the order of the input cannot change."""
+    order = pc.sort_indices(table, [("created_utc", "ascending"), ("id", "ascending")])
+    return np.argsort(order.to_numpy())
+
+
+def _codes(column: pa.ChunkedArray) -> Indices:
+    """Equal values get equal numbers, counted in order of first appearance."""
+    codes: Indices = column.combine_chunks().dictionary_encode().indices.to_numpy()
+    return codes.astype(np.int64)
+
+
+def _mask(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    mask: NDArray[np.bool_] = column.fill_null(False).to_numpy()
+    return mask
+
+
+def _with(table: pa.Table, **columns: pa.Array) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

@@ -1,0 +1,95 @@
+"""Keep the threads that the user asked for, count the rest, and hide authors if asked to."""
+
+import hmac
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from debategraph.errors import DebateGraphError
+from debategraph.formats.report import ReadReport
+from debategraph.formats.rows import Row
+from debategraph.formats.settings import ReadSettings
+from debategraph.formats.values import parse_time
+
+
+def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:
+    """Drop rows of other subreddits before they are sorted. Rows that name none wait for their thread."""
+    if not settings.subreddits:
+        return rows
+    wanted = {"", *settings.subreddits}
+    kept = [row for row in rows if (row.subreddit or "").lower().removeprefix("r/") in wanted]
+    report.dropped["other_subreddit"] += len(rows) - len(kept)
+    return kept
+
+
+def period(settings: ReadSettings) -> tuple[float, float]:
+    try:
+        since, until = (
+            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.day_first)
+            for date in (settings.since, settings.until)
+        )
+    except ValueError as error:
+        raise DebateGraphError(f"--since and --until: {error}") from error
+    return -np.inf if since is None else since, np.inf if until is None else until
+
+
+def select(
+    tables: Iterable[pa.Table], settings: ReadSettings, report: ReadReport
+) -> Iterator[pa.Table]:
+    """Filter repaired tables by whole threads, and tally what stays."""
+    for table in tables:
+        roots = np.flatnonzero(table["depth"].to_numpy() == 0)
+        sizes = np.diff(roots, append=len(table))
+        has_post = ~table["placeholder"].to_numpy()[roots]
+        rows = sizes - (table["position"].to_numpy()[roots] < 0)
+        keep = np.ones(len(roots), bool)
+        for reason, passes in _tests(table, roots, sizes - 1, settings):
+            report.dropped[reason] += int(rows[keep & ~passes].sum())
+            keep &= passes
+        for reason, most in (
+            ("not_sampled", settings.sample),
+            ("beyond_max_threads", settings.max_threads),
+        ):
+            beyond = keep & (np.cumsum(keep) + report.threads > (most or np.inf))
+            report.dropped[reason] += int(rows[beyond].sum())
+            keep &= ~beyond
+        report.threads += int(keep.sum())
+        report.threads_with_comments += int((sizes[keep] > 1).sum())
+        report.largest_thread = int(sizes[keep].max(initial=report.largest_thread))
+        report.posts += int(has_post[keep].sum())
+        report.comments += int((sizes - 1)[keep].sum())
+        report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
+        kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
+        report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
+        yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
+
+
+def _tests(
+    table: pa.Table, roots: NDArray[np.int64], comments: NDArray[np.int64], settings: ReadSettings
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    if settings.subreddits:
+        yield (
+            "other_subreddit",
+            np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
+        )
+    if settings.since or settings.until:
+        (since, until) = period(settings)
+        began = np.fmin.reduceat(table["created_utc"].to_numpy(), roots)
+        yield "outside_dates", (began >= since) & (began < until)
+    most = np.inf if settings.max_comments is None else settings.max_comments
+    yield "thread_size", (comments >= settings.min_comments) & (comments <= most)
+
+
+def _anonymised(table: pa.Table, salt: str) -> pa.Table:
+    """Reddit ignores the case of a name, so the hash does too."""
+    names = pc.unique(table["author"]).drop_null()
+    hashes = [
+        hmac.digest(salt.encode(), name.lower().encode(), "sha256").hex()[:16]
+        for name in names.to_pylist()
+    ]
+    authors = pa.array(hashes, pa.string()).take(pc.index_in(table["author"], names))
+    return table.set_column(table.column_names.index("author"), "author", authors)

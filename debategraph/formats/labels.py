@@ -1,0 +1,127 @@
+"""Label files: a label for each id, and the classes that the labels name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.formats.records import plain_name
+from debategraph.formats.tables import read_table
+from debategraph.formats.values import is_missing, parse_id, parse_number
+from debategraph.threads import bare_id
+
+_NAMES = {
+    "id": ("id", "commentid", "aduid", "nodeid"),
+    "label": ("label", "class", "goldlabel", "category", "target"),
+    "thread": ("threadid", "linkid"),
+    "group": ("group",),
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """One row. ``id`` keeps a ``t1_`` or ``t3_`` prefix; ``group`` ties threads together in splits."""
+
+    place: str
+    id: str
+    value: str
+    thread: str | None = None
+    group: str | None = None
+
+
+def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
+    """The rows of a CSV, TSV or Parquet file. A row with an empty label has the value ``""``."""
+    wanted = _NAMES | ({"label": (plain_name(column),)} if column else {})
+
+    def columns(names: Iterable[str]) -> dict[str, str]:
+        known = {plain_name(name): name for name in names if name}
+        found = {k: known[n] for k, choices in wanted.items() for n in choices[::-1] if n in known}
+        others = [name for name in known.values() if name not in found.values()]
+        return ({"label": others[0]} if len(others) == 1 and not column else {}) | found
+
+    labels, needs = [], f"the columns id and {column or 'label'}"
+    for place, row in read_table(Path(path), lambda n: {"id", "label"} <= columns(n).keys(), needs):
+        try:
+            cells = {key: parse_id(_plain(row[name])) for key, name in columns(row).items()}
+        except ValueError as error:
+            raise DebateGraphError(f"{place}: {error}") from error
+        if cells["id"] is None:
+            raise DebateGraphError(f"{place}: no id")
+        thread = cells.get("thread")
+        labels.append(
+            Label(
+                place,
+                cells["id"],
+                cells["label"] or "",
+                thread and bare_id(thread),
+                cells.get("group"),
+            )
+        )
+    if not any(label.value for label in labels):
+        raise DebateGraphError(f"{path}: holds no label")
+    return labels
+
+
+def read_pairs(path: Path) -> list[tuple[Label, Label]]:
+    """The rows of a file with the ids of a ``winner`` and a ``loser``, and perhaps a ``thread_id``."""
+    sides, pairs = ("winner", "loser"), []
+    for place, row in read_table(
+        path, lambda n: {*sides} <= {*map(plain_name, n)}, "the columns winner and loser"
+    ):
+        cells = {
+            plain_name(name): parse_id(_plain(value))
+            for name, value in row.items()
+            if plain_name(name) in (*sides, "threadid")
+        }
+        thread = cells.get("threadid")
+        winner, loser = (
+            Label(place, cells[side] or "", side, thread and bare_id(thread)) for side in sides
+        )
+        pairs.append((winner, loser))
+    if not pairs:
+        raise DebateGraphError(f"{path}: holds no pair")
+    return pairs
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, bool) else value
+
+
+class Classes:
+    """The classes in their order. Letter case, and ``2`` against ``2.0``, make no difference."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = [name.strip() for name in names]
+        self._index = {_key(name): i for i, name in enumerate(self.names)}
+        if len(self._index) < max(len(self.names), 2):
+            raise DebateGraphError(f"two or more different classes are needed, not {self.names}")
+
+    @classmethod
+    def found_in(cls, values: Iterable[str], ordered: bool) -> "Classes":
+        """Numbers give their own order; words have none, which an ``ordered`` head needs."""
+        names = {_key(value): value for value in sorted(set(values)) if not _unlabelled(value)}
+        if all(isinstance(key, float) for key in names):
+            return cls([names[key] for key in sorted(names)])
+        if ordered:
+            listed = ",".join(list(names.values())[:8])
+            raise DebateGraphError(f"this head needs the classes in order: --classes {listed}")
+        return cls(sorted(names.values(), key=str.casefold))
+
+    def index(self, value: str, place: str) -> int:
+        """The number of a label's class; -1 for an empty cell, or ``NA`` if that is no class."""
+        if _key(value) in self._index or _unlabelled(value):
+            return self._index.get(_key(value), -1)
+        raise DebateGraphError(f"{place}: {unknown('label', value, self.names)}")
+
+
+def _unlabelled(value: str) -> bool:
+    return is_missing(value) and value.strip().lower() != "none"  # "none" is often a class
+
+
+def _key(name: str) -> str | float:
+    try:
+        number = None if name.strip().isalpha() else parse_number(name)
+    except ValueError:
+        number = None
+    return " ".join(normalize("NFKC", name).casefold().split()) if number is None else number

@@ -1,0 +1,70 @@
+"""How input is read, and which threads are kept."""
+
+from dataclasses import dataclass, field
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.settings import at_least
+
+FIELDS = (
+    "id",
+    "thread_id",
+    "parent_id",
+    "author",
+    "text",
+    "title",
+    "selftext",
+    "subreddit",
+    "created_utc",
+    "score",
+)
+_FIELD_ALIASES = {
+    "body": "text",
+    "link_id": "thread_id",
+    "thread": "thread_id",
+    "parent": "parent_id",
+    "time": "created_utc",
+}
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How to read the input, and which threads to keep.
+
+    Attributes:
+        columns: (field, column) pairs, for names that are not recognised; a dict will do.
+        keep: columns of the dump to carry along, as labels or info scores.
+        day_first: how to read a date like 01/02/2024. None refuses it.
+        keep_partial: keep what comes before the damage in a truncated archive.
+        since, until: keep threads that began at or after the one date, and before the other.
+        sample, sample_seed: keep this many threads, drawn at random.
+        max_threads: keep the first threads, in the order of their ids.
+        anonymise: a secret salt, with which each author's name becomes a hash.
+    """
+
+    columns: tuple[tuple[str, str], ...] = ()
+    keep: tuple[str, ...] = ()
+    day_first: bool | None = None
+    keep_partial: bool = False
+    subreddits: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    min_comments: int = 0
+    max_comments: int | None = None
+    sample: int | None = None
+    sample_seed: int = 0
+    max_threads: int | None = None
+    anonymise: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        columns = {
+            _FIELD_ALIASES.get(k.lower(), k.lower()): v for k, v in dict(self.columns).items()
+        }
+        for name in columns.keys() - set(FIELDS):
+            raise unknown("field", name, FIELDS)
+        keep, subreddits = ([v] if isinstance(v, str) else v for v in (self.keep, self.subreddits))
+        names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
+        vars(self).update(columns=tuple(columns.items()), keep=tuple(keep), subreddits=tuple(names))
+        at_least(self, 1, "max_threads", "sample")
+        at_least(self, 0, "min_comments", "max_comments")
+        if self.anonymise == "":
+            raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")

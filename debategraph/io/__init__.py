@@ -1,1 +1,0 @@
-"""Dumps in, threads out. Nothing here imports torch."""

@@ -1,1 +1,0 @@
-"""Find ADUs, and the Attack and Support relations between them."""

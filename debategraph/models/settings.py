@@ -1,0 +1,68 @@
+"""The shape of an encoder."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from debategraph.errors import DebateGraphError
+from debategraph.graph.settings import SpanEncoder
+from debategraph.settings import at_least
+
+ADU_PATHS = (
+    ("Attack",),
+    ("Support",),
+    ("Attack", "Support"),
+    ("Support", "Attack"),
+    ("AttackedBy",),
+    ("SupportedBy",),
+    ("AttackedBy", "SupportedBy"),
+    ("SupportedBy", "AttackedBy"),
+)
+MetaPaths = tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    """The shape of a :class:`~debategraph.DebateEncoder`.
+
+    Attributes:
+        blocks: give the four blocks of the default embedding, not ``[context, pools, info, span]``.
+        conv: the convolution over the graph: the meta-path layer, or PyG's HGT or R-GCN.
+        adus, tree: whether the argument graph, and the comment's ancestors, are read at all.
+        hidden: the size of a comment's and an ADU's vector inside the encoder.
+        heads, head_size: the graph attention of each meta-path.
+        adu_paths, comment_paths: meta-paths, as sequences of edge names.
+        context_size: the units of the LSTM that runs down the tree; 0 for none.
+        lstm_units: a direction of the LSTM-minus span encoder.
+        causal: a comment sees only itself and its ancestors.
+        inner_reverse: within a comment, messages also run against the relations.
+        max_neighbours: the most neighbours of one node along one meta-path.
+    """
+
+    span_encoder: SpanEncoder = "pooled"
+    blocks: bool = False
+    conv: Literal["metapath", "hgt", "rgcn"] = "metapath"
+    adus: bool = True
+    tree: bool = True
+    hidden: int = 64
+    heads: int = 2
+    head_size: int = 32
+    adu_paths: MetaPaths = ADU_PATHS
+    comment_paths: MetaPaths = (("RepliedBy", "RepliedBy"),)
+    context_size: int = 64
+    lstm_units: int = 80
+    dropout: float = 0.3
+    causal: bool = True
+    inner_reverse: bool = True
+    max_neighbours: int = 32
+
+    def __post_init__(self) -> None:
+        for name in ("adu_paths", "comment_paths"):
+            object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
+        at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours")
+        at_least(self, 0, "context_size", "dropout")
+        if self.dropout >= 1:
+            raise DebateGraphError(f"dropout is a share below 1, not {self.dropout}")
+        if self.conv == "hgt" and self.hidden % self.heads:
+            raise DebateGraphError(
+                f"HGT needs heads ({self.heads}) to divide hidden ({self.hidden})"
+            )

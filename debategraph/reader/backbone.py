@@ -1,0 +1,157 @@
+"""The text encoder: one pass a comment, read by everything downstream."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from debategraph.errors import DebateGraphError
+from debategraph.reader.hub import best_device, load_pretrained, reduced_precision, save_pretrained
+from debategraph.reader.longformer import WIDE_POSITIONS, FastLongformer, widen
+from debategraph.reader.settings import BackboneSettings
+from debategraph.reader.windows import Window, Windower, batches_by_length
+
+TOKEN_BUDGET = {"cpu": 1536, "cuda": 65536}
+OPENING_TOKENS = 4
+
+
+@dataclass
+class Reading:
+    """What the backbone made of one comment.
+
+    Attributes:
+        states, offsets: its tokens' states ``[n, d]`` and character offsets ``[n, 2]``.
+        marker: the state of the window's first token ``[d]``.
+        context: the states of the parent's first tokens, as read beside it ``[m, d]``.
+    """
+
+    states: Tensor
+    offsets: NDArray[np.int64]
+    marker: Tensor
+    context: Tensor
+
+    def token_spans(self, spans: Sequence[tuple[int, int]]) -> Tensor:
+        """The half-open ranges ``[k, 2]`` of the tokens that overlap each span of characters."""
+        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        first = self.offsets[:, 1].searchsorted(starts, side="right")
+        last = self.offsets[:, 0].searchsorted(ends, side="left")
+        return torch.from_numpy(np.stack([first, np.maximum(first, last)], axis=1))
+
+    def summary(self) -> Tensor:
+        """``[4 d]``: the means of the comment, of its opening and of its context, and the marker."""
+        parts = (self.states, self.states[:OPENING_TOKENS], self.context)
+        return torch.cat([part.sum(0) / max(len(part), 1) for part in parts] + [self.marker])
+
+
+class Backbone(nn.Module):
+    """A Hugging Face encoder with its tokenizer. A Longformer runs on the fast attention."""
+
+    def __init__(self, settings: BackboneSettings | None = None) -> None:
+        super().__init__()
+        self.settings = settings or BackboneSettings()
+        parts = re.fullmatch(r"(longformer:)?(.*?)(?:@(\d+))?", self.settings.name, re.DOTALL)
+        wide, name, depth = parts.groups()  # type: ignore[union-attr]
+        config = load_pretrained(AutoConfig, name)
+        if depth:
+            if not 1 <= int(depth) <= config.num_hidden_layers:
+                raise DebateGraphError(f"{name} has layers 1 to {config.num_hidden_layers}")
+            config.num_hidden_layers = int(depth)
+            if isinstance(getattr(config, "attention_window", None), list):
+                config.attention_window = config.attention_window[: int(depth)]
+        model = load_pretrained(AutoModel, name, config=config, dtype=torch.float32)
+        tokenizer = load_pretrained(AutoTokenizer, name)
+        if wide and config.model_type != "longformer":
+            model = widen(model)
+        limit = getattr(model.config, "max_position_embeddings", WIDE_POSITIONS)
+        if (
+            skipped := getattr(getattr(model, "embeddings", None), "padding_idx", None)
+        ) is not None:
+            limit -= skipped + 1
+        self.model = FastLongformer(model) if model.config.model_type == "longformer" else model
+        self.config = model.config
+        self.windower = Windower(tokenizer, min(limit, WIDE_POSITIONS))
+        self.to(best_device()).eval()
+
+    @property
+    def dim(self) -> int:
+        return int(self.config.hidden_size)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, pairs: Sequence[tuple[str, str | None]]) -> list[Reading]:
+        """Read each (comment, parent or None), with gradients, on the model's device."""
+        texts = list(dict.fromkeys(text for pair in pairs for text in pair if text is not None))
+        tokens = dict(zip(texts, self.windower.tokenize(texts), strict=True)) if texts else {}
+        limit = self.settings.context_tokens
+        groups = [
+            list(
+                self.windower.windows(tokens[own].ids, tokens[parent].ids[:limit] if parent else [])
+            )
+            for own, parent in pairs
+        ]
+        states = iter(self.encode([window for group in groups for window in group]))
+        readings = []
+        for (own, _), group in zip(pairs, groups, strict=True):
+            hidden = [next(states) for _ in group]
+            pieces = [h[window.own] for h, window in zip(hidden, group, strict=True)]
+            joined = torch.cat(pieces) if len(pieces) > 1 else pieces[0]
+            context = hidden[0][group[0].context]
+            readings.append(Reading(joined, tokens[own].offsets, hidden[0][0], context))
+        return readings
+
+    def read(self, pairs: Sequence[tuple[str, str | None]]) -> list[Reading]:
+        """The frozen pass: no gradients, and the states on the CPU."""
+        with torch.no_grad():
+            readings = self(pairs)
+        return [
+            Reading(r.states.cpu(), r.offsets, r.marker.cpu(), r.context.cpu()) for r in readings
+        ]
+
+    def encode(self, windows: Sequence[Window]) -> list[Tensor]:
+        """The hidden states of each window, batched by token budget in length order."""
+        budget, states = TOKEN_BUDGET[self.device.type], dict[int, Tensor]()
+        for batch in batches_by_length([len(window.ids) for window in windows], budget):
+            inputs = self.collate([windows[i] for i in batch])
+            with reduced_precision(self.device):
+                hidden = self.model(**inputs)
+            hidden = hidden if isinstance(hidden, Tensor) else hidden.last_hidden_state
+            states.update(zip(batch, hidden.float(), strict=True))
+        return [states[i][: len(window.ids)] for i, window in enumerate(windows)]
+
+    def collate(self, windows: Sequence[Window]) -> dict[str, Tensor]:
+        """The keyword arguments of the model for one batch, padded to its longest window."""
+        pad = self.windower.tokenizer.pad_token_id or 0
+        ids = pad_sequence([torch.tensor(w.ids) for w in windows], True, pad)
+        real, is_global, segment = (torch.zeros_like(ids) for _ in range(3))
+        for row, window in enumerate(windows):
+            real[row, : len(window.ids)] = 1
+            is_global[row, window.markers] = 1
+            segment[row, window.context.start : len(window.ids)] = 1
+        inputs = {"input_ids": ids, "attention_mask": real}
+        if isinstance(self.model, FastLongformer):
+            inputs["global_attention_mask"] = is_global
+        if getattr(self.config, "type_vocab_size", 1) > 1:
+            inputs["token_type_ids"] = segment
+        return {name: tensor.to(self.device) for name, tensor in inputs.items()}
+
+    def save_pretrained(self, folder: Path) -> None:
+        """Write a Hugging Face checkpoint, which loads by the folder's name alone."""
+        model = self.model.model if isinstance(self.model, FastLongformer) else self.model
+        save_pretrained(model, folder)
+        self.windower.tokenizer.save_pretrained(folder)
+
+
+@lru_cache(maxsize=2)
+def frozen_backbone(settings: BackboneSettings) -> Backbone:
+    """One shared copy of a backbone for each process."""
+    return Backbone(settings).requires_grad_(False)

@@ -1,0 +1,69 @@
+"""Walk threads in chunks of comments, so that token states never outgrow memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from debategraph.reader.backbone import Reading, frozen_backbone
+from debategraph.reader.prose import Span, sentences
+from debategraph.reader.settings import BackboneSettings
+from debategraph.threads import Comment, Thread
+
+CHUNK_CHARACTERS = 150_000
+
+
+@dataclass(eq=False)
+class Turn:
+    """A comment in its place. ``parent`` is what it replies to: None for a root or an orphan."""
+
+    thread: Thread
+    index: int
+    parent: "Turn | None" = field(repr=False)
+    memory: Any = None  # what a miner keeps for the replies
+
+    @property
+    def comment(self) -> Comment:
+        return self.thread.comments[self.index]
+
+    @property
+    def texts(self) -> tuple[str, str | None]:
+        return self.comment.text, self.parent.comment.text if self.parent else None
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        return sentences(self.comment.text, self.comment.title_length)
+
+
+@dataclass
+class Chunk:
+    """Turns, parents first, that each backbone reads once however many parts ask for it."""
+
+    turns: list[Turn]
+    readings: dict[BackboneSettings, list[Reading]] = field(default_factory=dict)
+
+    def read(self, backbone: BackboneSettings) -> list[Reading]:
+        if backbone not in self.readings:
+            self.readings[backbone] = frozen_backbone(backbone).read([t.texts for t in self.turns])
+        return self.readings[backbone]
+
+
+def turns_of(thread: Thread) -> list[Turn]:
+    turns: list[Turn] = []
+    for index, parent in enumerate(thread.parents()):
+        replies = parent >= 0 and not thread.comments[index].orphan
+        turns.append(Turn(thread, index, turns[parent] if replies else None))
+    return turns
+
+
+def chunks(threads: Iterable[Thread]) -> Iterator[Chunk]:
+    pending, size = [], 0
+    for thread in threads:
+        for turn in turns_of(thread):
+            pending.append(turn)
+            size += len(turn.comment.text) + 200  # the parent's share of the window
+            if size >= CHUNK_CHARACTERS:
+                yield Chunk(pending)
+                pending, size = [], 0
+    if pending:
+        yield Chunk(pending)

@@ -1,1 +1,0 @@
-"""Text in, token states out: windows, backbones and the fast Longformer."""

@@ -1,0 +1,73 @@
+"""The settings of the training loop, and the presets."""
+
+from dataclasses import dataclass
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.models.settings import EncoderSettings
+from debategraph.settings import at_least
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The training loop.
+
+    Attributes:
+        batch_size: comments in a batch of threads; rows, when training on a table.
+        validation: the share of threads held out to choose the epoch.
+        patience: epochs without a better validation loss before stopping.
+        freeze: leave the encoder as it is, and train a head alone.
+    """
+
+    epochs: int = 10
+    batch_size: int = 512
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.01
+    validation: float = 0.1
+    patience: int = 3
+    seed: int = 0
+    freeze: bool = False
+
+    def __post_init__(self) -> None:
+        at_least(self, 1, "batch_size", "patience")
+        at_least(self, 0, "epochs", "learning_rate", "weight_decay", "validation", "seed")
+        if self.seed >= 2**32:
+            raise DebateGraphError(f"seed must be below 2**32, not {self.seed}")
+        if self.validation >= 1:
+            raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
+
+
+TEXT_TRAINING = TrainSettings(epochs=4, batch_size=32, learning_rate=5e-5)
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An encoder with the losses that it is meant to be trained by."""
+
+    encoder: EncoderSettings
+    losses: tuple[str, ...]
+
+
+PRESETS = {
+    "default": Preset(EncoderSettings(blocks=True, dropout=0.5), ("speakers", "stance")),
+    "plain": Preset(EncoderSettings(), ("supcon",)),
+    "contradebate": Preset(
+        EncoderSettings(
+            span_encoder="lstm-minus",
+            hidden=256,
+            heads=3,
+            head_size=256,
+            comment_paths=(),
+            context_size=200,
+            inner_reverse=False,
+        ),
+        ("hierarchical",),
+    ),
+}
+
+
+def preset_named(name: str | None, custom: bool = False) -> Preset:
+    """With no name: the blocks, which only their own losses train, or ``plain`` for ``custom`` ones."""
+    name = name or ("plain" if custom else "default")
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return PRESETS[name]
