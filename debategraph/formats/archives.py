@@ -8,6 +8,8 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
@@ -47,12 +49,29 @@ def read_chunks(path: Path) -> Iterator[bytes]:
 
 def _zstd_chunks(file: io.BufferedReader) -> Iterator[bytes]:
     # Few large calls, unlike ZstdFile's many small ones, let this run beside the decoding.
+    calls = 0
+    try:
+        for chunk in _zstd_calls(file, repeat(BLOCK_BYTES)):
+            calls += 1
+            yield chunk
+    except zstd.ZstdError:
+        # The call that failed took its output with it, so go over that stretch in small steps.
+        file.seek(0)
+        sizes, rest = chain(repeat(BLOCK_BYTES, calls), repeat(32)), bytearray()
+        with suppress(zstd.ZstdError):
+            for chunk in islice(_zstd_calls(file, sizes), calls, None):
+                rest += chunk
+        yield bytes(rest)
+        raise
+
+
+def _zstd_calls(file: io.BufferedReader, sizes: Iterator[int]) -> Iterator[bytes]:
     frame, data = None, b""
     while (frame and not frame.needs_input) or (data := data or file.read(BLOCK_BYTES)):
         frame = frame or zstd.ZstdDecompressor(
             options={zstd.DecompressionParameter.window_log_max: 31}
         )
-        yield frame.decompress(data, BLOCK_BYTES)
+        yield frame.decompress(data, next(sizes))
         frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
     if frame:
         raise EOFError("the last frame does not end")
