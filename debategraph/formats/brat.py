@@ -3,13 +3,23 @@
 import hashlib
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.archives import read_text
+from debategraph.formats.brat_spans import SpanFinder
 from debategraph.formats.chains import relation_type
 from debategraph.formats.report import ReadReport
-from debategraph.threads import ADU, Comment, Relation, Thread
+from debategraph.threads import ADU, Comment, Relation, RelationType, Thread
+
+_STANCES: dict[str, RelationType] = {
+    "for": "Support",
+    "pro": "Support",
+    "against": "Attack",
+    "con": "Attack",
+}
 
 
 def read_brat_chain(path: Path, report: ReadReport) -> Thread:
@@ -22,24 +32,24 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
         parent, own = comments[-1].id if comments else None, text[start:end].rstrip()
         comments.append(Comment(_name(f"{parent} {own}"), parent, text=own))
 
-    places, links = {}, []
-    lines = [(n, line.split("\t")) for n, line in enumerate(read_text(path).split("\n"), start=1)]
-    for number, cells in sorted(lines, key=lambda line: _text_order(line[1])):
-        try:
-            if cells[0].startswith("T"):
-                label, *offsets = re.split(r"[ ;]", cells[1])
-                owner = max(bisect_right(starts, int(offsets[-1]) - 1) - 1, 0)
-                span = (max(int(offset) - starts[owner], 0) for offset in (offsets[0], offsets[-1]))
-                places[cells[0]] = owner, len(comments[owner].adus)
-                _add(comments[owner], label, *span)
-            elif cells[0].startswith("R"):
-                label, source, target = cells[1].split()
-                ends = (places[end.partition(":")[2]] for end in (source, target))
-                links.append(Relation(next(ends), next(ends), relation_type(label)))
-        except KeyError:
+    lines = [(n, line.split("\t", 2)) for n, line in enumerate(read_text(path).split("\n"), 1)]
+    places, major, finder = {}, None, SpanFinder(text, report)
+    for number, cells in sorted((line for line in lines if line[1][0][:1] == "T"), key=_text_order):
+        with _at(path, number):
+            label, offsets = cells[1].split(" ", 1)
+            start, end = finder.find(offsets, "".join(cells[2:]))
+            owner = max(bisect_right(starts, end - 1) - 1, 0)
+            places[cells[0]] = owner, len(comments[owner].adus)
+            _add(comments[owner], label, max(start - starts[owner], 0), end - starts[owner])
+        major = major or (cells[0] if label.lower().startswith(("major", "main")) else None)
+    links = []
+    for number, cells in lines:
+        with _at(path, number):
+            link = _link(cells, major)
+        if link and link[0] in places and link[1] in places:
+            links.append(Relation(places[link[0]], places[link[1]], link[2]))
+        elif link or cells[0].startswith(("E", "*")):
             report.repaired["unresolved_link"] += 1
-        except (ValueError, IndexError) as error:
-            raise DebateGraphError(f"{path}, line {number}: {error}") from error
     if title := comments[0].text[: comments[0].title_length]:  # copies of a post differ in layout
         comments[0].id = _name(title)
         for reply in comments[1:2]:
@@ -51,10 +61,28 @@ def _name(text: str) -> str:
     return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]
 
 
-def _text_order(cells: list[str]) -> tuple[bool, int]:
-    """Spans by their start, then the relations, which refer to them."""
-    start = re.search(r" (\d+)", cells[1]) if cells[0].startswith("T") and cells[1:] else None
-    return start is None, int(start[1]) if start else 0
+@contextmanager
+def _at(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError) as error:
+        raise DebateGraphError(f"{path}, line {line}: {error}") from error
+
+
+def _text_order(line: tuple[int, list[str]]) -> int:
+    start = re.search(r" (\d+)", "".join(line[1][1:2]))
+    return int(start[1]) if start else 0
+
+
+def _link(cells: list[str], major: str | None) -> tuple[str, str | None, RelationType] | None:
+    """The source, target and type of a relation. A claim's stance is one to the major claim."""
+    if cells[0].startswith("R"):
+        label, source, target = cells[1].split()
+        return source.partition(":")[2], target.partition(":")[2], relation_type(label)
+    stance = re.fullmatch(r"(?i:stance) (\S+) (\S+)\s*", cells[1]) if cells[1:] else None
+    if stance and (kind := _STANCES.get(stance[2].lower())) and stance[1] != major:
+        return stance[1], major, kind
+    return None
 
 
 def _add(comment: Comment, label: str, start: int, end: int) -> None:
