@@ -9,22 +9,17 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from debategraph.formats.annotated import annotated_record, annotated_rows
+from debategraph.formats.annotated import FLAGS, annotated_record, annotated_rows
 from debategraph.threads import Place, Thread
 
 Threads = Callable[[], Iterable[Thread]]  # some formats need two passes
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GRAPHML_KEYS = {
-    "node": {"type": "string", "thread_id": "string", "source_id": "string", "author": "string"}
-    | {
-        "text": "string",
-        "kind": "string",
-        "start": "int",
-        "end": "int",
-        "score": "double",
-        "created_utc": "double",
-    },
-    "edge": {"type": "string", "confidence": "double"},
+    "node": dict.fromkeys(("type", "thread_id", "source_id", "author", "text"), "string")
+    | {"kind": "string", "start": "int", "end": "int", "score": "double", "created_utc": "double"}
+    | {"stance": "string"}
+    | dict.fromkeys(FLAGS, "boolean"),
+    "edge": {"type": "string", "confidence": "double", "orphan": "boolean"},
 }
 
 
@@ -52,7 +47,7 @@ def write_graphml(threads: Threads, path: Path) -> None:
                     f"{name}={quoteattr(end)}" for name, end in zip(names, ends, strict=True)
                 )
                 data = "".join(
-                    f'<data key="{tag}_{k}">{escape(str(v))}</data>'
+                    f'<data key="{tag}_{k}">{_xml(v)}</data>'
                     for k, v in values.items()
                     if v is not None
                 )
@@ -60,22 +55,19 @@ def write_graphml(threads: Threads, path: Path) -> None:
         file.write("</graph>\n</graphml>\n")
 
 
+def _xml(value: Any) -> str:
+    """A parser drops a bare carriage return, which would shift every offset behind it."""
+    return str(value).lower() if isinstance(value, bool) else escape(str(value), {"\r": "&#13;"})
+
+
 def _elements(thread: Thread) -> Iterator[tuple[list[str], dict[str, Any]]]:
     for i, (comment, parent) in enumerate(zip(thread.comments, thread.parents(), strict=True)):
         node = _name(thread, i)
         shared = {"thread_id": thread.id, "source_id": comment.id, "author": comment.author}
-        yield (
-            [node],
-            {
-                "type": "comment",
-                "text": comment.text,
-                "score": comment.score,
-                "created_utc": comment.created_utc,
-            }
-            | shared,
-        )
+        own = {k: getattr(comment, k) for k in ("text", "score", "created_utc", "stance", *FLAGS)}
+        yield [node], {"type": "comment"} | own | shared
         if parent >= 0:
-            yield [node, _name(thread, parent)], {"type": "RepliesTo"}
+            yield [node, _name(thread, parent)], {"type": "RepliesTo", "orphan": comment.orphan}
         for j, adu in enumerate(comment.adus):
             span = {"text": comment.text[adu.start : adu.end], "start": adu.start, "end": adu.end}
             yield [_adu_name(thread, (i, j))], {"type": "adu", "kind": adu.kind} | span | shared
@@ -161,34 +153,13 @@ def write_convokit(threads: Threads, folder: Path) -> None:
             conversations[root] = {
                 "meta": {"title": thread.comments[0].text[: thread.comments[0].title_length]}
             }
-            for comment, row in zip(record["comments"], annotated_rows(record), strict=True):
-                speakers[speaker := row.author or "[deleted]"] = {"meta": {}}
-                utterance = {
-                    "id": comment["id"],
-                    "conversation_id": root,
-                    "reply-to": comment["parent_id"],
-                }
-                meta = {
-                    "score": row.score,
-                    "subreddit": row.subreddit,
-                    "debategraph": row.annotation,
-                }
-                timestamp = None if row.created_utc is None else int(row.created_utc)
-                print(
-                    json.dumps(
-                        utterance
-                        | {
-                            "speaker": speaker,
-                            "timestamp": timestamp,
-                            "text": row.body,
-                            "meta": meta,
-                        }
-                    ),
-                    file=file,
-                )
-    text, number = ["<class 'str'>"], ["<class 'float'>"]
+            for utterance in _utterances(thread, record):
+                speakers[utterance["speaker"]] = {"meta": {}}
+                print(json.dumps(utterance), file=file)
+    text, number, flag = ([str(kind)] for kind in (str, float, bool))
     index = {
-        "utterances-index": {"score": number, "subreddit": text, "debategraph": text},
+        "utterances-index": dict.fromkeys(("subreddit", "stance", "debategraph"), text)
+        | {"score": number, "timestamp_inferred": flag},
         "conversations-index": {"title": text},
     } | {"speakers-index": {}, "overall-index": {}, "version": 1, "vectors": []}
     for name, content in {
@@ -198,6 +169,32 @@ def write_convokit(threads: Threads, folder: Path) -> None:
         "index": index,
     }.items():
         (folder / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
+
+
+def _utterances(thread: Thread, record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """ConvoKit sorts by time, so a comment with none gets its parent's, and a post the earliest."""
+    known = [c.created_utc for c in thread.comments if c.created_utc is not None]
+    times: list[float | None] = []
+    for comment, parent, named, row in zip(
+        thread.comments, thread.parents(), record["comments"], annotated_rows(record), strict=True
+    ):
+        inferred = row.created_utc is None and bool(known)
+        times.append((times[parent] if times else min(known)) if inferred else row.created_utc)
+        yield {
+            "id": named["id"],
+            "conversation_id": record["comments"][0]["id"],
+            "reply-to": named["parent_id"],
+            "speaker": row.author or "[deleted]",
+            "timestamp": None if times[-1] is None else int(times[-1]),
+            "text": row.body,
+            "meta": {
+                "score": row.score,
+                "subreddit": row.subreddit,
+                "stance": comment.stance,
+                "timestamp_inferred": inferred,
+                "debategraph": row.annotation,
+            },
+        }
 
 
 def _renamed(thread: Thread) -> Thread:
