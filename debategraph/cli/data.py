@@ -1,5 +1,6 @@
 """Commands that turn dumps into corpora and graphs, and those into other tools' formats."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,16 +14,40 @@ from debategraph.pipeline.summary import built_lines, read_lines
 app = typer.Typer()
 
 
-@app.command(epilog=examples("ingest comments.zst submissions.zst -o corpus"))
+@app.command(
+    epilog=examples(
+        "ingest comments.zst submissions.zst -o corpus",
+        "ingest forum.json --column author=user.name --dry-run",
+    )
+)
 @grouped
 def ingest(
-    inputs: Inputs, output: Output, reading: ReadSettings, overwrite: Overwrite = False
+    inputs: Inputs,
+    reading: ReadSettings,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where to write; a dry run needs none.")
+    ] = None,
+    overwrite: Overwrite = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Show how the first rows are read, and write nothing."),
+    ] = False,
 ) -> None:
     """Group a dump into repaired threads, stored as Parquet."""
+    from debategraph.corpus.preview import preview, thread_lines
     from debategraph.corpus.reading import ingest
 
-    report = ingest(*inputs, output=output, settings=reading, overwrite=overwrite)
-    print(*read_lines(report), f"Wrote {output}", sep="\n")
+    if dry_run:
+        report, thread = preview(inputs, reading)
+        lines = [*read_lines(report, whole=True), *thread_lines(thread)]
+        print(*lines, "Dry run: no filter was applied, and nothing was written", sep="\n")
+    elif output is None:
+        raise typer.BadParameter(
+            "is needed, unless this is a --dry-run", param_hint="--output / -o"
+        )
+    else:
+        report = ingest(*inputs, output=output, settings=reading, overwrite=overwrite)
+        print(*read_lines(report), f"Wrote {output}", sep="\n")
 
 
 @app.command(

@@ -42,7 +42,10 @@ ClassList = Annotated[str | None, Option(metavar="A,B,C", help="The classes, in 
 def reading(
     column: Annotated[
         list[str] | None,
-        Option(metavar="FIELD=NAME", help="Which column holds a field, as in text=Message."),
+        Option(
+            metavar="FIELD=NAME",
+            help="Which column or JSON key holds a field, as in text=Message or author=user.name.",
+        ),
     ] = None,
     keep: Annotated[list[str] | None, Option(help="A column of the dump to carry along.")] = None,
     day_first: Annotated[

@@ -1,25 +1,31 @@
 """From inputs to a stored corpus, or straight to threads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
+from debategraph.corpus.checks import add_warnings
 from debategraph.corpus.grouping import group_by_thread
+from debategraph.corpus.recognition import recognise
 from debategraph.corpus.repair import repair
 from debategraph.corpus.selection import in_subreddits, period, select
 from debategraph.corpus.sources import read_rows, source_name
 from debategraph.corpus.store import corpus_threads, write_corpus
 from debategraph.errors import DebateGraphError
-from debategraph.formats.records import plain_name
+from debategraph.formats.fields import plain_name
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
-from debategraph.progress import progress
+from debategraph.progress import console, progress
 from debategraph.storage import CORPUS, staged_folder
 from debategraph.threads import Thread
+
+_OWN = ("score", "created_utc", "depth")  # what every comment has without being kept
 
 
 def ingest(
@@ -28,40 +34,61 @@ def ingest(
     settings: ReadSettings | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Store the inputs as a corpus in the folder ``output``, and return its report."""
+    """Store the inputs as a corpus in the folder ``output``, and return its report.
+
+    An input is a file, a folder, a corpus, a pandas or Arrow table, a :class:`~debategraph.Thread`,
+    or a list or iterator of such. The report's ``warnings`` say where the result looks wrong.
+    """
     settings, report = settings or ReadSettings(), ReadReport()
     period(settings)  # a mistyped date must not wait for the reading
 
-    def batches() -> Iterator[list[Row]]:
-        with progress("Reading rows", None) as advance:
-            for rows in read_rows(inputs, settings, report):
-                advance(len(rows))
-                yield in_subreddits(rows, settings, report)
-        for name in (*dict(settings.columns).values(), *settings.keep) if report.columns else ():
-            if plain_name(name) not in report.columns and name not in (
-                "score",
-                "created_utc",
-                "depth",
-            ):
-                raise DebateGraphError(
-                    f"{', '.join(map(source_name, inputs))}: no row has the column {name!r}"
-                )
-
     with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
-        seed = settings.sample_seed if settings.sample else None
-        grouped = group_by_thread(batches(), Path(scratch), seed)
-        # The first table takes all the reading, which Ctrl-C can stop only in this thread.
-        trees = (repair(table, report) for table in chain(list(islice(grouped, 1)), grouped))
-        write_corpus(select(trees, settings, report), folder, report)
-        if not report.threads:
-            raise DebateGraphError(_why_nothing(inputs, report))
+        sources = [source for item in inputs for source in recognise(item, settings, report)]
+        batches = read_rows(sources, settings, report)
+        write_corpus(kept_threads(inputs, batches, Path(scratch), settings, report), folder, report)
     return CORPUS.read(Path(output))
 
 
+def kept_threads(
+    inputs: Sequence[Any],
+    batches: Iterable[tuple[str, list[Row]]],
+    scratch: Path,
+    settings: ReadSettings,
+    report: ReadReport,
+) -> Iterator[pa.Table]:
+    """Tables of the repaired threads that pass the filters. The report is whole when they end."""
+
+    def wanted() -> Iterator[tuple[str, list[Row]]]:
+        with progress("Reading rows", None) as advance:
+            for source, rows in batches:
+                advance(len(rows))
+                yield source, in_subreddits(rows, settings, report)
+        named = [name for _, name in settings.columns] + [n for n in settings.keep if n not in _OWN]
+        for name in named if report.mappings else ():
+            if plain_name(name) not in report.columns:
+                raise DebateGraphError(f"{_names(inputs)}: no row has the column {name!r}")
+
+    def kept(trees: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        yield from select(trees, settings, report)
+        if not report.threads:
+            raise DebateGraphError(_why_nothing(inputs, report))
+        add_warnings(report)
+
+    grouped = group_by_thread(
+        wanted(), scratch, report, settings.sample_seed if settings.sample else None
+    )
+    # The first table takes all the reading, which Ctrl-C can stop only in this thread.
+    return kept(repair(table, report) for table in chain(list(islice(grouped, 1)), grouped))
+
+
+def _names(inputs: Sequence[Any]) -> str:
+    return ", ".join(dict.fromkeys(map(source_name, inputs)))
+
+
 def _why_nothing(inputs: Sequence[Any], report: ReadReport) -> str:
-    names = ", ".join(map(source_name, inputs))
     dropped = ", ".join(f"{n:,} rows {reason}" for reason, n in (+report.dropped).items())
-    return f"{names}: no thread to keep ({dropped or '; '.join(report.notes[:3]) or 'no rows'})"
+    cause = dropped or "; ".join(report.notes[:3]) or "no rows"
+    return f"{_names(inputs)}: no thread to keep ({cause})"
 
 
 @contextmanager
@@ -82,7 +109,10 @@ def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
     """Yield the threads of any readable files, folders or corpus, one at a time.
 
     Rows may come in any order and from any number of files: they are grouped on disk first.
-    Keyword arguments are the fields of :class:`~debategraph.ReadSettings`.
+    Keyword arguments are the fields of :class:`~debategraph.ReadSettings`. Where the result looks
+    wrong, a warning goes to standard error.
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
+        for warning in CORPUS.read(folder).get("warnings", ()):
+            console.print(f"warning: {warning}")
         yield from corpus_threads(folder)

@@ -29,6 +29,7 @@ def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     has_nul = pc.match_substring_regex(table["text"], r"\x00")
     if nul_count := int(_mask(has_nul).sum()):
         table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
+    report.found.update(comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py())
     report.repaired.update(
         missing_parent=int(missing.sum()),
         cycle=int(in_cycle.sum()),
@@ -55,21 +56,24 @@ def _check_lengths(table: pa.Table) -> None:
 
 
 def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
-    """Of one id's copies keep the last that still has its text."""
+    """Of one comment's copies keep the last that still has its text."""
     is_post, thread = _mask(table["is_post"]), _codes(table["thread_id"])
     name = _codes(table["id"])
     key = 2 * (thread * len(table) + name) + is_post
     blank = _mask(table["deleted"]) | _mask(table["placeholder"])
-    order = np.lexsort((-table["position"].to_numpy(), blank, key))
-    first = np.diff(key[order], prepend=-1) != 0
-    if first.all():
+    if len(np.unique(key)) == len(table):
         return table
+    wordless = pc.equal(pc.utf8_length(table["text"]), table["title_length"])
+    worse = (-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank)
+    order = np.lexsort((*worse, key))
+    first = np.diff(key[order], prepend=-1) != 0
     report.dropped["duplicate"] += int((~first).sum())
     # A later copy may have lost its author to a deleted account while it kept its text.
-    by_author = np.lexsort((_mask(table["author"].is_null().take(order)), key[order]))
-    kept = np.argsort(order[first])
-    authors = table["author"].take(order[by_author][first][kept])
-    return _with(table.take(order[first][kept]), author=authors)
+    kept, filled = np.argsort(order[first]), {}
+    for name in ("author", "created_utc", "score", "subreddit"):
+        known_first = np.lexsort((_mask(table[name].is_null().take(order)), key[order]))
+        filled[name] = table[name].take(order[known_first][first][kept])
+    return _with(table.take(order[first][kept]), **filled)
 
 
 def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
@@ -79,6 +83,7 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
         report.repaired["second_post"] += spare
         posts = posts[np.argsort(_age(table)[posts])]
         oldest = posts[np.unique(thread[posts], return_index=True)[1]]
+        table = _without_repeated_titles(table, posts, thread)
         table = _with(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
     first_rows = np.unique(thread, return_index=True)[1]
     rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
@@ -93,19 +98,43 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
     return pa.concat_tables([table, pa.table(columns, schema=table.schema)])
 
 
+def _without_repeated_titles(table: pa.Table, posts: Indices, thread: Indices) -> pa.Table:
+    """Where every row carries its thread's title, only the first of ``posts`` keeps it."""
+    texts, lengths = table["text"].to_pylist(), table["title_length"].to_pylist()
+    titles: dict[int, str] = {}
+    for row in posts[_mask(table["annotation"].is_null())[posts]]:
+        title = texts[row][: lengths[row]]
+        if titles.get(thread[row]) == title:
+            texts[row], lengths[row] = texts[row][len(title) :].lstrip("\n"), 0
+        titles.setdefault(thread[row], title)
+    return _with(table, text=pa.array(texts), title_length=pa.array(lengths, pa.int32()))
+
+
 def _find_parents(table: pa.Table, root: Indices) -> Indices:
     """The row of each parent: the root's own for a root, -1 where the thread lacks it."""
     replies = np.flatnonzero(~_mask(table["is_post"]))
     keys = pc.binary_join_element_wise(table["thread_id"], table["id"], " ").take(replies)
     threads, roots = table["thread_id"], table["id"].take(root)
+    given = (
+        table["given_thread_id"].fill_null("")
+        if "given_thread_id" in table.schema.names
+        else threads
+    )
 
     def look_up(names: pa.ChunkedArray) -> Indices:
         to_comment, to_post = pc.starts_with(names, "t1_"), pc.starts_with(names, "t3_")
         bare = pc.if_else(pc.or_(to_comment, to_post), pc.utf8_slice_codeunits(names, 3), names)
-        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, threads)), to_comment)
+        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, given)), to_comment)
         found = pc.index_in(pc.binary_join_element_wise(threads, bare, " "), keys)
         rows = np.append(replies, -1)[found.fill_null(-1).to_numpy()]
-        return np.where(_mask(pc.or_(to_post, names_root).fill_null(True)), root, rows)
+        to_root = _mask(pc.or_(to_post, names_root).fill_null(True))
+        # A name may fit a comment too. It means the comment where the thread's other rows reach
+        # the root in another way.
+        twofold = _mask(pc.and_not(names_root, to_post)) & (rows >= 0)
+        if twofold.any():
+            reached = np.isin(root, root[replies][(to_root & ~twofold)[replies]])
+            to_root &= ~(twofold & reached & (rows != np.arange(len(rows))))
+        return np.where(to_root, root, rows)
 
     parent = look_up(table["parent_id"])
     # Some archives write the parent as a base-10 integer, where ids are in base 36.

@@ -13,7 +13,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
-from debategraph.formats.values import parse_time
+from debategraph.formats.times import parse_time
 
 
 def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:

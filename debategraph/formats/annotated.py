@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import msgspec
 
 from debategraph.errors import DebateGraphError
-from debategraph.formats.records import match_fields
+from debategraph.formats.fields import TEXTS, match_fields
 from debategraph.formats.rows import Row
-from debategraph.formats.values import parse_id, parse_time
+from debategraph.formats.times import parse_time
+from debategraph.formats.values import parse_id
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Relation, Thread, bare_id
 
 FLAGS = ("placeholder", "orphan", "deleted")
@@ -62,14 +63,20 @@ def is_annotated(record: dict[str, Any]) -> bool:
         or any(isinstance(comment, dict) and "adus" in comment for comment in comments)
         or (
             bool(comments)
-            and not match_fields(tuple(record), ()).keys() & {"title", "selftext", "text"}
+            and not match_fields(tuple(record)).has(*TEXTS)
+            and "id" in record
             and all(isinstance(c, dict) and {"text", "parent_id"} <= c.keys() for c in comments)
         )
     )
 
 
-def annotated_rows(record: dict[str, Any]) -> Iterator[Row]:
-    """The rows of one annotated thread. Raises ValueError with the first fault."""
+def annotated_rows(
+    record: dict[str, Any], scope: int | None = None, mined: bool = True
+) -> Iterator[Row]:
+    """The rows of one annotated thread. Raises ValueError with the first fault.
+
+    In a thread that was never ``mined``, having no ADU does not count as an annotation.
+    """
     thread = msgspec.convert(record, _Thread, strict=False)
     root = next((c for c in thread.comments if c.parent_id is None), None)
     replies = {bare_id(str(c.id)): c for c in thread.comments if c is not root}
@@ -93,7 +100,7 @@ def annotated_rows(record: dict[str, Any]) -> Iterator[Row]:
 
     for comment in thread.comments:
         name = ("t3_" if comment is root else "t1_") + bare_id(str(comment.id))
-        adus = [_checked(adu, comment) for adu in comment.adus or ()]
+        adus = [_checked(adu, comment) for adu in comment.adus or ()] if mined else None
         flags = [flag for flag in FLAGS if getattr(comment, flag)]
         title_length = min(comment.title_length, len(comment.text))
         parent = None if comment.parent_id is None else full_name(comment.parent_id)
@@ -110,6 +117,7 @@ def annotated_rows(record: dict[str, Any]) -> Iterator[Row]:
             score=comment.score,
             annotation=annotation(adus, outgoing[name], title_length, flags, _stance(comment)),
             extra=json.dumps(comment.extra) if comment.extra else None,
+            scope=scope,
         )
 
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.formats.archives import read_line_blocks
-from debategraph.formats.ndjson import line_value
-from debategraph.formats.nested import documents
-from debategraph.formats.records import to_row
+from debategraph.formats.documents import documents, line_value
+from debategraph.formats.fields import plain_name
+from debategraph.formats.records import RecordReader
 from debategraph.formats.report import ReadReport
-from debategraph.formats.rows import Row
-from debategraph.formats.settings import ReadSettings
+from debategraph.formats.rows import Row, mend_surrogates
 from debategraph.threads import bare_id
+
+_TITLES = ("title", "optitle", "posttitle", "threadtitle")
 
 
 def utterances_file(folder: Path) -> Path | None:
@@ -20,29 +21,28 @@ def utterances_file(folder: Path) -> Path | None:
     )
 
 
-def read_convokit(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
+def read_convokit(path: Path, records: RecordReader) -> Iterator[Row]:
     """``path`` is the utterances. Titles come from ``conversations.json`` beside it."""
     beside = path.with_name("conversations.json")
     conversations: dict[str, Any] = next(documents(beside), {}) if beside.is_file() else {}
-    for place, record in _utterances(path, report):
+    for where, record in _utterances(path, records.report):
         try:
             meta = record.get("meta") or {}
-            row = to_row(meta | record, settings, report)
+            place, [*_, row] = records.read(records.flatten(record))
+            about = conversations.get(place.thread or place.id, {})
+            about = meta | about.get("meta", about)
         except (ValueError, TypeError, AttributeError) as error:
-            report.reject("broken_line", f"{place}: {error}")
+            records.report.reject("broken_line", f"{where}: {error}")
             continue
         row.annotation = meta.get("debategraph")
+        if meta.get("timestamp_inferred"):
+            row.created_utc = None
         if row.parent_id is None:
-            about = conversations.get(row.link_id or row.id, {})
-            about = about.get("meta", about)
-            titled = {
-                "id": row.id,
-                "title": about.get("title"),
-                "subreddit": about.get("subreddit"),
-            }
-            described = to_row(titled, ReadSettings(), report)
-            row.id, row.title = f"t3_{bare_id(row.id)}", described.title or row.title
-            row.subreddit = row.subreddit or described.subreddit
+            texts = {plain_name(k): v for k, v in about.items() if v and isinstance(v, str)}
+            row.id = f"t3_{bare_id(row.id)}"
+            row.title = next((texts[name] for name in _TITLES if name in texts), row.title)
+            row.subreddit = row.subreddit or texts.get("subreddit")
+            mend_surrogates(row)
         yield row
 
 

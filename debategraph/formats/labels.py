@@ -6,7 +6,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.formats.records import plain_name
+from debategraph.formats.fields import plain_name
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import is_missing, parse_id, parse_number
 from debategraph.threads import bare_id

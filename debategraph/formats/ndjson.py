@@ -1,20 +1,19 @@
 """One JSON record a line: Pushshift and Arctic Shift archives, or a thread a line."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from debategraph.formats.archives import read_line_blocks
-from debategraph.formats.nested import decode_json, nested_rows
+from debategraph.formats.documents import line_value
+from debategraph.formats.nested import nested_rows
 from debategraph.formats.prefetch import prefetched
-from debategraph.formats.report import ReadReport
-from debategraph.formats.rows import Row
-from debategraph.formats.settings import ReadSettings
+from debategraph.formats.records import RecordReader
+from debategraph.formats.rows import Row, in_batches
 
 
 class _PushshiftRow(Row, gc=False):
@@ -45,20 +44,40 @@ class _Submission(_PushshiftRow, gc=False, kw_only=True):
 _DECODERS = [msgspec.json.Decoder(kind, strict=False) for kind in (_Comment, _Submission)]
 
 
-def read_ndjson(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[list[Row]]:
-    """Decode only the fields that matter, a block at a time; odd lines are read one by one."""
-    fast = not (settings.columns or settings.keep)
+def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
+    """Decode only the fields that matter, a block at a time; odd lines are read one by one.
+
+    The first comment and the first post are read in full too. That shows what the keys are, and
+    whether the short way misses anything.
+    """
+    fast = not (records.settings.columns or records.settings.keep)
+    trusted: dict[type, bool] = {}
+
+    def line_by_line(block: bytes, lines_before: int) -> Iterator[Row]:
+        for number, line in enumerate(block.splitlines(), start=lines_before + 1):
+            plain = _pushshift_rows(line) if fast else None
+            if plain and trusted.get(type(plain[0])):
+                yield from plain
+                continue
+            where = f"{path}, line {number}"
+            value = line_value(line, where, records.report)
+            rows = [] if value is None else list(nested_rows(value, where, records))
+            if plain:
+                trusted.setdefault(type(plain[0]), _told(plain) == _told(rows))
+            yield from rows
+
     lines_before = 0
     for block in prefetched(read_line_blocks(path)):
-        rows = _pushshift_rows(block) if fast else None
-        if rows is None:
-            rows = []
-            for number, line in enumerate(block.splitlines(), start=lines_before + 1):
-                plain = _pushshift_rows(line) if fast else None
-                place = f"{path}, line {number}"
-                rows += _any_rows(line, place, settings, report) if plain is None else plain
+        rows = _pushshift_rows(block) if any(trusted.values()) else None
+        if rows and trusted.get(type(rows[0])):
+            yield rows
+        else:
+            yield from in_batches(line_by_line(block, lines_before))
         lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        yield rows
+
+
+def _told(rows: list[Row]) -> list[tuple[str | None, float | None]]:
+    return [(row.author, row.score) for row in rows]
 
 
 def _pushshift_rows(lines: bytes) -> list[Row] | None:
@@ -66,22 +85,3 @@ def _pushshift_rows(lines: bytes) -> list[Row] | None:
         with suppress(ValueError, RecursionError):
             return decoder.decode_lines(lines)  # type: ignore[return-value]
     return None
-
-
-def _any_rows(line: bytes, place: str, settings: ReadSettings, report: ReadReport) -> Iterable[Row]:
-    value = line_value(line, place, report)
-    return () if value is None else nested_rows(value, place, settings, report)
-
-
-def line_value(line: bytes, place: str, report: ReadReport) -> Any:
-    """The JSON on a line; None for a blank line, or a broken one, which is counted."""
-    try:
-        if not (text := line.decode("utf-8-sig").strip("\x00 \t\r")):  # some archives pad with NUL
-            return None
-        value, end = decode_json(text, 0, place)
-        if text[end:] not in ("", ",") or value is None:
-            raise json.JSONDecodeError("not one record", text, end)
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        report.reject("broken_line", f"{place}: {error}")
-        return None
-    return value

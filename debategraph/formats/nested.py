@@ -1,132 +1,194 @@
-"""JSON that holds other records: Reddit API listings, and posts with their comments inside."""
+"""JSON that holds other records: listings, wrappers, and posts with their comments inside."""
 
-import json
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.annotated import annotated_rows, is_annotated
-from debategraph.formats.archives import read_text
-from debategraph.formats.records import match_fields, plain_name, to_row
-from debategraph.formats.report import ReadReport
+from debategraph.formats.documents import documents
+from debategraph.formats.fields import TEXTS, plain_name
+from debategraph.formats.flat import Flat
+from debategraph.formats.places import Place
+from debategraph.formats.records import RecordReader
 from debategraph.formats.rows import Row, mend_surrogates
-from debategraph.formats.settings import ReadSettings
-from debategraph.threads import bare_id
+from debategraph.formats.values import parse_id
 
-MAX_NESTING = 7000  # levels of JSON; the Reddit API spends five on each reply
-_CHILDREN = ("comments", "replies", "children")
-_DECODER = json.JSONDecoder(strict=False)
+WRAPPED_LEVELS = 8  # a wrapper is searched this deep before it is taken on trust
+_STUB = {"count", "children"}  # the keys of "load more comments"
 
 
-def decode_json(text: str, start: int, place: str) -> tuple[Any, int]:
-    """One JSON value, and where it ends."""
-    try:
-        with _room_to_nest():
-            return _DECODER.raw_decode(text, start)
-    except RecursionError as error:
-        raise DebateGraphError(
-            f"{place}: nested beyond the limit of {MAX_NESTING:,} levels; write one comment a line"
-        ) from error
+@dataclass(slots=True)
+class _Item:
+    """A value to read, and what its position says about it."""
+
+    value: Any
+    above: Place | None = None
+    scope: int | None = None
+    title: str | None = None  # of the thread, where that stands apart from its post
+    key: str | None = None  # in an object that is keyed by ids
+
+    def inner(self, value: Any, key: str | None = None) -> "_Item":
+        return _Item(value, self.above, self.scope, self.title, key)
 
 
-@contextmanager
-def _room_to_nest() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, MAX_NESTING + 200))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
+def read_documents(path: Path, records: RecordReader) -> Iterator[Row]:
+    return (row for value in documents(path) for row in nested_rows(value, str(path), records))
 
 
-def documents(path: Path) -> Iterator[Any]:
-    """The JSON values of a file, however they are spread over lines."""
-    text, position = read_text(path), 0
-    while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
-        try:
-            value, position = decode_json(text, position, str(path))
-        except json.JSONDecodeError as error:
-            raise DebateGraphError(
-                f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg})"
-            ) from error
-        yield value
-
-
-def read_documents(path: Path, settings: ReadSettings, report: ReadReport) -> Iterator[Row]:
-    return (
-        row for value in documents(path) for row in nested_rows(value, str(path), settings, report)
-    )
-
-
-def nested_rows(
-    value: Any, place: str, settings: ReadSettings, report: ReadReport
-) -> Iterator[Row]:
+def nested_rows(value: Any, where: str, records: RecordReader) -> Iterator[Row]:
     """Every post and comment in ``value``. One that names no parent or thread takes them from its place."""
-    stack: list[tuple[Any, Row | None]] = [(value, None)]
+    stack = [_Item(value)]
     while stack:
-        item, above = stack.pop()
-        if isinstance(item, list):
-            # Beside their full records, some files list the replies' bare ids too.
-            stack += [(p, above) for p in reversed(item) if above is None or not _is_id(p)]
-        elif not isinstance(item, dict):
-            report.reject("broken_line", f"{place}: {item!r:.40} is not a JSON object")
-        elif item.get("kind") == "more":
-            report.reject("more_stub")
-        elif is_annotated(item):
-            yield from _annotated(item, place, report)
-        elif "id" not in match_fields(tuple(item), settings.columns) and (parts := _inner(item)):
-            beside = item.get("submission") or item.get("post")
-            if isinstance(beside, dict) and "comments" in item:
-                stack.append((beside | {"comments": item["comments"]}, above))
-            else:
-                stack.append((parts, above))
-        elif row := _row(item, above, place, settings, report):
-            yield row
-            stack.append((_replies(item), row))
-        else:
-            stack.append((_replies(item), None))
+        item = stack.pop()
+        try:
+            rows, inner = _read(item, where, records)
+        except ValueError as error:
+            raise DebateGraphError(f"{where}: {error}") from error
+        yield from rows
+        stack += reversed(inner)
 
 
-def _is_id(value: Any) -> bool:
-    return isinstance(value, str) and " " not in value
+def _read(item: _Item, where: str, records: RecordReader) -> tuple[list[Row], list[_Item]]:
+    """The rows of an item, and the items inside it."""
+    value = item.value
+    if isinstance(value, list):
+        return [], _listed(item)
+    if not isinstance(value, dict):
+        records.report.reject("broken_line", f"{where}: {value!r:.40} is not a JSON object")
+        return [], []
+    if is_annotated(value):
+        records.scopes += 1
+        rows = list(annotated_rows(value, records.scopes))
+        records.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
+        return rows, []
+    flat, fault = records.flatten(value), "no text, title or parent"
+    if value.get("kind") == "more" or (value.keys() >= _STUB and not flat.match.has(*TEXTS)):
+        records.report.reject("more_stub")
+        return [], []
+    if _is_record(flat):
+        try:
+            return _record(item, flat, records)
+        except ValueError as error:
+            if records.in_table:
+                raise
+            fault = str(error)
+    inner = _unwrapped(item, flat, records)
+    if inner is None or _is_failed_record(item, flat):
+        records.usage.meet(flat.cells)
+        records.report.reject("broken_line", f"{where}: {fault}")
+    return [], inner or []
 
 
-def _inner(wrapper: dict[str, Any]) -> list[Any]:
-    return [value for value in wrapper.values() if isinstance(value, list | dict)]
+def _listed(item: _Item) -> list[_Item]:
+    """Replies may be listed as bare texts, or by their ids beside their full records."""
+    if item.above is None:
+        return [item.inner(value) for value in item.value]
+    are_texts = any(isinstance(value, str) and " " in value for value in item.value)
+    return [
+        item.inner({"text": value} if isinstance(value, str) else value)
+        for value in item.value
+        if are_texts or not isinstance(value, str | int)
+    ]
 
 
-def _replies(record: dict[str, Any]) -> list[Any]:
-    return _inner(
-        {key: value for key, value in record.items() if plain_name(key).endswith(_CHILDREN)}
+def _is_record(flat: Flat) -> bool:
+    match = flat.match
+    says_something = match.has(*TEXTS) or (match.has("id") and match.has("parent_id", "deleted"))
+    return says_something and not match.layout.inside
+
+
+def _record(item: _Item, flat: Flat, records: RecordReader) -> tuple[list[Row], list[_Item]]:
+    place, rows = records.read(flat, item.above, item.key or _named_by_replies(flat, records))
+    if place.is_post:
+        rows[-1].title = rows[-1].title or item.title
+        item = _in_new_scope(item, records) if flat.replies and item.scope is None else item
+    for row in rows:
+        row.scope = item.scope
+    inner = []
+    for key, held in flat.replies.items():
+        title = _first(held, records).get("title") if key.lower().endswith("posts") else None
+        is_board = title and title != rows[-1].title  # its posts are threads, not replies
+        found = _Item(held) if is_board else _Item(held, place, item.scope)
+        if held and (isinstance(held, dict) or _listed(found)):
+            records.usage.take("replies", [key])
+            inner.append(found)
+    for key, held in flat.lists.items():
+        first = _first(held, records)
+        if "text" not in first or "title" in first:
+            continue
+        if first.keys() & {"parent_id", "thread_id"}:
+            records.usage.take("replies", [key])
+            inner.append(_Item(held, place if place.is_post else None, item.scope))
+        elif first.keys() & {"author", "created_utc"}:
+            records.report.reject("unread_key", count=len(held))
+            records.usage.faults[key] = f"{key!r} was not read; --column replies={key} reads it"
+    return rows, inner
+
+
+def _first(held: Any, records: RecordReader) -> dict[str, Any]:
+    """The fields of the first record in a list."""
+    has_one = isinstance(held, list) and held and isinstance(held[0], dict)
+    return records.flatten(held[0]).values() if has_one else {}
+
+
+def _named_by_replies(flat: Flat, records: RecordReader) -> str | None:
+    """The id of a post that has none, if its comments know it."""
+    if flat.match.has("id") or not flat.match.has("title"):
+        return None
+    firsts = (_first(held, records) for held in flat.replies.values())
+    names = (first.get("thread_id") or first.get("parent_id") for first in firsts)
+    return next((n for n in names if isinstance(n, str) and n.startswith("t3_")), None)
+
+
+def _in_new_scope(item: _Item, records: RecordReader) -> _Item:
+    records.scopes += 1
+    return replace(item, scope=records.scopes)
+
+
+def _unwrapped(item: _Item, flat: Flat, records: RecordReader) -> list[_Item] | None:
+    """What a wrapper holds; None if that is nothing like a record."""
+    layout, value = flat.match.layout, flat.values()
+    name = value.get("thread_id") or (flat.match.name("id") == "id" and value["id"])
+    if flat.replies and item.above is None and name and isinstance(name, str | int):
+        item = _in_new_scope(replace(item, above=Place(None, parse_id(name))), records)
+    if layout.inside:
+        held = item.value.get(layout.inside, flat.replies.get(layout.inside))
+        records.usage.layout = records.usage.layout or layout.name
+        records.usage.meet(key for key in item.value if key != layout.inside.partition(".")[0])
+        if layout.listing:
+            item = replace(item, title=value.get("title"))
+            records.usage.take("title", flat.match.fields.get("title", ()))
+            unfetched = len(flat.cells.get(layout.listing) or ()) - len(held or ())
+            records.report.reject("more_stub", count=max(unfetched, 0))
+        return [item.inner(held)]
+    is_keyed = all(isinstance(held, dict) for held in item.value.values())
+    parts = {
+        key: held
+        for key, held in item.value.items()
+        if key in flat.replies or (is_keyed and item.above) or _holds_records(held, records)
+    }
+    if not parts and (item.value or item.above is None):
+        return None
+    records.usage.meet(k for k, v in item.value.items() if isinstance(v, dict) and k not in parts)
+    records.usage.names.update(map(plain_name, parts))
+    return [item.inner(held, key if is_keyed else None) for key, held in parts.items()]
+
+
+def _holds_records(value: Any, records: RecordReader, levels: int = WRAPPED_LEVELS) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(held, dict | list) for held in value)
+    if not isinstance(value, dict):
+        return False
+    flat = records.flatten(value)
+    return bool(_is_record(flat) or flat.replies or not levels) or any(
+        _holds_records(held, records, levels - 1) for held in value.values()
     )
 
 
-def _row(
-    record: dict[str, Any],
-    above: Row | None,
-    place: str,
-    settings: ReadSettings,
-    report: ReadReport,
-) -> Row | None:
-    try:
-        row = to_row(record, settings, report)
-    except ValueError as error:
-        report.reject("broken_line", f"{place}: {error}")
-        return None
-    if above is not None:
-        is_post = not above.parent_id and bare_id(above.link_id or above.id) == bare_id(above.id)
-        row.link_id = row.link_id or above.link_id or (above.id if is_post else None)
-        row.parent_id = row.parent_id or ("t3_" if is_post else "t1_") + bare_id(above.id)
-    return row
-
-
-def _annotated(record: dict[str, Any], place: str, report: ReadReport) -> list[Row]:
-    try:
-        rows = list(annotated_rows(record))
-    except ValueError as error:
-        raise DebateGraphError(f"{place}: {error}") from error
-    report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
-    return rows
+def _is_failed_record(item: _Item, flat: Flat) -> bool:
+    """Among replies, what has values of its own and replies to it is no wrapper."""
+    is_listing = item.value.keys() & {"after", "before"}
+    own = item.above is not None and flat.replies.keys() & item.value.keys() and not is_listing
+    return bool(own and any(isinstance(cell, str) for cell in item.value.values()))

@@ -1,100 +1,120 @@
-"""One record with any of the usual field names becomes a row."""
+"""The records of one input become rows, whatever their fields are called."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from debategraph.formats.fields import OF_POST, Match, plain_name
+from debategraph.formats.flat import Flat, flatten
+from debategraph.formats.places import Place, Placer
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row, mend_surrogates
 from debategraph.formats.settings import ReadSettings
-from debategraph.formats.values import parse_id, parse_number, parse_time
+from debategraph.formats.times import Times
+from debategraph.formats.usage import Usage
+from debategraph.formats.values import parse_number
+from debategraph.threads import bare_id
 
-# For each field, the names that it goes by, the likeliest first.
-FIELD_NAMES = {
-    "id": "comment_id id utterance_id message_id reply_id",
-    "thread_id": "link_id thread_id conversation_id submission_id post_id root thread",
-    "parent_id": "parent_id reply_to parent parent_comment_id in_reply_to reply_to_id",
-    "author": "author speaker user username author_name comment_author user_id author_id",
-    "text": "body text comment_body comment_text content comment message",
-    "title": "title post_title submission_title link_title",
-    "selftext": "selftext post_text post_body",
-    "subreddit": "subreddit forum community",
-    "created_utc": "created_utc timestamp created_at created datetime date time",
-    "score": "score comment_score upvotes ups votes",
-}
+_EMPTY = (None, "")
+REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
 
 
-@lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
-    """``Parent ID``, ``parent-id`` and ``parentId`` are one name."""
-    return re.sub(r"[\W_]", "", name).lower()
+class RecordReader:
+    """Holds what one input has shown of itself so far.
 
-
-@lru_cache(maxsize=256)
-def match_fields(keys: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """Which of ``keys`` holds each field. The user's ``columns`` mapping comes first."""
-    by_name = {plain_name(key): key for key in reversed(keys)}
-    fields = {
-        field: by_name[plain_name(name)] for field, name in columns if plain_name(name) in by_name
-    }
-    for field, names in FIELD_NAMES.items():
-        found = [by_name.get(plain_name(name)) for name in names.split()]
-        free = [key for key in found if key and key not in fields.values()]
-        if free and field not in fields:
-            fields[field] = free[0]
-    spare = {name: key for name, key in by_name.items() if key not in fields.values()}
-    if "id" not in fields and {"thread_id", "title"} <= fields.keys() and "parent_id" not in fields:
-        fields["id"] = fields["thread_id"]  # a table of posts, keyed by post_id
-    elif "id" not in fields and (fullname := spare.get("fullname") or spare.get("name")):
-        fields["id"] = fullname
-    elif "id" in spare and "title" in fields:
-        fields.setdefault("thread_id", spare["id"])  # a post's id and title beside each comment_id
-    return fields
-
-
-def to_row(
-    record: Mapping[str, Any], settings: ReadSettings, report: ReadReport, strict: bool = False
-) -> Row:
-    """Raises ValueError, with the cause, for a record that is no post or comment.
-
-    An unreadable time or score is counted and left empty, unless ``strict`` makes it an error.
+    In a table an unreadable time or score is an error. In JSON it is counted and left empty.
     """
-    fields = match_fields(tuple(record), settings.columns)
-    report.columns.update(map(plain_name, record) if settings.columns or settings.keep else ())
-    value = {field: record[key] for field, key in fields.items()}
-    if (name := parse_id(value.get("id"))) is None:
-        raise ValueError("no id")
-    if not value.keys() & {"text", "title", "selftext", "parent_id"}:
-        raise ValueError("no text, title or parent")
-    row = Row(name, parse_id(value.get("thread_id")), parse_id(value.get("parent_id")))
-    row.author, row.body, row.title, row.selftext, row.subreddit = (
-        _text(value.get(field)) for field in ("author", "text", "title", "selftext", "subreddit")
-    )
-    for field in ("created_utc", "score"):
-        try:
-            cell = value.get(field)
-            number = (
-                parse_number(cell) if field == "score" else parse_time(cell, settings.day_first)
+
+    def __init__(self, settings: ReadSettings, report: ReadReport, in_table: bool = False) -> None:
+        self.settings, self.report, self.in_table = settings, report, in_table
+        self.usage = Usage(settings.keep)
+        self.scopes = 0
+        self._placer = Placer(report)
+        self._times = Times(settings.day_first, None if in_table else False)
+        self._posts: set[str] = set()
+
+    def flatten(self, record: dict[str, Any]) -> Flat:
+        flat = flatten(record, self.settings)
+        if self._times.day_first is None:
+            self._times.day_first = flat.match.layout.day_first
+        return flat
+
+    def read(
+        self, flat: Flat, above: Place | None = None, key: str | None = None
+    ) -> tuple[Place, list[Row]]:
+        """A record's row, behind that of its post if the record is the first to repeat one.
+
+        Raises ValueError, with the cause, for a record that is no post or comment.
+        """
+        value, match = flat.values(), flat.match
+        place = self._placer.place(flat, value, above, key)
+        title, selftext = _text(value.get("title")), _text(value.get("selftext"))
+        subreddit = _text(value.get("subreddit")) or place.subreddit
+        row = Row(place.full_name, place.thread, place.parent, subreddit=subreddit)
+        row.body, row.extra = self._body(flat, value), self._kept(flat)
+        rows, thread = [row], bare_id(place.thread or "")
+        if not match.has("text", "html") and not place.is_post:
+            row.body, selftext = row.body or selftext, None
+        if place.is_post:
+            row.title, row.selftext = title, selftext
+            value |= {f: value.get(t) for f, t in OF_POST.items() if value.get(f) in _EMPTY}
+        elif title and thread and thread not in self._posts:
+            post = Row(f"t3_{thread}", place.thread, subreddit=subreddit, implied=True)
+            post.title, post.selftext = title, selftext
+            rows.insert(0, self._signed(post, value, match, "post_"))
+        self._signed(row, value, match)
+        if place.is_post or rows[1:]:
+            self._posts = self._posts if len(self._posts) < REMEMBERED_POSTS else set()
+            self._posts.add(thread)
+        self.usage.add(flat, place.by_address)
+        self.usage.unlinked += not (place.is_post or above or match.has("parent_id", "path"))
+        self.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
+        return place, rows
+
+    def _body(self, flat: Flat, value: dict[str, Any]) -> str | None:
+        if html := _text(value.get("html")):
+            from debategraph.formats.markup import markdown  # slow to import
+
+            body: str | None = markdown(html).replace("&", "&amp;")  # entities are decoded later
+        else:
+            body = _text(value.get("text"))
+            self.usage.in_html += bool(body and ("<p>" in body or "<br" in body))
+        marks = (str(flat.cells.get(key)).lower() for key in flat.match.fields.get("deleted", ()))
+        is_blank = not (body or value.get("title") or value.get("selftext"))
+        return "[deleted]" if is_blank and any(mark in ("true", "1") for mark in marks) else body
+
+    def _kept(self, flat: Flat) -> str | None:
+        """The user's own columns, as JSON."""
+        keys = {name: flat.match.by_name.get(plain_name(name)) for name in self.settings.keep}
+        kept = {name: flat.cells[key] for name, key in keys.items() if key in flat.cells}
+        return json.dumps(kept, default=str) if keys else None
+
+    def _signed(self, row: Row, value: dict[str, Any], match: Match, prefix: str = "") -> Row:
+        """``row`` with the author, time and score of the fields that have this prefix."""
+        row.author = _text(value.get(f"{prefix}author"))
+        row.score = self._number(f"{prefix}score", match, parse_number, value)
+        row.created_utc = day = self._number(f"{prefix}created_utc", match, self._times.read, value)
+        if day is not None and "time_of_day" in value and not prefix:
+            row.created_utc = (
+                self._number("time_of_day", match, partial(self._times.at, day), value) or day
             )
-            setattr(row, field, number)
+        return row
+
+    def _number(
+        self, field: str, match: Match, parse: Callable[[Any], float | None], value: dict[str, Any]
+    ) -> float | None:
+        try:
+            return parse(value.get(field))
         except ValueError as error:
-            if strict:
-                raise ValueError(f"column {fields[field]!r}: {error}") from error
-            report.repaired[f"unreadable_{field}"] += 1
-    row.extra = kept_columns(record, settings.keep)
-    report.repaired["lone_surrogate"] += mend_surrogates(row)
-    return row
-
-
-def kept_columns(record: Mapping[str, Any], keep: Iterable[str]) -> str | None:
-    """The user's own columns, as JSON."""
-    if not keep:
-        return None
-    values = {plain_name(key): value for key, value in record.items()}
-    kept = {name: values[plain_name(name)] for name in keep if plain_name(name) in values}
-    return json.dumps(kept, default=str)
+            key = (match.fields.get(field) or match.fields[f"post_{field}"])[0]
+            if self.in_table and field in ("created_utc", "score"):
+                raise ValueError(f"column {key!r}: {error}") from error
+            self.report.repaired[f"unreadable_{field}"] += 1
+            self.usage.faults.setdefault(
+                key, f"what is unreadable in {key!r} was left out: {error}"
+            )
+            return None
 
 
 def _text(value: Any) -> str | None:

@@ -9,7 +9,10 @@ MAX_NOTES = 50
 
 @dataclass
 class ReadReport:
-    """``rows`` read = posts + comments kept + all of ``dropped``. Repaired rows are kept rows."""
+    """``rows`` read = posts + comments kept + all of ``dropped``. Repaired rows are kept rows.
+
+    ``mappings`` say which column was taken for what. ``warnings`` say why the result looks wrong.
+    """
 
     rows: int = 0
     threads: int = 0
@@ -22,21 +25,29 @@ class ReadReport:
     repaired: Counter[str] = field(default_factory=Counter)
     files: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    columns: set[str] = field(default_factory=set)  # those met, while any were asked for by name
+    mappings: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Not stored: the plain names of the columns met, and counts taken before the filters.
+    columns: set[str] = field(default_factory=set)
+    found: Counter[str] = field(default_factory=Counter)
 
     def note(self, message: str) -> None:
         if message and len(self.notes) < MAX_NOTES:
             self.notes.append(message)
 
-    def reject(self, reason: str, message: str = "") -> None:
-        """Count a row that its reader does not pass on."""
-        self.rows += 1
-        self.dropped[reason] += 1
+    def warn(self, message: str) -> None:
+        if len(self.warnings) < MAX_NOTES:
+            self.warnings.append(message)
+
+    def reject(self, reason: str, message: str = "", count: int = 1) -> None:
+        """Count rows that their reader does not pass on."""
+        self.rows += count
+        self.dropped[reason] += count
         self.note(message)
 
     def as_dict(self) -> dict[str, Any]:
         counts = {name: dict(sorted((+getattr(self, name)).items())) for name in _COUNTERS}
-        return {name: value for name, value in vars(self).items() if name != "columns"} | counts
+        return {k: v for k, v in vars(self).items() if k not in ("columns", "found")} | counts
 
 
 _COUNTERS = ("dropped", "repaired")

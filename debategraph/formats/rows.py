@@ -13,6 +13,8 @@ class Row(msgspec.Struct, gc=False):
 
     A row is a post if its id starts with ``t3_``, or if it has no parent and names no other
     thread. A row with an ``annotation`` keeps its text verbatim, since offsets point into it.
+    Rows that a file holds together as one thread share a ``scope``. An ``implied`` post is known
+    only from what its comments' rows repeat of it.
     """
 
     id: str
@@ -27,12 +29,13 @@ class Row(msgspec.Struct, gc=False):
     score: float | None = None
     annotation: str | None = msgspec.field(default=None, name="debategraph.annotation")
     extra: str | None = msgspec.field(default=None, name="debategraph.extra")
+    scope: int | None = msgspec.field(default=None, name="debategraph.scope")
+    implied: bool | None = msgspec.field(default=None, name="debategraph.implied")
 
 
-ROW_SCHEMA = pa.schema(
-    (name, pa.float64() if name in ("created_utc", "score") else pa.string())
-    for name in Row.__struct_fields__
-)
+_NOT_TEXT = {"created_utc": "double", "score": "double", "scope": "int64", "implied": "bool"}
+ROW_SCHEMA = pa.schema((name, _NOT_TEXT.get(name, "string")) for name in Row.__struct_fields__)
+_TEXTS = [name for name in Row.__struct_fields__ if name not in _NOT_TEXT]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -52,21 +55,15 @@ def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def to_table(rows: Sequence[Row]) -> pa.Table:
-    cells = list(zip(*map(attrgetter(*ROW_SCHEMA.names), rows), strict=True)) or [()] * len(
-        ROW_SCHEMA
-    )
-    columns = [
-        pa.array(column, field.type) for column, field in zip(cells, ROW_SCHEMA, strict=True)
-    ]
+    columns = [pa.array(list(map(attrgetter(f.name), rows)), f.type) for f in ROW_SCHEMA]
     return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
 
 
 def mend_surrogates(row: Row) -> bool:
     """Put U+FFFD for each half of a surrogate pair, which UTF-8 cannot hold. True if any."""
     mended = False
-    for name in Row.__struct_fields__:
-        value = getattr(row, name)
-        if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+    for name in _TEXTS:
+        if (value := getattr(row, name)) and not value.isascii() and _SURROGATE.search(value):
             setattr(row, name, _SURROGATE.sub("\ufffd", value))
             mended = True
     return mended

@@ -1,5 +1,6 @@
 """How input is read, and which threads are kept."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from debategraph.errors import DebateGraphError, unknown
@@ -16,6 +17,15 @@ FIELDS = (
     "subreddit",
     "created_utc",
     "score",
+    "time_of_day",
+    "html",
+    "address",
+    "path",
+    "replies",
+    "deleted",
+    "post_author",
+    "post_created_utc",
+    "post_score",
 )
 _FIELD_ALIASES = {
     "body": "text",
@@ -23,6 +33,8 @@ _FIELD_ALIASES = {
     "thread": "thread_id",
     "parent": "parent_id",
     "time": "created_utc",
+    "permalink": "address",
+    "url": "address",
 }
 
 
@@ -32,6 +44,7 @@ class ReadSettings:
 
     Attributes:
         columns: (field, column) pairs, for names that are not recognised; a dict will do.
+            In JSON a column is a key, or a path of keys like ``user.name``.
         keep: columns of the dump to carry along, as labels or info scores.
         day_first: how to read a date like 01/02/2024. None refuses it.
         keep_partial: keep what comes before the damage in a truncated archive.
@@ -56,14 +69,13 @@ class ReadSettings:
     anonymise: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        columns = {
-            _FIELD_ALIASES.get(k.lower(), k.lower()): v for k, v in dict(self.columns).items()
-        }
-        for name in columns.keys() - set(FIELDS):
+        pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
+        columns = [(_FIELD_ALIASES.get(k.lower(), k.lower()), v) for k, v in pairs]
+        for name in dict(columns).keys() - set(FIELDS):
             raise unknown("field", name, FIELDS)
         keep, subreddits = ([v] if isinstance(v, str) else v for v in (self.keep, self.subreddits))
         names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
-        vars(self).update(columns=tuple(columns.items()), keep=tuple(keep), subreddits=tuple(names))
+        vars(self).update(columns=tuple(columns), keep=tuple(keep), subreddits=tuple(names))
         at_least(self, 1, "max_threads", "sample")
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":

@@ -73,6 +73,7 @@ def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
         first = next((line.strip() for line in top if line.strip()), "")
         raise DebateGraphError(f"{path}: no header with {needs}; the file starts {first[:80]!r}")
     number, separator, names = header
+    columns = {name: names.index(name) for name in names}  # of two alike, the first
     padded = f"{separator} " in top[number]  # "a, b, c", where a quote may follow the space
     rest = chain(top[number + 1 :], lines)
     reader, line = _cells(rest, separator, strict=True, skipinitialspace=padded), number + 2
@@ -93,7 +94,7 @@ def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
                     f"{place}: a quotation mark runs on over the rows below; double it"
                 )
             cells += [""] * (len(names) - len(cells))
-            yield place, dict(reversed(list(zip(names, cells, strict=False))))
+            yield place, {name: cells[column] for name, column in columns.items()}
     except csv.Error as error:
         raise DebateGraphError(
             f"{path}, line {line}: a quotation mark is not closed or not doubled ({error})"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
-from debategraph.formats.records import plain_name
+from debategraph.formats.fields import plain_name
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import parse_id
 

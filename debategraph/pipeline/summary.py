@@ -7,7 +7,9 @@ def _many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def read_lines(report: dict[str, Any]) -> list[str]:
+def read_lines(report: dict[str, Any], whole: bool = False) -> list[str]:
+    """Warnings first. Long lists are cut short unless they are wanted ``whole``."""
+    most = None if whole else 5
     lines = [
         f"Read {_many(report['rows'], 'row')}: kept {_many(report['comments'], 'comment')} and "
         f"{_many(report['posts'], 'post')} in {_many(report['threads'], 'thread')}"
@@ -17,7 +19,21 @@ def read_lines(report: dict[str, Any]) -> list[str]:
     for heading in ("repaired", "dropped"):
         if counts := [f"{n:,} {reason.replace('_', ' ')}" for reason, n in report[heading].items()]:
             lines.append(f"  {heading}: {', '.join(counts)}")
-    return lines + [f"  note: {note}" for note in report["notes"][:5]]
+    for entry in report.get("mappings", [])[:most]:
+        lines += _mapping_lines(entry, None if whole else 12)
+    warnings = [f"warning: {warning}" for warning in report.get("warnings", [])[:most]]
+    return warnings + lines + [f"  note: {note}" for note in report["notes"][:most]]
+
+
+def _mapping_lines(entry: dict[str, Any], most: int | None) -> list[str]:
+    """Each field with its column, in the form that ``--column`` takes."""
+    files = entry["path"] + (f" and {entry['files'] - 1:,} more" if entry["files"] > 1 else "")
+    layout = f" ({entry['layout']})" if entry["layout"] else ""
+    taken = [f"{field}={' or '.join(keys)}" for field, keys in entry["fields"].items()]
+    unread = entry["unread"][:most]
+    more = f" and {left} more" if (left := len(entry["unread"]) - len(unread)) else ""
+    lines = [f"  {files}{layout}: {', '.join(taken)}"]
+    return lines + ([f"    unread: {', '.join(unread)}{more}"] if unread else [])
 
 
 def built_lines(built: dict[str, int]) -> list[str]:

@@ -1,0 +1,64 @@
+"""What every row goes through, whatever its format, as SQL over the spooled rows."""
+
+MACROS = r"""
+CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
+CREATE MACRO given(name) AS if(length(name) <= 4 AND lower(name) IN
+    ('', 'na', 'n/a', 'nan', 'null', 'none', '<na>', '#n/a'), NULL, name);
+CREATE MACRO unprefixed(name) AS
+    CASE WHEN name ^@ 'u/' THEN name[3:] WHEN name ^@ '/u/' THEN name[4:] ELSE name END;
+-- Nan and Na are names.
+CREATE MACRO somebody(name) AS if(name NOT IN ('Nan', 'Na') AND regexp_full_match(name,
+    '(?i)[[(<]? ?(deleted([ _-](by )?(user|account))?|removed|unknown|unavailable|anonymous|'
+    || 'none|null|nil|nan|#?n/?a|undefined|\\N|-*) ?[])>]?'), NULL, name);
+-- What stands in the place of a text that was taken down.
+CREATE MACRO gone(text) AS coalesce(strlen(text) < 200 AND regexp_full_match(text,
+    '(?i)\s*(\\?\[ ?(deleted|removed)( by (user|author|moderator|mod))? ?\\?\]'
+    || '|\\?\[ ?removed by reddit.*\]|\[(unavailable|dead|flagged)\]'
+    || '|\(post (deleted|withdrawn) by author[^)]*\)|\*permanently deleted\*)\s*'), false);
+-- Reddit escapes these three alone. With &amp; last, each is decoded once.
+CREATE MACRO decoded(text) AS if(contains(text, '&'),
+    replace(replace(replace(text, '&gt;', '>'), '&lt;', '<'), '&amp;', '&'), text);
+CREATE MACRO flagged(annotation, flag) AS
+    annotation IS NOT NULL AND list_contains((annotation->'flags')::VARCHAR[], flag);
+"""
+
+
+def normalised(rows: str) -> str:
+    """A query for ``rows`` with plain ids, one text, and a thread where the row itself names one."""
+    return f"""
+WITH named AS (
+    SELECT * REPLACE (given(parent_id) AS parent_id, bare(given(link_id)) AS link_id,
+                      unprefixed(trim(author)) AS author),
+           coalesce(nullif(body, ''), selftext, '') AS content,
+           (link_id ^@ 't3_' OR (subreddit <> '' AND strlen(bare(id)) > 4)) IS TRUE AS on_reddit
+    FROM {rows}
+), judged AS (
+    SELECT *, id ^@ 't3_' OR (NOT id ^@ 't1_' AND if(parent_id IS NULL,
+                  link_id IS NULL OR link_id = id OR title <> '',
+                  title <> '' AND parent_id = id) IS TRUE) AS is_post,
+           gone(content) OR (content = '' AND gone(title)) AS is_gone
+    FROM named
+), placed AS (
+    SELECT *, if(is_post AND annotation IS NULL AND NOT gone(title),
+                 decoded(trim(coalesce(title, ''))), '') AS heading,
+           if(annotation IS NULL, if(is_gone, '', decoded(content)), content) AS words
+    FROM judged
+)
+SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(parent_id), NULL)))
+           AS thread_id,
+       bare(id) AS id, if(is_post, NULL, parent_id) AS parent_id, somebody(author) AS author,
+       if(heading = '', words, if(words = '', heading, heading || e'\\n\\n' || words)) AS text,
+       -- Past the year 5000, a time is in milli-, micro- or nanoseconds.
+       CASE WHEN NOT isfinite(created_utc) THEN NULL
+            WHEN created_utc > 1e17 THEN created_utc / 1e9
+            WHEN created_utc > 1e14 THEN created_utc / 1e6
+            WHEN created_utc > 1e11 THEN created_utc / 1e3 ELSE created_utc END AS created_utc,
+       if(isfinite(score), score, NULL) AS score, nullif(subreddit, '') AS subreddit,
+       if(annotation IS NULL, length(heading), (annotation->>'title_length')::INT)::INT
+           AS title_length,
+       flagged(annotation, 'placeholder') AS placeholder, flagged(annotation, 'orphan') AS orphan,
+       is_gone OR flagged(annotation, 'deleted') AS deleted,
+       annotation, extra, is_post, position,
+       implied IS TRUE AS implied, on_reddit, source, coalesce(scope, 0) AS scope
+FROM placed
+"""
