@@ -1,7 +1,13 @@
-"""``ingest`` on full-width Pushshift rows: against a plain loop, and from one to ten million comments."""
+"""``ingest`` on full-width Pushshift rows: against a plain loop, and from one to ten million comments.
+
+With ``--baseline FOLDER``, the CPU time against the copy of the package in that folder instead.
+"""
 
 import io
 import json
+import os
+import resource
+import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -9,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import zstandard
 
-from benchmarks.common import arguments, command_cost, seconds, table
+from benchmarks.common import arguments, command_cost, seconds, spread, table
 from benchmarks.data import csv_rows
 from debategraph.formats.archives import read_line_blocks
 
@@ -49,9 +55,35 @@ def plain_loop(path: Path) -> None:
         threads[row["link_id"]].append((row["id"], row["parent_id"], row["author"], row["body"]))
 
 
+def cpu_seconds(package: Path, dump: Path) -> float:
+    """User and system time of ``ingest``, as the package in this folder does it."""
+    command = [sys.executable, "-m", "debategraph", "ingest", dump, "-o", "c", "--overwrite"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    environment = os.environ | {"PYTHONPATH": str(package.resolve())}
+    subprocess.run(command, check=True, cwd=dump.parent, env=environment, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def compare(lines: bytes, comments: int, baseline: Path, repeats: int) -> None:
+    """The two take turns, so that a busy machine slows both alike."""
+    packages = {"baseline": baseline, "this": Path(__file__).parents[1]}
+    with TemporaryDirectory() as folder:
+        count = write_dump(lines, dump := Path(folder, "dump.zst"), comments)
+        turns = [[cpu_seconds(path, dump) for path in packages.values()] for _ in range(repeats)]
+    times = zip(packages, zip(*turns, strict=True), strict=True)
+    table(
+        ["Package", "Comments", "CPU seconds", "Least"],
+        [[name, f"{count:,}", spread(own), min(own)] for name, own in times],
+    )
+
+
 def main() -> None:
-    args, rows = arguments(__doc__, small=1_000_000, large=10_000_000), []
-    lines = full_width_lines(args.data)
+    args = arguments(__doc__, small=1_000_000, large=10_000_000, baseline=None, repeats=3)
+    lines, rows = full_width_lines(args.data), []
+    if args.baseline:
+        compare(lines, args.small, args.baseline, args.repeats)
+        return
     for size in filter(None, (args.small, args.large)):
         with TemporaryDirectory() as folder:
             count = write_dump(lines, dump := Path(folder, "dump.zst"), size)

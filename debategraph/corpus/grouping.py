@@ -1,6 +1,5 @@
 """Group rows by thread, on disk, in bounded memory."""
 
-import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import starmap
@@ -35,19 +34,16 @@ def group_by_thread(
     """
     spool = scratch.resolve() / "rows.parquet"
     sources = _spool(batches, spool)
-    # DuckDB reads a database's path as an address, and a table's as a pattern. So the database has
-    # no file, only room to spill; and a ? stands for each special character, which is safe since
-    # the scratch folder's name is unique.
+    # The database has no file, only room to spill, since DuckDB misreads a ? or \ in its path.
     config = {
         "memory_limit": MEMORY_LIMIT,
         "temp_directory": str(spool.parent / "sort"),
         "threads": 2,
     }
-    pattern = re.sub(r"[*\[\\]", "?", spool.as_posix())
     try:
         with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
             db.execute("SET enable_progress_bar = false")
-            db.read_parquet(pattern, hive_partitioning=False).create_view("spool")
+            db.read_parquet(str(spool), hive_partitioning=False).create_view("spool")
             db.execute(MACROS)
             rows = identified(db, sources, report)
             order = "thread_id" if seed is None else f"md5('{seed:d}:' || thread_id)"

@@ -84,7 +84,7 @@ def corpus_rows(folder: Path) -> Iterator[Row]:
 def _stored_rows(folder: Path) -> Iterator[dict[str, Any]]:
     for part in CORPUS.read(folder)["parts"]:
         try:
-            with pq.ParquetFile(folder / part, page_checksum_verification=True) as file:
+            with pq.ParquetFile(folder.absolute() / part, page_checksum_verification=True) as file:
                 for batch in file.iter_batches(4096):
                     yield from batch.to_pylist()
         except (OSError, ValueError) as error:

@@ -89,7 +89,7 @@ LAYOUTS = (
     Layout(
         "Hacker News",
         "created_at_i author",
-        {"id": "objectID id", "html": "comment_text text story_text", "score": "points"}
+        {"id": "objectID id", "html": "text story_text comment_text", "score": "points"}
         | {"title": "title story_title", "selftext": "", "address": ""},
     ),
     Layout(

@@ -153,6 +153,9 @@ def _unwrapped(item: _Item, flat: Flat, records: RecordReader) -> list[_Item] | 
     name = value.get("thread_id") or (flat.match.name("id") == "id" and value["id"])
     if flat.replies and item.above is None and name and isinstance(name, str | int):
         item = _in_new_scope(replace(item, above=Place(None, parse_id(name))), records)
+        records.usage.take(
+            "thread_id", flat.match.fields.get("thread_id") or flat.match.fields["id"]
+        )
     if layout.inside:
         held = item.value.get(layout.inside, flat.replies.get(layout.inside))
         records.usage.layout = records.usage.layout or layout.name
@@ -171,7 +174,7 @@ def _unwrapped(item: _Item, flat: Flat, records: RecordReader) -> list[_Item] | 
     }
     if not parts and (item.value or item.above is None):
         return None
-    records.usage.meet(k for k, v in item.value.items() if isinstance(v, dict) and k not in parts)
+    records.usage.meet(key for key in flat.cells if key.partition(".")[0] not in parts)
     records.usage.names.update(map(plain_name, parts))
     return [item.inner(held, key if is_keyed else None) for key, held in parts.items()]
 

@@ -248,6 +248,18 @@ def test_a_truncated_archive_is_an_error_unless_its_start_will_do(tmp_path, comp
     assert report["repaired"]["damaged_file"] == 1
 
 
+def test_an_archive_that_is_corrupt_in_its_middle_keeps_all_before_that(tmp_path):
+    rows = ndjson([comment(f"c{i}", body=str(i**5)) for i in range(6000)])
+    stream = zstandard.ZstdCompressor().compressobj()
+    start = stream.compress(rows) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    (tmp_path / "d").write_bytes(start + b"\xff" * 99 + stream.compress(rows) + stream.flush())
+    with pytest.raises(dg.DebateGraphError, match="--keep-partial"):
+        seen(tmp_path / "d")
+    assert (
+        len(seen(tmp_path / "d", keep_partial=True)) >= 6000
+    )  # the root, and all but the last row
+
+
 def test_an_empty_file(tmp_path):
     (tmp_path / "empty").touch()
     with pytest.raises(dg.DebateGraphError, match="empty: empty"):
@@ -345,6 +357,22 @@ def test_exports(tmp_path):
         dg.read_threads(source), dg.read_threads(tmp_path / "convokit"), strict=True
     ):
         assert (before.comments, before.relations) == (after.comments, after.relations)
+
+
+def test_exports_hold_offsets_flags_stances_and_times(tmp_path):
+    said = dg.Comment("a", "p", text="One.\r\nTwo.", created_utc=9, adus=[dg.ADU(6, 10)])
+    lost = dg.Comment("b", "p", text="x", orphan=True, stance="disagree")
+    thread = dg.Thread("p", [dg.Comment("p", placeholder=True), said, lost])
+    for name in ("g.graphml", "convokit"):
+        dg.export(thread, output=tmp_path / name)
+    nodes = nx.read_graphml(tmp_path / "g.graphml").nodes
+    assert nodes["p/t1_a"]["text"][6:10] == nodes["p/t1_a:0"]["text"] == "Two."
+    assert [nodes[f"p/t1_{name}"]["orphan"] for name in "ab"] == [False, True]
+    assert (nodes["p/t3_p"]["placeholder"], nodes["p/t1_b"]["stance"]) == (True, "disagree")
+    utterances = map(json.loads, (tmp_path / "convokit/utterances.jsonl").read_text().splitlines())
+    found = [(u["timestamp"], u["meta"]["stance"]) for u in utterances]
+    assert found == [(9, None), (9, None), (9, "disagree")]
+    assert list(dg.read_threads(tmp_path / "convokit")) == list(dg.read_threads(thread))
 
 
 @pytest.mark.skipif(not DUMPS.exists(), reason="the public dumps are not here")

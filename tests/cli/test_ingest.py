@@ -1,0 +1,58 @@
+import pytest
+from typer.testing import CliRunner
+
+import debategraph as dg
+from debategraph.cli import app
+from debategraph.corpus import preview
+from tests.helpers import SAMPLE
+
+TABLE = "id,to,user,text,mood\n1,,ida,Elms?,calm\n2,1,jo,Yes\x1b.,calm\n3,2,kim,No.,sour\n"
+
+
+def ingest(*arguments):
+    result = CliRunner().invoke(app, ["ingest", *map(str, arguments)], catch_exceptions=False)
+    return result.exit_code, result.output.splitlines()
+
+
+def test_a_warning_comes_first_and_its_option_mends_it(tmp_path):
+    (path := tmp_path / "t.csv").write_text(TABLE)
+    _, lines = ingest(path, "-o", tmp_path / "a")
+    assert lines[0].startswith("warning: no reply found")
+    assert "--column parent_id=NAME" in lines[0]
+    assert lines[2:4] == [f"  {path}: id=id, author=user, text=text", "    unread: to, mood"]
+    _, lines = ingest(path, "-o", tmp_path / "b", "--column", "parent_id=to")
+    assert lines[0] == "Read 3 rows: kept 2 comments and 1 post in 1 thread"
+
+
+def test_a_dry_run_shows_a_thread_and_writes_nothing(tmp_path):
+    (path := tmp_path / "t.csv").write_text(TABLE)
+    code, lines = ingest(path, "--dry-run", "--column", "parent=to", "-o", tmp_path / "c")
+    assert (code, list(tmp_path.iterdir())) == (0, [path])
+    assert lines[1] == f"  {path}: id=id, parent_id=to, author=user, text=text"
+    assert lines[4:8] == ["  1, by ida", "  | Elms?", "    2, by jo", "    | Yes ."]
+    assert ingest(path)[0] == 2
+
+
+def test_a_dry_run_reads_only_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "MOST_ROWS", 10)
+    (path := tmp_path / "t.csv").write_text(
+        "id,text\n" + "".join(f"{n},x\n" for n in range(3000)) + ",x"
+    )
+    code, lines = ingest(path, "--dry-run")
+    assert code == 0
+    assert "  note: read at most 10 rows of each of the first 1 files" in lines
+
+
+@pytest.mark.parametrize("name", ["why?", "a*", "[x]", "it's", 'a"b', "a\\b?", "id=5", "~", "a:b"])
+def test_any_name_will_do_for_the_output(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert ingest(*SAMPLE, "-o", name)[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert sum(len(thread.comments) for thread in dg.read_threads(name)) == 66
+
+
+def test_any_name_will_do_for_the_temporary_folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "it's [a] *?").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    assert len(list(dg.read_threads(*SAMPLE))) == 6
+    assert not list(folder.iterdir())
