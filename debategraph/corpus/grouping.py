@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import starmap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import numpy as np
@@ -34,14 +35,15 @@ def group_by_thread(
     """
     spool = scratch.resolve() / "rows.parquet"
     sources = _spool(batches, spool)
-    # The database has no file, only room to spill, since DuckDB misreads a ? or \ in its path.
-    config = {
-        "memory_limit": MEMORY_LIMIT,
-        "temp_directory": str(spool.parent / "sort"),
-        "threads": 2,
-    }
+    # DuckDB misreads a ? in the path of a database, so that has no file, only a folder to spill
+    # into. In that folder's path it takes a backslash for a slash.
+    beside = None if "\\" in spool.as_posix() else spool.parent
+    config = {"memory_limit": MEMORY_LIMIT, "threads": 2}
     try:
-        with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
+        with (
+            TemporaryDirectory(prefix="sort-", dir=beside) as spill,
+            duckdb.connect(config=config | {"temp_directory": spill}) as db,  # type: ignore[arg-type]
+        ):
             db.execute("SET enable_progress_bar = false")
             db.read_parquet(str(spool), hive_partitioning=False).create_view("spool")
             db.execute(MACROS)

@@ -29,13 +29,14 @@ _REPEATED = (
 )
 _COPIES = f"""
 CREATE TABLE copies AS
-SELECT thread_id, id, is_post, implied, on_reddit, position, source, scope, folder, file,
+SELECT thread_id, id, is_post, implied, position, source, scope, folder, file,
+       on_reddit AND NOT regexp_full_match(id, '[0-9][0-9]?[0-9]?(_[0-9]+)*') AS on_reddit,
        lower(author) AS author, created_utc AS time, gist(text[:title_length]) AS title,
        if(deleted, NULL, gist(text[title_length + 1:])) AS words
 FROM ({normalised("(FROM spool WHERE hash(bare(id)) IN (FROM repeated))")}) JOIN sources USING (source)
 """
 # Copies may differ in their text where an edit explains it: they have one time and no two authors.
-# Reddit's own ids are never reused, so there it takes two signs to tell comments apart.
+# Reddit's own ids are never reused, so there one author is sign enough. A date is no time.
 _CLASHES = """
 SELECT thread_id, first(id ORDER BY NOT clash, NOT reworded, id) AS id,
        first(sources ORDER BY NOT clash, NOT reworded, id) AS sources
@@ -44,7 +45,7 @@ FROM (
            [min(source), max(source)] AS sources, differ(title) OR differ(words) AS reworded,
            agree(time) AND (min(time) % 86400 <> 0 OR agree(author)) AS one_time,
            differ(is_post) OR if(reddit,
-               reworded AND (differ(author) OR (differ(time) AND NOT agree(author))),
+               reworded AND (differ(author) OR NOT (agree(author) OR agree(time))),
                if(one_time, reworded AND differ(author), reworded OR differ(author))) AS clash
     FROM {copies} GROUP BY thread_id, part, id, kind, implied HAVING count(*) > 1
 ) GROUP BY thread_id, part
@@ -167,7 +168,8 @@ def _split(db: DuckDBPyConnection, sources: Sequence[str], report: ReadReport) -
 
 def _labels(sources: Sequence[str]) -> pa.Table:
     """Short names for each source and for its folder, with no slash in them."""
-    paths = [Path(source).parent.resolve() / Path(source).name for source in sources]
+    whole = (Path(source).parent.resolve() / Path(source).name for source in sources)
+    paths = [Path(str(path).encode(errors="replace").decode()) for path in whole]
     steps = zip(*(path.parent.parts for path in paths), strict=False)
     shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, steps)))
     names = Counter(path.name for path in set(paths))

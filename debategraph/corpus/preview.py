@@ -36,9 +36,8 @@ def preview(inputs: Sequence[Any], settings: ReadSettings) -> tuple[dict[str, An
         write_corpus(kept_threads(inputs, batches, folder, settings, report), folder, report)
         thread = max(corpus_threads(folder), key=_how_telling)
     if report.found["cut_short"]:
-        report.notes.insert(
-            0, f"read at most {most:,} rows of each of the first {len(sources)} files"
-        )
+        note = f"only the start was read: at most {most:,} rows a file, and {MOST_FILES} files"
+        report.notes.insert(0, note)
     return report.as_dict(), thread
 
 

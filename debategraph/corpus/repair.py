@@ -70,9 +70,9 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     report.dropped["duplicate"] += int((~first).sum())
     # A later copy may have lost its author to a deleted account while it kept its text.
     kept, filled = np.argsort(order[first]), {}
-    for name in ("author", "created_utc", "score", "subreddit"):
-        known_first = np.lexsort((_mask(table[name].is_null().take(order)), key[order]))
-        filled[name] = table[name].take(order[known_first][first][kept])
+    for column in ("author", "created_utc", "score", "subreddit"):
+        known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
+        filled[column] = table[column].take(order[known_first][first][kept])
     return _with(table.take(order[first][kept]), **filled)
 
 

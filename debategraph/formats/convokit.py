@@ -29,7 +29,7 @@ def read_convokit(path: Path, records: RecordReader) -> Iterator[Row]:
         try:
             meta = record.get("meta") or {}
             place, [*_, row] = records.read(records.flatten(record))
-            about = conversations.get(place.thread or place.id, {})
+            about = conversations.get(place.thread or "", {})
             about = meta | about.get("meta", about)
         except (ValueError, TypeError, AttributeError) as error:
             records.report.reject("broken_line", f"{where}: {error}")

@@ -11,7 +11,7 @@ from debategraph.formats.layouts import LAYOUTS, Layout
 Columns = tuple[tuple[str, str], ...]
 Fields = dict[str, tuple[str, ...]]
 
-_PERSON = "author speaker user username by creator redditor commenter poster"
+_PERSON = "author speaker user username by creator redditor commenter poster owner"
 # For each field, the names that it goes by, the likeliest first.
 _NAMES = {
     "id": "id utterance_id message_id reply_id",

@@ -45,11 +45,19 @@ _CONVOKIT = {
     "subreddit": "meta.subreddit",
 }
 
+# PushshiftDumps' filter writes no header: how the first line goes, and the header that it lacks.
+_SCORE_AND_DAY, _BY_AND_LINK = r"-?\d+,\d{4}-\d\d-\d\d,", r"u/[^,]*,https://www\.reddit\.com/"
+MISSING_HEADERS = {
+    _SCORE_AND_DAY + _BY_AND_LINK: "score,created,author,link,body",
+    f"{_SCORE_AND_DAY}.*,{_BY_AND_LINK}": "score,created,title,author,link,text",
+}
+
 # The first that fits is taken.
 LAYOUTS = (
     Layout("ConvoKit", "id text reply_to meta", _CONVOKIT),
     Layout("Reddit's data export", "id permalink date ip gildings", {"address": "permalink"}),
     Layout("PRAW", "comment_id comment_parent_id comment_body"),
+    Layout("PRAW", "id name _reddit"),
     Layout("PushshiftDumps", "author score created link", {"address": "link"}),
     Layout(
         "RedditExtractoR",
@@ -98,6 +106,8 @@ LAYOUTS = (
         _LEMMY | {"path": "comment.path", "deleted": "comment.deleted comment.removed"},
     ),
     Layout("Lemmy", "post.id post.name creator.name", _LEMMY),
+    Layout("Lemmy", "id post_id path ap_id", {"path": "path"}),
+    Layout("Lemmy", "id name community_id ap_id", {"title": "name", "address": ""}),
     Layout("Lemmy", "post_view community_view", inside="post_view"),
     Layout(
         "Discourse",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -67,13 +68,18 @@ def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
             yield from rows
 
     lines_before = 0
-    for block in prefetched(read_line_blocks(path)):
+    for block in _first_line_apart(prefetched(read_line_blocks(path))):
         rows = _pushshift_rows(block) if any(trusted.values()) else None
         if rows and trusted.get(type(rows[0])):
             yield rows
         else:
             yield from in_batches(line_by_line(block, lines_before))
         lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+def _first_line_apart(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    line, end, rest = next(blocks).partition(b"\n")
+    return chain([line + end, rest], blocks)
 
 
 def _told(rows: list[Row]) -> list[tuple[str | None, float | None]]:

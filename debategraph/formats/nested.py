@@ -8,7 +8,7 @@ from typing import Any
 from debategraph.errors import DebateGraphError
 from debategraph.formats.annotated import annotated_rows, is_annotated
 from debategraph.formats.documents import documents
-from debategraph.formats.fields import TEXTS, plain_name
+from debategraph.formats.fields import TEXTS, match_fields, plain_name
 from debategraph.formats.flat import Flat
 from debategraph.formats.places import Place
 from debategraph.formats.records import RecordReader
@@ -63,6 +63,9 @@ def _read(item: _Item, where: str, records: RecordReader) -> tuple[list[Row], li
         rows = list(annotated_rows(value, records.scopes))
         records.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
         return rows, []
+    if _is_by_column(value, records):
+        labels = next(iter(value.values()))
+        return [], [item.inner({k: cells.get(n) for k, cells in value.items()}) for n in labels]
     flat, fault = records.flatten(value), "no text, title or parent"
     if value.get("kind") == "more" or (value.keys() >= _STUB and not flat.match.has(*TEXTS)):
         records.report.reject("more_stub")
@@ -79,6 +82,14 @@ def _read(item: _Item, where: str, records: RecordReader) -> tuple[list[Row], li
         records.usage.meet(flat.cells)
         records.report.reject("broken_line", f"{where}: {fault}")
     return [], inner or []
+
+
+def _is_by_column(value: dict[str, Any], records: RecordReader) -> bool:
+    """Whether this is a table as pandas writes it by default: for each column, its cells by row."""
+    if not all(isinstance(cells, dict) for cells in value.values()):
+        return False
+    match = match_fields(tuple(value), records.settings.columns)
+    return match.has("id") and match.has(*TEXTS) and len(set(map(len, value.values()))) == 1
 
 
 def _listed(item: _Item) -> list[_Item]:
@@ -114,6 +125,8 @@ def _record(item: _Item, flat: Flat, records: RecordReader) -> tuple[list[Row], 
         if held and (isinstance(held, dict) or _listed(found)):
             records.usage.take("replies", [key])
             inner.append(found)
+        elif held:
+            records.usage.meet([key])
     for key, held in flat.lists.items():
         first = _first(held, records)
         if "text" not in first or "title" in first:

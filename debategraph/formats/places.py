@@ -9,7 +9,7 @@ from debategraph.formats.addresses import Address, parse_address
 from debategraph.formats.fields import Match
 from debategraph.formats.flat import Flat
 from debategraph.formats.report import ReadReport
-from debategraph.formats.values import is_missing, parse_key
+from debategraph.formats.values import is_missing, parse_id, parse_key
 from debategraph.threads import bare_id
 
 _POST_KEYS = ("postid", "submissionid", "storyid")
@@ -35,6 +35,7 @@ class Placer:
     """Places the records of one input, in their order."""
 
     def __init__(self, report: ReadReport) -> None:
+        self.only_comments = False  # set where the input as a whole shows that
         self._report = report
         self._made_up = 0
         self._has_id_zero = False
@@ -43,8 +44,13 @@ class Placer:
         self, flat: Flat, value: dict[str, Any], above: Place | None = None, key: str | None = None
     ) -> Place:
         """``above`` is the record that holds this one, and ``key`` its name there, if it has one."""
-        match, address = flat.match, _address(flat, value)
-        place = self._as_written(value, match, address)
+        match = flat.match
+        if match.name("id") == "commentid" and is_missing(value["id"]) and value.get("title"):
+            value = value | {"id": None}  # a post's row has NA for what only comments have
+        is_comment = self.only_comments or _is_named_comment(match, value)
+        is_titled = bool(value.get("title")) and not is_comment
+        address = _address(flat, value, is_titled)
+        place = self._as_written(value, address)
         if match.layout.opener:
             return _numbered(place, match.layout.opener)
         if above and above.id:
@@ -54,51 +60,48 @@ class Placer:
             place.by_address = True
             place.id, place.thread = place.id or address.comment, place.thread or address.thread
             place.subreddit = address.subreddit if _same(place.thread, address.thread) else None
-        is_titled = bool(value.get("title")) and not _is_comment(match, value)
-        if above and not (place.thread or is_titled or (place.parent or "").startswith("t3_")):
-            place.thread = above.thread
+        if place.parent and place.parent.startswith("t3_"):
+            place.thread = place.thread or place.parent
+        if above and not is_titled:
+            place.thread = place.thread or above.thread
         if not place.id:
-            place.id = self._missing_id(place, flat, value, key)
-        if not place.thread and value.get("title") and _is_comment(match, value):
+            opens = bool(value.get("title") or value.get("selftext")) and not is_comment
+            named = (opens and not place.parent and place.thread) or key
+            place.id = named or self._made_up_id(place, flat, value)
+        if not place.thread and value.get("title") and is_comment:
             place.thread = _thread_of_title(place.parent, match, value)
-        place.is_post = _is_post(place, match, value)
+        place.is_post = _is_post(place, match, value.get("title"), is_comment)
         place.thread = place.thread or (place.id if place.is_post else None)
         return place
 
-    def _as_written(self, value: dict[str, Any], match: Match, address: Address | None) -> Place:
+    def _as_written(self, value: dict[str, Any], address: Address | None) -> Place:
         thread = _id(value.get("thread_id"), address and address.thread, of_thread=True)
         name = _id(value.get("id"), address and (address.comment or address.thread))
         parent = _id(value.get("parent_id"))
-        if path := _id(value.get("path")):
+        if path := parse_id(value.get("path")):
             name, parent = _along(path, name)
         self._has_id_zero |= name == "0"
         if is_missing(parent) or parent == "-1" or (parent == "0" and not self._has_id_zero):
             parent = None
-        if match.name("id") == "commentid" and is_missing(name) and is_missing(value.get("text")):
-            name = None  # the row of a post, with NA for what comments have
         return Place(name, None if is_missing(thread) else thread, parent)
 
-    def _missing_id(self, place: Place, flat: Flat, value: dict[str, Any], key: str | None) -> str:
-        opens = bool(value.get("title") or value.get("selftext"))
-        if place.thread and opens and not place.parent and not _is_comment(flat.match, value):
-            return place.thread
-        if key:
-            return key
-        holds_replies = flat.replies and (opens or flat.match.has("author"))
-        if flat.match.has("id") or not (place.thread or place.parent or holds_replies):
-            raise ValueError("no id")
+    def _made_up_id(self, place: Place, flat: Flat, value: dict[str, Any]) -> str:
+        """For a record that has no key for an id, but has a place."""
+        is_placed = place.thread or place.parent
+        heads_replies = flat.replies and flat.match.has("title", "selftext", "author")
+        if flat.match.has("id") or not (is_placed or heads_replies):
+            raise ValueError("no id" + ", and no address on Reddit" * flat.match.has("address"))
         self._made_up += 1
         self._report.repaired["made_up_id"] += 1
         name = _digest(place.thread, place.parent, *value.values())
-        return f"{self._made_up}-{name[:6]}" if place.thread or place.parent else name
+        return f"{self._made_up}-{name[:6]}" if is_placed else name
 
 
 def _thread_of_title(parent: str | None, match: Match, value: dict[str, Any]) -> str | None:
     """The thread of a comment that repeats its post's title, but not its id."""
-    if parent and parent.startswith(("t1_", "t3_")):
-        return parent if parent.startswith("t3_") else None
-    if match.has("parent_id") and match.name("title") in ("title", "commenttitle"):
-        return None  # each message has a subject line
+    has_subjects = match.has("parent_id") and match.name("title") in ("title", "commenttitle")
+    if has_subjects or (parent or "").startswith("t1_"):
+        return None  # its parent leads to its thread
     return _digest(*map(value.get, ("title", "selftext", "post_author", "post_created_utc")))
 
 
@@ -137,43 +140,44 @@ def _numbered(place: Place, opener: str) -> Place:
     return Place(place.id, place.thread, parent or (place.thread and f"t3_{place.thread}"))
 
 
-def _address(flat: Flat, value: dict[str, Any]) -> Address | None:
+def _address(flat: Flat, value: dict[str, Any], is_titled: bool) -> Address | None:
     """The record's own address. A post's ``url`` may lead to any other thread."""
-    match = flat.match
-    for key in match.fields.get("address", ()):
-        if not (address := parse_address(flat.cells.get(key))):
-            continue
-        name = str(value.get("id") or value.get("thread_id") or "")
-        may_lead_away = name and value.get("title") and not _is_comment(match, value)
-        is_own = _same(name, address.comment or address.thread) or "permalink" in key.lower()
-        if is_own or not may_lead_away or value.get("parent_id"):
+    name = str(value.get("id") or value.get("thread_id") or "")
+    may_lead_away = is_titled and name and not value.get("parent_id")
+    for key in flat.match.fields.get("address", ()):
+        if (address := parse_address(flat.cells.get(key))) and (
+            not may_lead_away
+            or "permalink" in key.lower()
+            or _same(name, address.comment or address.thread)
+        ):
             return address
     return None
 
 
-def _is_comment(match: Match, value: dict[str, Any]) -> bool:
+def _is_named_comment(match: Match, value: dict[str, Any]) -> bool:
     """Whether the names of the columns say so, as ``comment_body`` does."""
-    text = "html" if match.has("html") else "text"
     if match.name("id") == "commentid":
-        return not is_missing(value.get("id"))
+        return value["id"] not in (None, "")
+    text = "html" if match.has("html") else "text"
     return match.name(text).startswith("comment") and not is_missing(value.get(text))
 
 
-def _is_post(place: Place, match: Match, value: dict[str, Any]) -> bool:
-    name, title = place.id or "", value.get("title")
+def _is_post(place: Place, match: Match, title: Any, is_comment: bool) -> bool:
+    name, has_text = place.id or "", match.has("text", "html")
     if name.startswith(("t1_", "t3_")):
         return name.startswith("t3_")
     if place.parent:
         return bool(title) and place.parent == name
+    if not place.thread:
+        return True
     keyed_by_post = match.name("thread_id") in _POST_KEYS
-    if not place.thread or _same(name, place.thread):
-        # A database numbers its posts and its comments separately.
-        numbered = keyed_by_post and place.thread and name.isdecimal() and match.has("id")
-        is_comment = _is_comment(match, value) if match.has("title") else match.has("text", "html")
-        return not (numbered and is_comment)
-    if is_missing(title) or _is_comment(match, value):
+    if _same(name, place.thread):  # but a database numbers its posts and its comments separately
+        is_numbered = keyed_by_post and name.isdecimal() and match.has("id")
+        return not (is_numbered and (is_comment if match.has("title") else has_text))
+    if is_missing(title) or is_comment:
         return False
-    if not match.has("text", "html"):
+    # A title makes a post, unless it is one that each comment repeats.
+    if not has_text:
         return match.name("id") != "postid" or match.name("title") in ("title", "posttitle")
     repeats = keyed_by_post or match.name("thread_id") in ("id", "linkid")
     return not repeats and match.name("title") == "title"

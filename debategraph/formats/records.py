@@ -13,7 +13,7 @@ from debategraph.formats.rows import Row, mend_surrogates
 from debategraph.formats.settings import ReadSettings
 from debategraph.formats.times import Times
 from debategraph.formats.usage import Usage
-from debategraph.formats.values import parse_number
+from debategraph.formats.values import is_missing, parse_number
 from debategraph.threads import bare_id
 
 _EMPTY = (None, "")
@@ -30,7 +30,7 @@ class RecordReader:
         self.settings, self.report, self.in_table = settings, report, in_table
         self.usage = Usage(settings.keep)
         self.scopes = 0
-        self._placer = Placer(report)
+        self.placer = Placer(report)
         self._times = Times(settings.day_first, None if in_table else False)
         self._posts: set[str] = set()
 
@@ -48,7 +48,7 @@ class RecordReader:
         Raises ValueError, with the cause, for a record that is no post or comment.
         """
         value, match = flat.values(), flat.match
-        place = self._placer.place(flat, value, above, key)
+        place = self.placer.place(flat, value, above, key)
         title, selftext = _text(value.get("title")), _text(value.get("selftext"))
         subreddit = _text(value.get("subreddit")) or place.subreddit
         row = Row(place.full_name, place.thread, place.parent, subreddit=subreddit)
@@ -59,7 +59,7 @@ class RecordReader:
         if place.is_post:
             row.title, row.selftext = title, selftext
             value |= {f: value.get(t) for f, t in OF_POST.items() if value.get(f) in _EMPTY}
-        elif title and thread and thread not in self._posts:
+        elif not is_missing(title) and thread and thread not in self._posts:
             post = Row(f"t3_{thread}", place.thread, subreddit=subreddit, implied=True)
             post.title, post.selftext = title, selftext
             rows.insert(0, self._signed(post, value, match, "post_"))

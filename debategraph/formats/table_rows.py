@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from debategraph.formats.settings import ReadSettings
 from debategraph.formats.tables import Record, named_records, read_table
 
 NEEDS = "columns for the id and the text (name others like --column text=Message)"
+LOOK_AHEAD = 200  # rows
 _SUBSTANCE = (*TEXTS, "parent_id", "thread_id", "address")
 _POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -63,7 +65,9 @@ def read_frame(table: Any, records: RecordReader) -> Iterator[Row]:
 
 
 def _rows(table: Iterable[Record], records: RecordReader) -> Iterator[Row]:
-    for where, record in table:
+    first = list(islice(rest := iter(table), LOOK_AHEAD))
+    records.placer.only_comments = _repeat_their_post([row for _, row in first], records.settings)
+    for where, record in chain(first, rest):
         fields = match_fields(tuple(record), records.settings.columns).fields
         if all(record[key] in (None, "") for f in _SUBSTANCE for key in fields.get(f, ())):
             records.report.reject(
@@ -77,3 +81,15 @@ def _rows(table: Iterable[Record], records: RecordReader) -> Iterator[Row]:
                 f"{where}: the score {score} was read as a decimal, not as thousands"
             )
         yield from nested_rows(record, where, records)
+
+
+def _repeat_their_post(rows: list[dict[str, Any]], settings: ReadSettings) -> bool:
+    """Whether rows that name no thread or parent are comments all the same, under a few titles."""
+    match = match_fields(tuple(rows[0] if rows else ()), settings.columns)
+    of_post = match.has("title") and (match.name("title") != "title" or match.has("address"))
+    if not (of_post and match.has("text", "html")) or match.has("thread_id", "parent_id", "path"):
+        return False
+    keys = match.fields["title"] + (
+        match.fields["address"] if match.name("title") == "title" else ()
+    )
+    return 2 * len({tuple(str(row[key]) for key in keys) for row in rows}) <= len(rows)

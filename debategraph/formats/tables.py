@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.archives import MAX_LINE_BYTES, decode, read_head, read_line_blocks
+from debategraph.formats.layouts import MISSING_HEADERS
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN = 50  # lines; a title and notes may stand above the header
@@ -56,8 +58,11 @@ def named_records(
 def find_header(
     lines: list[str], is_header: Callable[[list[str]], bool]
 ) -> tuple[int, str, list[str]] | None:
-    """The header's place among ``lines``, its separator, and its names."""
+    """The header's place among ``lines``, its separator, and its names. One left out is at -1."""
     csv.field_size_limit(MAX_LINE_BYTES)
+    for start, header in MISSING_HEADERS.items():
+        if lines and re.match(start, lines[0]) and is_header(header.split(",")):
+            return -1, ",", header.split(",")
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells: list[str] = next(_cells([line], separator, skipinitialspace=True), [])
@@ -74,7 +79,8 @@ def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -
         raise DebateGraphError(f"{path}: no header with {needs}; the file starts {first[:80]!r}")
     number, separator, names = header
     columns = {name: names.index(name) for name in names}  # of two alike, the first
-    padded = f"{separator} " in top[number]  # "a, b, c", where a quote may follow the space
+    # In "a, b, c" a quote may follow the space.
+    padded = number >= 0 and f"{separator} " in top[number]
     rest = chain(top[number + 1 :], lines)
     reader, line = _cells(rest, separator, strict=True, skipinitialspace=padded), number + 2
     try:

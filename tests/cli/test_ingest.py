@@ -40,7 +40,7 @@ def test_a_dry_run_reads_only_the_start(tmp_path, monkeypatch):
     )
     code, lines = ingest(path, "--dry-run")
     assert code == 0
-    assert "  note: read at most 10 rows of each of the first 1 files" in lines
+    assert "  note: only the start was read: at most 10 rows a file, and 50 files" in lines
 
 
 @pytest.mark.parametrize("name", ["why?", "a*", "[x]", "it's", 'a"b', "a\\b?", "id=5", "~", "a:b"])

@@ -70,6 +70,12 @@ def test_an_edit_is_the_same_comment(tmp_path):
     assert texts(write_rows(tmp_path / "d", rows)) == {"p": ["Title\n\nBody", "Yes."]}
 
 
+def test_row_numbers_in_a_reddit_thread_are_not_reddits_ids(tmp_path):
+    rows = "comment_id,link_id,author,body\n0,t3_aa,jo,{}\n"
+    found = texts(files(tmp_path, {name: rows.format(name) for name in "ab"}))
+    assert found == {"aa@a": ["", "a"], "aa@b": ["", "b"]}
+
+
 def test_a_post_wins_over_what_its_comments_repeat_of_it(tmp_path):
     comments = "id,post_id,parent_id,title,text\nc,p,p,Re: Elms?,Yes.\n"
     found = texts(files(tmp_path, {"a": "id,title,text\np,Elms?,Or not.", "b": comments}))

@@ -124,6 +124,43 @@ LAYOUTS = {
         ],
         WHOLE[:2],
     ),
+    "PushshiftDumps, filtered": (
+        [
+            f"1,2024-04-06,{TITLE},u/ida,{URL},{BODY}\r\n",
+            f'-1,2024-04-06,u/jo,{URL}x1/,"{ONE}"\r\n',
+        ],
+        WHOLE[:2],
+    ),
+    "posts and comments in one table of R's": (
+        [
+            table(
+                "post_id,comment_id,parent_id,title,body,author,time",
+                ["p", "x1", "t3_p", "NA", ONE, "jo", T + 60],
+                ["p", "NA", "NA", TITLE, BODY, "ida", T],
+            )
+        ],
+        WHOLE[:2],
+    ),
+    "a title that only its repeating gives away": (
+        [
+            table(
+                "id,title,url,user,body,time",
+                *([t, TITLE, URL, "jo", ONE, t] for t in (T + 60, T + 99)),
+            )
+        ],
+        [TITLE_ONLY[0], WHOLE[1], WHOLE[1]],
+    ),
+    "pandas' JSON": (
+        [
+            pd.DataFrame(
+                [
+                    {"id": 1, "title": TITLE, "body": BODY, "author": "ida"},
+                    {"id": 2, "parent_id": 1, "body": ONE, "author": "jo", "time": T + 60},
+                ]
+            ).to_json()
+        ],
+        WHOLE[:2],
+    ),
     "RedditExtractoR": (
         [
             table(
@@ -354,7 +391,9 @@ def test_each_layout_gives_the_discussion(tmp_path, name):
     assert outline(tmp_path / "c") == expected
     assert set(report["dropped"]) <= {"duplicate"}
     time = next(dg.read_threads(tmp_path / "c")).comments[1].created_utc
-    assert time == (T - 36_000 if name == "RedditExtractoR 2" else T + 60)
+    assert time == (
+        T - 36_000 if name in ("RedditExtractoR 2", "PushshiftDumps, filtered") else T + 60
+    )
 
 
 def test_any_path_of_json_can_be_mapped_or_kept(tmp_path):
