@@ -73,9 +73,8 @@ _MARKS = [(layout, set(map(plain_name, layout.marks.split()))) for layout in LAY
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """How records with these ``keys`` are read. Of a field's keys, the first with a value counts."""
+    """How records with one set of keys are read. Of a field's keys, the first with a value counts."""
 
-    keys: tuple[str, ...]
     by_name: dict[str, str]
     fields: Fields
     layout: Layout
@@ -111,7 +110,7 @@ def match_fields(keys: tuple[str, ...], columns: Columns = ()) -> Match:
         fields.setdefault("text", ())
     taken = _taken(fields)
     _guess(fields, {name: key for name, key in by_name.items() if key not in taken})
-    return Match(keys, inner | by_name, {f: found for f, found in fields.items() if found}, layout)
+    return Match(inner | by_name, {f: found for f, found in fields.items() if found}, layout)
 
 
 def _taken(fields: Fields) -> set[str]:

@@ -9,6 +9,7 @@ from debategraph.formats.fields import Match, match_fields, plain_name
 from debategraph.formats.settings import ReadSettings
 
 OPENED_LEVELS = 3  # deeper objects, and lists, are opened only where the user names a path
+_CONTAINERS = (dict, list)
 _REPLIES = re.compile(
     r"(comments|replies|children)\W*$|(^|\.)(kids|answers|responses|posts|messages)$", re.IGNORECASE
 )
@@ -34,7 +35,8 @@ class Flat:
         return values
 
 
-def flatten(record: dict[str, Any], settings: ReadSettings) -> Flat:
+def flatten(record: dict[str, Any], settings: ReadSettings, ordered: bool) -> Flat:
+    """Unless keys are ``ordered``, as columns are, records that only shuffle them share a match."""
     cells: dict[str, Any] = {}
     replies: dict[str, Any] = {}
     lists: dict[str, list[Any]] = {}
@@ -43,7 +45,7 @@ def flatten(record: dict[str, Any], settings: ReadSettings) -> Flat:
     def add(prefix: str, entries: Any, level: int) -> None:
         for key, value in entries:
             path = f"{prefix}{key}"
-            if not isinstance(value, dict | list):
+            if not isinstance(value, _CONTAINERS):
                 cells[path] = value
                 continue
             name = plain_name(path)
@@ -61,7 +63,9 @@ def flatten(record: dict[str, Any], settings: ReadSettings) -> Flat:
                 cells[path] = value
 
     add("", record.items(), 0)
-    return Flat(cells, replies, lists, match_fields((*cells, *replies, *lists), settings.columns))
+    keys = (*cells, *replies, *lists)
+    match = match_fields(keys if ordered else tuple(sorted(keys)), settings.columns)
+    return Flat(cells, replies, lists, match)
 
 
 @lru_cache(maxsize=16)

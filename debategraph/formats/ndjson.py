@@ -1,10 +1,13 @@
 """One JSON record a line: Pushshift and Arctic Shift archives, or a thread a line."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -51,12 +54,13 @@ def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
     The first comment and the first post are read in full too. That shows what the keys are, and
     whether the short way misses anything.
     """
-    fast = not (records.settings.columns or records.settings.keep)
+    keep = tuple(dict.fromkeys(records.settings.keep))
+    fast = not records.settings.columns and all(re.fullmatch(r"[a-z]\w*", name) for name in keep)
     trusted: dict[type, bool] = {}
 
     def line_by_line(block: bytes, lines_before: int) -> Iterator[Row]:
         for number, line in enumerate(block.splitlines(), start=lines_before + 1):
-            plain = _pushshift_rows(line) if fast else None
+            plain = _pushshift_rows(line, keep) if fast else None
             if plain and trusted.get(type(plain[0])):
                 yield from plain
                 continue
@@ -64,12 +68,12 @@ def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
             value = line_value(line, where, records.report)
             rows = [] if value is None else list(nested_rows(value, where, records))
             if plain:
-                trusted.setdefault(type(plain[0]), _told(plain) == _told(rows))
+                trusted.setdefault(type(plain[0]), _is_whole(plain, rows, keep))
             yield from rows
 
     lines_before = 0
     for block in _first_line_apart(prefetched(read_line_blocks(path))):
-        rows = _pushshift_rows(block) if any(trusted.values()) else None
+        rows = _pushshift_rows(block, keep) if any(trusted.values()) else None
         if rows and trusted.get(type(rows[0])):
             yield rows
         else:
@@ -82,12 +86,27 @@ def _first_line_apart(blocks: Iterator[bytes]) -> Iterator[bytes]:
     return chain([line + end, rest], blocks)
 
 
-def _told(rows: list[Row]) -> list[tuple[str | None, float | None]]:
-    return [(row.author, row.score) for row in rows]
+def _is_whole(plain: list[Row], full: list[Row], keep: tuple[str, ...]) -> bool:
+    """Whether the short way found all that the full reading did, and every column to keep."""
+    short, long = (
+        [(r.author, r.score, json.loads(r.extra or "{}")) for r in rows] for rows in (plain, full)
+    )
+    return short == long and len(short[0][2]) == len(keep)
 
 
-def _pushshift_rows(lines: bytes) -> list[Row] | None:
+def _pushshift_rows(lines: bytes, keep: tuple[str, ...]) -> list[Row] | None:
     for decoder in _DECODERS:
         with suppress(ValueError, RecursionError):
-            return decoder.decode_lines(lines)  # type: ignore[return-value]
+            rows: list[Row] = decoder.decode_lines(lines)  # type: ignore[assignment]
+            for row, kept in zip(
+                rows, _keeper(keep).decode_lines(lines) if keep else (), strict=False
+            ):
+                row.extra = msgspec.json.encode(kept).decode()
+            return rows
     return None
+
+
+@lru_cache(maxsize=4)
+def _keeper(keep: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    fields = [(name, Any, msgspec.UNSET) for name in keep]
+    return msgspec.json.Decoder(msgspec.defstruct("Kept", fields))

@@ -35,7 +35,7 @@ class RecordReader:
         self._posts: set[str] = set()
 
     def flatten(self, record: dict[str, Any]) -> Flat:
-        flat = flatten(record, self.settings)
+        flat = flatten(record, self.settings, self.in_table)
         if self._times.day_first is None:
             self._times.day_first = flat.match.layout.day_first
         return flat
@@ -80,9 +80,10 @@ class RecordReader:
         else:
             body = _text(value.get("text"))
             self.usage.in_html += bool(body and ("<p>" in body or "<br" in body))
+        if body or value.get("title") or value.get("selftext"):
+            return body
         marks = (str(flat.cells.get(key)).lower() for key in flat.match.fields.get("deleted", ()))
-        is_blank = not (body or value.get("title") or value.get("selftext"))
-        return "[deleted]" if is_blank and any(mark in ("true", "1") for mark in marks) else body
+        return "[deleted]" if any(mark in ("true", "1") for mark in marks) else body
 
     def _kept(self, flat: Flat) -> str | None:
         """The user's own columns, as JSON."""

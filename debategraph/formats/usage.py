@@ -21,13 +21,15 @@ class Usage:
     unlinked: int = 0
     in_html: int = 0
     faults: dict[str, str] = field(default_factory=dict)
-    _last: tuple[Match, bool] | None = None
+    _noted: set[tuple[Match, bool]] = field(default_factory=set)
 
     def add(self, flat: Flat, by_address: bool = False) -> None:
         """Note a record that was read."""
-        if (match := flat.match, by_address) == self._last:
+        if (match := flat.match, by_address) in self._noted:
             return
-        self._last, self.layout = (match, by_address), self.layout or match.layout.name
+        self._noted = self._noted if len(self._noted) < MAX_KEYS else set()
+        self._noted.add((match, by_address))
+        self.layout = self.layout or match.layout.name
         for name, keys in match.fields.items():
             self.take(name, keys if by_address or name != "address" else ())
         self.take("kept", filter(None, (match.by_name.get(plain_name(n)) for n in self.keep)))

@@ -6,6 +6,7 @@ from typing import Any
 
 _MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"}
 _AS_NUMBER = re.compile(r"(\d+)\.0+|(\d)e\+(0\d)|\d([.,]\d+)?[eE]\+\d+")
+_WHOLE = re.compile(r"-?[0-9]{1,20}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([, '’\xa0\u202f])\d{3}(\1\d{3})*(\.\d+)?")
 
 
@@ -45,6 +46,8 @@ def parse_key(value: Any) -> str | None:
 
 def parse_number(value: Any) -> float | None:
     """A number, with or without thousands separators or a decimal comma."""
+    if isinstance(value, str | int) and _WHOLE.fullmatch(str(value)):
+        return float(value)
     if is_missing(value):
         return None
     text = str(value).strip().replace("−", "-")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import debategraph as dg
-from tests.helpers import ndjson
+from tests.helpers import comment, ndjson
 
 URL = "https://www.reddit.com/r/parks/comments/1b2c3d/plant_limes/"
 TITLE, BODY, ONE, TWO = "Plant limes?", "They give shade.", "They drip.", "Only in June."
@@ -375,7 +375,7 @@ def written(folder, *contents):
 
 def outline(*inputs, **settings):
     [thread] = dg.read_threads(*inputs, **settings)
-    assert not any(comment.orphan for comment in thread.comments)
+    assert not any(c.orphan for c in thread.comments)
     return [(c.author, c.text, c.depth) for c in thread.comments]
 
 
@@ -486,6 +486,14 @@ def test_an_archive_whose_keys_only_begin_like_pushshifts_loses_nothing(tmp_path
     rows = [row | {"id": name, "author_name": name} for name in "abc"]
     [thread] = dg.read_threads(written(tmp_path, ndjson(rows).decode()))
     assert [(c.author, c.score) for c in thread.comments[1:]] == [(name, 3) for name in "abc"]
+
+
+@pytest.mark.parametrize("name", ["up_ratio", "Up Ratio", "upratio"])
+@pytest.mark.parametrize("values", [[1, None, {"a": "é"}], [..., 0.5, ...]])
+def test_an_archive_keeps_a_column_however_it_is_spelt(tmp_path, name, values):
+    rows = [comment(f"c{n}") | ({} if v is ... else {"up_ratio": v}) for n, v in enumerate(values)]
+    [thread] = dg.read_threads(written(tmp_path, ndjson(rows).decode()), keep=name)
+    assert [c.extra for c in thread.comments[1:]] == [{} if v is ... else {name: v} for v in values]
 
 
 @pytest.mark.parametrize(
