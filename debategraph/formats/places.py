@@ -141,16 +141,17 @@ def _numbered(place: Place, opener: str) -> Place:
 
 
 def _address(flat: Flat, value: dict[str, Any], is_titled: bool) -> Address | None:
-    """The record's own address. A post's ``url`` may lead to any other thread."""
+    """The record's own address, unless its ids are of another numbering that links rows already.
+
+    A post's ``url`` may also lead to any other thread.
+    """
     name = str(value.get("id") or value.get("thread_id") or "")
-    may_lead_away = is_titled and name and not value.get("parent_id")
+    is_reply = not is_missing(value.get("parent_id"))
     for key in flat.match.fields.get("address", ()):
-        if (address := parse_address(flat.cells.get(key))) and (
-            not may_lead_away
-            or "permalink" in key.lower()
-            or _same(name, address.comment or address.thread)
-        ):
-            return address
+        if address := parse_address(flat.cells.get(key)):
+            must_agree = name and (address.comment if is_reply else is_titled)
+            if not must_agree or _same(name.strip(), address.comment or address.thread):
+                return address
     return None
 
 

@@ -432,6 +432,12 @@ def test_a_post_that_links_to_another_thread_stays_a_post(tmp_path):
     ]
 
 
+def test_ids_of_a_database_win_over_addresses(tmp_path):
+    posts = table("id,title,body,author,permalink", [1, TITLE, BODY, "ida", URL])
+    comments = table("id,parent_id,body,author,permalink", [2, 1, ONE, "jo", URL + "x1/"])
+    assert outline(written(tmp_path, posts, comments)) == WHOLE[:2]
+
+
 def test_a_title_on_every_row_opens_the_oldest_alone(tmp_path):
     rows = [9, 2, TITLE, ONE, "jo", 2], [9, 1, TITLE, BODY, "ida", 1]
     assert (
