@@ -24,9 +24,7 @@ VARIANTS = {  # the encoder, and how its graphs are built
 
 
 def main() -> None:
-    args = arguments(
-        __doc__, work=Path("benchmark-work"), cache=None, threads=48, epochs=4, only=""
-    )
+    args = arguments(__doc__, work=Path("benchmark-work"), threads=48, epochs=4, only="")
 
     def row(name: str) -> list[str]:
         (shape, building), runs = VARIANTS[name], []

@@ -7,6 +7,7 @@ import torch
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from debategraph.reader.backbone import Backbone
+from debategraph.reader.settings import NLI_BACKBONE
 from debategraph.reader.turns import turns_of
 from debategraph.reader.windows import Window
 
@@ -61,7 +62,9 @@ def main() -> None:
     turns = [turn for t in dg.read_threads(args.data / "forum") for turn in turns_of(t)]
     pairs = [turn.texts for turn in random.Random(0).sample(turns, args.windows)]
     small = "longformer:sentence-transformers/all-MiniLM-L6-v2"
-    choices = [dg.BackboneSettings(), dg.BackboneSettings(small), dg.BackboneSettings(small, 2048)]
+    choices = [
+        dg.BackboneSettings(*own) for own in ((NLI_BACKBONE, 128), (small, 128), (small, 2048))
+    ]
     header = [
         "Backbone",
         "Context",

@@ -10,7 +10,7 @@ from debategraph.storage import BUNDLED
 
 
 def main() -> None:
-    args = arguments(__doc__, output=BUNDLED / "encoder", work=Path("benchmark-work"), cache=None)
+    args = arguments(__doc__, output=BUNDLED / "encoder", work=Path("benchmark-work"))
     forum, tuning = (
         named_graphs(args.data, args.work, f"forum-{part}") for part in ("train", "tuning")
     )

@@ -9,20 +9,17 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+FIRST_RELEASE = "d7438a5"
+
 
 def arguments(description: str | None, **defaults: Any) -> argparse.Namespace:
-    """The data folder, then one option for each default. ``cache`` keeps backbone passes on disk."""
+    """The data folder, then one option for each default."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of public data (docs/benchmarks.md)")
     for name, default in defaults.items():
         kind = Path if default is None else type(default)
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, default=default)
-    parsed = parser.parse_args()
-    if getattr(parsed, "cache", None):
-        from benchmarks.cache import cache_readings  # imports torch
-
-        cache_readings(parsed.cache)
-    return parsed
+    return parser.parse_args()
 
 
 def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
@@ -44,6 +41,18 @@ def command_cost(command: Sequence[Any]) -> tuple[float, float]:
         [sys.executable, "-Sc", code, *command], check=True, stdout=subprocess.PIPE
     )
     return time.perf_counter() - started, int(done.stdout.split()[-1]) / 1024
+
+
+def released(folder: Path, *command: Any) -> None:
+    """Run a command of the first release, unpacked into ``folder`` from this repository's history."""
+    archive = ["git", "-C", Path(__file__).parents[1], "archive", FIRST_RELEASE, "debategraph"]
+    subprocess.run(["tar", "-x"], input=subprocess.check_output(archive), cwd=folder, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "debategraph", *command],
+        cwd=folder,
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
 
 
 def spread(values: Sequence[float]) -> str:

@@ -10,10 +10,9 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.formats.exports import write_jsonl
 from debategraph.graph.settings import SpanEncoder
-from debategraph.legacy.network import STANCES
 from debategraph.reader.turns import Turn, turns_of
+from debategraph.threads import STANCES
 
 # Of forum_threads. The first are the participants task's test set.
 FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 220)}
@@ -52,9 +51,7 @@ def graphs_of(
 ) -> dg.DebateDataset:
     """The graphs of some threads, built into ``folder`` unless they are there already."""
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        write_jsonl(threads, folder.with_suffix(".jsonl"))
-        dg.build(folder.with_suffix(".jsonl"), output=folder, settings=settings)
+        dg.build(threads(), output=folder, settings=settings)
     return dg.DebateDataset(folder)
 
 

@@ -26,7 +26,7 @@ def tasks(data: Path, work: Path, **building: str) -> dict[str, tuple[Task, dg.D
 
 
 def main() -> None:
-    args = arguments(__doc__, model="bundled", work=Path("benchmark-work"), cache=None)
+    args = arguments(__doc__, model="bundled", work=Path("benchmark-work"))
     encoder = dg.DebateEncoder.from_pretrained(args.model)
     scored = (
         (name, task.score(node_vectors(graphs, encoder, task.nodes)), baseline_scores(task, graphs))

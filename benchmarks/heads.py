@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, spread, table
 from benchmarks.data import agreement_labels, csv_rows, graphs_of, named_graphs, write_rows
-from debategraph.legacy.network import STANCES
+from debategraph.threads import STANCES
 
 
 def compare(
@@ -97,7 +97,7 @@ def agreement(data: Path, work: Path) -> None:
 
 
 def main() -> None:
-    args = arguments(__doc__, work=Path("benchmark-work"), cache=None, only="")
+    args = arguments(__doc__, work=Path("benchmark-work"), only="")
     for task in (agreement, meld):
         if args.only in task.__name__:
             task(args.data, args.work)

@@ -6,19 +6,20 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from benchmarks.per_path import per_path_epoch
+from debategraph.graph.loading import Models
 from debategraph.reader.turns import chunks
 
 
 def main() -> None:
-    args, backbone = arguments(__doc__, threads=20), dg.BackboneSettings()
+    args, source = arguments(__doc__, threads=20), Models().reader()
     with TemporaryDirectory() as name:
         corpus, graphs = Path(name, "corpus"), Path(name, "graphs")
         dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))
         threads = list(dg.read_threads(corpus))
         dg.GraphBuilder()(min(threads, key=lambda thread: len(thread.comments)))  # loads the models
-        alone = seconds(lambda: [len(chunk.read(backbone)) for chunk in chunks(threads)])
+        texts = [[turn.texts for turn in chunk.turns] for chunk in chunks(threads)]
+        alone = seconds(lambda: [len(source.reader.backbone(own, source.encode)) for own in texts])
         build = seconds(lambda: dg.build(corpus, output=graphs))
-        stored = sum(path.stat().st_size for path in graphs.rglob("*.zip"))
 
         train, settings = dg.train, dg.TrainSettings(epochs=10, patience=10)
         ten = seconds(lambda: train(graphs, output=Path(name, "a"), settings=settings))
@@ -29,10 +30,6 @@ def main() -> None:
             .seconds
         )
         reference = per_path_epoch(dg.DebateDataset(graphs))
-    count = sum(len(thread.comments) for thread in threads)
-    print(
-        f"{count:,} comments, {count / build:.1f} built a second, {stored / count / 1000:.0f} kB each"
-    )
     rows = [
         ["Build", build, "The backbone alone", alone, build / alone],
         ["Ten epochs", ten, "The build", build, ten / build],

@@ -1,5 +1,6 @@
 """What every layer's settings share: checks, and updates from a file or the command line."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -13,8 +14,8 @@ S = TypeVar("S")
 
 def at_least(settings: object, least: int, *names: str) -> None:
     for name in names:
-        if (value := getattr(settings, name)) is not None and value < least:
-            raise DebateGraphError(f"{name} must be at least {least}, not {value}")
+        if (value := getattr(settings, name)) is not None and not least <= value < math.inf:
+            raise DebateGraphError(f"{name} must be a number of at least {least}, not {value}")
 
 
 def updated(settings: S, values: Mapping[str, Any]) -> S:

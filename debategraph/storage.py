@@ -1,37 +1,48 @@
-"""Atomic outputs, and the versioned JSON file that describes each stored format."""
+"""The stored formats: the versioned JSON file that describes each, and the files that are its own."""
 
-import errno
+import hashlib
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from debategraph.errors import DebateGraphError
 
 BUNDLED = Path(__file__).parent / "bundled"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of folder that debategraph stores, recognised by one JSON file in it."""
+    """A kind of folder that debategraph stores, recognised by one JSON file in it.
+
+    Attributes:
+        others: globs for the rest of what such a folder is made of.
+        keys: what the JSON file must hold, by type.
+    """
 
     name: str
     file: str
     version: int
+    others: tuple[str, ...] = ()
+    keys: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.file, *self.others)
 
     def write(self, folder: Path, content: dict[str, Any]) -> None:
         header = {"format": f"debategraph.{self.name}", "version": self.version}
         write_json(folder / self.file, header | content)
 
     def describes(self, folder: Path) -> bool:
-        try:
-            with (folder / self.file).open("rb") as file:
-                return f'"debategraph.{self.name}"'.encode() in file.read(200)
-        except OSError:
-            return False
+        """True even if the file is damaged further on, so that it can be named and replaced."""
+        mark = rf'"format"\s*:\s*"debategraph\.{self.name}"'.encode()
+        return (path := folder / self.file).is_file() and bool(re.search(mark, path.read_bytes()))
 
     def read(self, folder: Path) -> dict[str, Any]:
         path = folder / self.file
@@ -42,7 +53,7 @@ class Format:
                 f"{folder}: not a debategraph {self.name} folder (no {self.file} that says so)"
             )
         try:
-            content: dict[str, Any] = json.loads(path.read_bytes())
+            content = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
         except ValueError as error:
             raise DebateGraphError(f"{path}: damaged ({error})") from error
         if content.get("version") not in range(1, self.version + 1):
@@ -50,107 +61,101 @@ class Format:
                 f"{path}: format version {content.get('version')}, but this release reads up to "
                 f"{self.version}; upgrade debategraph"
             )
+        self._as(content, msgspec.defstruct(self.name, list(self.keys.items())), folder)
         return content
 
+    def read_as(self, folder: Path, shape: type[T]) -> T:
+        """The file as a dataclass."""
+        return self._as(self.read(folder), shape, folder)
 
-CORPUS = Format("corpus", "report.json", 1)
-GRAPHS = Format("graphs", "manifest.json", 1)
-MODEL = Format("model", "config.json", 1)
-HEAD = Format("head", "head.json", 1)
-TEXT_MODEL = Format("text-model", "config.json", 1)
-MINER = Format("miner", "config.json", 1)
+    def _as(self, content: dict[str, Any], shape: type[T], folder: Path) -> T:
+        try:
+            return msgspec.convert(content, shape)
+        except msgspec.ValidationError as error:
+            raise DebateGraphError(f"{folder / self.file}: damaged ({error})") from error
+
+
+_NUMBER = "[0-9]" * 5
+_COUNTS = dict.fromkeys(("rows", "threads", "comments", "posts", "threads_with_comments"), int)
+_BACKBONE = tuple(
+    f"backbone/{name}"
+    for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+)
+CARD = ("README.md", "metrics.jsonl")
+CORPUS = Format(
+    "corpus",
+    "report.json",
+    1,
+    (f"comments/part-{_NUMBER}.parquet",),
+    _COUNTS
+    | {"parts": list[str], "files": list[dict], "notes": list[str], "annotated": int | bool}
+    | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
+)
+GRAPHS = Format("graphs", "manifest.json", 2, ("report.json", f"shards/{_NUMBER}.zip"))
+MODEL = Format("model", "config.json", 2, ("model.safetensors",))
+HEAD = Format("head", "head.json", 1, ("head.safetensors",))
+TEXT_MODEL = Format("text-model", "config.json", 1, _BACKBONE, {"columns": list[str]})
+MINER = Format("miner", "config.json", 2, ("model.safetensors", *_BACKBONE))
 SCORES = Format("scores", "config.json", 1)
-REPORT = Format("report", "report.json", 1)
-_FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT)
-_SUBFOLDERS = ("comments", "shards", "graphs", "model", "threads", "backbone")
+REPORT = Format(
+    "report",
+    "report.json",
+    1,
+    ("report.html", "embeddings.parquet", "threads/[0-9].html", "threads/[0-9]*[0-9].html"),
+)
+CONVOKIT = Format(
+    "convokit",
+    "debategraph.json",
+    1,
+    ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
+)
+RUN_PARTS = {"graphs": GRAPHS.files, "model": (*MODEL.files, *CARD)}
+_SEAL = re.compile(r"<!-- unedited: (\w+) -->\n")
+
+
+def own_files(folder: Path) -> dict[Path, set[Path]]:
+    """What debategraph wrote in a folder, by the file that describes it."""
+    for kind in (MODEL, TEXT_MODEL, MINER):
+        if kind.describes(folder):
+            head = HEAD.files if HEAD.describes(folder) else ()
+            model = {folder / kind.file: matching(folder, (*kind.files, *head)) | _card(folder)}
+            break
+    else:
+        model = {}
+    found = {
+        folder / kind.file: matching(folder, kind.files)
+        for kind in (CORPUS, GRAPHS, CONVOKIT)
+        if kind.describes(folder)
+    }
+    if REPORT.describes(folder) and not found:  # graphs have a report too, but are no run
+        inner = [own for name in RUN_PARTS for own in own_files(folder / name).values()]
+        found[folder / REPORT.file] = matching(folder, REPORT.files).union(*inner)
+    return found | model
+
+
+def matching(folder: Path, globs: tuple[str, ...]) -> set[Path]:
+    return {path for pattern in globs for path in folder.glob(pattern)}
+
+
+def sealed(text: str) -> str:
+    """A model card with a checksum, by which it is known once its user has written in it."""
+    return f"{text}<!-- unedited: {hashlib.sha256(text.encode()).hexdigest()[:12]} -->\n"
+
+
+def _card(folder: Path) -> set[Path]:
+    """Users keep files of these names too."""
+    found = set()
+    for path in matching(folder, CARD):
+        text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+        if _SEAL.search(text):
+            ours = text == sealed(_SEAL.sub("", text))
+        else:  # the log, or the card of format 1
+            ours = bool(
+                re.match(r'\{"epoch": 0, "train"|# .*\n\nTrained with debategraph on ', text)
+            )
+        found |= {path} if ours else set()
+    return found
 
 
 def write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
-
-
-def partial_path(target: Path) -> Path:
-    """Where ``target`` is written until it is whole."""
-    return target.resolve().with_name(target.resolve().name + ".partial")
-
-
-def check_free(target: Path, overwrite: bool) -> None:
-    """Refuse an output that would replace something, unless the user asked for that."""
-    taken = any(target.iterdir()) if target.is_dir() else target.exists()
-    if taken and not overwrite:
-        raise DebateGraphError(f"{target}: already exists; choose another name or pass --overwrite")
-
-
-@contextmanager
-def staged_file(target: str | Path, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a path to write, which becomes ``target`` if the block succeeds."""
-    target = Path(target)
-    if target.is_dir():
-        raise DebateGraphError(f"{target}: is a folder; the output here is a file")
-    with _staging(target, overwrite, resumable=False) as stage:
-        yield stage
-        check_free(target, overwrite)
-        stage.replace(target)
-
-
-@contextmanager
-def staged_folder(
-    target: str | Path, overwrite: bool = False, resumable: bool = False
-) -> Iterator[Path]:
-    """Yield a folder to fill, which becomes ``target`` if the block succeeds.
-
-    Overwriting replaces only the entries that were written, so the user's own files stay.
-    A ``resumable`` stage outlives a failure, and is yielded again with what it held.
-    """
-    target = Path(target)
-    if target.is_file():
-        raise DebateGraphError(f"{target}: is a file; the output here is a folder")
-    with _staging(target, overwrite, resumable) as stage:
-        _check_ours(target)
-        stage.mkdir(exist_ok=True)
-        yield stage
-        check_free(target, overwrite)
-        if not target.exists():
-            stage.replace(target)
-            return
-        for entry in sorted(stage.iterdir()):
-            if (target / entry.name).is_dir():
-                (target / entry.name).replace(stage / f"{entry.name}.replaced")
-            entry.replace(target / entry.name)
-        shutil.rmtree(stage)
-
-
-def _check_ours(target: Path) -> None:
-    """A subfolder is replaced whole, so it must be one that debategraph wrote."""
-    taken = [name for name in _SUBFOLDERS if (target / name).is_dir()]
-    if taken and not any(kind.describes(target) for kind in _FOLDERS):
-        raise DebateGraphError(
-            f"{target / taken[0]}: is not an earlier output, and could be lost; choose another folder"
-        )
-
-
-@contextmanager
-def _staging(target: Path, overwrite: bool, resumable: bool) -> Iterator[Path]:
-    check_free(target, overwrite)
-    stage = partial_path(target)
-    stage.parent.mkdir(parents=True, exist_ok=True)
-    if not resumable:
-        _remove(stage)
-    try:
-        yield stage
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise DebateGraphError(
-                f"{target}: no room to write it ({error.strerror}); free some space and run again"
-            ) from error
-        raise
-    finally:
-        if not resumable or not any(path.is_file() for path in stage.rglob("*")):
-            _remove(stage)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -81,6 +81,11 @@ class Comment:
         )
 
     @property
+    def blank(self) -> bool:
+        """Deleted or empty: there is nothing to read a stance from."""
+        return self.deleted or not self.text.strip()
+
+    @property
     def annotated(self) -> bool:
         """In annotated data, a long comment with no ADU and no stance was skipped, not found empty."""
         return bool(self.adus or self.stance) or len(self.text) < 300

@@ -15,7 +15,9 @@ from debategraph.pipeline.summary import metric_lines, table_lines
 app = typer.Typer()
 
 
-Model = Annotated[str, Option(help="A folder written by train, or bundled.")]
+Model = Annotated[
+    str, Option(help="A folder written by train, bundled, or bundled-1 (the first release's).")
+]
 
 
 @app.command(

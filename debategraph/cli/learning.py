@@ -22,7 +22,7 @@ from debategraph.cli.options import (
 from debategraph.errors import DebateGraphError
 from debategraph.graph.settings import LabelSettings
 from debategraph.pipeline.summary import learned_lines
-from debategraph.reader.settings import DEFAULT_BACKBONE
+from debategraph.reader.settings import NLI_BACKBONE
 from debategraph.settings import updated
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named
 
@@ -95,7 +95,7 @@ def train_text(
     classes: ClassList = None,
     head: HeadName = None,
     losses: Losses = None,
-    backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = DEFAULT_BACKBONE,
+    backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = NLI_BACKBONE,
     held_out: Annotated[Path | None, Option(help="A table to validate on.")] = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -11,6 +11,7 @@ from debategraph.cli.options import (
     MinerName,
     Output,
     Overwrite,
+    PrecisionName,
     Threshold,
     examples,
     grouped,
@@ -20,6 +21,7 @@ from debategraph.formats.settings import ReadSettings
 from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
 from debategraph.reader.settings import BackboneSettings, MinerSettings
 from debategraph.settings import updated
+from debategraph.training.settings import READER_TRAINING
 
 app = typer.Typer()
 
@@ -32,9 +34,10 @@ def mine(
     reading: ReadSettings,
     miner: MinerName = "bundled",
     threshold: Threshold = None,
+    precision: PrecisionName = "fast",
     overwrite: Overwrite = False,
 ) -> None:
-    """Write threads with their claims, premises and relations."""
+    """Write threads with their claims, premises, relations and stances."""
     from debategraph.pipeline.mine import mine
 
     report = mine(
@@ -43,6 +46,7 @@ def mine(
         miner=miner,
         threshold=threshold,
         reading=reading,
+        precision=precision,  # type: ignore[arg-type]
         overwrite=overwrite,
     )
     print(*read_lines(report), sep="\n")
@@ -58,7 +62,7 @@ def train_miner(
     output: Output,
     backbone: BackboneSettings,
     training: dict[str, Any],
-    fine_tune: Annotated[bool, Option("--fine-tune", help="Train the backbone too.")] = False,
+    fine_tune: Annotated[bool, Option(help="Train the backbone too, not only the heads.")] = True,
     form: Annotated[str, Option(help="one-window, or two-text.")] = MinerSettings.form,
     stance: Annotated[Path | None, Option(help="A dump whose replies have stance labels.")] = None,
     stance_labels: Annotated[
@@ -66,10 +70,9 @@ def train_miner(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a miner on brat, CMV XML or annotated threads."""
+    """Fine-tune the reader on brat, CMV XML or annotated threads."""
     from debategraph.pipeline.train_miner import train_miner
     from debategraph.training.card import learned
-    from debategraph.training.miner import default_training
 
     if (stance is None) != (stance_labels is None):
         raise DebateGraphError("--stance and --stance-labels go together")
@@ -78,7 +81,7 @@ def train_miner(
         *inputs,
         output=output,
         settings=settings,
-        training=updated(default_training(settings), training),
+        training=updated(READER_TRAINING, training),
         stance=(stance, stance_labels) if stance and stance_labels else None,
         overwrite=overwrite,
     )

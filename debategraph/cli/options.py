@@ -25,9 +25,17 @@ Losses = Annotated[
     list[str] | None,
     Option("--loss", metavar="NAME[:KEY=VALUE,...]", help="An objective; repeat to add several."),
 ]
-MinerName = Annotated[str, Option(help="bundled, rules, gold (the input's own) or a folder.")]
+MinerName = Annotated[
+    str,
+    Option(
+        help="bundled, rules, gold (the input's own), bundled-1 (the first release's) or a folder."
+    ),
+]
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least confidence of a relation.")
+]
+PrecisionName = Annotated[
+    str, Option(help="fast (8-bit on a CPU, bf16 on a GPU), or full: float32.")
 ]
 PresetName = Annotated[
     str | None, Option(help="The architecture and its losses: default, plain or contradebate.")
@@ -92,12 +100,15 @@ def backbone(
     backbone: Annotated[
         str,
         Option(
-            help="A Hugging Face name or folder; longformer:NAME widens, NAME@N keeps N layers."
+            help="bundled, or a Hugging Face name or folder; longformer:NAME widens, NAME@N keeps N layers."
         ),
     ] = BackboneSettings.name,
     context_tokens: Annotated[
-        int, Option(help="Tokens of the parent read beside a reply; 0 reads comments alone.")
-    ] = BackboneSettings.context_tokens,
+        int | None,
+        Option(
+            help="Tokens of the parent read beside a reply: 0 for the bundled reader, else 128."
+        ),
+    ] = None,
 ) -> BackboneSettings:
     return BackboneSettings(backbone, context_tokens)
 
@@ -116,9 +127,11 @@ def building(
     span_encoder: Annotated[
         str, Option(help="pooled, or lstm-minus, which stores every token's state.")
     ] = BuildSettings.span_encoder,
+    precision: PrecisionName = BuildSettings.precision,
 ) -> BuildSettings:
     return updated(
-        BuildSettings(backbone, miner, threshold), {"scores": scores, "span_encoder": span_encoder}
+        BuildSettings(backbone, miner, threshold),
+        {"scores": scores, "span_encoder": span_encoder, "precision": precision},
     )
 
 

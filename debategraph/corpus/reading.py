@@ -17,8 +17,9 @@ from debategraph.formats.records import plain_name
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
+from debategraph.outputs import staged_folder
 from debategraph.progress import progress
-from debategraph.storage import CORPUS, staged_folder
+from debategraph.storage import CORPUS
 from debategraph.threads import Thread
 
 
@@ -47,7 +48,10 @@ def ingest(
                     f"{', '.join(map(source_name, inputs))}: no row has the column {name!r}"
                 )
 
-    with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
+    with (
+        staged_folder(output, overwrite, CORPUS.files, inputs) as folder,
+        TemporaryDirectory(dir=folder) as scratch,
+    ):
         seed = settings.sample_seed if settings.sample else None
         grouped = group_by_thread(batches(), Path(scratch), seed)
         # The first table takes all the reading, which Ctrl-C can stop only in this thread.

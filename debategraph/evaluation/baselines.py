@@ -1,21 +1,14 @@
 """What a user has without us: a comment's length, a sentence encoder, and the bare reply tree."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-import torch
-from transformers import AutoModel, AutoTokenizer
 
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import Participants, Task
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
-from debategraph.progress import progress
-from debategraph.reader.hub import best_device, load_pretrained
-from debategraph.reader.windows import batches_by_length
-
-SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256
+from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 
 
 def baseline_scores(
@@ -73,24 +66,3 @@ def _walk_similarity(lineages: list[set[Node]], rows: Array) -> Array:
     up = np.array([[len(lineages[a] - lineages[b]) for b in rows] for a in rows])
     walks = up + up.T
     return -(walks + (2 * (walks % 2) + up % 2) * (walks.max() + 1))
-
-
-@torch.no_grad()
-def sentence_vectors(texts: Sequence[str], name: str) -> Array:
-    tokenizer, model = _sentence_encoder(name)
-    ids = tokenizer(list(texts), truncation=True, max_length=SENTENCE_TOKENS)["input_ids"]
-    vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
-    with progress("Text baseline", len(texts)) as advance:
-        for batch in batches_by_length([len(own) for own in ids], 2048):
-            inputs = tokenizer.pad({"input_ids": [ids[i] for i in batch]}, return_tensors="pt").to(
-                model.device
-            )
-            total = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
-            vectors[batch] = torch.nn.functional.normalize(total).cpu().numpy()
-            advance(len(batch))
-    return vectors
-
-
-@cache
-def _sentence_encoder(name: str) -> tuple:
-    return load_pretrained(AutoTokenizer, name), load_pretrained(AutoModel, name).to(best_device())

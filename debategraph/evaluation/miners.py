@@ -5,10 +5,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from debategraph.evaluation.mining import MiningScores
+from debategraph.evaluation.sentences import SentenceScores
 from debategraph.legacy.miner import LearnedMiner
-from debategraph.reader.miners import ready_for
+from debategraph.reader.frozen import ReaderMiner
+from debategraph.reader.miners import ready_for, turn_type
 from debategraph.reader.rules import RuleMiner
-from debategraph.reader.turns import Chunk, chunks
+from debategraph.reader.turns import chunks
 from debategraph.threads import Place, RelationType, Thread
 
 
@@ -23,15 +25,18 @@ class MinerEvaluation:
     end_to_end: MiningScores = field(default_factory=MiningScores)
     gold_spans: MiningScores = field(default_factory=MiningScores)
     gold_links: MiningScores = field(default_factory=MiningScores)
+    by_sentence: SentenceScores = field(default_factory=SentenceScores)
 
-    def add(self, miner: LearnedMiner | RuleMiner, gold: Sequence[Thread]) -> None:
+    def add(self, miner: ReaderMiner | LearnedMiner | RuleMiner, gold: Sequence[Thread]) -> None:
         for thread in gold:
             [mined], linked = ready_for(miner, [thread]), replace(deepcopy(thread), relations=[])
             types: dict[tuple[Place, Place], RelationType] = {}
-            for free, given in zip(chunks([mined]), chunks([linked]), strict=True):
-                miner.annotate(free)
-                types |= miner.link(Chunk(given.turns, free.readings))
+            for chunk in chunks([mined], turn_type(miner)):
+                miner.annotate(chunk)
+            for chunk in chunks([linked], turn_type(miner)):
+                types |= miner.link(chunk)
             self.end_to_end.add(thread, mined)
+            self.by_sentence.add(thread, mined)
             self.gold_spans.add(thread, linked)
             for relation in thread.relations:
                 if guess := types.get((relation.source, relation.target)):
@@ -40,4 +45,8 @@ class MinerEvaluation:
     def result(self) -> dict[str, dict[str, float]]:
         spans = {k: v for k, v in self.gold_spans.result().items() if not k.startswith("span")}
         types = {k: v for k, v in self.gold_links.result().items() if k.startswith("type")}
-        return {"end to end": self.end_to_end.result(), "gold spans": spans | types}
+        return {
+            "end to end": self.end_to_end.result(),
+            "gold spans": spans | types,
+            "by sentence": self.by_sentence.result(),
+        }

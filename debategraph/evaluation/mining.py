@@ -3,11 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from debategraph.reader.prose import WORD
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Place, Relation, Thread
+
+
+class Link(NamedTuple):
+    """A mined relation, which is ``right`` if its ends and its type are."""
+
+    confidence: float
+    right: bool
+    inner: bool
 
 
 @dataclass
@@ -19,7 +28,7 @@ class MiningScores:
     """
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    confidences: list[tuple[float, bool]] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
 
     def add(self, gold: Thread, mined: Thread) -> None:
         matches: dict[Place, Place] = {}
@@ -61,7 +70,9 @@ class MiningScores:
 
     def _add_link(self, mined: Relation, gold: Relation | None) -> None:
         self.counts[_side(mined), "mined"] += 1
-        self.confidences.append((mined.confidence, gold is not None))
+        self.links.append(
+            Link(mined.confidence, bool(gold and gold.type == mined.type), mined.is_inner)
+        )
         if gold is not None:
             self.counts[_side(mined), "right"] += 1
             self.add_type(gold, mined.type)
@@ -75,16 +86,21 @@ class MiningScores:
     def result(self) -> dict[str, float]:
         """F1 of spans and links, macro-F1 of types, and the calibration error of the links."""
         names = ("span_exact", "span_strict", "span_overlap", "link_inner", "link_inter")
-        scores = {name: self._f1(name) for name in names}
+        scores = {name: f1(self.counts, name) for name in names}
         for scope in ("type", "type_inter"):
-            scores[scope] = sum(self._f1(f"{scope} {kind}") for kind in RELATION_TYPES) / 2
-        confidence, right = np.array(self.confidences, float).reshape(-1, 2).T
-        gaps = np.bincount((confidence * 10).astype(int), weights=confidence - right)
-        return scores | {"calibration_error": float(np.abs(gaps).sum() / max(len(right), 1))}
+            scores[scope] = sum(f1(self.counts, f"{scope} {kind}") for kind in RELATION_TYPES) / 2
+        return scores | {"calibration_error": calibration_error(self.links)}
 
-    def _f1(self, name: str) -> float:
-        total = self.counts[name, "gold"] + self.counts[name, "mined"]
-        return 2 * self.counts[name, "right"] / max(total, 1)
+
+def f1(counts: Counter[tuple[str, str]], name: str) -> float:
+    return 2 * counts[name, "right"] / max(counts[name, "gold"] + counts[name, "mined"], 1)
+
+
+def calibration_error(links: Sequence[Link]) -> float:
+    """The mean gap between confidence and precision, in ten bins."""
+    confidence, right, _ = np.array(links, float).reshape(-1, 3).T
+    gaps = np.bincount((confidence * 10).astype(int), weights=confidence - right)
+    return float(np.abs(gaps).sum() / max(len(right), 1))
 
 
 def _side(relation: Relation) -> str:

@@ -9,26 +9,24 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from debategraph.storage import staged_file
-
+TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv")
 GROUP_BYTES = 16 << 20
 
 
-def write_tables(tables: Iterable[pa.Table], path: str | Path, overwrite: bool = False) -> int:
+def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
     """Write at least one table, as CSV or TSV by the suffix and otherwise as Parquet. Returns the rows."""
-    separator = {".csv": ",", ".tsv": "\t"}.get(Path(path).suffix.lower())
-    with staged_file(path, overwrite) as stage:
-        stream, rows = map(_for_spreadsheets, tables) if separator else iter(tables), 0
-        first = next(stream)
-        writer = (
-            csv.CSVWriter(stage, first.schema, write_options=csv.WriteOptions(delimiter=separator))
-            if separator
-            else pq.ParquetWriter(stage, first.schema, use_dictionary=["thread_id"])
-        )
-        with writer:
-            for table in coalesced(chain([first], stream)):
-                writer.write_table(table)
-                rows += len(table)
+    separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
+    stream, rows = map(_for_spreadsheets, tables) if separator else iter(tables), 0
+    first = next(stream)
+    writer = (
+        csv.CSVWriter(path, first.schema, write_options=csv.WriteOptions(delimiter=separator))
+        if separator
+        else pq.ParquetWriter(path, first.schema, use_dictionary=["thread_id"])
+    )
+    with writer:
+        for table in coalesced(chain([first], stream)):
+            writer.write_table(table)
+            rows += len(table)
     return rows
 
 

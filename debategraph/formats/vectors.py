@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.results import write_tables
-from debategraph.storage import check_free, staged_file
+from debategraph.outputs import staged_file
 from debategraph.threads import bare_id
 
 Vectors = tuple[pa.Table, NDArray[np.float32]]  # the rows' ids, and their vectors
@@ -27,8 +26,6 @@ def write_vectors(
 ) -> tuple[int, int]:
     """``.npy`` gets the matrix, with the other columns in ``.ids.parquet``. Returns the shape."""
     path, size = Path(path), 0
-    if path.suffix.lower() in (".csv", ".tsv", ".npz"):
-        raise DebateGraphError(f"{path}: vectors are written as .parquet or .npy")
 
     def tables() -> Iterator[pa.Table]:
         nonlocal size
@@ -38,17 +35,15 @@ def write_vectors(
                 "embedding", pa.FixedSizeListArray.from_arrays(vectors.ravel(), size)
             )
 
-    if path.suffix.lower() != ".npy":
-        return write_tables(tables(), path, overwrite), size
-    check_free(ids_path(path), overwrite)
-    with staged_file(path, overwrite) as stage, TemporaryDirectory(dir=stage.parent) as scratch:
-        whole = Path(scratch, "vectors.parquet")
-        count = write_tables(tables(), whole)
-        with stage.open("wb") as file:
+    with staged_file(path, overwrite, (".parquet", ".pq", ".npy")) as stage:
+        if path.suffix.lower() != ".npy":
+            return write_tables(tables(), stage), size
+        with staged_file(ids_path(path), overwrite) as ids, stage.open("wb") as file:
+            count = write_tables(tables(), whole := stage.with_name("whole.parquet"))
             header = {"descr": "<f4", "fortran_order": False, "shape": (count, size)}
             np.lib.format.write_array_header_1_0(file, header)
             file.writelines(vectors.tobytes() for _, vectors in read_vectors(whole))
-        write_tables((rows for rows, _ in read_vectors(whole)), ids_path(path), overwrite)
+            write_tables((rows for rows, _ in read_vectors(whole)), ids)
     return count, size
 
 
@@ -57,6 +52,10 @@ def read_vectors(path: Path) -> Iterator[Vectors]:
     try:
         matrix = np.load(path, mmap_mode="r") if path.suffix.lower() == ".npy" else None
         with pq.ParquetFile(path if matrix is None else ids_path(path)) as file:
+            if matrix is not None and (matrix.ndim, len(matrix)) != (2, file.metadata.num_rows):
+                raise ValueError(
+                    f"{ids_path(path)} has {file.metadata.num_rows:,} ids for the shape {matrix.shape}"
+                )
             start, empty = 0, [file.schema_arrow.empty_table()]
             for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else empty:
                 rows, start = pa.table(batch), start + len(batch)
@@ -68,7 +67,7 @@ def read_vectors(path: Path) -> Iterator[Vectors]:
                     rows.drop_columns("embedding"),
                     column.flatten().to_numpy().reshape(-1, column.type.list_size),
                 )
-    except (OSError, ValueError, KeyError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, AttributeError, EOFError, TypeError) as error:
         raise DebateGraphError(
             f"{path}: not a file of vectors written by embed ({error})"
         ) from error

@@ -2,23 +2,38 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.graph.schema import Features
-from debategraph.graph.shards import read_graph, read_text
+from debategraph.graph.features import Features
+from debategraph.graph.rereading import Rereader, must_reread
+from debategraph.graph.shards import read_graph, read_text, write_shard
 from debategraph.splits import split_by_hash
 from debategraph.storage import GRAPHS
 from debategraph.threads import bare_id
 
 
+@dataclass
+class _Shard:
+    file: str
+    digest: str
+    threads: list[tuple[str, int]]
+
+
+@dataclass
+class _Manifest:
+    features: Features
+    shards: list[_Shard]
+
+
 class _Entry(NamedTuple):
     shard: Path
+    digest: str
     number: int
     thread_id: str
     size: int
@@ -35,20 +50,46 @@ class DebateDataset(Dataset):
             raise DebateGraphError("name at least one folder of graphs")
         self._entries: list[_Entry] = []
         self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
-        self.features, *others = (msgspec.convert(m["features"], Features) for m in self.manifests)
+        manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
+        self.features, *others = (manifest.features for manifest in manifests)
+        self._rereader: Rereader | None = None
+        self._kept: Path | None = None
         for folder, features in zip(folders[1:], others, strict=True):
             if odd := self.features.differences(features) or features.differences(self.features):
                 raise DebateGraphError(f"{folder} and {folders[0]} differ: {'; '.join(odd)}")
-        for folder, manifest in zip(folders, self.manifests, strict=True):
-            for shard in manifest["shards"]:
-                path = Path(folder).resolve() / shard["file"]
-                self._entries += [_Entry(path, n, *t) for n, t in enumerate(shard["threads"])]
+        for folder, manifest in zip(folders, manifests, strict=True):
+            for shard in manifest.shards:
+                path = Path(folder).resolve() / shard.file
+                self._entries += [
+                    _Entry(path, shard.digest, n, *t) for n, t in enumerate(shard.threads)
+                ]
 
     def len(self) -> int:
         return len(self._entries)
 
     def get(self, idx: int) -> HeteroData:
-        return read_graph(*self._entries[idx][:2])
+        entry = self._entries[idx]
+        if self._rereader is None:
+            return read_graph(*entry[:3])
+        kept = self._kept and self._kept / f"{entry.digest}.{entry.number}"
+        if kept and kept.exists():
+            return read_graph(kept, entry.digest, 0)
+        data = self._rereader(read_graph(*entry[:3]))
+        if kept:
+            write_shard(kept, [data], {"digest": entry.digest})
+        return data
+
+    def suited_to(self, features: Features, name: str, keep: Path | None = None) -> "DebateDataset":
+        """These graphs for a model of ``features``: as they are, or read again when asked for.
+
+        ``keep`` is a folder for those read again, if they will be asked for more than once.
+        """
+        if not must_reread(features, self.features, name):
+            return self
+        dataset = copy(self)
+        dataset._rereader, dataset._kept = Rereader(features), keep
+        dataset.features = dataset._rereader.builder.features
+        return dataset
 
     @property
     def thread_ids(self) -> list[str]:
@@ -61,7 +102,7 @@ class DebateDataset(Dataset):
 
     def text(self, index: int) -> dict[str, Any]:
         """One graph's ids, authors and text, keyed like ``comment/id``, without its tensors."""
-        return read_text(*self._entries[self.indices()[index]][:2])
+        return read_text(*self._entries[self.indices()[index]][:3])
 
     def thread(self, thread_id: str) -> HeteroData:
         ids = self.thread_ids

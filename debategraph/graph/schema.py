@@ -1,9 +1,8 @@
-"""The node and edge types of a debate graph, and the features that its nodes carry."""
+"""The node and edge types of a debate graph, and its structure to and from a thread."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import torch
@@ -11,9 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
-from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
-from debategraph.reader.settings import BackboneSettings
-from debategraph.threads import ADU, KINDS, RELATION_TYPES, Comment, Relation, Thread
+from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
 SUPPORT, SUPPORTED_BY = ("adu", "Support", "adu"), ("adu", "SupportedBy", "adu")
@@ -26,73 +23,10 @@ METADATA = (NODE_TYPES, EDGE_TYPES)
 _FLAGS = ("placeholder", "orphan", "deleted")
 
 
-class Parts(NamedTuple):
-    """The columns of ``x``: the first four of comments, the others of ADUs."""
-
-    summary: Tensor
-    counts: Tensor
-    habits: Tensor
-    info: Tensor
-    adu_mean: Tensor
-    is_premise: Tensor
-    is_title: Tensor
-
-
-@dataclass(frozen=True)
-class Features:
-    """What the numbers in a graph mean. A model only takes graphs with the features it knows.
-
-    Attributes:
-        dim: the size of a token's state.
-        info: the names of the info scores.
-        tokens: whether the graph holds every token's state.
-    """
-
-    backbone: BackboneSettings
-    dim: int
-    info: tuple[str, ...] = ()
-    tokens: bool = False
-
-    def parts(self, x: Mapping[str, Tensor]) -> Parts:
-        sizes = [4 * self.dim, len(COUNT_NAMES), len(HABIT_NAMES), len(self.info)]
-        found, needed = (x["comment"].shape[1], x["adu"].shape[1]), (sum(sizes), self.dim + 2)
-        if found != needed:
-            raise DebateGraphError(
-                f"comments and ADUs have {found} features, but {needed} are needed"
-            )
-        summary, counts, habits, info = x["comment"].split(sizes, dim=1)
-        adu = x["adu"]
-        return Parts(summary, counts, habits, info, adu[:, :-2], adu[:, -2] > 0, adu[:, -1] > 0)
-
-    def to_json(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-    @classmethod
-    def of(cls, data: HeteroData) -> set["Features"]:
-        """The distinct features of the graphs in a batch."""
-        texts = {data.features} if isinstance(data.features, str) else set(data.features)
-        return {msgspec.json.decode(text, type=cls) for text in texts}
-
-    def differences(self, graphs: "Features") -> list[str]:
-        """Why a model of these features cannot read ``graphs``; empty if it can."""
-        pairs = {
-            "backbone": (self.backbone.name, graphs.backbone.name),
-            "context tokens": (self.backbone.context_tokens, graphs.backbone.context_tokens),
-            "feature size": (self.dim, graphs.dim),
-        }
-        found = [f"{name} {b}, not {a}" for name, (a, b) in pairs.items() if a != b]
-        if self.info != graphs.info:
-            odd = sorted(set(self.info) ^ set(graphs.info)) or ["their order"]
-            found.append(f"other info scores ({', '.join(odd[:3])}{', ...' * (len(odd) > 3)})")
-        if self.tokens and not graphs.tokens:
-            found.append("no token states (build with --span-encoder lstm-minus)")
-        return found
-
-
 def graph_structure(thread: Thread) -> HeteroData:
     """A thread's graph without its features. Every edge type is there, even if empty."""
     data, comments, parents = HeteroData(), thread.comments, thread.parents()
-    data.thread_id = thread.id
+    data.thread_id, data.subreddit = thread.id, thread.subreddit or ""
     depth = [0]
     for parent in parents[1:]:
         depth.append(depth[parent] + 1)
@@ -110,6 +44,7 @@ def graph_structure(thread: Thread) -> HeteroData:
         )
     for name in _FLAGS:
         node[name] = torch.tensor([getattr(comment, name) for comment in comments])
+    node.update(stance_columns(comments))
 
     adus = [(i, j, adu) for i, comment in enumerate(comments) for j, adu in enumerate(comment.adus)]
     node, number = data["adu"], {(i, j): k for k, (i, j, _) in enumerate(adus)}
@@ -124,6 +59,8 @@ def graph_structure(thread: Thread) -> HeteroData:
     _connect(data, PART_OF, [(k, i) for (i, _), k in number.items()])
     for edge_type in (ATTACK, SUPPORT):
         relations = [relation for relation in thread.relations if relation.type == edge_type[1]]
+        if lost := [r for r in relations if r.source not in number or r.target not in number]:
+            raise DebateGraphError(f"thread {thread.id}: an end of {lost[0]} is no ADU")
         _connect(
             data,
             edge_type,
@@ -134,14 +71,31 @@ def graph_structure(thread: Thread) -> HeteroData:
     return data
 
 
+def stance_columns(comments: Sequence[Comment]) -> dict[str, Tensor]:
+    """-1 where there is no stance, and NaN where there are no probabilities."""
+    stances = [STANCES.index(c.stance) if c.stance else -1 for c in comments]
+    probabilities = [c.stance_probabilities or [math.nan] * len(STANCES) for c in comments]
+    return {
+        "stance": torch.tensor(stances),
+        "stance_probabilities": torch.tensor(probabilities).float(),
+    }
+
+
 def graph_thread(data: HeteroData) -> Thread:
     """The annotated thread that one graph was built from."""
     node = data["comment"]
-    columns: Mapping[str, Any] = {
+    columns: dict[str, Any] = {
         name: node[name].tolist() for name in ("depth", "title_length", *_FLAGS)
     } | {
         name: [None if math.isnan(v) else v for v in node[name].tolist()]
         for name in ("created_utc", "score")
+    }
+    stances: dict[str, Any] = {
+        "stance": [STANCES[k] if k >= 0 else None for k in node.stance.tolist()],
+        "stance_probabilities": [
+            None if math.isnan(row[0]) else tuple(round(p, 6) for p in row)
+            for row in node.stance_probabilities.tolist()
+        ],
     }
     parent = dict(data[REPLIES_TO].edge_index.T.tolist())
     comments = [
@@ -151,7 +105,7 @@ def graph_thread(data: HeteroData) -> Thread:
             author=node.author[i] or None,
             text=node.text[i],
             extra=msgspec.json.decode(node.extra[i]),
-            **{key: values[i] for key, values in columns.items()},
+            **{key: values[i] for key, values in (columns | stances).items()},
         )
         for i, name in enumerate(node.id)
     ]
@@ -166,7 +120,7 @@ def graph_thread(data: HeteroData) -> Thread:
             data[kind].edge_index.T.tolist(), data[kind].confidence.tolist(), strict=True
         )
     ]
-    return Thread(data.thread_id, comments, relations)
+    return Thread(data.thread_id, comments, relations, data.subreddit or None)
 
 
 def node_values(data: HeteroData, node_type: str, name: str) -> list[str]:

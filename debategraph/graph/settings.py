@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.reader.settings import BackboneSettings
+from debategraph.reader.settings import BackboneSettings, Precision
 
 SpanEncoder = Literal["pooled", "lstm-minus"]
 
@@ -15,10 +15,11 @@ class BuildSettings:
     """How threads become graphs.
 
     Attributes:
-        miner: ``bundled``, ``rules``, ``gold`` for the input's own annotations, or a folder.
+        miner: ``bundled``, ``bundled-1``, ``rules``, ``gold`` for the input's own annotations, or a folder.
         threshold: the least confidence of a relation; None takes the miner's own.
         scores: info scores: bundled heads, Hugging Face classifiers or ``column:NAME``.
         span_encoder: ``lstm-minus`` also stores every token's state, for that encoder to train on.
+        precision: ``fast`` reads in 8-bit integers on a CPU and in bf16 on a GPU; ``full`` in float32.
     """
 
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
@@ -26,6 +27,7 @@ class BuildSettings:
     threshold: float | None = None
     scores: tuple[str, ...] = ("auto",)
     span_encoder: SpanEncoder = "pooled"
+    precision: Precision = "fast"
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:

@@ -17,15 +17,16 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
-from debategraph.graph.schema import EDGE_TYPES, NODE_TYPES
-from debategraph.storage import staged_file
+from debategraph.graph.schema import EDGE_TYPES, NODE_TYPES, stance_columns
+from debategraph.outputs import replacing
+from debategraph.threads import Comment
 
 _STORES: dict[str, Any] = {name: name for name in NODE_TYPES} | {e[1]: e for e in EDGE_TYPES}
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
 
 
 def write_shard(path: Path, graphs: Sequence[HeteroData], summary: dict[str, Any]) -> None:
-    with staged_file(path, overwrite=True) as stage, stage.open("wb") as file:
+    with replacing(path) as stage, stage.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
             for number, data in enumerate(graphs):
                 values = {f"/{key}": value for key, value in data.stores[0].items()}
@@ -43,24 +44,27 @@ def write_shard(path: Path, graphs: Sequence[HeteroData], summary: dict[str, Any
         os.fsync(file.fileno())
 
 
-def read_graph(path: Path, number: int) -> HeteroData:
-    text, tensors = _read(path, f"{number}.json", f"{number}.safetensors")
+def read_graph(path: Path, digest: str, number: int) -> HeteroData:
+    text, tensors = _read(path, digest, f"{number}.json", f"{number}.safetensors")
     data = HeteroData()
     stores = {name: data[store] for name, store in _STORES.items()} | {"": data}
     for key, value in sorted((json.loads(text) | safetensors.torch.load(tensors)).items()):
         store, _, name = key.partition("/")
         stores[store][name] = value
+    if "stance" not in data["comment"]:  # format 1
+        data.subreddit = ""
+        data["comment"].update(stance_columns([Comment(name) for name in data["comment"].id]))
     return data
 
 
-def read_text(path: Path, number: int) -> dict[str, Any]:
+def read_text(path: Path, digest: str, number: int) -> dict[str, Any]:
     """A graph's ids, authors and text, keyed like ``comment/id``, without loading its tensors."""
-    text: dict[str, Any] = json.loads(_read(path, f"{number}.json")[0])
+    text: dict[str, Any] = json.loads(_read(path, digest, f"{number}.json")[0])
     return text
 
 
 def read_summary(path: Path) -> dict[str, Any]:
-    summary: dict[str, Any] = json.loads(_read(path, "summary.json")[0])
+    summary: dict[str, Any] = json.loads(_read(path, None, "summary.json")[0])
     return summary
 
 
@@ -72,9 +76,13 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def _read(path: Path, *names: str) -> list[bytes]:
+def _read(path: Path, digest: str | None, *names: str) -> list[bytes]:
+    """``digest`` is what the manifest says that the shard was made from."""
     try:
-        entries = _directory(path, path.stat().st_mtime_ns)
+        status = path.stat()
+        entries, found = _directory(path, (status.st_ino, status.st_ctime_ns, status.st_size))
+        if digest not in (None, found):
+            raise ValueError("it is of another build than its manifest")
         with path.open("rb") as file:
             return [_content(file, entries[name]) for name in names]
     except _DAMAGE as error:
@@ -84,10 +92,11 @@ def _read(path: Path, *names: str) -> list[bytes]:
 
 
 @lru_cache(maxsize=256)
-def _directory(path: Path, modified: int) -> dict[str, zipfile.ZipInfo]:
+def _directory(path: Path, version: object) -> tuple[dict[str, zipfile.ZipInfo], str]:
     """Parsing it costs more than reading a small graph, and an open archive would not survive a fork."""
     with zipfile.ZipFile(path) as archive:
-        return {entry.filename: entry for entry in archive.infolist()}
+        digest = json.loads(archive.read("summary.json"))["digest"]
+        return {entry.filename: entry for entry in archive.infolist()}, digest
 
 
 def _content(file: BinaryIO, entry: zipfile.ZipInfo) -> bytes:

@@ -1,8 +1,4 @@
-"""Clauses: the places where an ADU may begin or end.
-
-Tagging clauses instead of tokens leaves a seventh of the decisions, which is what lets a few
-dozen annotated threads train a tagger on frozen features.
-"""
+"""What the tagger of format 1 reads of a comment's clauses."""
 
 import math
 import re
@@ -15,20 +11,13 @@ from torch import Tensor
 
 from debategraph.nn.spans import span_means
 from debategraph.reader.backbone import Reading
-from debategraph.reader.prose import LINK, WORD, Span
+from debategraph.reader.clauses import CONNECTIVES, MARKS, clause_spans
+from debategraph.reader.prose import Span
 from debategraph.reader.turns import Turn
-from debategraph.threads import ADU, KINDS
+from debategraph.threads import ADU
 
-_CONNECTIVES = "but|and|because|so|or|since|though|although|while|yet|then|as|that"
-_MARKS = ",;:-()."
-_BREAK = re.compile(
-    r"""[,;:]\s+|\s[-–]+\s|--+|—|[()]|\.{3,}|…|(?:(?<=[a-z]{2}[.?!])|(?<=[.?!]["”*]))\s"""
-    rf"|(?<![\w'’/-])({_CONNECTIVES})(?![\w'’/-])",
-    re.IGNORECASE,
-)
-_UNBROKEN = re.compile(rf'{LINK.pattern}|(?<!\S)["“][^"“”]{{1,200}}["”]')  # links, and cited words
 _CUES = [
-    *(re.compile(f"^{connective}$") for connective in _CONNECTIVES.split("|")),
+    *(re.compile(f"^{connective}$") for connective in CONNECTIVES.split("|")),
     re.compile(r"^i\b"),
     re.compile(r"\bi (think|believe|feel|agree|disagree|don.t)"),
     re.compile(r"^(if|when|unless|even if)\b"),
@@ -47,7 +36,7 @@ _CUES = [
     re.compile(r"\b(is|are|was|were|have|has|do|does|can|will|would)\b|['’](s|re|t)"),
     re.compile(r"\b(was|were|had|did)\b"),
 ]
-SURFACE_SIZE = len(_CUES) + len(_MARKS) + 16
+SURFACE_SIZE = len(_CUES) + len(MARKS) + 16
 
 
 @dataclass
@@ -73,37 +62,6 @@ class Clauses:
         ranges = [(bisect_left(middles, a.start), bisect_right(middles, a.end)) for a in adus]
         return torch.tensor(ranges, dtype=torch.long).reshape(-1, 2)
 
-    def tags(self, adus: Sequence[ADU]) -> Tensor:
-        """The BIO tags of annotated ADUs. Of nested ones the outer is taken."""
-        tags = torch.zeros(len(self.spans), dtype=torch.long)
-        ordered = sorted(adus, key=lambda adu: (adu.start, -adu.end))
-        for adu, (first, last) in zip(ordered, self.covering(ordered).tolist(), strict=True):
-            if first < last and not tags[first:last].any():
-                tags[first:last] = (
-                    2 * KINDS.index(adu.kind) + 2 - self.opens_line[first:last].long()
-                )
-                tags[first] = 2 * KINDS.index(adu.kind) + 1
-        return tags.masked_fill(self.is_title, 1)
-
-
-def clause_spans(text: str, sentence: Span) -> list[Span]:
-    """Cut a sentence at its punctuation, and around connectives, which stand as clauses alone."""
-    offset, end = sentence
-    plain = _UNBROKEN.sub(lambda whole: "x" * len(whole[0]), text[offset:end])
-    pieces, start = [], 0
-    for cut in _BREAK.finditer(plain):
-        pieces += [(start, cut.start()), *([cut.span(1)] if cut[1] else [])]
-        start = cut.end()
-    spans = []
-    for first, last in [*pieces, (start, len(plain))]:
-        if WORD.search(piece := plain[first:last]):
-            first += len(piece) - len(piece.lstrip())
-            spans.append((offset + first, offset + first + len(piece.strip())))
-    if spans:  # the sentence keeps its own first and last characters
-        spans[0] = offset, spans[0][1]
-        spans[-1] = spans[-1][0], end
-    return spans
-
 
 def read_clauses(turn: Turn, reading: Reading) -> Clauses:
     text, title = turn.comment.text, turn.comment.title_length
@@ -116,7 +74,7 @@ def read_clauses(turn: Turn, reading: Reading) -> Clauses:
             opens_line.append(not spans or "\n" in gap or spans[-1][1] <= title)
             rows.append(
                 [bool(cue.search(words)) for cue in _CUES]
-                + [mark in gap[-3:] for mark in _MARKS]
+                + [mark in gap[-3:] for mark in MARKS]
                 + [start == sentence[0], end == sentence[1], opens_line[-1], ">" in gap]
                 + [end <= title, turn.index == 0, text[sentence[1] - 1] == "?", not spans]
                 + [math.log(end - start) - 3, math.log(sentence[1] - sentence[0]) - 4.5]
@@ -139,11 +97,3 @@ def read_clauses(turn: Turn, reading: Reading) -> Clauses:
         torch.tensor(opens_line, dtype=torch.bool),
         torch.tensor([end <= title for _, end in spans], dtype=torch.bool),
     )
-
-
-def as_adu(text: str, start: int, end: int, kind: int) -> ADU:
-    """An ADU over some clauses, taking in a bracket at its edge that pairs with one inside it."""
-    unclosed = text.count("(", start, end) - text.count(")", start, end)
-    opens = unclosed < 0 and text[start - 1 : start] == "("
-    closes = unclosed > 0 and text[end : end + 1] == ")"
-    return ADU(start - opens, end + closes, KINDS[kind])

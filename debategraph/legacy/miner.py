@@ -1,23 +1,26 @@
-"""The learned miner: tags, links and types from the pass that also gives the span features."""
+"""The miner of format 1: a tagger and a link model on the states of a frozen backbone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import torch
 from torch import Tensor, nn
 
-from debategraph.legacy.clauses import Clauses, as_adu, read_clauses
+from debategraph.legacy.clauses import Clauses, read_clauses
 from debategraph.legacy.network import Linker, Tagger, link_probabilities, source_numbers
 from debategraph.legacy.pairs import Arguments, Pairs, candidate_pairs, read_arguments
+from debategraph.legacy.prose import LegacyTurn
 from debategraph.nn.crf import likeliest_spans, tagged_spans
-from debategraph.reader.settings import MinerSettings
+from debategraph.reader.backbone import Backbone
+from debategraph.reader.clauses import as_adu
+from debategraph.reader.settings import BackboneSettings, MinerSettings
 from debategraph.reader.turns import Chunk, Turn
 from debategraph.reader.windows import batches_by_length
 from debategraph.storage import MINER
 from debategraph.threads import Place, Relation, RelationType
-from debategraph.weights import load_weights, save_tensors
+from debategraph.weights import load_weights
 
 LONGEST_ADU = 20  # clauses
 LEAST_SPAN_PROBABILITY = 0.12
@@ -31,12 +34,20 @@ class _Remembered:
     vectors: Tensor
 
 
+@dataclass
+class _Config:
+    dim: int
+    miner: MinerSettings
+
+
 class LearnedMiner(nn.Module):
     """A relation's confidence is the probability of its link, given the two ADUs."""
 
-    def __init__(self, dim: int, settings: MinerSettings) -> None:
+    turn = LegacyTurn
+
+    def __init__(self, dim: int, settings: MinerSettings, read: Callable[[Chunk], list]) -> None:
         super().__init__()
-        self.dim, self.settings = dim, settings
+        self.settings, self.read = settings, read
         self.tagger, self.linker = Tagger(dim), Linker(dim)
 
     @torch.no_grad()
@@ -57,7 +68,7 @@ class LearnedMiner(nn.Module):
         return {(r.source, r.target): r.type for parts in found for r in _relations(*parts, 0)}
 
     def _clauses(self, chunk: Chunk) -> list[Clauses]:
-        return list(map(read_clauses, chunk.turns, chunk.read(self.settings.backbone)))
+        return list(map(read_clauses, chunk.turns, self.read(chunk)))
 
     def _tag(self, clauses: list[Clauses]) -> list[list[tuple[int, int, int]]]:
         emissions, mask = self.tagger(clauses)
@@ -67,13 +78,14 @@ class LearnedMiner(nn.Module):
         return [likeliest_spans(own, LEAST_SPAN_PROBABILITY) for own in probabilities]
 
     def _link(self, chunk: Chunk, clauses: list[Clauses]) -> list[tuple[Turn, Pairs, Tensor]]:
-        turns, readings = chunk.turns, chunk.read(self.settings.backbone)
+        turns, readings = chunk.turns, self.read(chunk)
         arguments = list(map(read_arguments, turns, readings))
         ranges = [own.covering(turn.comment.adus) for own, turn in zip(clauses, turns, strict=True)]
         vectors = self.linker.adu_vectors(clauses, ranges, arguments)
         pairs, parents = [], []
         for turn, reading, own, mine in zip(turns, readings, arguments, vectors, strict=True):
-            turn.memory, above = _Remembered(own, mine), turn.parent.memory if turn.parent else None
+            turn.memory[self] = _Remembered(own, mine)
+            above = turn.parent.memory.get(self) if turn.parent else None
             context = reading.context if self.settings.form == "one-window" else None
             pairs.append(candidate_pairs(turn, own, above.arguments if above else None, context))
             parents.append(above.vectors if above else None)
@@ -91,19 +103,15 @@ class LearnedMiner(nn.Module):
             parts[0].thread.relations += [best[key] for key in sorted(best)]
         return found
 
-    def write(self, folder: Path) -> None:
-        """Put the config and the weights into a folder that the caller is staging."""
-        MINER.write(folder, {"dim": self.dim, "miner": msgspec.to_builtins(self.settings)})
-        save_tensors(self.state_dict(), folder / "model.safetensors")
-
     @classmethod
-    def from_pretrained(cls, folder: str | Path) -> Self:
-        config = MINER.read(Path(folder))
-        settings = msgspec.convert(config["miner"], MinerSettings)
+    def from_pretrained(cls, folder: Path, load: Callable[[BackboneSettings], Backbone]) -> Self:
+        config = MINER.read_as(folder, _Config)
+        settings = config.miner
         if settings.fine_tune:
             own = replace(settings.backbone, name=str(Path(folder, "backbone")))
             settings = replace(settings, backbone=own)
-        miner = cls(config["dim"], settings)
+        backbone = load(settings.backbone)
+        miner = cls(config.dim, settings, lambda chunk: chunk.read(backbone))
         load_weights(miner, Path(folder, "model.safetensors"))
         return miner.eval()
 

@@ -13,9 +13,8 @@ from debategraph.legacy.pairs import PAIR_SIZE, Arguments, Pairs
 from debategraph.nn.crf import BIOCRF, FORBIDDEN
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
-from debategraph.threads import KINDS
+from debategraph.threads import KINDS, STANCES
 
-STANCES = ("disagree", "neutral", "agree")
 _HIDDEN, _UNITS, _PROJECTED = 48, 4, 4
 # Thousands of backbone features would swamp a few dozen surface ones on so little data. Under one
 # L2 penalty, scaling them down regularises them more.

@@ -70,7 +70,7 @@ def candidate_pairs(
             theirs[seen] = span_means(context, parent.tokens[:MAX_PARENT_ADUS][seen])
         x, bags = torch.cat([x, theirs]), bags + _bags(turn.parent)
         described = np.concatenate([described, _describe(turn.parent)])
-        quoted = quoted_targets(turn.comment, turn.parent.comment)
+        quoted = quoted_targets(turn)
 
     # Targets number the comment's own ADUs first, then its parent's.
     found = [

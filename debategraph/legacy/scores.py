@@ -1,14 +1,18 @@
-"""The bundled info scores: linear heads on states that the backbone has already computed."""
+"""The info scores of format 1: linear heads on the states of its backbone."""
 
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
 import msgspec
+import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from debategraph.reader.settings import BackboneSettings
+from debategraph.nn.spans import span_means
+from debategraph.reader.backbone import Backbone
+from debategraph.reader.scores import SentenceStatistics
+from debategraph.reader.turns import Chunk
 from debategraph.storage import BUNDLED, SCORES
 from debategraph.weights import load_tensors
 
@@ -20,12 +24,10 @@ class HeadInfo:
     classes: tuple[str, ...]
     level: Literal["sentence", "reply"]
     exclusive: bool
-    default: bool
 
 
 @dataclass(frozen=True)
 class Head:
-    backbone: BackboneSettings
     info: HeadInfo
     weight: Tensor
     bias: Tensor
@@ -37,15 +39,31 @@ class Head:
 
 @cache
 def bundled_heads() -> dict[str, Head]:
-    config = SCORES.read(BUNDLED / "scores")
-    tensors = load_tensors(BUNDLED / "scores/model.safetensors")
-    backbone = msgspec.convert(config["backbone"], BackboneSettings)
+    config = SCORES.read(BUNDLED / "scores-1")
+    tensors = load_tensors(BUNDLED / "scores-1/model.safetensors")
     return {
         name: Head(
-            backbone,
             msgspec.convert(info, HeadInfo),
             tensors[f"{name}.weight"],
             tensors[f"{name}.bias"],
         )
         for name, info in config["heads"].items()
     }
+
+
+class HeadScorer:
+    source: tuple[str, str] | None = None
+
+    def __init__(self, name: str, backbone: Backbone) -> None:
+        self.head, self.backbone = bundled_heads()[name], backbone
+        self.statistics = SentenceStatistics(name, self.head.info.classes)
+        of_reply = [f"{name}.{label}" for label in self.head.info.classes]
+        self.columns = of_reply if self.head.info.level == "reply" else self.statistics.columns
+
+    def __call__(self, chunk: Chunk) -> Tensor:
+        pairs = list(zip(chunk.turns, chunk.read(self.backbone), strict=True))
+        if self.head.info.level == "reply":
+            replies = torch.tensor([bool(turn.parent and turn.comment.text) for turn, _ in pairs])
+            return self.head(torch.stack([r.summary() for _, r in pairs])) * replies[:, None]
+        sentences = (span_means(r.states, r.token_spans(turn.sentences)) for turn, r in pairs)
+        return torch.stack([self.statistics(self.head(x)) for x in sentences])

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from debategraph.graph.schema import ATTACKED_BY, SUPPORTED_BY, Features
+from debategraph.graph.features import Features
+from debategraph.graph.schema import ATTACKED_BY, SUPPORTED_BY
 from debategraph.graph.visibility import Visible
-from debategraph.legacy.network import STANCES
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise
 from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
+from debategraph.threads import STANCES
 
 SIZES = {"speaker": 64, "text": 48, "stance": 72, "counts": len(COUNT_NAMES) + 6}
 LENGTHS = {"speaker": 1.0, "text": 0.4, "stance": 0.1, "counts": 0.1}
@@ -26,7 +27,7 @@ _EVEN_PRIOR = (0.0, 0.4, 0.1)  # lifts the stances that were rarer among the lab
 class Blocks(nn.Module):
     """The four blocks, each of about unit length.
 
-    ``speaker``: who seems to be talking. ``text``: principal components of the backbone's mean.
+    ``speaker``: who seems to be talking. ``text``: principal components of the meaning vector.
     ``stance``: whether a reply disagrees, is neutral or agrees, at rising sharpness; as three
     columns it would drown among the others in a regularised probe. ``counts``: size and form.
     """

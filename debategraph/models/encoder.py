@@ -11,8 +11,11 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
-from debategraph.graph.schema import ATTACKED_BY, METADATA, SUPPORTED_BY, Features
+from debategraph.graph.features import Features
+from debategraph.graph.rereading import Rereader, must_reread
+from debategraph.graph.schema import ATTACKED_BY, METADATA, SUPPORTED_BY
 from debategraph.graph.visibility import Visible, visible
+from debategraph.legacy.settings import RELEASED
 from debategraph.models import blocks
 from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.settings import EncoderSettings
@@ -22,10 +25,18 @@ from debategraph.nn.metapath_conv import PathAttention
 from debategraph.nn.metapaths import EdgeType, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
-from debategraph.storage import BUNDLED, MODEL, staged_folder
+from debategraph.outputs import staged_folder
+from debategraph.storage import BUNDLED, MODEL
 from debategraph.weights import load_weights, save_tensors
 
 Edges = Mapping[EdgeType, Tensor]
+_BUNDLED = {"bundled": "encoder", RELEASED: "encoder-1"}
+
+
+@dataclass
+class _Config:
+    features: Features
+    encoder: EncoderSettings
 
 
 @dataclass
@@ -69,6 +80,7 @@ class DebateEncoder(nn.Module):
         self.settings = settings = settings or EncoderSettings()
         self.features = replace(features, tokens=settings.span_encoder == "lstm-minus")
         self.check(features)
+        self._reread = Rereader(self.features)
         self.spans = (LSTMMinusSpans if self.features.tokens else PooledSpans)(features, settings)
         self.info = Standardise(len(features.info))
         paths = settings.adu_paths + settings.comment_paths
@@ -134,8 +146,8 @@ class DebateEncoder(nn.Module):
     ) -> Encoding:
         """The result of ``forward``, with its parts and its attention weights."""
         whole = data if isinstance(data, HeteroData) else None
-        for features in Features.of(whole) if whole is not None else ():
-            self.check(features)
+        if whole is not None and any(must_reread(self.features, own) for own in Features.of(whole)):
+            whole = self._reread(whole)
         x = dict(data if whole is None else whole.x_dict)
         edges = edge_index_dict if whole is None else whole.edge_index_dict
         parts, graph = self.features.parts(x), visible(x, edges or {}, self.settings.causal)
@@ -169,29 +181,25 @@ class DebateEncoder(nn.Module):
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write ``config.json`` and ``model.safetensors``."""
-        with staged_folder(folder, overwrite) as stage:
+        with staged_folder(folder, overwrite, MODEL.files) as stage:
             self.write(stage)
 
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""
-        config = {"features": self.features, "encoder": self.settings}
-        MODEL.write(folder, msgspec.to_builtins(config))
+        MODEL.write(folder, msgspec.to_builtins(_Config(self.features, self.settings)))
         save_tensors(self.state_dict(), folder / "model.safetensors")
 
     @classmethod
     def from_pretrained(cls, folder: str | Path = "bundled") -> Self:
-        """A saved encoder, by default the bundled one, in eval mode."""
-        folder = BUNDLED / "encoder" if str(folder) == "bundled" else Path(folder)
-        config = MODEL.read(folder)
-        encoder = cls(
-            msgspec.convert(config["features"], Features),
-            msgspec.convert(config["encoder"], EncoderSettings),
-        )
+        """A saved encoder in eval mode. ``bundled-1`` is the one that the first release bundled."""
+        folder = BUNDLED / _BUNDLED[str(folder)] if str(folder) in _BUNDLED else Path(folder)
+        config = MODEL.read_as(folder, _Config)
+        encoder = cls(config.features, config.encoder)
         load_weights(encoder, folder / "model.safetensors")
         return encoder.eval()
 
     @classmethod
-    def bundled_for(cls, features: Features) -> Self | None:
-        """The bundled encoder, if it can read graphs with these features."""
-        encoder = cls.from_pretrained()
-        return None if encoder.features.differences(features) else encoder
+    def bundled_for(cls, features: Features) -> str | None:
+        """The name of the bundled encoder that reads graphs with these features as they are."""
+        configs = ((name, MODEL.read_as(BUNDLED / own, _Config)) for name, own in _BUNDLED.items())
+        return next((name for name, own in configs if not own.features.differences(features)), None)

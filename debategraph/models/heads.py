@@ -27,6 +27,11 @@ class HeadConfig:
     dropout: float = 0.1
 
 
+@dataclass
+class _Stored:
+    head: HeadConfig
+
+
 class Head(nn.Module):
     """One hidden layer over the parts of a node's vector, then the classes' logits."""
 
@@ -78,7 +83,7 @@ class Head(nn.Module):
         folder = Path(folder)
         if folder.is_dir() and not HEAD.describes(folder):
             raise DebateGraphError(f"{folder}: this model has no head; train it with --labels")
-        head = cls(msgspec.convert(HEAD.read(folder)["head"], HeadConfig))
+        head = cls(HEAD.read_as(folder, _Stored).head)
         load_weights(head, folder / "head.safetensors")
         return head.eval()
 

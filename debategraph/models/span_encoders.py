@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
-from debategraph.graph.schema import Features, Parts
+from debategraph.graph.features import Features, Parts
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
@@ -20,9 +20,11 @@ class PooledSpans(nn.Module):
     def __init__(self, features: Features, settings: EncoderSettings) -> None:
         super().__init__()
         self.channels = settings.hidden
-        self.comment_scale = Standardise(4 * features.dim)
+        self.comment_scale = Standardise(features.summary_size)
         self.adu_scale = Standardise(features.dim)
-        self.comment, self.adu = (nn.Linear(size * features.dim, self.channels) for size in (4, 1))
+        self.comment, self.adu = (
+            nn.Linear(size, self.channels) for size in (features.summary_size, features.dim)
+        )
         self.dropout = nn.Dropout(settings.dropout)
 
     def fit(self, parts: Parts, data: HeteroData) -> None:

@@ -6,8 +6,18 @@ from torch import Tensor, nn
 
 def span_means(states: Tensor, spans: Tensor) -> Tensor:
     """The mean of ``states [n, d]`` over each of ``spans [k, 2]``; zeros for an empty span."""
-    means = [states[start:end].sum(0) / max(end - start, 1) for start, end in spans.tolist()]
-    return torch.stack(means) if means else states.new_zeros(0, states.shape[1])
+    return span_pool(states, spans, "mean")
+
+
+def span_pool(states: Tensor, spans: Tensor, mode: str) -> Tensor:
+    """The same, with the ``mean``, ``sum`` or ``max``. No span's result depends on another's."""
+    start, end = spans.to(states.device).unbind(1)
+    sizes = end - start
+    offsets = sizes.cumsum(0) - sizes
+    if not (total := int(sizes.sum())):
+        return states.new_zeros(len(spans), states.shape[1])
+    index = torch.arange(total, device=states.device) + (start - offsets).repeat_interleave(sizes)
+    return nn.functional.embedding_bag(index, states, offsets, mode=mode)
 
 
 class BiLSTM(nn.Module):

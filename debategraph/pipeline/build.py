@@ -21,11 +21,15 @@ from debategraph.formats.settings import ReadSettings
 from debategraph.graph.builder import GraphBuilder
 from debategraph.graph.settings import BuildSettings
 from debategraph.graph.shards import is_intact, read_summary, write_shard
+from debategraph.legacy.miner import LearnedMiner
+from debategraph.outputs import staged_folder
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
-from debategraph.storage import CORPUS, GRAPHS, REPORT, staged_folder
-from debategraph.threads import Thread
+from debategraph.reader.frozen import ReaderMiner
+from debategraph.storage import CORPUS, GRAPHS, REPORT
+from debategraph.threads import STANCES, Thread
+from debategraph.weights import fingerprint
 
 SHARD_COMMENTS = 256
 SHARD_THREADS = 128
@@ -46,9 +50,16 @@ def build(
         s.removeprefix("column:") for s in builder.settings.scores if s.startswith("column:")
     ]
     reading = replace(reading, keep=(*reading.keep, *columns))
-    with staged_folder(output, overwrite, resumable=True) as folder, _scratch(folder) as scratch:
+    with (
+        staged_folder(output, overwrite, GRAPHS.files, inputs, resumable=True) as folder,
+        _scratch(folder) as scratch,
+    ):
         described = msgspec.to_builtins(
-            {"features": builder.features, "settings": builder.settings}
+            {
+                "features": builder.features,
+                "settings": builder.settings,
+                "miner": _miner_fingerprint(builder),
+            }
         )
         with as_corpus(inputs, reading, scratch) as corpus:
             read = reading_report(corpus, builder.settings.miner)
@@ -75,9 +86,8 @@ def _build_shards(
     ray: RaySettings | None,
 ) -> list[dict[str, Any]]:
     """A shard is done again unless it is whole, and was made from the same threads in the same way."""
-    weights = Path(builder.settings.miner, "model.safetensors")
     recipe = msgspec.json.encode(
-        [__version__, builder.settings, weights.read_bytes() if weights.exists() else ""]
+        [__version__, builder.settings, builder.features, _miner_fingerprint(builder)]
     )
     shards = []
 
@@ -110,6 +120,16 @@ def _build_shards(
             Path(job["source"]).unlink()
             advance(job["size"])
     return shards
+
+
+def _miner_fingerprint(builder: GraphBuilder) -> str | None:
+    if isinstance(miner := builder.miner, ReaderMiner):
+        return (
+            f"{miner.source.fingerprint} {miner.threshold} {miner.source.reader.settings.decoding}"
+        )
+    return (
+        fingerprint(miner.state_dict(), miner.settings) if isinstance(miner, LearnedMiner) else None
+    )
 
 
 def _shard_worker(given: GraphBuilder | BuildSettings) -> Worker:
@@ -183,6 +203,7 @@ def _counts(graphs: list[HeteroData]) -> dict[str, int]:
         premises = int(data["adu"].kind.sum())
         counts.update(graphs=1, comments=len(data["comment"].id), premises=premises)
         counts.update(claims=len(data["adu"].id) - premises)
+        counts.update(STANCES[k] for k in data["comment"].stance.tolist() if k >= 0)
         for name in ("Attack", "Support"):
             inner = data[name].is_inner
             counts.update({f"inner_{name.lower()}": int(inner.sum())})

@@ -1,7 +1,7 @@
 """Graphs and a model to a table of vectors."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +14,11 @@ from debategraph.formats.vectors import Vectors, read_vectors, write_vectors
 from debategraph.graph.dataset import DebateDataset
 from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
+from debategraph.outputs import partial_path
 from debategraph.pipeline.encoding import encoded_threads, loaded
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
-from debategraph.storage import check_free
 
 LEVELS = ("comment", "adu", "participant", "thread")
 JOB_THREADS = 256
@@ -47,20 +47,28 @@ def embed(
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
     if block and block not in SIZES:
         raise unknown("block", block, SIZES)
-    if ray is None:
-        return write_vectors(level_vectors(dataset, encoder, level, block), output, overwrite)
-    check_free(Path(output), overwrite)
-    (beside := Path(output).resolve().parent).mkdir(parents=True, exist_ok=True)
+    parts = (
+        _on_ray(dataset, partial(_part_worker, dataset, encoder, level, block), ray, Path(output))
+        if ray
+        else level_vectors(dataset, encoder, level, block)
+    )
+    return write_vectors(parts, output, overwrite)
+
+
+def _on_ray(
+    dataset: DebateDataset, make_worker: Callable[[], Worker], ray: RaySettings, output: Path
+) -> Iterator[Vectors]:
+    beside = partial_path(output).parent  # where workers reach
     with TemporaryDirectory(dir=beside) as scratch, progress("Embedding", len(dataset)) as advance:
         starts = range(0, len(dataset), JOB_THREADS)
         jobs = [
             {"start": start, "stop": start + JOB_THREADS, "target": f"{scratch}/{start}"}
             for start in starts
         ]
-        for _ in run_jobs(partial(_part_worker, dataset, encoder, level, block), jobs, ray):
+        for _ in run_jobs(make_worker, jobs, ray):
             advance(JOB_THREADS)
-        parts = (part for job in jobs for part in read_vectors(Path(str(job["target"]))))
-        return write_vectors(parts, output, overwrite)
+        for job in jobs:
+            yield from read_vectors(Path(str(job["target"])))
 
 
 def _part_worker(

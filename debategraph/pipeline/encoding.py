@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.errors import DebateGraphError
 from debategraph.formats.vectors import Vectors
 from debategraph.graph.batching import Plan, ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
@@ -69,7 +70,13 @@ def encode_all(dataset: DebateDataset, encoder: DebateEncoder, label: str) -> It
     with progress(label, sum(dataset.sizes)) as advance:
         for plan in batches.plan():
             data = batches.load(plan).to(device)
-            yield Encoded(data, encoder.encode(data), plan)
+            encoding = encoder.encode(data)
+            if not (encoding.comment.isfinite().all() and encoding.adu.isfinite().all()):
+                raise DebateGraphError(
+                    f"the model gives vectors that are not finite, in or after thread {data.thread_id[0]}; "
+                    "train it again with a lower learning rate"
+                )
+            yield Encoded(data, encoding, plan)
             advance(int(data["comment"].owned.sum()))
 
 
@@ -98,7 +105,6 @@ def encoded_threads(
 def loaded(
     graphs: Sequence[str | Path | DebateDataset], model: str | Path
 ) -> tuple[DebateDataset, DebateEncoder]:
-    """Graphs, and a model that is known to fit them."""
+    """A model, and the graphs with the features that it knows."""
     dataset, encoder = as_dataset(*graphs), DebateEncoder.from_pretrained(model)
-    encoder.check(dataset.features, ", ".join(map(str, graphs)))
-    return dataset, encoder
+    return dataset.suited_to(encoder.features, ", ".join(map(str, graphs))), encoder

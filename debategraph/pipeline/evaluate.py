@@ -1,6 +1,7 @@
 """A model's vectors on downstream tasks, always beside the baselines."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
 from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
+from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encoded_threads, loaded
-from debategraph.storage import check_free, staged_file, write_json
+from debategraph.storage import write_json
 
 Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
 
@@ -34,9 +36,22 @@ def evaluate(
 
     The graphs should be of threads that the model was not trained on. ``output`` gets JSON.
     """
-    if output:
-        check_free(Path(output), overwrite)
-    dataset, encoder = loaded(graphs, model)
+    inputs = [pairs, labels and labels.source]
+    with staged_file(output, overwrite, (".json",), inputs) if output else nullcontext() as stage:
+        scores = _scores(*loaded(graphs, model), labels, pairs, text_model)
+        if stage:
+            header = {"format": "debategraph.evaluation", "version": 1}
+            write_json(stage, header | {"scores": as_json(scores)})
+    return scores
+
+
+def _scores(
+    dataset: DebateDataset,
+    encoder: DebateEncoder,
+    labels: LabelSettings | None,
+    pairs: str | Path | None,
+    text_model: str | None,
+) -> Scores:
     tasks: list[Task] = [LabelProbe.of(dataset, labels)] if labels else []
     tasks += [PairProbe.of(dataset, Path(pairs))] if pairs else []
     if not tasks and (participants := Participants.of(dataset)):
@@ -45,19 +60,13 @@ def evaluate(
         raise DebateGraphError(
             "nothing to evaluate: no author writes twice in a thread; give --labels or --pairs"
         )
-    scores = {
+    return {
         f"{task.name} ({task.measure})": {
             "model": task.score(node_vectors(dataset, encoder, task.nodes))
         }
         | baseline_scores(task, dataset, text_model)
         for task in tasks
     }
-    if output:
-        with staged_file(output, overwrite) as stage:
-            write_json(
-                stage, {"format": "debategraph.evaluation", "version": 1, "scores": as_json(scores)}
-            )
-    return scores
 
 
 def as_json(scores: Scores) -> dict[str, Any]:

@@ -10,14 +10,15 @@ from debategraph.corpus.store import corpus_threads
 from debategraph.errors import unknown
 from debategraph.formats import exports
 from debategraph.formats.settings import ReadSettings
-from debategraph.storage import GRAPHS, staged_file, staged_folder
+from debategraph.outputs import staged_file, staged_folder
+from debategraph.storage import CONVOKIT, GRAPHS
 from debategraph.threads import Thread
 
 FORMATS = {
-    "graphml": (exports.write_graphml, staged_file),
-    "aif": (exports.write_aif, staged_file),
-    "convokit": (exports.write_convokit, staged_folder),
-    "jsonl": (exports.write_jsonl, staged_file),
+    "graphml": (exports.write_graphml, (".graphml", ".xml")),
+    "aif": (exports.write_aif, (".json", ".aif")),
+    "convokit": (exports.write_convokit, ()),
+    "jsonl": (exports.write_jsonl, (".jsonl", ".ndjson", ".json")),
 }
 _BY_SUFFIX = {".graphml": "graphml", ".json": "aif", ".jsonl": "jsonl", "": "convokit"}
 
@@ -29,8 +30,13 @@ def export(
     format = (format or _BY_SUFFIX.get(Path(output).suffix.lower(), Path(output).suffix)).lower()
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    write, staged = FORMATS[format]
-    with staged(output, overwrite) as stage, ExitStack() as stack:
+    write, suffixes = FORMATS[format]
+    with ExitStack() as stack:
+        if format == "convokit":
+            stage = stack.enter_context(staged_folder(output, overwrite, CONVOKIT.files, inputs))
+            CONVOKIT.write(stage, {})
+        else:
+            stage = stack.enter_context(staged_file(output, overwrite, suffixes, inputs))
         if all(isinstance(item, str | Path) and GRAPHS.describes(Path(item)) for item in inputs):
             write(lambda: _threads_of_graphs(inputs), stage)
         else:

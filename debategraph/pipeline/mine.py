@@ -8,12 +8,12 @@ from debategraph.corpus.reading import as_corpus
 from debategraph.corpus.store import corpus_threads
 from debategraph.formats.exports import write_jsonl
 from debategraph.formats.settings import ReadSettings
+from debategraph.graph.loading import Models
+from debategraph.outputs import staged_file
 from debategraph.pipeline.build import in_shards, reading_report
 from debategraph.progress import progress
-from debategraph.reader.loading import load_miner
-from debategraph.reader.miners import Miner, ready_for
-from debategraph.reader.turns import chunks
-from debategraph.storage import staged_file
+from debategraph.reader.miners import Miner, mined
+from debategraph.reader.settings import Precision
 from debategraph.threads import Thread
 
 
@@ -24,11 +24,12 @@ def mine(
     threshold: float | None = None,
     reading: ReadSettings | None = None,
     overwrite: bool = False,
+    precision: Precision = "fast",
 ) -> dict[str, Any]:
-    """Write the inputs' threads with their ADUs and relations as JSON Lines; return the report."""
-    model = load_miner(miner, threshold)
+    """Write the inputs' threads with their ADUs, relations and stances as JSON Lines; return the report."""
+    model = Models(precision).miner(miner, threshold)
     with (
-        staged_file(output, overwrite) as stage,
+        staged_file(output, overwrite, (".jsonl", ".ndjson", ".json"), inputs) as stage,
         as_corpus(inputs, reading or ReadSettings()) as corpus,
     ):
         report = reading_report(corpus, miner) | {"adus": 0, "relations": 0}
@@ -39,10 +40,8 @@ def mine(
 def _mined(corpus: Path, miner: Miner, report: dict[str, Any]) -> Iterator[Thread]:
     with progress("Mining", report["threads"] + report["comments"]) as advance:
         for shard in in_shards(corpus_threads(corpus)):
-            threads = ready_for(miner, shard)
-            for chunk in chunks(threads):
-                miner.annotate(chunk)
-                advance(len(chunk.turns))
+            threads = mined(miner, shard)
+            advance(sum(len(thread.comments) for thread in threads))
             report["adus"] += sum(len(c.adus) for thread in threads for c in thread.comments)
             report["relations"] += sum(len(thread.relations) for thread in threads)
             yield from threads

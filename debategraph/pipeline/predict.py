@@ -11,7 +11,7 @@ from torch import Tensor
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import beside_majority
 from debategraph.formats.labels import Classes
-from debategraph.formats.results import write_tables
+from debategraph.formats.results import TABLE_SUFFIXES, write_tables
 from debategraph.formats.texts import read_texts
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import label_nodes
@@ -19,6 +19,7 @@ from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
 from debategraph.models.text_classifier import TextClassifier
+from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encode_all, loaded
 from debategraph.progress import progress
 from debategraph.reader.hub import best_device
@@ -66,7 +67,10 @@ def predict(
                 table = table.append_column(f"p_{name}", pa.array(column.numpy()))
             yield table
 
-    rows = write_tables(tables(), output, overwrite)
+    with staged_file(
+        output, overwrite, TABLE_SUFFIXES, [*inputs, labels and labels.source]
+    ) as stage:
+        rows = write_tables(tables(), stage)
     return Prediction(rows, beside_majority(truth, guesses) if truth else {})
 
 

@@ -11,6 +11,7 @@ from debategraph.formats.settings import ReadSettings
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.settings import BuildSettings
 from debategraph.models.encoder import DebateEncoder
+from debategraph.outputs import resume, staged_folder
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
 from debategraph.pipeline.evaluate import Scores, as_json, evaluate
@@ -18,7 +19,7 @@ from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
-from debategraph.storage import REPORT, partial_path, staged_folder
+from debategraph.storage import REPORT, RUN_PARTS
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.settings import TrainSettings, preset_named
@@ -45,19 +46,16 @@ def run(
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
     training = training or TrainSettings()
-    with staged_folder(output, overwrite, resumable=True) as folder:
+    writes = (*REPORT.files, *(f"{part}/{file}" for part in RUN_PARTS for file in RUN_PARTS[part]))
+    with staged_folder(output, overwrite, writes, inputs, resumable=True) as folder:
         graphs, model, started = folder / "graphs", folder / "model", perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
-            graphs.rename(partial_path(graphs))
+            resume(graphs)
         report = build(*inputs, output=graphs, settings=building, reading=reading, ray=ray)
         say("\n".join(read_lines(report) + built_lines(report["built"])))
 
         built, dataset = perf_counter(), DebateDataset(graphs)
-        init = (
-            None
-            if preset or losses or not DebateEncoder.bundled_for(dataset.features)
-            else "bundled"
-        )
+        init = None if preset or losses else DebateEncoder.bundled_for(dataset.features)
         history = train(
             dataset,
             output=model,

@@ -27,9 +27,9 @@ def show(
 
     It shows the attention of ``model``, or of the bundled one if that can read the graphs.
     """
+    model = model or DebateEncoder.bundled_for(as_dataset(*graphs).features)
     dataset, encoder = loaded(graphs, model) if model else (as_dataset(*graphs), None)
-    data = dataset[0] if thread is None else dataset.thread(thread)
-    return thread_page(data, encoder or DebateEncoder.bundled_for(dataset.features))
+    return thread_page(dataset[0] if thread is None else dataset.thread(thread), encoder)
 
 
 def write_report(

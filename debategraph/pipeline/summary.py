@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from debategraph.threads import STANCES
+
 
 def _many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
@@ -26,10 +28,12 @@ def built_lines(built: dict[str, int]) -> list[str]:
         f"({built[f'inter_{kind}']:,} between comments)"
         for kind in ("attack", "support")
     ]
+    stances = [f"{built[name]:,} {name}" for name in STANCES if name in built]
     return [
         f"Built {_many(built['graphs'], 'graph')}: {built['comments']:,} posts and comments, "
         f"{built['claims']:,} claims, {built['premises']:,} premises",
         f"  relations: {', '.join(edges)}",
+        *[f"  replies: {', '.join(stances)}"] * bool(stances),
     ]
 
 

@@ -1,7 +1,9 @@
 """Graphs to a trained model."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from accelerate.utils import set_seed
@@ -15,9 +17,10 @@ from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
+from debategraph.outputs import partial_path, staged_folder
 from debategraph.pipeline.predict import predict_nodes
 from debategraph.splits import split_by_hash
-from debategraph.storage import HEAD, check_free, partial_path, staged_folder
+from debategraph.storage import CARD, HEAD, MODEL
 from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import GraphTask
@@ -66,7 +69,9 @@ def train(
         if init
         else DebateEncoder(dataset.features, encoder or recipe.encoder)
     )
-    model.check(dataset.features, ", ".join(map(str, graphs)))
+    name, scratch = ", ".join(map(str, graphs)), TemporaryDirectory()
+    dataset = dataset.suited_to(model.features, name, Path(scratch.name))
+    held_out = held_out and held_out.suited_to(model.features, "the held-out graphs")
     usual = recipe.losses if preset else preset_named(None, custom=not model.blocks).losses
     objectives = [make_objective(spec) for spec in losses or (() if labels else usual)]
     if not model.blocks and (needy := [o.name for o in objectives if o.needs_blocks]):
@@ -86,20 +91,30 @@ def train(
         everything, len(dataset), settings.validation, known, unlabelled_too
     )
 
-    check_free(Path(output), overwrite)
-    if not init:
-        sample = ThreadBatches(training, SCALING_SAMPLE)
-        model.fit_inputs(sample.load(sample.plan(0)[0]))
-    task = GraphTask(model, objectives, training, validation, settings.batch_size, layer)
-    run = [settings, model.settings, losses, head, known and known.by_thread, everything.manifests]
-    checkpoint = Checkpoint.of(
-        partial_path(Path(output)), task, [run, training.thread_ids, validation.thread_ids]
+    main, writes = (
+        new_accelerator().is_main_process,
+        (*MODEL.files, *CARD, *HEAD.files * bool(layer)),
     )
-    pretrained = bool(init and not labels)
-    if not new_accelerator().is_main_process:
-        return fit(task, settings, pretrained, checkpoint)
-    with staged_folder(output, overwrite, resumable=True) as folder:
-        history = fit(task, settings, pretrained, checkpoint)
+    staged = staged_folder(output, overwrite, writes, resumable=True)
+    with scratch, staged if main else nullcontext(partial_path(Path(output))) as folder:
+        if not init:
+            sample = ThreadBatches(training, SCALING_SAMPLE)
+            model.fit_inputs(sample.load(sample.plan(0)[0]))
+        task = GraphTask(model, objectives, training, validation, settings.batch_size, layer)
+        run = [
+            settings,
+            model.settings,
+            losses,
+            head,
+            known and known.by_thread,
+            everything.manifests,
+        ]
+        checkpoint = Checkpoint.of(folder, task, [run, training.thread_ids, validation.thread_ids])
+        history = fit(task, settings, bool(init and not labels), checkpoint)
+        if not main:
+            return history
+        for path in list(folder.iterdir()):  # the checkpoint, and what a killed run began to save
+            path.unlink()
         model.write(folder)
         if layer:
             layer.write(folder)
@@ -107,9 +122,6 @@ def train(
         data = f"{len(training):,} threads for training and {len(validation):,} for validation"
         used = [model.features.backbone, model.settings, settings]
         write_card(folder, "Debate encoder", data, history, used)
-        checkpoint.path.unlink(missing_ok=True)
-    if not layer:  # the head of an overwritten model belongs to other weights
-        Path(output, HEAD.file).unlink(missing_ok=True)
     return history
 
 

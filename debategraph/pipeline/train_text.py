@@ -9,10 +9,11 @@ from debategraph.errors import DebateGraphError
 from debategraph.formats.labels import Classes
 from debategraph.formats.texts import read_texts
 from debategraph.models.text_classifier import TextClassifier
+from debategraph.outputs import staged_folder
 from debategraph.reader.backbone import Backbone
-from debategraph.reader.settings import DEFAULT_BACKBONE, BackboneSettings
+from debategraph.reader.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.splits import split_by_hash
-from debategraph.storage import staged_folder
+from debategraph.storage import CARD, HEAD, TEXT_MODEL
 from debategraph.training.card import write_card
 from debategraph.training.loop import History, fit
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective
@@ -29,7 +30,7 @@ def train_text(
     classes: Sequence[str] = (),
     head: str = "ce",
     losses: Sequence[LossSpec] = (),
-    backbone: str = DEFAULT_BACKBONE,
+    backbone: str = NLI_BACKBONE,
     settings: TrainSettings = TEXT_TRAINING,
     held_out: str | Path | None = None,
     overwrite: bool = False,
@@ -55,7 +56,7 @@ def train_text(
     if not split[0]:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 
-    with staged_folder(output, overwrite) as folder:
+    with staged_folder(output, overwrite, (*TEXT_MODEL.files, *HEAD.files, *CARD)) as folder:
         set_seed(settings.seed)
         encoder = Backbone(BackboneSettings(backbone))
         layer, objectives = choice.make(

@@ -1,26 +1,27 @@
 """The text encoder: one pass a comment, read by everything downstream."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from debategraph.errors import DebateGraphError
-from debategraph.reader.hub import best_device, load_pretrained, reduced_precision, save_pretrained
+from debategraph.reader.hub import Checkpoint, best_device, reduced_precision, save_pretrained
 from debategraph.reader.longformer import WIDE_POSITIONS, FastLongformer, widen
 from debategraph.reader.settings import BackboneSettings
-from debategraph.reader.windows import Window, Windower, batches_by_length
+from debategraph.reader.windows import Window, Windower, batches_by_length, batches_of_fixed_shapes
+from debategraph.weights import fingerprint
 
-TOKEN_BUDGET = {"cpu": 1536, "cuda": 65536}
+TOKEN_BUDGET = {"cpu": 1536, "cuda": 8192}
+LEAST_FILL = 0.88  # of a batch, by tokens that are not padding
 OPENING_TOKENS = 4
+Encode = Callable[[Sequence[Window]], list[Tensor]]
 
 
 @dataclass
@@ -52,24 +53,29 @@ class Reading:
 
 
 class Backbone(nn.Module):
-    """A Hugging Face encoder with its tokenizer. A Longformer runs on the fast attention."""
+    """A Hugging Face encoder with its tokenizer. A Longformer runs on the fast attention.
 
-    def __init__(self, settings: BackboneSettings | None = None) -> None:
+    If ``tapped``, a token's state is the last layer's followed by that of a layer two thirds up.
+    """
+
+    def __init__(self, settings: BackboneSettings, tapped: bool = False) -> None:
         super().__init__()
-        self.settings = settings or BackboneSettings()
+        self.settings, self.full_precision = settings.for_checkpoint(), False
         parts = re.fullmatch(r"(longformer:)?(.*?)(?:@(\d+))?", self.settings.name, re.DOTALL)
         wide, name, depth = parts.groups()  # type: ignore[union-attr]
-        config = load_pretrained(AutoConfig, name)
+        checkpoint = Checkpoint(name)
+        self.name, config = name, checkpoint.config
         if depth:
             if not 1 <= int(depth) <= config.num_hidden_layers:
                 raise DebateGraphError(f"{name} has layers 1 to {config.num_hidden_layers}")
             config.num_hidden_layers = int(depth)
             if isinstance(getattr(config, "attention_window", None), list):
                 config.attention_window = config.attention_window[: int(depth)]
-        model = load_pretrained(AutoModel, name, config=config, dtype=torch.float32)
-        tokenizer = load_pretrained(AutoTokenizer, name)
+        model, tokenizer = checkpoint.model(AutoModel), checkpoint.tokenizer()
+        self.fingerprint = fingerprint(model.state_dict(), sorted(tokenizer.get_vocab().items()))
         if wide and config.model_type != "longformer":
             model = widen(model)
+        self.widened = bool(wide) and _has_twin_projections(model)
         limit = getattr(model.config, "max_position_embeddings", WIDE_POSITIONS)
         if (
             skipped := getattr(getattr(model, "embeddings", None), "padding_idx", None)
@@ -77,6 +83,7 @@ class Backbone(nn.Module):
             limit -= skipped + 1
         self.model = FastLongformer(model) if model.config.model_type == "longformer" else model
         self.config = model.config
+        self.layers = [-1, 2 * config.num_hidden_layers // 3] if tapped else [-1]
         self.windower = Windower(tokenizer, min(limit, WIDE_POSITIONS))
         self.to(best_device()).eval()
 
@@ -88,18 +95,21 @@ class Backbone(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def forward(self, pairs: Sequence[tuple[str, str | None]]) -> list[Reading]:
+    def forward(
+        self, pairs: Sequence[tuple[str, str | None]], encode: Encode | None = None
+    ) -> list[Reading]:
         """Read each (comment, parent or None), with gradients, on the model's device."""
+        limit = self.settings.context_tokens
+        pairs = [(own, parent if limit else None) for own, parent in pairs]
         texts = list(dict.fromkeys(text for pair in pairs for text in pair if text is not None))
         tokens = dict(zip(texts, self.windower.tokenize(texts), strict=True)) if texts else {}
-        limit = self.settings.context_tokens
         groups = [
             list(
                 self.windower.windows(tokens[own].ids, tokens[parent].ids[:limit] if parent else [])
             )
             for own, parent in pairs
         ]
-        states = iter(self.encode([window for group in groups for window in group]))
+        states = iter((encode or self.encode)([window for group in groups for window in group]))
         readings = []
         for (own, _), group in zip(pairs, groups, strict=True):
             hidden = [next(states) for _ in group]
@@ -119,19 +129,32 @@ class Backbone(nn.Module):
 
     def encode(self, windows: Sequence[Window]) -> list[Tensor]:
         """The hidden states of each window, batched by token budget in length order."""
-        budget, states = TOKEN_BUDGET[self.device.type], dict[int, Tensor]()
-        for batch in batches_by_length([len(window.ids) for window in windows], budget):
-            inputs = self.collate([windows[i] for i in batch])
-            with reduced_precision(self.device):
-                hidden = self.model(**inputs)
-            hidden = hidden if isinstance(hidden, Tensor) else hidden.last_hidden_state
-            states.update(zip(batch, hidden.float(), strict=True))
+        device, states = self.device, dict[int, Tensor]()
+        lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
+        rounded = reduced_precision(device, not self.full_precision)
+        if device.type == "cuda" and not torch.is_grad_enabled():
+            batches = batches_of_fixed_shapes(lengths, budget, self.windower.limit)
+        else:
+            batches = ((b, None) for b in batches_by_length(lengths, budget, LEAST_FILL))
+        for batch, shape in batches:
+            inputs = self.collate([windows[i] for i in batch], shape)
+            with rounded:
+                if isinstance(self.model, FastLongformer):
+                    layers = self.model(**inputs)
+                else:
+                    layers = self.model(**inputs, output_hidden_states=True).hidden_states
+            hidden = torch.cat([layers[number] for number in self.layers], dim=2)
+            states.update(zip(batch, hidden.float(), strict=False))
         return [states[i][: len(window.ids)] for i, window in enumerate(windows)]
 
-    def collate(self, windows: Sequence[Window]) -> dict[str, Tensor]:
-        """The keyword arguments of the model for one batch, padded to its longest window."""
+    def collate(
+        self, windows: Sequence[Window], shape: tuple[int, int] | None = None
+    ) -> dict[str, Tensor]:
+        """The model's keyword arguments for one batch, padded to ``shape`` or its longest window."""
+        rows, length = shape or (len(windows), max(len(window.ids) for window in windows))
+        windows = [*windows, *[windows[0]] * (rows - len(windows))]
         pad = self.windower.tokenizer.pad_token_id or 0
-        ids = pad_sequence([torch.tensor(w.ids) for w in windows], True, pad)
+        ids = torch.tensor([w.ids + [pad] * (length - len(w.ids)) for w in windows])
         real, is_global, segment = (torch.zeros_like(ids) for _ in range(3))
         for row, window in enumerate(windows):
             real[row, : len(window.ids)] = 1
@@ -147,11 +170,14 @@ class Backbone(nn.Module):
     def save_pretrained(self, folder: Path) -> None:
         """Write a Hugging Face checkpoint, which loads by the folder's name alone."""
         model = self.model.model if isinstance(self.model, FastLongformer) else self.model
-        save_pretrained(model, folder)
+        weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        save_pretrained(model, folder, state_dict=weights)  # shared ones, too, each by its name
         self.windower.tokenizer.save_pretrained(folder)
 
 
-@lru_cache(maxsize=2)
-def frozen_backbone(settings: BackboneSettings) -> Backbone:
-    """One shared copy of a backbone for each process."""
-    return Backbone(settings).requires_grad_(False)
+def _has_twin_projections(model: nn.Module) -> bool:
+    """True of a Longformer that was widened, until its global projections are trained apart."""
+    weights = model.state_dict()
+    return all(
+        v.equal(weights[k.replace("_global", "")]) for k, v in weights.items() if "_global" in k
+    )

@@ -8,12 +8,12 @@ import re
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from debategraph.reader.prose import LINK, WORD, quotes
+from debategraph.reader.prose import LINK, WORD
 from debategraph.reader.turns import Turn
 
 _PATTERNS = {
     "characters": r"\S",
-    "paragraphs": r"\S[^\S\n]*(?:\n[^\S\n]*\n|\s*\Z)",
+    "paragraphs": r"\S[^\S\n]*+(?:\n[^\S\n]*+\n|\s*+\Z)",
     "links": LINK.pattern,
     "list_items": r"(?m)^[^\S\n]*(?:[*+-]|\d+[.)]) ",
     "emphases": r"\*\w[^*\n]*\*",
@@ -67,7 +67,7 @@ def text_counts(turn: Turn) -> list[float]:
     words, above = WORD.findall(text), set(WORD.findall(parent))
     kinds = set(words) - ENGLISH_STOP_WORDS, set(words) & ENGLISH_STOP_WORDS
     counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
-    counts += [len(words), *map(len, kinds), len(turn.sentences), len(quotes(text))]
+    counts += [len(words), *map(len, kinds), len(turn.sentences), len(turn.quotes)]
     shares = [
         len(own & theirs) / max(len(whole), 1)
         for own, theirs in zip(

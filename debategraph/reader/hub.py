@@ -1,40 +1,118 @@
-"""Load Hugging Face checkpoints quietly, and say in one sentence when that fails."""
+"""Fetch and load Hugging Face checkpoints, and say in one sentence when that fails."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import snapshot_download
 from huggingface_hub.utils import logging as hub_logging
+from safetensors import SafetensorError
+from tqdm.auto import tqdm
+from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging
 
 from debategraph.errors import DebateGraphError
 
+PINNED = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+}
+_FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
 
-def load_pretrained(loader: Any, name: str, **options: Any) -> Any:
-    """``loader.from_pretrained``, from the cache if it is there, so that offline runs don't wait."""
+
+class _LateBar(tqdm):
+    """Shows itself only for a download that takes a while, and never for a look into the cache."""
+
+    def display(self, *args: Any, **options: Any) -> bool:
+        return self.format_dict["elapsed"] > 2 and super().display(*args, **options)
+
+    def close(self) -> None:
+        self.leave = False
+        super().close()
+
+
+def fetch(name: str) -> Path:
+    """The folder of a checkpoint: ``name`` itself, or its snapshot in the Hugging Face cache.
+
+    Unlike ``from_pretrained``, a snapshot is known to be whole, and waits for no absent network.
+    """
+    if Path(name).is_dir():
+        return Path(name)
+    files = _FILES + ["pytorch_model*.bin"] * (name not in PINNED)
     try:
-        with suppress(OSError), _quiet():
-            return loader.from_pretrained(name, local_files_only=True, **options)
-        with _quiet(bars=True):  # a download is worth a bar
-            return loader.from_pretrained(name, **options)
-    except OSError as error:
+        with _quiet():
+            return Path(
+                snapshot_download(
+                    name,
+                    revision=PINNED.get(name),
+                    allow_patterns=files,
+                    ignore_patterns="*/*",
+                    tqdm_class=_LateBar,
+                )
+            )
+    except Exception as error:  # its HTTP client's errors share no base class with its own
         raise DebateGraphError(
-            f"cannot load the model {name!r}: it is not a local folder with a model, and "
-            "huggingface.co is out of reach or has no model of that name"
+            f"cannot load the model {name!r}: it is no folder here, and huggingface.co is out of "
+            f"reach or lacks it ({type(error).__name__}); copy the model's files into a folder "
+            f"{name} in the working directory, or set HF_HOME to a cache that holds it"
         ) from error
-    except ValueError as error:
-        raise DebateGraphError(f"cannot load the model {name!r}: {error!s:.200}") from error
 
 
-def save_pretrained(model: Any, folder: Path) -> None:
-    with _quiet():
-        model.save_pretrained(folder)
+class Checkpoint:
+    """A model's files. What they lack is refused, where transformers would make it up."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.folder = name, fetch(name)
+        self.config = self._load(AutoConfig)
+
+    def tokenizer(self) -> Any:
+        tokenizer = self._load(AutoTokenizer)
+        size, known = len(tokenizer), getattr(self.config, "vocab_size", len(tokenizer))
+        if size <= len(tokenizer.all_special_ids) or size > known:
+            raise DebateGraphError(
+                f"cannot load the model {self.name!r}: its tokenizer is missing or another "
+                f"model's ({size:,} tokens for {known:,} embeddings)"
+            )
+        return tokenizer
+
+    def model(self, loader: Any) -> Any:
+        """``loader``'s model for ``self.config``, in float32 and in eval mode."""
+        model, report = self._load(
+            loader,
+            config=self.config,
+            dtype=torch.float32,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # so that they are reported, and refused below
+        )
+        bare = model.base_model is model
+        absent = {k for k in report["missing_keys"] if not (bare and k.startswith("pooler."))}
+        if wrong := sorted(absent | {key for key, *_ in report["mismatched_keys"]}):
+            raise DebateGraphError(
+                f"cannot load the model {self.name!r} as a {type(model).__name__}: {len(wrong)} "
+                f"weights are missing or of another shape, such as {wrong[0]}"
+            )
+        if bare and hasattr(model, "pooler"):
+            model.pooler = None  # never read, and random where the checkpoint has none
+        return model
+
+    def _load(self, loader: Any, **options: Any) -> Any:
+        try:
+            with _quiet(bars=False):
+                return loader.from_pretrained(self.folder, **options)
+        except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise DebateGraphError(f"cannot load the model {self.name!r}: {cause:.200}") from error
+
+
+def save_pretrained(model: Any, folder: Path, **options: Any) -> None:
+    with _quiet(bars=False):
+        model.save_pretrained(folder, **options)
 
 
 @contextmanager
-def _quiet(bars: bool = False) -> Iterator[None]:
+def _quiet(bars: bool = True) -> Iterator[None]:
     verbosity = logging.get_verbosity(), hub_logging.get_verbosity()
     had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -54,7 +132,7 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def reduced_precision(device: torch.device) -> torch.autocast:
+def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """bf16 on the GPUs that have it. Most CPUs emulate it, ten times slower than fp32."""
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native and wanted)

@@ -52,14 +52,25 @@ class FastLongformer(nn.Module):
         super().__init__()
         self.model = model
 
+    def share_projections(self) -> None:
+        """Let global tokens use the others' projections, so that training keeps the two alike."""
+        for layer in self.model.encoder.layer:
+            own = layer.attention.self
+            own.query_global, own.key_global, own.value_global = own.query, own.key, own.value
+
+    @property
+    def shares_projections(self) -> bool:
+        first = self.model.encoder.layer[0].attention.self
+        return first.query_global is first.query
+
     def forward(
         self,
         input_ids: Tensor,
         attention_mask: Tensor,
         global_attention_mask: Tensor,
         token_type_ids: Tensor | None = None,
-    ) -> Tensor:
-        """Last hidden states ``[batch, tokens, hidden]``; arbitrary where there is padding."""
+    ) -> list[Tensor]:
+        """The embeddings, then each layer's states ``[batch, tokens, hidden]``; arbitrary at padding."""
         real = attention_mask.bool()
         is_global = global_attention_mask.bool() & real
         # Each row's global positions, padded with local ones that `filled` rules out.
@@ -69,16 +80,19 @@ class FastLongformer(nn.Module):
         rows = torch.arange(len(real), device=real.device)[:, None]
 
         hidden = self.model.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
+        states = [hidden]
         for layer in self.model.encoder.layer:
             attention = layer.attention.self
             mixed = _local_attention(attention, hidden, real, is_global, places)
-            if places.numel():
+            in_reach = hidden.shape[1] <= attention.one_sided_attn_window_size + 1
+            if places.numel() and not (in_reach and self.shares_projections):
                 everywhere = _global_attention(attention, hidden, hidden[rows, places], real)
                 chosen = torch.where(filled[..., None], everywhere, mixed[rows, places])
                 mixed = mixed.index_put((rows, places), chosen)
             hidden = layer.attention.output(mixed, hidden)
             hidden = layer.output(layer.intermediate(hidden), hidden)
-        return hidden
+            states.append(hidden)
+        return states
 
 
 def _local_attention(

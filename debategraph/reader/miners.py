@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from debategraph.reader.turns import Chunk
+from debategraph.reader.turns import Chunk, Turn, chunks
 from debategraph.threads import Thread
 
 
 class Miner(Protocol):
     def annotate(self, chunk: Chunk) -> None:
-        """Set each comment's ``adus`` and add its relations to its thread.
+        """Set each comment's ``adus``, and its stance if that is known, and add its relations to its thread.
 
         A turn's parent has been annotated before it. Later comments must not be looked at.
         """
@@ -34,6 +34,24 @@ def ready_for(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
             for t in threads
         ]
     return [
-        replace(thread, comments=[replace(c, adus=[]) for c in thread.comments], relations=[])
+        replace(
+            thread,
+            comments=[
+                replace(c, adus=[], stance=None, stance_probabilities=None) for c in thread.comments
+            ],
+            relations=[],
+        )
         for thread in threads
     ]
+
+
+def turn_type(miner: Miner) -> type[Turn]:
+    """A miner of format 1 has its own way of finding sentences."""
+    return getattr(miner, "turn", Turn)
+
+
+def mined(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
+    threads = ready_for(miner, threads)
+    for chunk in chunks(threads, turn_type(miner)):
+        miner.annotate(chunk)
+    return threads

@@ -1,14 +1,21 @@
 """Which parts of a Markdown comment are its author's own prose, and their sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import Literal
 
 import sentencex
+from markdown_it import MarkdownIt
 
 Span = tuple[int, int]
+Line = tuple[Span, Literal["prose", "quote", "code"]]
 
-_QUOTE = re.compile(r"\s*(?:[*-]\s+)?(?:>(?!!)|&gt;)")  # ">!" opens a spoiler
-_FENCE = re.compile(r"\s*(```|~~~)")
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_KINDS = {"blockquote_open": "quote", "fence": "code", "code_block": "code"}
+_MAY_HAVE_BLOCKS = re.compile(r">|&gt;|```|~~~|    |\t")
+# As Reddit stores a quote's mark, and as people type it: escaped, or after an invisible space.
+_QUOTE_MARK = re.compile(r"^(\s*+(?:[*-] )?)(?:\u200b|&#x200B;)*+\\?(?:>|&gt;)(!?)")
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = re.compile(r"\s*(?:[*+-]\s+|\d{1,3}[.)]\s+|#+\s*)")
 _URL = r"<?(?:https?://|www\.)\S+"
 LINK = re.compile(rf"\[[^\[\]]*\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?\)|{_URL}")
@@ -17,33 +24,23 @@ _TRAILING_URL = re.compile(rf"(?<!\S){_URL}$")
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
 
 
-def _lines(text: str) -> Iterator[tuple[Span, str]]:
-    """Each line that is not blank, as ``prose``, ``quote`` or ``code``."""
-    fenced, after_blank, previous = False, True, "prose"
-    for line in re.finditer(r"^.*$", text, re.MULTILINE):
-        if not line[0].strip():
-            after_blank = True
-            continue
-        fence = bool(_FENCE.match(line[0]))
-        indented = line[0].startswith(("    ", "\t")) and not _BULLET.match(line[0])
-        if fenced or fence or (indented and (after_blank or previous == "code")):
-            previous = "code"
-        else:
-            previous = "quote" if _QUOTE.match(line[0]) else "prose"
-        fenced ^= fence and line[0].count(line[0].strip()[:3]) == 1
-        after_blank = False
-        yield line.span(), previous
+def markdown_lines(text: str) -> list[Line]:
+    """Each line that is not blank, with the kind of block that it lies in."""
+    lines = list(_LINE.finditer(text))
+    kinds: list = ["prose"] * len(lines)
+    if _MAY_HAVE_BLOCKS.search(text):  # ">!" opens a spoiler, not a quote
+        source = (_QUOTE_MARK.sub(lambda m: m[1] + (m[2] or ">"), line[1]) for line in lines)
+        for token in reversed(_BLOCKS.parse("\n".join(source))):
+            if token.type in _KINDS and token.map:
+                first, last = token.map
+                kinds[first:last] = [_KINDS[token.type]] * (last - first)
+    return [(m.span(1), kind) for m, kind in zip(lines, kinds, strict=True) if m[1].strip()]
 
 
-def quotes(text: str) -> list[Span]:
-    """The quoted lines."""
-    return [span for span, kind in _lines(text) if kind == "quote"]
-
-
-def sentences(text: str, title_length: int = 0) -> list[Span]:
+def sentences(text: str, title_length: int = 0, lines: Iterable[Line] | None = None) -> list[Span]:
     """The author's sentences, without quoted lines, code or bare links. A title is one sentence."""
     found = [(0, title_length)] if text[:title_length].strip() else []
-    for (start, end), kind in _lines(text):
+    for (start, end), kind in markdown_lines(text) if lines is None else lines:
         if kind != "prose" or end <= title_length:
             continue
         start = max(start, title_length)

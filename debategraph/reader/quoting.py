@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 
-from debategraph.reader.prose import WORD, quotes
-from debategraph.threads import Comment
+from debategraph.reader.prose import WORD
+from debategraph.reader.turns import Turn
 
 MIN_SHARED = 0.7
 
@@ -12,10 +12,11 @@ def words(text: str) -> set[str]:
     return set(WORD.findall(text.lower().replace("’", "'")))
 
 
-def quoted_targets(reply: Comment, parent: Comment) -> dict[int, int]:
+def quoted_targets(turn: Turn) -> dict[int, int]:
     """For the first ADU after each quote, the parent's ADU that the quote repeats."""
-    if not (quoted := quotes(reply.text)):
+    if not (turn.parent and (quoted := turn.quotes)):
         return {}
+    reply, parent = turn.comment, turn.parent.comment
     passages = [words(parent.text[adu.start : adu.end]) for adu in parent.adus]
     starts = [adu.start for adu in reply.adus]
     best: dict[int, tuple[int, int]] = {}

@@ -102,7 +102,7 @@ def _inner(turn: Turn) -> list[Relation]:
 def _inter(turn: Turn) -> list[Relation]:
     if turn.parent is None or not turn.comment.adus or not turn.parent.comment.adus:
         return []
-    texts, quoted = _texts(turn.comment), quoted_targets(turn.comment, turn.parent.comment)
+    texts, quoted = _texts(turn.comment), quoted_targets(turn)
     opening = words(texts[0])
     overlap = [
         len(opening & w) / (len(opening | w) or 1) for w in map(words, _texts(turn.parent.comment))

@@ -1,50 +1,39 @@
 """Info scores: numbers about each comment, from classifiers over its sentences or from a column."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.values import parse_number
-from debategraph.legacy.scores import bundled_heads
 from debategraph.nn.spans import span_means
-from debategraph.reader.hub import best_device, load_pretrained, reduced_precision
-from debategraph.reader.settings import BackboneSettings
+from debategraph.reader.frozen import FrozenReader
+from debategraph.reader.hub import Checkpoint, best_device, reduced_precision
 from debategraph.reader.turns import Chunk
 from debategraph.reader.windows import batches_by_length
+from debategraph.threads import STANCES
+from debategraph.weights import fingerprint
 
 CONTRADEBATE = (
     "arpanghoshal/EmoRoBERTa",
     "unitary/toxic-bert",
     "q3fer/distilbert-base-fallacy-classification",
 )
+READER = "reader:"
 _COUNTED = ("emotion", CONTRADEBATE[0])
 
 
 class Scorer(Protocol):
+    """``source`` is the name and the fingerprint of the model behind the scores, if that can change."""
+
     columns: list[str]
+    source: tuple[str, str] | None
 
     def __call__(self, chunk: Chunk) -> Tensor:
         """``[comments, columns]``"""
-
-
-def load_scorers(names: Sequence[str], running: Collection[BackboneSettings]) -> list[Scorer]:
-    """``auto`` is the default heads, provided that their backbone is ``running`` anyway."""
-    scorers: list[Scorer] = []
-    for name in dict.fromkeys(names):
-        if name == "auto":
-            heads = bundled_heads().items()
-            scorers += [HeadScorer(n) for n, h in heads if h.info.default and h.backbone in running]
-        elif name == "contradebate":
-            scorers += map(ClassifierScorer, CONTRADEBATE)
-        elif name.startswith("column:"):
-            scorers.append(ColumnScorer(name.removeprefix("column:")))
-        elif name != "none":
-            scorers.append(HeadScorer(name) if name in bundled_heads() else ClassifierScorer(name))
-    return list({tuple(scorer.columns): scorer for scorer in scorers}.values())
 
 
 class SentenceStatistics:
@@ -62,32 +51,37 @@ class SentenceStatistics:
         return torch.cat(parts[: len(self.kinds)])
 
 
-class HeadScorer:
-    def __init__(self, name: str) -> None:
-        self.head = bundled_heads()[name]
-        self.statistics = SentenceStatistics(name, self.head.info.classes)
-        of_reply = [f"{name}.{label}" for label in self.head.info.classes]
-        self.columns = of_reply if self.head.info.level == "reply" else self.statistics.columns
+class ReaderScorer:
+    """One of a reader's own scores, from the pass that it makes anyway."""
 
+    def __init__(self, name: str, frozen: FrozenReader, reader_name: str) -> None:
+        self.name, self.frozen, classes = name, frozen, frozen.reader.scores
+        self.source: tuple[str, str] | None = READER + reader_name, frozen.fingerprint
+        self.rows = [own == name for own in classes for _ in classes[own]]
+        self.statistics = SentenceStatistics(name, classes.get(name, ()))
+        self.columns = self.statistics.columns or [f"{name}.{stance}" for stance in STANCES]
+
+    @torch.no_grad()
     def __call__(self, chunk: Chunk) -> Tensor:
-        pairs = list(zip(chunk.turns, chunk.read(self.head.backbone), strict=True))
-        if self.head.info.level == "reply":
-            replies = torch.tensor([bool(turn.parent and turn.comment.text) for turn, _ in pairs])
-            return self.head(torch.stack([r.summary() for _, r in pairs])) * replies[:, None]
-        sentences = (span_means(r.states, r.token_spans(turn.sentences)) for turn, r in pairs)
-        return torch.stack([self.statistics(self.head(x)) for x in sentences])
+        look = self.frozen.look(chunk)
+        if self.name == "stance":
+            return look.stance
+        logits = self.frozen.reader.heads.scores(span_means(look.seen.states, look.seen.tokens))
+        probabilities = logits[:, self.rows].sigmoid().cpu().split(look.seen.sentences.counts)
+        return torch.stack([self.statistics(own) for own in probabilities])
 
 
 class ClassifierScorer:
     """Any Hugging Face text classifier. An over-long sentence counts as several."""
 
     def __init__(self, name: str) -> None:
-        self.tokenizer = load_pretrained(AutoTokenizer, name)
-        model, loaded = load_pretrained(
-            AutoModelForSequenceClassification, name, output_loading_info=True
-        )
-        if loaded["missing_keys"]:
-            raise DebateGraphError(f"{name} is not a text classifier: it has no trained head")
+        checkpoint = Checkpoint(name)
+        self.tokenizer = checkpoint.tokenizer()
+        try:
+            model = checkpoint.model(AutoModelForSequenceClassification)
+        except DebateGraphError as error:
+            raise DebateGraphError(f"{name} is not a text classifier: {error}") from error
+        self.source: tuple[str, str] | None = name, fingerprint(model.state_dict())
         self.model, config = model.to(best_device()).eval(), model.config
         self.limit = min(getattr(config, "max_position_embeddings", 512) - 2, 510)
         self.exclusive = (
@@ -126,6 +120,8 @@ class ClassifierScorer:
 
 class ColumnScorer:
     """A numeric column of the dump, with a flag for the comments that lack it."""
+
+    source: tuple[str, str] | None = None
 
     def __init__(self, name: str) -> None:
         self.name, self.columns = name, [f"column.{name}", f"column.{name}.missing"]

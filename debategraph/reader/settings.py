@@ -1,11 +1,14 @@
 """Which model reads the comments, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from debategraph.errors import DebateGraphError
 from debategraph.settings import at_least
 
-DEFAULT_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
+BUNDLED_READER = "bundled"
+NLI_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
+Precision = Literal["fast", "full"]
 
 
 @dataclass(frozen=True)
@@ -13,33 +16,42 @@ class BackboneSettings:
     """Which text encoder reads the comments, and how.
 
     Attributes:
-        name: a Hugging Face name or folder. ``longformer:`` before it widens a BERT or RoBERTa
-            checkpoint; ``@N`` after it keeps only the first N layers.
-        context_tokens: how much of the parent's opening follows a reply in its window.
+        name: ``bundled`` or a reader's folder; or a Hugging Face name or folder. ``longformer:``
+            before that widens a BERT or RoBERTa; ``@N`` after it keeps only the first N layers.
+        context_tokens: how much of the parent's opening follows a reply in its window. By default
+            128, but a reader keeps its own: the bundled one takes the parent from the parent's pass.
     """
 
-    name: str = DEFAULT_BACKBONE
-    context_tokens: int = 128
+    name: str = BUNDLED_READER
+    context_tokens: int | None = None
 
     def __post_init__(self) -> None:
         at_least(self, 0, "context_tokens")
 
+    def for_checkpoint(self) -> "BackboneSettings":
+        return replace(self, context_tokens=128) if self.context_tokens is None else self
+
 
 @dataclass(frozen=True)
 class MinerSettings:
-    """The shape of a learned miner.
+    """The shape of a reader that ``train_miner`` makes.
 
     Attributes:
-        form: ``one-window`` reads a parent's ADUs in the reply's window, as far as it holds them;
-            ``two-text`` reads each text by itself, which suits a short-context backbone.
+        backbone: ``bundled`` goes on from the bundled reader; a checkpoint gets new heads.
+        form: ``one-window`` reads the backbone's ``context_tokens`` of the parent beside a reply;
+            ``two-text`` reads each text by itself. Links use the parent's own pass in both.
         decoding: ``marginal`` takes the likeliest spans one by one, which gets more of them
             exactly right; ``viterbi`` takes the likeliest sequence of tags.
-        fine_tune: train the backbone too, and store it with the miner.
+        fine_tune: train the upper two thirds of the backbone too, not only the heads.
         threshold: the least confidence of a relation.
     """
 
-    backbone: BackboneSettings = BackboneSettings()
+    backbone: BackboneSettings = field(default_factory=BackboneSettings)
     form: Literal["one-window", "two-text"] = "one-window"
     decoding: Literal["marginal", "viterbi"] = "marginal"
-    fine_tune: bool = False
-    threshold: float = 0.15
+    fine_tune: bool = True
+    threshold: float = 0.05
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise DebateGraphError(f"threshold must lie between 0 and 1, not {self.threshold}")

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from debategraph.reader.backbone import Reading, frozen_backbone
-from debategraph.reader.prose import Span, sentences
-from debategraph.reader.settings import BackboneSettings
+from debategraph.reader.backbone import Backbone, Reading
+from debategraph.reader.prose import Line, Span, markdown_lines, sentences
 from debategraph.threads import Comment, Thread
 
 CHUNK_CHARACTERS = 150_000
@@ -20,7 +19,7 @@ class Turn:
     thread: Thread
     index: int
     parent: "Turn | None" = field(repr=False)
-    memory: Any = None  # what a miner keeps for the replies
+    memory: dict[object, Any] = field(default_factory=dict)  # what each model keeps for replies
 
     @property
     def comment(self) -> Comment:
@@ -31,35 +30,43 @@ class Turn:
         return self.comment.text, self.parent.comment.text if self.parent else None
 
     @cached_property
+    def lines(self) -> list[Line]:
+        return markdown_lines(self.comment.text)
+
+    @cached_property
     def sentences(self) -> list[Span]:
-        return sentences(self.comment.text, self.comment.title_length)
+        return sentences(self.comment.text, self.comment.title_length, self.lines)
+
+    @property
+    def quotes(self) -> list[Span]:
+        return [span for span, kind in self.lines if kind == "quote"]
 
 
 @dataclass
 class Chunk:
-    """Turns, parents first, that each backbone reads once however many parts ask for it."""
+    """Turns, parents first, that each model reads once however many parts ask for it."""
 
     turns: list[Turn]
-    readings: dict[BackboneSettings, list[Reading]] = field(default_factory=dict)
+    results: dict[object, Any] = field(default_factory=dict)
 
-    def read(self, backbone: BackboneSettings) -> list[Reading]:
-        if backbone not in self.readings:
-            self.readings[backbone] = frozen_backbone(backbone).read([t.texts for t in self.turns])
-        return self.readings[backbone]
+    def read(self, backbone: Backbone) -> list[Reading]:
+        if backbone not in self.results:
+            self.results[backbone] = backbone.read([turn.texts for turn in self.turns])
+        return self.results[backbone]
 
 
-def turns_of(thread: Thread) -> list[Turn]:
+def turns_of(thread: Thread, kind: type[Turn] = Turn) -> list[Turn]:
     turns: list[Turn] = []
     for index, parent in enumerate(thread.parents()):
         replies = parent >= 0 and not thread.comments[index].orphan
-        turns.append(Turn(thread, index, turns[parent] if replies else None))
+        turns.append(kind(thread, index, turns[parent] if replies else None))
     return turns
 
 
-def chunks(threads: Iterable[Thread]) -> Iterator[Chunk]:
+def chunks(threads: Iterable[Thread], kind: type[Turn] = Turn) -> Iterator[Chunk]:
     pending, size = [], 0
     for thread in threads:
-        for turn in turns_of(thread):
+        for turn in turns_of(thread, kind):
             pending.append(turn)
             size += len(turn.comment.text) + 200  # the parent's share of the window
             if size >= CHUNK_CHARACTERS:

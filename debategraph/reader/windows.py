@@ -88,11 +88,38 @@ class Windower:
             )
 
 
-def batches_by_length(lengths: Sequence[int], token_budget: int) -> Iterator[list[int]]:
-    """Indices, longest first, in batches of at most ``token_budget`` tokens with their padding."""
-    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    start = 0
-    while start < len(order):
-        size = max(token_budget // max(lengths[order[start]], 1), 1)
-        yield order[start : start + size]
-        start += size
+def batches_by_length(
+    lengths: Sequence[int], token_budget: int, least_fill: float = 0.0
+) -> Iterator[list[int]]:
+    """Indices, longest first, in batches of at most ``token_budget`` tokens with their padding.
+
+    A batch also ends before padding would leave less than ``least_fill`` of it real.
+    """
+    batch: list[int] = []
+    real = 0
+    for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
+        padded = (len(batch) + 1) * max(lengths[batch[0]], 1) if batch else 0
+        if padded > token_budget or real + lengths[index] < least_fill * padded:
+            yield batch
+            batch, real = [], 0
+        batch.append(index)
+        real += lengths[index]
+    if batch:
+        yield batch
+
+
+def batches_of_fixed_shapes(
+    lengths: Sequence[int], token_budget: int, limit: int
+) -> Iterator[tuple[list[int], tuple[int, int] | None]]:
+    """Indices with the shape to pad them to, which follows from each one's own length alone.
+
+    A GPU picks its kernels by shape, and in bf16 they round differently.
+    """
+    shapes: dict[int, list[int]] = {}
+    for index, length in enumerate(lengths):
+        step = max(32, 1 << max(length.bit_length() - 2, 0))
+        shapes.setdefault(min((length // step + 1) * step, limit), []).append(index)
+    for length, indices in shapes.items():
+        rows = max(token_budget // length, 1)
+        for start in range(0, len(indices), rows):
+            yield indices[start : start + rows], (rows, length)

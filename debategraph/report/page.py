@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from debategraph.storage import staged_file
+from debategraph.outputs import staged_file
 
 _templates = Environment(
     loader=PackageLoader("debategraph.report"),
@@ -30,7 +30,7 @@ class Page:
         return cls(_templates.get_template(template).render(values))
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        with staged_file(path, overwrite) as stage:
+        with staged_file(path, overwrite, (".html", ".htm")) as stage:
             stage.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:

@@ -12,7 +12,7 @@ from debategraph.graph.pieces import depth_first
 from debategraph.graph.schema import graph_thread
 from debategraph.models.encoder import DebateEncoder
 from debategraph.nn.speakers import STEPS_UP
-from debategraph.reader.prose import quotes
+from debategraph.reader.prose import markdown_lines
 from debategraph.report.page import Page, excerpt
 from debategraph.threads import Comment
 
@@ -63,7 +63,7 @@ def thread_page(data: HeteroData, encoder: DebateEncoder | None = None) -> Page:
 
 def _segments(comment: Comment) -> list[Segment]:
     """Where ADUs nest, the text shows the shortest."""
-    quoted = quotes(comment.text)
+    quoted = [span for span, kind in markdown_lines(comment.text) if kind == "quote"]
     cuts = sorted(
         {
             0,

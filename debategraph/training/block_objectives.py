@@ -8,7 +8,8 @@ from torch.nn.functional import cross_entropy, normalize
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.graph.schema import ATTACK, PART_OF, SUPPORT, Features
+from debategraph.graph.features import Features
+from debategraph.graph.schema import ATTACK, PART_OF, SUPPORT
 from debategraph.models.blocks import stance_scores
 from debategraph.nn.trees import parents_from_edges
 from debategraph.training.objectives import Objective, Step, learned_rows

@@ -1,6 +1,5 @@
 """The state of a training run after an epoch, as one safetensors file."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from debategraph.storage import staged_file
-from debategraph.weights import load_tensors, save_tensors
+from debategraph.outputs import replacing
+from debategraph.weights import fingerprint, load_tensors, save_tensors
 
 VERSION = 1
 
@@ -25,10 +24,7 @@ class Checkpoint:
     @classmethod
     def of(cls, folder: Path, model: nn.Module, described: object) -> "Checkpoint":
         """For the run that starts from these weights, with the settings and data ``described``."""
-        digest = hashlib.sha256(repr(described).encode())
-        for tensor in model.state_dict().values():
-            digest.update(tensor.cpu().numpy().tobytes())
-        return cls(folder / "checkpoint.safetensors", digest.hexdigest())
+        return cls(folder / "checkpoint.safetensors", fingerprint(model.state_dict(), described))
 
     def save(
         self,
@@ -42,7 +38,7 @@ class Checkpoint:
         tensors = {f"{group}/{name}": t for group, own in groups.items() for name, t in own.items()}
         about = json.dumps({"version": VERSION, "key": self.key, "history": history})
         tensors["about/json"] = torch.frombuffer(bytearray(about.encode()), dtype=torch.uint8)
-        with staged_file(self.path, overwrite=True) as stage:
+        with replacing(self.path) as stage:
             save_tensors(tensors, stage)
 
     def restore(

@@ -1,7 +1,8 @@
 """Training an encoder on batches of threads."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -15,7 +16,7 @@ from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head, node_parts
 from debategraph.training.gather import gathered
 from debategraph.training.loop import Task, Terms
-from debategraph.training.objectives import Objective, Step, learned_rows, weighted_terms
+from debategraph.training.objectives import Objective, Step, explained, learned_rows, weighted_terms
 
 Batch = tuple[ThreadBatches, Plan]
 
@@ -63,8 +64,11 @@ class GraphTask(Task):
         encoding = self.encoder.encode(data)
         step = Step(encoding.comment[rows], next(labels), next(labels), next(labels))
         step.blocks = {name: block[rows] for name, block in encoding.blocks.items()}
-        for objective in self.objectives:
-            step.extra |= objective.prepare(data, lambda view: self.encoder(view)["comment"][rows])  # type: ignore[operator]
+        for objective in cast(Iterable[Objective], self.objectives):
+            with explained(objective.name, objective.options):
+                step.extra |= objective.prepare(
+                    data, lambda view: self.encoder(view)["comment"][rows]
+                )
         if self.head:
             kind = self.head.config.node
             known = (node.owned if kind == "comment" else node.owned[encoding.owner]) & (

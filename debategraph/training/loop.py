@@ -130,6 +130,9 @@ def fit(
                 checkpoint.save(task, optimizer, best, msgspec.to_builtins(history))
     task.load_state_dict(best)
     task.eval()
+    with torch.no_grad():  # the last step's weights have given no loss yet
+        for batch in task.training_batches(settings.seed)[:1]:
+            _numbers(task(batch))
     return history
 
 
@@ -137,12 +140,10 @@ def _step(
     terms: Terms, task: Task, optimizer: torch.optim.Optimizer, accelerator: Accelerator
 ) -> dict[str, float | None]:
     values = _numbers(terms)
-    for name, value in values.items():
-        if value is not None and not math.isfinite(value):
-            raise DebateGraphError(f"the loss {name!r} became {value}; try a lower learning rate")
     if live := [term for term in terms.values() if term is not None and term.requires_grad]:
         accelerator.backward(sum(live))
-        nn.utils.clip_grad_norm_(task.parameters(), 1.0, foreach=True)
+        if not nn.utils.clip_grad_norm_(task.parameters(), 1.0, foreach=True).isfinite():
+            raise DebateGraphError("the gradient is no longer finite; try a lower learning rate")
         optimizer.step()
         optimizer.zero_grad()
     return values
@@ -156,7 +157,11 @@ def _validate(task: Task, seed: int) -> dict[str, float]:
 
 
 def _numbers(terms: Terms) -> dict[str, float | None]:
-    return {name: None if term is None else term.item() for name, term in terms.items()}
+    values = {name: None if term is None else term.item() for name, term in terms.items()}
+    for name, value in values.items():
+        if value is not None and not math.isfinite(value):
+            raise DebateGraphError(f"the loss {name!r} became {value}; try a lower learning rate")
+    return values
 
 
 def _means(losses: list[dict[str, float | None]]) -> dict[str, float]:

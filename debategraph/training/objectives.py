@@ -1,6 +1,7 @@
 """Objectives: losses together with the labels that they read from a batch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from debategraph.errors import unknown
+from debategraph.errors import DebateGraphError, unknown
 from debategraph.graph.augment import augmented
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
 from debategraph.models.heads import HeadConfig
@@ -53,6 +54,7 @@ class Objective(nn.Module):
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
         self.weight, self.name = weight, type(self).__name__
+        self.options: dict[str, Any] = {}  # as the user typed them, if it was made by name
 
     def attach(self, head: HeadConfig) -> None:
         """Called once before training with labels, to make parameters that depend on the head."""
@@ -64,10 +66,32 @@ class Objective(nn.Module):
         return {}
 
 
+@contextmanager
+def explained(name: str, options: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Many losses check an option only by using it. With empty ``options`` no fault is the user's."""
+    try:
+        yield
+    except (
+        TypeError,
+        ValueError,
+        AssertionError,
+        ImportError,
+        AttributeError,
+        LookupError,
+        ArithmeticError,
+        RuntimeError,
+    ) as error:
+        if isinstance(error, DebateGraphError) or options == {}:
+            raise
+        given = "".join(f", {key}={value}" for key, value in (options or {}).items())
+        raise DebateGraphError(f"loss {name!r}{given}: {error}".partition("\n")[0]) from error
+
+
 def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | None]:
     terms: dict[str, Tensor | None] = {}
     for number, objective in enumerate(objectives, start=1):
-        loss, name = objective(step), objective.name
+        with explained(name := objective.name, getattr(objective, "options", {})):
+            loss = objective(step)
         terms[f"{name} ({number})" if name in terms else name] = (
             None if loss is None else objective.weight * loss
         )

@@ -1,12 +1,14 @@
 """Objectives by name: ``supcon``, or ``TripletMarginLoss:on=thread,margin=0.2,weight=0.5``."""
 
 import json
+import math
 import re
 import runpy
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -26,6 +28,7 @@ from debategraph.training.objectives import (
     Metric,
     Objective,
     Supervised,
+    explained,
 )
 
 LossSpec = str | Mapping[str, Any] | Callable[..., Any]
@@ -65,9 +68,11 @@ def make_objective(spec: LossSpec) -> Objective:
         return Metric(spec, chunk=_CHUNKS.get(type(spec).__name__))
     options = parse_spec(spec) if isinstance(spec, str) else dict(spec)
     name = str(options.pop("name", ""))
-    with _explained(name):
+    with explained(name):
+        _check_numbers(Objective, options)
         weight = options.pop("weight", None)
-        objective = _named(name, options)
+        objective = _named(name, dict(options))
+        objective.options = options
         objective.name, objective.weight = (
             name,
             objective.weight if weight is None else float(weight),
@@ -82,7 +87,7 @@ class HeadChoice:
     def __init__(self, spec: str) -> None:
         self.options = parse_spec(spec)
         self.name = self.options.pop("name").lower()
-        if short := re.fullmatch(r"(oll|soft)-?([\d.]+)", self.name):
+        if short := re.fullmatch(r"(oll|soft)-?(\d+\.?\d*|\.\d+)", self.name):
             self.options["alpha" if short[1] == "oll" else "beta"] = float(short[2])
         key = short[1] if short else self.name
         if key not in (*LABEL_LOSSES, "sslcl"):
@@ -97,23 +102,30 @@ class HeadChoice:
         name, options = self.name, dict(self.options)
         if name == "sslcl":
             name, options, others = "ce", {}, [make_objective(options | {"name": name}), *others]
-        with _explained(name):
+        with explained(name):
+            _check_numbers(self.loss, options)
             weight = float(options.pop("weight", 1))
             own = Supervised(self.loss(len(classes), **options), weight)
+        own.options = options
         own.name, config = name, HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss)
         for objective in others:
             objective.attach(config)
         return Head(config), [own, *others]
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except DebateGraphError:
-        raise
-    except (TypeError, ValueError, AssertionError, ImportError, AttributeError, KeyError) as error:
-        raise DebateGraphError(f"loss {name!r}: {error}") from error
+def _check_numbers(make: Callable[..., Any], options: Mapping[str, Any]) -> None:
+    """An option whose default is a number takes a number, so that a typo waits for no build."""
+    defaults = {"weight": 1, "chunk": 1} | {
+        k: p.default for k, p in signature(make).parameters.items()
+    }
+    for key, value in options.items():
+        numeric = isinstance(value, int | float)
+        if (
+            not math.isfinite(value)
+            if numeric
+            else value is not None and isinstance(defaults.get(key), int | float)
+        ):
+            raise ValueError(f"{key} must be a number, not {value!r}")
 
 
 def _users_own(name: str) -> Any:
@@ -128,11 +140,13 @@ def _users_own(name: str) -> Any:
 
 def _named(name: str, options: dict[str, Any]) -> Objective:
     if name.lower() in OBJECTIVES:
+        _check_numbers(OBJECTIVES[name.lower()], options)
         return OBJECTIVES[name.lower()](**options)
     if re.match(rf"({'|'.join(LABEL_LOSSES)})(-|$)", name.lower()):
         raise DebateGraphError(f"{name!r} is the loss of a head: use --head {name} with --labels")
     own = "." in name or ":" in name
     loss = _users_own(name) if own else _from_library(losses, "Loss", name, list(OBJECTIVES))
+    _check_numbers(loss, options)
     if isinstance(loss, type) and issubclass(loss, Objective):
         return loss(**options)
     ours: dict[str, Any] = {key: options.pop(key) for key in ("on", "chunk") if key in options}

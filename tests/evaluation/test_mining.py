@@ -1,7 +1,11 @@
+from copy import deepcopy
+
 import pytest
 
 from debategraph.evaluation.mining import MiningScores
+from debategraph.evaluation.sentences import SentenceScores
 from debategraph.threads import ADU, Comment, Relation, Thread
+from tests.helpers import make_thread
 
 
 def test_scores_of_a_worked_example():
@@ -35,3 +39,17 @@ def test_scores_of_a_worked_example():
             "calibration_error": 0,
         }
     )
+
+
+def test_by_sentence_an_adu_stands_for_its_sentence():
+    gold = make_thread([-1, 0])
+    gold.relations = [Relation((1, 0), (0, 1), "Attack"), Relation((1, 1), (1, 0), "Support")]
+    guess = deepcopy(gold)
+    guess.comments[0].adus = [ADU(adu.start + 1, adu.end - 1) for adu in gold.comments[0].adus[1:]]
+    guess.relations = [
+        Relation((1, 0), (0, 0), "Attack", 0.9),
+        Relation((1, 1), (1, 0), "Attack", 0.3),
+    ]
+    scores = SentenceScores()
+    scores.add(gold, guess)
+    assert list(scores.result().values()) == pytest.approx([6 / 7, 0, 1, 1, 0, 0.2])

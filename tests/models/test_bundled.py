@@ -25,15 +25,13 @@ def test_no_look_ahead_from_text_to_vector(sample_threads):
 
 
 def test_it_refuses_graphs_of_another_backbone(graphs, tmp_path):
-    with pytest.raises(
-        dg.DebateGraphError, match=r"backbone longformer:.*bert.*, not longformer:cross"
-    ):
+    with pytest.raises(dg.DebateGraphError, match=r"backbone longformer:.*bert.*, not bundled"):
         dg.embed(graphs, output=tmp_path / "e.parquet")
 
 
 def test_weights_are_small_and_carded():
     weights = list(BUNDLED.glob("*/model.safetensors"))
-    assert len(weights) == 3
+    assert len(weights) == 5
     assert sum(path.stat().st_size for path in weights) < 40e6
     assert all(
         "python -m benchmarks.bundle_" in path.with_name("README.md").read_text()

@@ -5,6 +5,7 @@ from importlib import import_module
 import pytest
 
 import debategraph as dg
+from debategraph.outputs import partial_path
 from debategraph.training import loop
 from tests.helpers import SAMPLE, files_of
 
@@ -38,7 +39,7 @@ def interrupted(tmp_path, building, monkeypatch):
 
 
 def test_build_redoes_only_what_is_missing_or_damaged(tmp_path, building, interrupted):
-    with (tmp_path / "g.partial/shards/00001.zip").open("r+b") as shard:
+    with (partial_path(tmp_path / "g") / "shards/00001.zip").open("r+b") as shard:
         shard.seek(5000)
         shard.write(b"damage")
     dg.build(*SAMPLE, output=tmp_path / "g", settings=building)

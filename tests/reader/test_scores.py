@@ -33,7 +33,7 @@ def test_any_classifier_gives_statistics_over_sentences(tmp_path, tiny_bert, bui
         torch.testing.assert_close(
             info[f"{tmp_path}.LABEL_2.{kind}"][:2], torch.tensor([expected.item(), 0])
         )
-    with pytest.raises(dg.DebateGraphError, match="not a text classifier"):
+    with pytest.raises(dg.DebateGraphError, match=r"not a text classifier.*missing"):
         _ = dg.GraphBuilder(building, scores=[tiny_bert]).features
 
 

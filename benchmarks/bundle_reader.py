@@ -1,0 +1,132 @@
+"""Train the bundled reader. After an interruption, the same command goes on from its last epoch.
+
+The first stage leaves the 4forums community out, and is kept in ``--work`` so that
+``benchmarks.reader`` can score a community that it never saw. The second trains on all five.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from accelerate.utils import set_seed
+from torch import Tensor
+
+import debategraph as dg
+from benchmarks.common import arguments
+from benchmarks.data import digest
+from benchmarks.reader_data import COMMUNITIES, ReaderData
+from debategraph.nn.spans import span_means
+from debategraph.outputs import replacing, staged_folder
+from debategraph.reader.frozen import FrozenReader
+from debategraph.reader.model import Reader
+from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
+from debategraph.reader.turns import Chunk
+from debategraph.storage import BUNDLED, MINER
+from debategraph.training.checkpoint import Checkpoint
+from debategraph.training.linear import fit_linear
+from debategraph.training.loop import fit
+from debategraph.training.reader import calibrate_links, calibrate_stance
+from debategraph.training.reader_targets import Lesson, annotated_lessons, stance_lessons
+from debategraph.training.reader_task import ReaderTask
+from debategraph.weights import load_tensors, save_tensors
+
+LEFT_OUT = "board"
+SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
+TRAINING = dg.TrainSettings(epochs=1, batch_size=20, learning_rate=1.2e-3, weight_decay=0.05)
+SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
+JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
+
+
+def lessons(data: ReaderData, part: str, left_out: str | None) -> list[Lesson]:
+    communities = (name for name in COMMUNITIES if name != left_out)
+    threads = [t for name in communities for t in data.model_labelled(name, part, crowd=True)]
+    found = [lesson for thread in threads for lesson in annotated_lessons(thread, cuts=False)]
+    for _ in range(1 + (part == "train")):  # the only boundaries inside sentences count twice
+        found += [lesson for thread in data.annotated(part) for lesson in annotated_lessons(thread)]
+    if part == "train":
+        pairs = [*data.more_pairs(), *(() if left_out else data.board_pairs())]
+        found += [lesson for thread in pairs for lesson in stance_lessons(thread)]
+        for score, count in JOINT_ROWS.items():
+            found += sorted(
+                data.scored(score, part), key=lambda one: digest(one.turn.comment.text)
+            )[:count]
+        found += data.claims(2500)
+    return found
+
+
+def teach_meanings(found: list[Lesson], store: Path) -> None:
+    """Give lone texts and half of the other comments the untouched encoder's sentence vectors."""
+    known = load_tensors(store) if store.exists() else {}
+    taught = [one for one in found if not one.turn.thread.id or digest(one.turn.comment.text) % 2]
+    texts = [[one.turn.comment.text[a:b] for a, b in one.turn.sentences] for one in taught]
+    keys = [f"{digest(repr(own)):x}" for own in texts]
+    if new := {key: own for key, own in zip(keys, texts, strict=True) if key not in known}:
+        vectors = torch.from_numpy(sentence_vectors([text for own in new.values() for text in own]))
+        known |= dict(zip(new, vectors.half().split(list(map(len, new.values()))), strict=True))
+        with replacing(store) as path:
+            save_tensors(known, path)
+    for lesson, key in zip(taught, keys, strict=True):
+        lesson.meaning = known[key]
+
+
+def stage(
+    data: ReaderData,
+    folder: Path,
+    start: Callable[[], Reader],
+    left_out: str | None,
+    training: dg.TrainSettings,
+) -> None:
+    if folder.exists():
+        return
+    split = lessons(data, "train", left_out), lessons(data, "validation", left_out)
+    teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
+    set_seed(training.seed)
+    task = ReaderTask(start(), split, training.batch_size)
+    checkpoint = Checkpoint.of(folder.parent, task, training)
+    for epoch in fit(task, training, checkpoint=checkpoint).epochs:
+        print(folder.name, epoch, flush=True)
+    with staged_folder(folder) as staged:
+        task.reader.write(staged)
+
+
+def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, Tensor]:
+    """What the info scores read of lone texts, and the texts' flags."""
+    rows = []
+    for start in range(0, len(found), 512):
+        seen = source.look(Chunk([one.turn for one in found[start : start + 512]])).seen
+        rows.append(span_means(seen.states, seen.tokens).cpu())
+    return torch.cat(rows), torch.cat([one.scores for one in found])
+
+
+@torch.no_grad()
+def finish(data: ReaderData, trained: Path, output: Path) -> None:
+    """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
+    source = FrozenReader.of(Reader.from_pretrained(trained))
+    scores = source.reader.heads.scores
+    for name, strength in SCORE_STRENGTHS.items():
+        x, flags = sentence_states(source, data.scored(name, "train"))
+        own = ~flags[0].isnan()
+        layer = fit_linear(x, flags[:, own], strength).to(scores.weight)
+        scores.weight[own], scores.bias[own] = layer.weight, layer.bias
+    threads = [
+        t for name in COMMUNITIES for t in data.model_labelled(name, "validation", crowd=True)
+    ]
+    calibrate_stance(source, [one for thread in threads for one in annotated_lessons(thread)])
+    calibrate_links(source, data.annotated("validation"), threads)
+    with staged_folder(output, overwrite=True, writes=MINER.files) as folder:
+        source.reader.write(folder)
+
+
+def main() -> None:
+    args = arguments(__doc__, output=BUNDLED / "reader", work=Path("benchmark-work/reader"))
+    data, first, second = ReaderData(args.data), args.work / "first", args.work / "second"
+    args.work.mkdir(parents=True, exist_ok=True)
+    stage(data, first, lambda: Reader(SETTINGS, data.scores), LEFT_OUT, TRAINING)
+    longer = replace(TRAINING, epochs=2, learning_rate=9e-4, seed=1)
+    stage(data, second, lambda: Reader.from_pretrained(first), None, longer)
+    finish(data, second, args.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,195 @@
+"""The reader beside the first release's miner and the rules, on threads that nothing was trained on.
+
+``--part validation`` scores the threads that choices may be made on; ``--only`` picks tables.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
+import debategraph as dg
+from benchmarks.bundle_reader import LEFT_OUT, sentence_states
+from benchmarks.common import arguments, released, table
+from benchmarks.data import csv_rows, digest
+from benchmarks.reader_data import COMMUNITIES, ReaderData
+from debategraph.evaluation.miners import MinerEvaluation
+from debategraph.evaluation.sentences import SentenceScores
+from debategraph.formats.exports import write_jsonl
+from debategraph.graph.loading import Models
+from debategraph.graph.schema import graph_thread
+from debategraph.reader.miners import mined
+from debategraph.reader.sentence_encoder import sentence_vectors
+from debategraph.reader.settings import NLI_BACKBONE
+from debategraph.threads import STANCES
+
+
+class Benchmark:
+    def __init__(self) -> None:
+        self.args = args = arguments(
+            __doc__,
+            reader="bundled",
+            first=Path("benchmark-work/reader/first"),
+            part="test",
+            beside="bundled-1,rules",
+            precision="fast",
+            only="",
+        )
+        self.data, self.models = ReaderData(args.data), Models(args.precision)
+        self.names = [args.reader, *filter(None, args.beside.split(","))]
+
+    def sentences(self) -> None:
+        sets = {name: self.data.model_labelled(name, self.args.part) for name in COMMUNITIES}
+        self._by_sentence(sets, self.names)
+
+    def left_out(self) -> None:
+        """The first stage of training, on forty threads of the community that it never saw."""
+        threads = [
+            t for part in ("test", "train") for t in self.data.model_labelled(LEFT_OUT, part)
+        ]
+        chosen = sorted(threads, key=lambda thread: digest(thread.id))[:40]
+        self._by_sentence({LEFT_OUT: chosen}, [str(self.args.first), *self.names[1:]])
+
+    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> None:
+        def rows() -> Iterator[list[object]]:
+            for name in names:
+                miner, total = self.models.miner(name), SentenceScores()
+                for community, threads in sets.items():
+                    own = SentenceScores()
+                    for gold, guess in zip(threads, mined(miner, threads), strict=True):
+                        own.add(gold, guess)
+                    total = SentenceScores(total.counts + own.counts, total.links + own.links)
+                    if name == names[0] and len(sets) > 1:
+                        yield [name, community, *own.result().values()]
+                count = sum(len(thread.comments) for own in sets.values() for thread in own)
+                yield [name, f"all {count:,} comments", *total.result().values()]
+
+        table(["Miner", "Threads", *SentenceScores().result()], rows())
+
+    def stance(self) -> None:
+        """From the edges, a reply's stance is the type with more confidence; neutral if it has none."""
+        threads = self.data.agreement(self.args.part)
+        for thread in threads:  # no miner reads a grandparent
+            thread.comments[0] = replace(thread.comments[0], text="", title_length=0)
+        truth = [thread.comments[-1].stance for thread in threads]
+
+        def row(name: str) -> list[object]:
+            if name == "bundled-1":  # whose stance was an info score
+                builder = dg.GraphBuilder(miner=name, scores=["stance"])
+                graphs = builder.build_all(threads)
+                found = list(map(graph_thread, graphs))
+                said = [STANCES[int(data["comment"].x[-1, -3:].argmax())] for data in graphs]
+            else:
+                found = mined(self.models.miner(name), threads)
+                said = [thread.comments[-1].stance or "neutral" for thread in found]
+            scores = [
+                f1_score(truth, guess, average="macro")
+                for guess in (said, list(map(_from_edges, found)))
+            ]
+            return [name, len(truth), "" if name == "rules" else scores[0], scores[1]]
+
+        table(
+            ["Miner", "Replies", "Stance, macro-F1", "From the edges alone"], map(row, self.names)
+        )
+
+    def spans(self) -> None:
+        """The first release's miner learned from all of cmv-modes, so its code trains another."""
+        results = {}
+        with TemporaryDirectory() as folder:
+            for name in self.names:
+                path = name
+                if name == "bundled-1":
+                    known, path = Path(folder, "known.jsonl"), f"{folder}/miner"
+                    write_jsonl(
+                        lambda: self.data.annotated("train") + self.data.annotated("validation"),
+                        known,
+                    )
+                    released(Path(folder), "train-miner", known, "-o", path)
+                evaluation = MinerEvaluation()
+                evaluation.add(self.models.miner(path), self.data.annotated(self.args.part))
+                results[name] = evaluation.result()
+        table(
+            ["Measure", *results],
+            (
+                [f"{measure} ({scope})", *(own[scope][measure] for own in results.values())]
+                for scope in ("end to end", "gold spans")
+                for measure in results[self.args.reader][scope]
+            ),
+        )
+
+    def meanings(self) -> None:
+        """Each argument and key point is one span of a comment of its own."""
+        folder, part = (
+            self.args.data / "texts/argkp",
+            {"validation": "dev"}.get(self.args.part, "test"),
+        )
+        texts = {
+            row["arg_id"]: row["argument"] for row in csv_rows(folder / f"arguments_{part}.csv")
+        }
+        texts |= {
+            r["key_point_id"]: r["key_point"] for r in csv_rows(folder / f"key_points_{part}.csv")
+        }
+        pairs, place = csv_rows(folder / f"labels_{part}.csv"), {k: i for i, k in enumerate(texts)}
+        threads = [
+            dg.Thread(k, [dg.Comment(k, text=t, adus=[dg.ADU(0, len(t))])])
+            for k, t in texts.items()
+        ]
+        vectors = {"all-MiniLM-L6-v2": torch.from_numpy(sentence_vectors(list(texts.values())))}
+        for name in (name for name in self.names if name != "rules"):
+            backbone = NLI_BACKBONE if name == "bundled-1" else name
+            builder = dg.GraphBuilder(
+                backbone=backbone, miner="gold", scores=["none"], precision=self.args.precision
+            )
+            vectors[name] = torch.cat(
+                [builder.features.parts(g.x_dict).adu_mean for g in builder.build_all(threads)]
+            )
+        ends = [[place[row[key]] for row in pairs] for key in ("arg_id", "key_point_id")]
+        truth = [row["label"] == "1" for row in pairs]
+        found = {
+            name: average_precision_score(truth, torch.cosine_similarity(x[ends[0]], x[ends[1]]))
+            for name, x in vectors.items()
+        }
+        rows = (
+            [name, value, f"{value / found['all-MiniLM-L6-v2']:.0%}"]
+            for name, value in found.items()
+        )
+        table(["Span vectors", "Average precision", "Of the sentence encoder's"], rows)
+
+    @torch.no_grad()
+    def scores(self) -> None:
+        source = self.models.reader(self.args.reader)
+
+        def row(name: str) -> list[object]:
+            x, flags = sentence_states(source, self.data.scored(name, self.args.part))
+            known = flags.nan_to_num().any(0)
+            truth, guess = flags[:, known].long(), source.reader.heads.scores(x)[:, known]
+            quality = average_precision_score(truth, guess), float(np.mean(truth.numpy()))
+            return [name, len(x), *quality, roc_auc_score(truth, guess)]
+
+        table(
+            ["Score", "Rows", "Average precision", "By chance", "ROC AUC"],
+            map(row, self.data.scores),
+        )
+
+
+def _from_edges(thread: dg.Thread) -> str:
+    own = [
+        r for r in thread.relations if r.source[0] == len(thread.comments) - 1 and not r.is_inner
+    ]
+    support = sum(r.confidence * (1 if r.type == "Support" else -1) for r in own)
+    return "neutral" if not own else "agree" if support > 0 else "disagree"
+
+
+def main() -> None:
+    benchmark = Benchmark()
+    for name in ("sentences", "stance", "spans", "meanings", "scores", "left_out"):
+        if not benchmark.args.only or name in benchmark.args.only.split(","):
+            getattr(benchmark, name)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""From names to models: a miner, and the reader or checkpoint that gives the features."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import get_args
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.legacy.miner import LearnedMiner
+from debategraph.legacy.settings import RELEASED
+from debategraph.reader.backbone import Backbone
+from debategraph.reader.frozen import FrozenReader, ReaderMiner
+from debategraph.reader.miners import GoldMiner
+from debategraph.reader.model import Reader
+from debategraph.reader.rules import RuleMiner
+from debategraph.reader.settings import BUNDLED_READER, BackboneSettings, Precision
+from debategraph.storage import BUNDLED, MINER
+
+AnyMiner = ReaderMiner | LearnedMiner | RuleMiner | GoldMiner
+
+
+class Models:
+    """Loads each model once for all who ask this object, so that they share its pass.
+
+    Only the bundled reader is kept beyond that: a folder may hold other weights by the next time.
+    """
+
+    def __init__(self, precision: Precision = "fast") -> None:
+        if precision not in get_args(Precision):
+            raise unknown("precision", precision, get_args(Precision))
+        self.precision = precision
+        self._backbones: dict[BackboneSettings, Backbone] = {}
+        self._readers: dict[tuple[Path, int | None], FrozenReader] = {}
+
+    def miner(self, name: str = BUNDLED_READER, threshold: float | None = None) -> AnyMiner:
+        """``bundled``, ``bundled-1``, ``rules``, ``gold`` or a folder."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise DebateGraphError(f"threshold must lie between 0 and 1, not {threshold}")
+        if name in ("rules", "gold"):
+            return RuleMiner(threshold or 0.0) if name == "rules" else GoldMiner(threshold or 0.0)
+        if name not in (BUNDLED_READER, RELEASED) and not Path(name).is_dir():
+            choices = [BUNDLED_READER, RELEASED, "rules", "gold", "a folder written by train-miner"]
+            raise unknown("miner", name, choices)
+        folder = BUNDLED / "miner-1" if name == RELEASED else Path(name)
+        if name == BUNDLED_READER or MINER.read(folder)["version"] > 1:
+            source = self.reader(name)
+            return ReaderMiner(
+                source, source.reader.settings.threshold if threshold is None else threshold
+            )
+        miner = LearnedMiner.from_pretrained(folder, self.backbone)
+        if threshold is not None:
+            miner.settings = replace(miner.settings, threshold=threshold)
+        return miner
+
+    def reader(self, name: str = BUNDLED_READER, context_tokens: int | None = None) -> FrozenReader:
+        if name == BUNDLED_READER:
+            return _bundled(reader_folder(name), context_tokens or 0, self.precision)
+        if (key := (Path(name).resolve(), context_tokens)) not in self._readers:
+            self._readers[key] = FrozenReader.of(Reader.from_pretrained(*key), self.precision)
+        return self._readers[key]
+
+    def backbone(self, settings: BackboneSettings) -> Backbone:
+        if (settings := settings.for_checkpoint()) not in self._backbones:
+            self._backbones[settings] = backbone = Backbone(settings).requires_grad_(False)
+            backbone.full_precision = self.precision == "full"
+        return self._backbones[settings]
+
+
+def reader_folder(name: str) -> Path:
+    return BUNDLED / "reader" if name == BUNDLED_READER else Path(name)
+
+
+def is_reader(name: str) -> bool:
+    return name == BUNDLED_READER or (
+        MINER.describes(Path(name)) and MINER.read(Path(name))["version"] > 1
+    )
+
+
+@lru_cache(maxsize=2)
+def _bundled(folder: Path, context_tokens: int, precision: Precision) -> FrozenReader:
+    return FrozenReader.of(Reader.from_pretrained(folder, context_tokens), precision)

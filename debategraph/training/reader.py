@@ -1,0 +1,80 @@
+"""From annotated threads to a trained and calibrated reader."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from debategraph.evaluation.mining import MiningScores
+from debategraph.evaluation.sentences import SentenceScores
+from debategraph.nn.spans import span_means
+from debategraph.reader.frozen import FrozenReader, ReaderMiner
+from debategraph.reader.miners import mined
+from debategraph.reader.model import Reader
+from debategraph.reader.turns import Chunk, Turn
+from debategraph.threads import Thread
+from debategraph.training.reader_targets import Lesson
+
+LEAST_LINKS = 50  # of each side, to calibrate on
+_READ_AT_ONCE = 256
+
+
+@torch.no_grad()
+def anchor(reader: Reader, lessons: Sequence[Lesson]) -> None:
+    """Make the reader its own teacher, so that fine-tuning keeps its meanings and info scores."""
+    for start in range(0, len(lessons), _READ_AT_ONCE):
+        part = lessons[start : start + _READ_AT_ONCE]
+        seen = reader([lesson.turn for lesson in part])
+        scores = reader.heads.scores(span_means(seen.states, seen.tokens)).sigmoid()
+        targets = (x.cpu().split(seen.sentences.counts) for x in (seen.sentences.meaning, scores))
+        for lesson, meaning, own in zip(part, *targets, strict=True):
+            lesson.meaning, lesson.scores = meaning, own if reader.scores else None
+
+
+def calibrate_stance(source: FrozenReader, lessons: Sequence[Lesson]) -> None:
+    """Set the temperature that gives these held-out stances the least loss."""
+    labelled = [
+        (one.turn, one.turn.parent, one.stance) for one in lessons if one.stance is not None
+    ]
+    logits = []
+    for start in range(0, len(labelled), _READ_AT_ONCE):
+        turns = []
+        for reply, parent, _ in labelled[start : start + _READ_AT_ONCE]:
+            above = Turn(reply.thread, parent.index if parent else 0, None)
+            turns += [above, Turn(reply.thread, reply.index, above)]
+        if answers := source.look(Chunk(turns)).answers:
+            logits.append(answers.stance.cpu())
+    if len(labelled) >= LEAST_LINKS:
+        labels, slopes = torch.tensor([row[2] for row in labelled]), torch.linspace(0.3, 1.5, 25)
+        losses = [torch.nn.functional.cross_entropy(s * torch.cat(logits), labels) for s in slopes]
+        source.reader.stance_calibration[0] = slopes[torch.stack(losses).argmin()]
+
+
+def calibrate_links(
+    source: FrozenReader, spans: Sequence[Thread], sentences: Sequence[Thread] = ()
+) -> None:
+    """Platt scaling on held-out threads, from bare text to typed links.
+
+    The ADUs of ``spans`` have their true boundaries; those of ``sentences`` are whole sentences.
+    The two kinds of thread weigh the same.
+    """
+    calibration = source.reader.calibration
+    before = calibration.clone()
+    calibration.copy_(torch.tensor([1.0, 0.0]))
+    found = []
+    for scores, threads in ((MiningScores(), spans), (SentenceScores(), sentences)):
+        for gold, guess in zip(threads, mined(ReaderMiner(source, 0.0), threads), strict=True):
+            scores.add(gold, guess)
+        found += [(*link, 1 / len(scores.links)) for link in scores.links]
+    for side, inner in enumerate((True, False)):
+        rows = np.array([(p, right, w) for p, right, own, w in found if own == inner]).reshape(
+            -1, 3
+        )
+        p, right, weight = rows.T
+        if len(p) < LEAST_LINKS or right.all() or not right.any():
+            calibration[side] = before[side]
+            continue
+        fit = LogisticRegression().fit(logit(p.clip(1e-6))[:, None], right, weight / weight.mean())
+        calibration[side] = torch.tensor([max(fit.coef_.item(), 0.1), fit.intercept_.item()])

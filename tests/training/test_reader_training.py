@@ -1,0 +1,85 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+
+import debategraph as dg
+from debategraph.reader.model import Reader
+from debategraph.training.reader_targets import annotated_lessons
+from tests.helpers import SAMPLE, make_thread
+
+LONG = dg.TrainSettings(epochs=12, batch_size=8, learning_rate=4e-3, validation=0)
+
+
+@pytest.fixture(scope="module")
+def annotated(tmp_path_factory):
+    path = tmp_path_factory.mktemp("mined") / "threads.jsonl"
+    dg.mine(*SAMPLE, output=path, miner="rules")
+    return path
+
+
+@pytest.mark.parametrize(
+    "choices", [{}, {"form": "two-text", "decoding": "viterbi", "fine_tune": False}]
+)
+def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, choices):
+    settings = dg.MinerSettings(building.backbone, **choices)
+    dg.train_miner(annotated, output=tmp_path / "m", settings=settings, training=LONG)
+    scores = dg.evaluate_miner(annotated, miner=str(tmp_path / "m"))
+    assert scores["rules"]["end to end"]["span_exact"] == 1
+    learned = scores[str(tmp_path / "m")]
+    assert learned["end to end"]["span_exact"] > 0.7
+    assert learned["gold spans"]["link_inner"] > 0.8
+    assert learned["by sentence"]["inter_links"] > 0.5
+
+
+@pytest.mark.parametrize("wide", ["", "longformer:"])
+def test_a_reader_outlives_its_checkpoints_folder(
+    tmp_path, annotated, tiny_bert, sample_threads, wide
+):
+    settings = dg.MinerSettings(
+        dg.BackboneSettings(f"{wide}{shutil.copytree(tiny_bert, tmp_path / 'b')}")
+    )
+    dg.train_miner(
+        annotated, output=tmp_path / "m", settings=settings, training=replace(LONG, epochs=1)
+    )
+    before = Reader(settings).tunable()
+    shutil.rmtree(tmp_path / "b")
+    moved = (tmp_path / "m").rename(tmp_path / "moved")
+    after = Reader.from_pretrained(moved).tunable()
+    assert before.keys() == after.keys()
+    assert any((before[name] - after[name]).abs().max() > 2e-3 for name in before)
+    data = dg.GraphBuilder(miner=str(moved))(sample_threads[0])
+    assert data["adu"].is_title.sum() == 1
+    assert data["adu"].x.shape[1] == 16 + 2
+
+
+def test_fine_tuning_goes_on_from_the_bundled_reader(tmp_path, annotated, sample_threads, capsys):
+    threads = list(dg.read_threads(annotated))[:1]
+    dg.train_miner(
+        threads, output=tmp_path / "m", training=replace(LONG, epochs=1, learning_rate=6e-4)
+    )
+    usual, own = (
+        dg.GraphBuilder(miner="rules", backbone=b) for b in ("bundled", str(tmp_path / "m"))
+    )
+    assert own.features.info == usual.features.info
+    assert own.features.fingerprint != usual.features.fingerprint
+    graphs = usual(sample_threads[1]), own(sample_threads[1])
+    meanings = [usual.features.named(data.x_dict, "adu")["meaning"] for data in graphs]
+    assert torch.cosine_similarity(*meanings).mean() > 0.97
+    encoder = dg.DebateEncoder.from_pretrained()
+    torch.testing.assert_close(encoder(graphs[1]), encoder(graphs[0]))
+    assert "Reading their text again" in capsys.readouterr().err
+
+    config = json.loads((tmp_path / "m/config.json").read_text())
+    (tmp_path / "m/config.json").write_text(json.dumps(config | {"base": "0" * 16}))
+    with pytest.raises(dg.DebateGraphError, match="trained on another checkpoint"):
+        Reader.from_pretrained(tmp_path / "m")
+
+
+def test_a_given_stance_wins_over_that_of_the_links():
+    thread = make_thread([-1, 0, 0, 0])
+    thread.relations = [dg.Relation((i, 0), (0, 1), "Attack") for i in (1, 2)]
+    thread.comments[2].stance = "agree"
+    assert [lesson.stance for lesson in annotated_lessons(thread)] == [None, 0, 2, 1]
