@@ -21,8 +21,9 @@ from debategraph.formats.fields import plain_name
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
+from debategraph.outputs import staged_folder
 from debategraph.progress import console, progress
-from debategraph.storage import CORPUS, staged_folder
+from debategraph.storage import CORPUS
 from debategraph.threads import Thread
 
 _OWN = ("score", "created_utc", "depth")  # what every comment has without being kept
@@ -42,7 +43,10 @@ def ingest(
     settings, report = settings or ReadSettings(), ReadReport()
     period(settings)  # a mistyped date must not wait for the reading
 
-    with staged_folder(output, overwrite) as folder, TemporaryDirectory(dir=folder) as scratch:
+    with (
+        staged_folder(output, overwrite, CORPUS.files, inputs) as folder,
+        TemporaryDirectory(dir=folder) as scratch,
+    ):
         sources = [source for item in inputs for source in recognise(item, settings, report)]
         batches = read_rows(sources, settings, report)
         write_corpus(kept_threads(inputs, batches, Path(scratch), settings, report), folder, report)
