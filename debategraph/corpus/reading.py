@@ -38,7 +38,7 @@ def ingest(
     """Store the inputs as a corpus in the folder ``output``, and return its report.
 
     An input is a file, a folder, a corpus, a pandas or Arrow table, a :class:`~debategraph.Thread`,
-    or a list or iterator of such. The report's ``warnings`` say where the result looks wrong.
+    or a list or iterator of threads. The report's ``warnings`` say where the result looks wrong.
     """
     settings, report = settings or ReadSettings(), ReadReport()
     period(settings)  # a mistyped date must not wait for the reading

@@ -26,7 +26,7 @@ _OF_EXPORT = ("posts.csv", "comments.csv")
 
 
 def recognise(item: Any, settings: ReadSettings, report: ReadReport) -> Iterator[Source]:
-    """The sources in a path, a table, a thread, or an iterable of any one of these."""
+    """The sources in a path, a table, a thread, or an iterable of threads."""
     if isinstance(item, str | PathLike):
         yield from _files(Path(item), settings, report)
     elif isinstance(item, Thread):
@@ -36,11 +36,7 @@ def recognise(item: Any, settings: ReadSettings, report: ReadReport) -> Iterator
     elif not isinstance(item, Iterable):
         raise DebateGraphError(f"an input is a path, a table or threads, not {item!r:.40}")
     elif first := list(islice(rest := iter(item), 1)):
-        if isinstance(first[0], str | PathLike) or is_frame(first[0]):
-            for each in chain(first, rest):
-                yield from recognise(each, settings, report)
-        else:
-            yield "threads", chain(first, rest)
+        yield "threads", chain(first, rest)  # whatever makes them starts before our progress bar
 
 
 def is_frame(item: Any) -> bool:

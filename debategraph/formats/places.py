@@ -57,8 +57,9 @@ class Placer:
             place.thread = place.thread or above.thread
             place.parent = place.parent or above.full_name
         if address:
-            place.by_address = True
-            place.id, place.thread = place.id or address.comment, place.thread or address.thread
+            place.by_address, place.thread = True, place.thread or address.thread
+            if not place.id or _same(place.id, address.comment):
+                place.id = address.comment
             place.subreddit = address.subreddit if _same(place.thread, address.thread) else None
         if place.parent and place.parent.startswith("t3_"):
             place.thread = place.thread or place.parent

@@ -25,7 +25,7 @@ def test_threads_come_back_as_their_file_would(tmp_path):
 
 
 def test_threads_that_were_never_mined_are_not_gold(tmp_path):
-    report = dg.ingest(dg.read_threads(SAMPLE), output=tmp_path / "c")
+    report = dg.ingest(dg.read_threads(*SAMPLE), output=tmp_path / "c")
     assert (report["rows"], report["annotated"]) == (66, 0)
     assert list(dg.read_threads(tmp_path / "c")) == list(dg.read_threads(*SAMPLE))
 

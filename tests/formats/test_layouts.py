@@ -150,6 +150,10 @@ LAYOUTS = {
         ],
         [TITLE_ONLY[0], WHOLE[1], WHOLE[1]],
     ),
+    "a title beside a comment's address": (
+        [table("id,title,url,user,body,time", ["x1", TITLE, URL + "x1/", "jo", ONE, T + 60])],
+        TITLE_ONLY[:2],
+    ),
     "pandas' JSON": (
         [
             pd.DataFrame(
