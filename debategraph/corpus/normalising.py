@@ -11,7 +11,8 @@ CREATE MACRO somebody(name) AS if(name NOT IN ('Nan', 'Na') AND regexp_full_matc
     '(?i)[[(<]? ?(deleted([ _-](by )?(user|account))?|removed|unknown|unavailable|anonymous|'
     || 'none|null|nil|nan|#?n/?a|undefined|\\N|-*) ?[])>]?'), NULL, name);
 -- What stands in the place of a text that was taken down.
-CREATE MACRO gone(text) AS coalesce(strlen(text) < 200 AND regexp_full_match(text,
+CREATE MACRO gone(text) AS if(strlen(text) < 200 AND (contains(text, ']') OR text ^@ '(' OR text ^@ '*'),
+    regexp_full_match(text,
     '(?i)\s*(\\?\[ ?(deleted|removed)( by (user|author|moderator|mod))? ?\\?\]'
     || '|\\?\[ ?removed by reddit.*\]|\[(unavailable|dead|flagged)\]'
     || '|\(post (deleted|withdrawn) by author[^)]*\)|\*permanently deleted\*)\s*'), false);
