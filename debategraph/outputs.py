@@ -100,6 +100,7 @@ def resume(folder: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """The same for one file inside a stage, where everything is ours and the lock is held."""
+    path.parent.mkdir(exist_ok=True)
     yield (new := path.with_name(f"{path.name}.new"))
     new.replace(path)
 

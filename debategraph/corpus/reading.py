@@ -1,7 +1,7 @@
 """From inputs to a stored corpus, or straight to threads."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -99,14 +99,22 @@ def _why_nothing(inputs: Sequence[Any], report: ReadReport) -> str:
 def as_corpus(
     inputs: Sequence[Any], settings: ReadSettings, scratch: Path | None = None
 ) -> Iterator[Path]:
-    """The inputs as a corpus folder: the one given if it serves as it is, or a temporary one."""
+    """The inputs as a corpus folder: the one given if it serves as it is, or a temporary one.
+
+    Its warnings are said at once, before any long work is done on it.
+    """
     only = Path(inputs[0]) if len(inputs) == 1 and isinstance(inputs[0], str | Path) else None
-    if only and CORPUS.describes(only) and settings == ReadSettings(keep=settings.keep):
-        yield only
-        return
-    with TemporaryDirectory(prefix="corpus-", dir=scratch) as folder:
-        ingest(*inputs, output=Path(folder, "corpus"), settings=settings)
-        yield Path(folder, "corpus")
+    with ExitStack() as stack:
+        if only and CORPUS.describes(only) and settings == ReadSettings(keep=settings.keep):
+            corpus = only
+        else:
+            corpus = Path(
+                stack.enter_context(TemporaryDirectory(prefix="corpus-", dir=scratch)), "corpus"
+            )
+            ingest(*inputs, output=corpus, settings=settings)
+        for warning in CORPUS.read(corpus).get("warnings", ()):
+            console.print(f"warning: {warning}")
+        yield corpus
 
 
 def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
@@ -117,6 +125,4 @@ def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
     wrong, a warning goes to standard error.
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
-        for warning in CORPUS.read(folder).get("warnings", ()):
-            console.print(f"warning: {warning}")
         yield from corpus_threads(folder)
