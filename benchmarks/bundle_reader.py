@@ -35,6 +35,7 @@ LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
 TRAINING = dg.TrainSettings(epochs=1, batch_size=20, learning_rate=1.2e-3, weight_decay=0.05)
 SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
+FIRST_WEIGHTS = {"meaning": 4.0, "types": 0.0}  # while new heads pull at the backbone
 JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 
 
@@ -83,6 +84,7 @@ def stage(
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
     task = ReaderTask(start(), split, training.batch_size)
+    task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
         print(folder.name, epoch, flush=True)

@@ -1,5 +1,6 @@
 """Training the reader on all its jobs together."""
 
+import math
 import random
 from collections.abc import Sequence
 from itertools import accumulate
@@ -22,7 +23,8 @@ from debategraph.training.reader_targets import Lesson, in_runs
 BACKBONE_RATE = 0.12  # of the heads' learning rate
 # Every loss is a sum over its sentences or replies, so that one with few rows in a batch stays small.
 WEIGHTS = {"units": 0.8, "kinds": 0.4, "tags": 0.7, "inner": 0.6, "within": 0.7, "inter": 0.8}
-WEIGHTS |= {"stance": 2.5, "meaning": 4.0, "scores": 0.3}
+WEIGHTS |= {"stance": 2.5, "types": 0.6, "meaning": 2.0, "scores": 0.3}
+ATTACK_WEIGHT = 8.0  # one inner link in twenty-five is an Attack
 RUN_CHARACTERS = 4000
 USUAL_COMMENT = 330  # characters: what counts as one comment of a batch
 
@@ -34,7 +36,7 @@ class ReaderTask(Task):
         self, reader: Reader, split: tuple[Sequence[Lesson], Sequence[Lesson]], batch_size: int
     ) -> None:
         super().__init__()
-        self.reader, self.batch_size = reader, batch_size
+        self.reader, self.batch_size, self.weights = reader, batch_size, dict(WEIGHTS)
         self.runs = [
             list(in_runs(part, min(RUN_CHARACTERS, batch_size * USUAL_COMMENT))) for part in split
         ]
@@ -81,7 +83,7 @@ class ReaderTask(Task):
         sums = self._units(seen, lessons) | self._sentences(seen, lessons)
         if answers := reader.answers(seen, known):
             sums |= _answers(answers, [lessons[i] for i in answers.replies])
-        return {name: WEIGHTS[name] * total / self.batch_size for name, total in sums.items()}
+        return {name: self.weights[name] * total / self.batch_size for name, total in sums.items()}
 
     def _units(self, seen: Pass, lessons: list[Lesson]) -> dict[str, Tensor]:
         if all(lesson.units is None for lesson in lessons):
@@ -108,6 +110,7 @@ class ReaderTask(Task):
             "units": binary_loss(unit, is_unit, known, reduction="sum"),
             "kinds": binary_loss(claim, is_claim, is_unit, reduction="sum"),
             "inner": _link_losses(links, truth) @ known,
+            "types": _type_loss(links, truth),
         }
 
     def _tags(self, seen: Pass, lessons: list[Lesson], claim: Tensor) -> dict[str, Tensor]:
@@ -171,3 +174,15 @@ def _link_losses(links: Links, truth: list[bool]) -> Tensor:
     right = scatter((links.log_link.exp() * true).sum(1), links.source, dim_size=count)
     linked = scatter(true.sum(1), links.source, dim_size=count) > 0
     return -torch.where(linked, (right + 1e-12).log(), links.log_none)
+
+
+def _type_loss(links: Links, truth: list[bool]) -> Tensor:
+    """Attack or Support, given the link. The shift undoes the weight, so probabilities stay true."""
+    true = links.log_link.new_tensor(truth).view_as(links.log_link)
+    attack, support = links.log_link[true.any(1)].T
+    return binary_loss(
+        attack - support + math.log(ATTACK_WEIGHT),
+        true[true.any(1), 0],
+        pos_weight=true.new_tensor(ATTACK_WEIGHT),
+        reduction="sum",
+    )

@@ -42,7 +42,10 @@ def test_a_reader_outlives_its_checkpoints_folder(
         dg.BackboneSettings(f"{wide}{shutil.copytree(tiny_bert, tmp_path / 'b')}")
     )
     dg.train_miner(
-        annotated, output=tmp_path / "m", settings=settings, training=replace(LONG, epochs=1)
+        annotated,
+        output=tmp_path / "m",
+        settings=settings,
+        training=replace(LONG, epochs=1, learning_rate=0.02),
     )
     before = Reader(settings).tunable()
     shutil.rmtree(tmp_path / "b")
