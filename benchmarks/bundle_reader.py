@@ -35,6 +35,9 @@ LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
 TRAINING = dg.TrainSettings(epochs=1, batch_size=20, learning_rate=1.2e-3, weight_decay=0.05)
 SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
+TAGGER_TRAINING = dg.TrainSettings(
+    epochs=4, batch_size=4, learning_rate=2e-3, weight_decay=0.1, patience=4
+)
 FIRST_WEIGHTS = {"meaning": 4.0, "types": 0.0}  # while new heads pull at the backbone
 JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 
@@ -83,7 +86,7 @@ def stage(
     split = lessons(data, "train", left_out), lessons(data, "validation", left_out)
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
-    task = ReaderTask(start(), split, training.batch_size)
+    task = ReaderTask(start(), split, training)
     task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
@@ -101,10 +104,23 @@ def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, 
     return torch.cat(rows), torch.cat([one.scores for one in found])
 
 
-@torch.no_grad()
+def settle_tagger(data: ReaderData, reader: Reader) -> None:
+    """Few batches of the joint training hold boundaries, so the tagger gets some more steps alone."""
+    train, validation = (
+        [one for thread in data.annotated(part) for one in annotated_lessons(thread)]
+        for part in ("train", "validation")
+    )
+    set_seed(TAGGER_TRAINING.seed)
+    task = ReaderTask(reader, (train, validation), TAGGER_TRAINING).requires_grad_(False)
+    reader.heads.tagger.requires_grad_(True)
+    for epoch in fit(task, TAGGER_TRAINING, pretrained=True).epochs:
+        print("tagger", epoch, flush=True)
+
+
 def finish(data: ReaderData, trained: Path, output: Path) -> None:
     """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
-    source = FrozenReader.of(Reader.from_pretrained(trained))
+    settle_tagger(data, reader := Reader.from_pretrained(trained))
+    source = FrozenReader.of(reader)
     scores = source.reader.heads.scores
     for name, strength in SCORE_STRENGTHS.items():
         x, flags = sentence_states(source, data.scored(name, "train"))

@@ -1,6 +1,7 @@
 """The reader beside the first release's miner and the rules, on threads that nothing was trained on.
 
 ``--part validation`` scores the threads that choices may be made on; ``--only`` picks tables.
+``--accuracy`` names a file for the figures that reports quote.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from sklearn.metrics import accuracy_score, average_precision_score, f1_score, roc_auc_score
 
 import debategraph as dg
 from benchmarks.bundle_reader import LEFT_OUT, sentence_states
@@ -18,13 +19,14 @@ from benchmarks.common import arguments, released, table
 from benchmarks.data import csv_rows, digest
 from benchmarks.reader_data import COMMUNITIES, ReaderData
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.evaluation.sentences import SentenceScores
+from debategraph.evaluation.sentences import MEASURES, SentenceScores
 from debategraph.formats.exports import write_jsonl
 from debategraph.graph.loading import Models
 from debategraph.graph.schema import graph_thread
 from debategraph.reader.miners import mined
 from debategraph.reader.sentence_encoder import sentence_vectors
 from debategraph.reader.settings import NLI_BACKBONE
+from debategraph.storage import write_json
 from debategraph.threads import STANCES
 
 
@@ -38,13 +40,16 @@ class Benchmark:
             beside="bundled-1,rules",
             precision="fast",
             only="",
+            accuracy=None,
         )
         self.data, self.models = ReaderData(args.data), Models(args.precision)
+        self.accuracy: dict[str, float] = {}
         self.names = [args.reader, *filter(None, args.beside.split(","))]
 
     def sentences(self) -> None:
         sets = {name: self.data.model_labelled(name, self.args.part) for name in COMMUNITIES}
-        self._by_sentence(sets, self.names)
+        found = self._by_sentence(sets, self.names)
+        self.accuracy |= {f"{name}_f1": found[name] for name in MEASURES[:4]}
 
     def left_out(self) -> None:
         """The first stage of training, on forty threads of the community that it never saw."""
@@ -54,7 +59,10 @@ class Benchmark:
         chosen = sorted(threads, key=lambda thread: digest(thread.id))[:40]
         self._by_sentence({LEFT_OUT: chosen}, [str(self.args.first), *self.names[1:]])
 
-    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> None:
+    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> dict[str, float]:
+        """Returns the first miner's scores."""
+        totals = []
+
         def rows() -> Iterator[list[object]]:
             for name in names:
                 miner, total = self.models.miner(name), SentenceScores()
@@ -65,10 +73,12 @@ class Benchmark:
                     total = SentenceScores(total.counts + own.counts, total.links + own.links)
                     if name == names[0] and len(sets) > 1:
                         yield [name, community, *own.result().values()]
+                totals.append(total.result())
                 count = sum(len(thread.comments) for own in sets.values() for thread in own)
                 yield [name, f"all {count:,} comments", *total.result().values()]
 
         table(["Miner", "Threads", *SentenceScores().result()], rows())
+        return totals[0]
 
     def stance(self) -> None:
         """From the edges, a reply's stance is the type with more confidence; neutral if it has none."""
@@ -90,6 +100,11 @@ class Benchmark:
                 f1_score(truth, guess, average="macro")
                 for guess in (said, list(map(_from_edges, found)))
             ]
+            if name == self.args.reader:
+                self.accuracy |= {
+                    "stance_macro_f1": scores[0],
+                    "stance_accuracy": accuracy_score(truth, said),
+                }
             return [name, len(truth), "" if name == "rules" else scores[0], scores[1]]
 
         table(
@@ -189,6 +204,8 @@ def main() -> None:
     for name in ("sentences", "stance", "spans", "meanings", "scores", "left_out"):
         if not benchmark.args.only or name in benchmark.args.only.split(","):
             getattr(benchmark, name)()
+    if path := benchmark.args.accuracy:
+        write_json(path, {name: round(value, 3) for name, value in benchmark.accuracy.items()})
 
 
 if __name__ == "__main__":

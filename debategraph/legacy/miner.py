@@ -84,8 +84,8 @@ class LearnedMiner(nn.Module):
         vectors = self.linker.adu_vectors(clauses, ranges, arguments)
         pairs, parents = [], []
         for turn, reading, own, mine in zip(turns, readings, arguments, vectors, strict=True):
-            turn.memory[self] = _Remembered(own, mine)
-            above = turn.parent.memory.get(self) if turn.parent else None
+            turn.kept[self] = _Remembered(own, mine)
+            above = turn.parent.kept.get(self) if turn.parent else None
             context = reading.context if self.settings.form == "one-window" else None
             pairs.append(candidate_pairs(turn, own, above.arguments if above else None, context))
             parents.append(above.vectors if above else None)

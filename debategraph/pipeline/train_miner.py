@@ -59,7 +59,7 @@ def train_miner(
         reader = _starting_reader(settings)
         if settings.fine_tune:
             anchor(reader, lessons)
-        task = ReaderTask(reader, (lessons, checks), training.batch_size)
+        task = ReaderTask(reader, (lessons, checks), training)
         checkpoint = Checkpoint.of(
             folder, task, [settings, training, threads, [one.stance for one in replies]]
         )

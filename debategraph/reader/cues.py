@@ -14,7 +14,7 @@ from debategraph.reader.turns import Turn
 
 # These bounds keep the candidates linear in a comment's length.
 MAX_DISTANCE = 12
-MAX_PARENT_SENTENCES = 128
+MAX_SENTENCES = 128  # of a reply and of its parent, for the links between them
 _STEPS = np.array([-4, -3, -2, -1, 1, 2, 3])
 _CONNECTIVES = CONNECTIVES.split("|")
 SENTENCE_CUES, CLAUSE_CUES, PAIR_CUES = 11, len(_CONNECTIVES) + len(MARKS) + 6, len(_STEPS) + 11
@@ -99,12 +99,12 @@ class Cues:
 
     def inter_pairs(self, parent: "Cues") -> Pairs:
         """Each sentence with each of the parent's, and how far that is what it quotes."""
-        count, theirs = len(self.spans), min(len(parent.spans), MAX_PARENT_SENTENCES)
+        count, theirs = (min(len(cues.spans), MAX_SENTENCES) for cues in (self, parent))
         source, target = np.indices((count, theirs)).reshape(2, -1)
         repeated: NDArray = np.zeros((count, theirs))
         if self.quotes:
             passages = [words(parent.text[start:end]) for start, end in parent.spans[:theirs]]
-            for i, last in enumerate(self.quoted):
+            for i, last in enumerate(self.quoted[:count]):
                 if not self.follows_quote[i]:
                     repeated[i] = repeated[i - 1] if i else 0
                     continue

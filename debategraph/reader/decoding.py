@@ -77,7 +77,7 @@ class Decoder:
                 if stance[i].any():
                     self.verdicts[i].inter, self.verdicts[i].stance = inter, stance[i].numpy()
         for verdict in self.verdicts:
-            verdict.turn.memory[Decoder] = verdict
+            verdict.turn.kept[Decoder] = verdict
 
     def tag(self) -> Tagged | None:
         """Give each comment its stance and its ADUs."""
@@ -196,7 +196,7 @@ def _links(
 
 
 def _above(verdict: Verdict) -> Verdict:
-    return verdict.turn.parent.memory[Decoder]  # type: ignore[union-attr]
+    return verdict.turn.parent.kept[Decoder]  # type: ignore[union-attr]
 
 
 def _inner_type(probabilities: NDArray) -> RelationType:

@@ -49,9 +49,9 @@ class FrozenReader:
             seen = self.reader(chunk.turns, self.encode)
             known = seen.memory()
             for turn in chunk.turns:
-                turn.memory[self] = known[turn]
-                if turn.parent and self in turn.parent.memory:
-                    known[turn.parent] = turn.parent.memory[self]
+                turn.kept[self] = known[turn]
+                if turn.parent and self in turn.parent.kept:
+                    known[turn.parent] = turn.parent.kept[self]
             answers, stance = (
                 self.reader.answers(seen, known),
                 torch.zeros(len(seen.turns), len(STANCES)),

@@ -19,7 +19,8 @@ class Turn:
     thread: Thread
     index: int
     parent: "Turn | None" = field(repr=False)
-    memory: dict[object, Any] = field(default_factory=dict)  # what each model keeps for replies
+    memory: Any = None  # for a user's own miner to keep something for the replies
+    kept: dict[object, Any] = field(default_factory=dict)  # the same, for each of ours
 
     @property
     def comment(self) -> Comment:

@@ -19,8 +19,10 @@ from debategraph.reader.units import Tagged, covering
 from debategraph.threads import KINDS, RELATION_TYPES
 from debategraph.training.loop import Task, Terms
 from debategraph.training.reader_targets import Lesson, in_runs
+from debategraph.training.settings import TrainSettings
 
 BACKBONE_RATE = 0.12  # of the heads' learning rate
+MAX_BACKBONE_RATE = 1.5e-4  # above this a pretrained model forgets
 # Every loss is a sum over its sentences or replies, so that one with few rows in a batch stays small.
 WEIGHTS = {"units": 0.8, "kinds": 0.4, "tags": 0.7, "inner": 0.6, "within": 0.7, "inter": 0.8}
 WEIGHTS |= {"stance": 2.5, "types": 0.6, "meaning": 2.0, "scores": 0.3}
@@ -30,15 +32,20 @@ USUAL_COMMENT = 330  # characters: what counts as one comment of a batch
 
 
 class ReaderTask(Task):
-    """``batch_size`` counts comments of a usual length, so that a batch's cost is even."""
+    """The batch size counts comments of a usual length, so that a batch's cost is even."""
 
     def __init__(
-        self, reader: Reader, split: tuple[Sequence[Lesson], Sequence[Lesson]], batch_size: int
+        self,
+        reader: Reader,
+        split: tuple[Sequence[Lesson], Sequence[Lesson]],
+        settings: TrainSettings,
     ) -> None:
         super().__init__()
-        self.reader, self.batch_size, self.weights = reader, batch_size, dict(WEIGHTS)
+        self.reader, self.batch_size, self.weights = reader, settings.batch_size, dict(WEIGHTS)
+        self.backbone_share = min(BACKBONE_RATE, MAX_BACKBONE_RATE / (settings.learning_rate or 1))
         self.runs = [
-            list(in_runs(part, min(RUN_CHARACTERS, batch_size * USUAL_COMMENT))) for part in split
+            list(in_runs(part, min(RUN_CHARACTERS, self.batch_size * USUAL_COMMENT)))
+            for part in split
         ]
         for parameter in reader.tunable().values():
             parameter.requires_grad_(reader.settings.fine_tune)
@@ -54,7 +61,7 @@ class ReaderTask(Task):
         new = [
             p for name, p in self.reader.heads.named_parameters() if not name.startswith("meaning")
         ]
-        return [(new, 1.0), (trained, BACKBONE_RATE)]
+        return [(new, 1.0), (trained, self.backbone_share)]
 
     def training_batches(self, seed: int) -> list[list[Lesson]]:
         return self._batches(random.Random(seed).sample(self.runs[0], len(self.runs[0])))

@@ -32,7 +32,7 @@ def test_equals_the_stock_model(stock, length, padded):
     is_global[0, [0, length - 1]] = is_global[1, 0] = 1  # two, one and no global tokens
     ids = torch.randint(3, 50, (3, length)).masked_fill(real == 0, 1)
     expected = stock(ids, real, is_global).last_hidden_state
-    actual = FastLongformer(stock)(ids, real, is_global)
+    actual = FastLongformer(stock)(ids, real, is_global)[-1]
     assert (expected - actual)[real == 1].abs().max() < 1e-4
 
 
@@ -40,7 +40,9 @@ def test_equals_the_stock_model(stock, length, padded):
 def test_a_widened_roberta_reads_short_text_as_before():
     model = RobertaModel(RobertaConfig(**SHAPE, max_position_embeddings=66)).eval()
     ids, wide = torch.randint(3, 50, (2, 60)), widen(model)
-    actual = FastLongformer(wide)(ids, torch.ones_like(ids), (torch.arange(60) == 0).expand(2, -1))
+    actual = FastLongformer(wide)(ids, torch.ones_like(ids), (torch.arange(60) == 0).expand(2, -1))[
+        -1
+    ]
     torch.testing.assert_close(actual, model(ids).last_hidden_state, atol=1e-4, rtol=0)
     table = wide.embeddings.position_embeddings.weight
     assert len(table) == 4098
@@ -50,7 +52,7 @@ def test_a_widened_roberta_reads_short_text_as_before():
 @torch.no_grad()
 def test_runs_under_bf16(stock):
     ids, is_global = torch.randint(3, 50, (2, 300)), (torch.arange(300) == 0).expand(2, -1)
-    exact = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)
+    exact = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)[-1]
     with torch.autocast("cpu", torch.bfloat16):
-        rough = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)
+        rough = FastLongformer(stock)(ids, torch.ones_like(ids), is_global)[-1]
     assert torch.cosine_similarity(exact, rough.float(), dim=2).min() > 0.99

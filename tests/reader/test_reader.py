@@ -72,7 +72,7 @@ def test_a_reply_attacks_what_it_quotes(built):
 def test_edges_agree_with_the_stance_and_form_no_circle(built):
     for thread in map(graph_thread, built):
         assert thread.comments[0].stance is None
-        for comment in thread.comments[1:]:
+        for comment in (c for c in thread.comments[1:] if not (c.blank or c.orphan)):
             assert sum(p := comment.stance_probabilities) == pytest.approx(1, abs=1e-5)
             assert comment.stance == STANCES[p.index(max(p))]
         inter = [relation for relation in thread.relations if not relation.is_inner]

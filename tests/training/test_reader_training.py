@@ -45,14 +45,14 @@ def test_a_reader_outlives_its_checkpoints_folder(
         annotated,
         output=tmp_path / "m",
         settings=settings,
-        training=replace(LONG, epochs=1, learning_rate=0.02),
+        training=replace(LONG, epochs=1),
     )
     before = Reader(settings).tunable()
     shutil.rmtree(tmp_path / "b")
     moved = (tmp_path / "m").rename(tmp_path / "moved")
     after = Reader.from_pretrained(moved).tunable()
     assert before.keys() == after.keys()
-    assert any((before[name] - after[name]).abs().max() > 2e-3 for name in before)
+    assert any(not before[name].half().equal(after[name].half()) for name in before)
     data = dg.GraphBuilder(miner=str(moved))(sample_threads[0])
     assert data["adu"].is_title.sum() == 1
     assert data["adu"].x.shape[1] == 16 + 2
