@@ -67,6 +67,16 @@ def reading(
     ] = None,
     since: Annotated[str | None, Option(help="Keep threads begun on or after this date.")] = None,
     until: Annotated[str | None, Option(help="Keep threads begun before this date.")] = None,
+    keyword: Annotated[
+        list[str] | None,
+        Option(help="Keep threads with this word or phrase; * is any letters. May be repeated."),
+    ] = None,
+    keyword_in: Annotated[
+        str, Option(help="Where to look for it: thread, post or title.")
+    ] = ReadSettings.keywords_in,
+    thread_ids: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep the threads that this file lists.")
+    ] = None,
     min_comments: Annotated[int, Option(help="Leave out smaller threads.")] = 0,
     max_comments: Annotated[int | None, Option(help="Leave out larger threads.")] = None,
     sample: Annotated[int | None, Option(help="Keep N threads, drawn at random.")] = None,
@@ -84,7 +94,14 @@ def reading(
     lists: dict[str, Any] = {
         "keep": given.pop("keep") or (),
         "subreddits": given.pop("subreddit") or (),
+        "keywords": given.pop("keyword") or (),
+        "keywords_in": given.pop("keyword_in"),
     }
+    if thread_ids:
+        from debategraph.formats.id_lists import read_thread_ids
+
+        lists["thread_ids"] = read_thread_ids(thread_ids)
+    del given["thread_ids"]
     return ReadSettings(tuple(pairs), **lists, **given)
 
 
@@ -155,7 +172,7 @@ def training(
 def labelling(
     labels: Annotated[
         str | None,
-        Option(help="A CSV, TSV or Parquet file with id and label, or column:NAME of the dump."),
+        Option(help="A CSV, Excel or Parquet file with id and label, or column:NAME of the dump."),
     ] = None,
     classes: ClassList = None,
     node: Annotated[str, Option(help="What the labels are of: comment or adu.")] = "comment",

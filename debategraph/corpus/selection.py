@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import Iterable, Iterator
+from unicodedata import east_asian_width
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
 from debategraph.formats.times import parse_time
+from debategraph.wording import many
 
 
 def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:
@@ -41,13 +43,20 @@ def select(
     tables: Iterable[pa.Table], settings: ReadSettings, report: ReadReport
 ) -> Iterator[pa.Table]:
     """Filter repaired tables by whole threads, and tally what stays."""
+    listed, met = pa.array(settings.thread_ids, pa.string()), set()
     for table in tables:
         roots = np.flatnonzero(table["depth"].to_numpy() == 0)
         sizes = np.diff(roots, append=len(table))
         has_post = ~table["placeholder"].to_numpy()[roots]
         rows = sizes - (table["position"].to_numpy()[roots] < 0)
         keep = np.ones(len(roots), bool)
-        for reason, passes in _tests(table, roots, sizes - 1, settings):
+        tests = dict(_tests(table, roots, sizes - 1, settings))
+        if settings.thread_ids:
+            ids = pc.utf8_lower(table["thread_id"].take(roots))
+            wanted = pc.is_in(ids, pc.utf8_lower(listed))
+            met.update(ids.filter(wanted).to_pylist())
+            tests = {"not_listed": wanted.to_numpy()} | tests
+        for reason, passes in tests.items():
             report.dropped[reason] += int(rows[keep & ~passes].sum())
             keep &= passes
         for reason, most in (
@@ -66,6 +75,9 @@ def select(
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
         yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
+    if missing := [name for name in dict.fromkeys(settings.thread_ids) if name.lower() not in met]:
+        names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
+        report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
 
 
 def _tests(
@@ -82,6 +94,33 @@ def _tests(
         yield "outside_dates", (began >= since) & (began < until)
     most = np.inf if settings.max_comments is None else settings.max_comments
     yield "thread_size", (comments >= settings.min_comments) & (comments <= most)
+    if settings.keywords:
+        yield "no_keyword", _mentions(table, roots, settings)
+
+
+def _mentions(
+    table: pa.Table, roots: NDArray[np.int64], settings: ReadSettings
+) -> NDArray[np.bool_]:
+    whole = settings.keywords_in == "thread"
+    texts = table["text"] if whole else table["text"].take(roots)
+    if settings.keywords_in == "title":
+        ends = table["title_length"].take(roots).to_pylist()
+        titles = [text[:end] for text, end in zip(texts.to_pylist(), ends, strict=True)]
+        texts = pa.chunked_array([titles], pa.string())
+    pattern = "|".join(map(_keyword_pattern, settings.keywords))
+    found: NDArray[np.bool_] = pc.match_substring_regex(texts, pattern, ignore_case=True).to_numpy()
+    return np.logical_or.reduceat(found, roots) if whole else found
+
+
+def _keyword_pattern(keyword: str) -> str:
+    """Whole words, except in the scripts that put no space between them."""
+    keyword = keyword.strip()
+    words = r"[\s\pZ]+".join(map(re.escape, keyword.split())).replace(r"\*", r"[\pL\pN]*")
+    before, after = (
+        rf"(?:{edge}|[^\pL\pN])" * (letter.isalnum() and east_asian_width(letter) != "W")
+        for letter, edge in ((keyword[0], "^"), (keyword[-1], "$"))
+    )
+    return before + re.sub("['’]", "['’]", words) + after
 
 
 def _anonymised(table: pa.Table, salt: str) -> pa.Table:

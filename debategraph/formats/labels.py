@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.fields import plain_name
+from debategraph.formats.sheets import read_sheet
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import is_missing, parse_id, parse_number
 from debategraph.threads import bare_id
@@ -16,22 +17,27 @@ _NAMES = {
     "label": ("label", "class", "goldlabel", "category", "target"),
     "thread": ("threadid", "linkid"),
     "group": ("group",),
+    "draw": ("draw",),
 }
 
 
 @dataclass(frozen=True)
 class Label:
-    """One row. ``id`` keeps a ``t1_`` or ``t3_`` prefix; ``group`` ties threads together in splits."""
+    """One row. ``id`` keeps a ``t1_`` or ``t3_`` prefix; ``group`` ties threads together in splits.
+
+    ``draw`` is the mark that an audit gives the rows of its sample.
+    """
 
     place: str
     id: str
     value: str
     thread: str | None = None
     group: str | None = None
+    draw: str | None = None
 
 
 def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
-    """The rows of a CSV, TSV or Parquet file. A row with an empty label has the value ``""``."""
+    """The rows of a CSV, TSV, Excel or Parquet file. An empty label has the value ``""``."""
     wanted = _NAMES | ({"label": (plain_name(column),)} if column else {})
 
     def columns(names: Iterable[str]) -> dict[str, str]:
@@ -41,13 +47,15 @@ def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
         return ({"label": others[0]} if len(others) == 1 and not column else {}) | found
 
     labels, needs = [], f"the columns id and {column or 'label'}"
-    for place, row in read_table(Path(path), lambda n: {"id", "label"} <= columns(n).keys(), needs):
+    for place, row in read_sheet(Path(path), lambda n: {"id", "label"} <= columns(n).keys(), needs):
         try:
             cells = {key: parse_id(_plain(row[name])) for key, name in columns(row).items()}
         except ValueError as error:
             raise DebateGraphError(f"{place}: {error}") from error
         if cells["id"] is None:
             raise DebateGraphError(f"{place}: no id")
+        if any("\ufffd" in (cell or "") for cell in cells.values()):
+            raise DebateGraphError(f"{place}: not UTF-8; save the file as UTF-8")
         thread = cells.get("thread")
         labels.append(
             Label(
@@ -56,6 +64,7 @@ def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
                 cells["label"] or "",
                 thread and bare_id(thread),
                 cells.get("group"),
+                cells.get("draw"),
             )
         )
     if not any(label.value for label in labels):

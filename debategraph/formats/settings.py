@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.formats.addresses import parse_address
+from debategraph.formats.values import parse_id
 from debategraph.settings import at_least
+from debategraph.threads import bare_id
 
 FIELDS = (
     "id",
@@ -27,6 +30,7 @@ FIELDS = (
     "post_created_utc",
     "post_score",
 )
+KEYWORD_PLACES = ("thread", "post", "title")
 _FIELD_ALIASES = {
     "body": "text",
     "link_id": "thread_id",
@@ -52,6 +56,10 @@ class ReadSettings:
         sample, sample_seed: keep this many threads, drawn at random.
         max_threads: keep the first threads, in the order of their ids.
         anonymise: a secret salt, with which each author's name becomes a hash.
+        keywords: keep threads that have one of these words or phrases, in any letter case. ``*``
+            stands for any letters.
+        keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
+        thread_ids: keep these threads, by their ids or Reddit addresses.
     """
 
     columns: tuple[tuple[str, str], ...] = ()
@@ -67,16 +75,32 @@ class ReadSettings:
     sample_seed: int = 0
     max_threads: int | None = None
     anonymise: str | None = field(default=None, repr=False)
+    keywords: tuple[str, ...] = ()
+    keywords_in: str = "thread"
+    thread_ids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
         columns = [(_FIELD_ALIASES.get(k.lower(), k.lower()), v) for k, v in pairs]
         for name in dict(columns).keys() - set(FIELDS):
             raise unknown("field", name, FIELDS)
-        keep, subreddits = ([v] if isinstance(v, str) else v for v in (self.keep, self.subreddits))
+        lists = (self.keep, self.subreddits, self.keywords, self.thread_ids)
+        keep, subreddits, keywords, ids = ([v] if isinstance(v, str) else v for v in lists)
         names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
         vars(self).update(columns=tuple(columns), keep=tuple(keep), subreddits=tuple(names))
+        vars(self).update(keywords=tuple(keywords), thread_ids=tuple(map(_thread_id, ids)))
+        if not all(word.replace("*", "").strip() for word in self.keywords):
+            raise DebateGraphError("a keyword is empty, and would keep every thread")
+        if self.keywords_in not in KEYWORD_PLACES:
+            raise unknown("place for keywords", self.keywords_in, KEYWORD_PLACES)
+        if self.keywords_in != "thread" and not self.keywords:
+            raise DebateGraphError("--keyword-in needs --keyword")
         at_least(self, 1, "max_threads", "sample")
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+
+
+def _thread_id(given: object) -> str:
+    address = parse_address(given)
+    return bare_id(address.thread if address else parse_id(given) or "")
