@@ -35,6 +35,9 @@ _MODULES = {
     "pipeline.show": ["show"],
     "pipeline.embed": ["embed"],
     "pipeline.run": ["run"],
+    "pipeline.analyse": ["table", "tables", "claims", "draw_audit", "audit"],
+    "analysis.search": ["search", "ClaimIndex"],
+    "analysis.settings": ["ClaimSettings"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOME)

@@ -1,4 +1,7 @@
 # The names that __init__.py loads on first use, for type checkers and editors.
+from debategraph.analysis.search import ClaimIndex as ClaimIndex
+from debategraph.analysis.search import search as search
+from debategraph.analysis.settings import ClaimSettings as ClaimSettings
 from debategraph.corpus.reading import ingest as ingest
 from debategraph.corpus.reading import read_threads as read_threads
 from debategraph.errors import DebateGraphError as DebateGraphError
@@ -12,6 +15,11 @@ from debategraph.graph.settings import BuildSettings as BuildSettings
 from debategraph.graph.settings import LabelSettings as LabelSettings
 from debategraph.models.encoder import DebateEncoder as DebateEncoder
 from debategraph.models.settings import EncoderSettings as EncoderSettings
+from debategraph.pipeline.analyse import audit as audit
+from debategraph.pipeline.analyse import claims as claims
+from debategraph.pipeline.analyse import draw_audit as draw_audit
+from debategraph.pipeline.analyse import table as table
+from debategraph.pipeline.analyse import tables as tables
 from debategraph.pipeline.build import build as build
 from debategraph.pipeline.embed import embed as embed
 from debategraph.pipeline.evaluate import evaluate as evaluate

@@ -101,8 +101,14 @@ REPORT = Format(
     "report",
     "report.json",
     1,
-    ("report.html", "embeddings.parquet", "threads/[0-9].html", "threads/[0-9]*[0-9].html"),
+    (
+        *("report.html", "threads.html", "methods.md", "embeddings.parquet"),
+        *("threads/[0-9].html", "threads/[0-9]*[0-9].html"),
+    ),
 )
+# These two list their files, whose names depend on the format that was asked for.
+TABLES = Format("tables", "tables.json", 1, ("*.csv", "*.parquet", "*.graphml", "codebook.md"))
+CLAIMS = Format("claims", "claims.json", 1, ("*.csv", "*.parquet"))
 CONVOKIT = Format(
     "convokit",
     "debategraph.json",
@@ -110,6 +116,7 @@ CONVOKIT = Format(
     ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
 )
 RUN_PARTS = {"graphs": GRAPHS.files, "model": (*MODEL.files, *CARD)}
+_SEALED = ("threads.html", "methods.md", "codebook.md")
 _SEAL = re.compile(r"<!-- unedited: (\w+) -->\n")
 
 
@@ -130,7 +137,13 @@ def own_files(folder: Path) -> dict[Path, set[Path]]:
     if REPORT.describes(folder) and not found:  # graphs have a report too, but are no run
         inner = [own for name in RUN_PARTS for own in own_files(folder / name).values()]
         found[folder / REPORT.file] = matching(folder, REPORT.files).union(*inner)
-    return found | model
+    for kind in (TABLES, CLAIMS):
+        if kind.describes(folder):
+            listing = _text(folder / kind.file)
+            listed = {path for path in matching(folder, kind.others) if f'"{path.name}"' in listing}
+            found[folder / kind.file] = {folder / kind.file, *listed}
+    edited = {path for path in matching(folder, _SEALED) if not _unedited(_text(path))}
+    return {file: own - edited for file, own in found.items()} | model
 
 
 def matching(folder: Path, globs: tuple[str, ...]) -> set[Path]:
@@ -138,7 +151,7 @@ def matching(folder: Path, globs: tuple[str, ...]) -> set[Path]:
 
 
 def sealed(text: str) -> str:
-    """A model card with a checksum, by which it is known once its user has written in it."""
+    """A text with a checksum, by which it is known once its user has written in it."""
     return f"{text}<!-- unedited: {hashlib.sha256(text.encode()).hexdigest()[:12]} -->\n"
 
 
@@ -146,15 +159,22 @@ def _card(folder: Path) -> set[Path]:
     """Users keep files of these names too."""
     found = set()
     for path in matching(folder, CARD):
-        text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-        if _SEAL.search(text):
-            ours = text == sealed(_SEAL.sub("", text))
+        if _SEAL.search(text := _text(path)):
+            ours = _unedited(text)
         else:  # the log, or the card of format 1
             ours = bool(
                 re.match(r'\{"epoch": 0, "train"|# .*\n\nTrained with debategraph on ', text)
             )
         found |= {path} if ours else set()
     return found
+
+
+def _unedited(text: str) -> bool:
+    return text == sealed(_SEAL.sub("", text))
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from debategraph import __version__
-from debategraph.cli import applying, data, learning, mining, whole
+from debategraph.cli import analysing, applying, data, learning, mining, whole
 from debategraph.errors import DebateGraphError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (whole.app, data.app, learning.app, applying.app, mining.app):
+for commands in (whole.app, data.app, analysing.app, learning.app, applying.app, mining.app):
     app.add_typer(commands)
 
 

@@ -1,20 +1,24 @@
 """What each stage did, in a few lines."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from debategraph.threads import STANCES
+from debategraph.analysis.settings import ClaimSettings
+from debategraph.threads import RELATION_TYPES, STANCES
+from debategraph.wording import excerpt, many
 
+if TYPE_CHECKING:
+    from debategraph.analysis.audit import Audit
+    from debategraph.analysis.claims import ClaimGroups
 
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+SHOWN_ANSWERS = 3
 
 
 def read_lines(report: dict[str, Any], whole: bool = False) -> list[str]:
     """Warnings first. Long lists are cut short unless they are wanted ``whole``."""
     most = None if whole else 5
     lines = [
-        f"Read {_many(report['rows'], 'row')}: kept {_many(report['comments'], 'comment')} and "
-        f"{_many(report['posts'], 'post')} in {_many(report['threads'], 'thread')}"
+        f"Read {many(report['rows'], 'row')}: kept {many(report['comments'], 'comment')} and "
+        f"{many(report['posts'], 'post')} in {many(report['threads'], 'thread')}"
     ]
     if silent := report["threads"] - report["threads_with_comments"]:
         lines[0] += f" ({silent:,} of them with no comment)"
@@ -46,7 +50,7 @@ def built_lines(built: dict[str, int]) -> list[str]:
     ]
     stances = [f"{built[name]:,} {name}" for name in STANCES if name in built]
     return [
-        f"Built {_many(built['graphs'], 'graph')}: {built['comments']:,} posts and comments, "
+        f"Built {many(built['graphs'], 'graph')}: {built['comments']:,} posts and comments, "
         f"{built['claims']:,} claims, {built['premises']:,} premises",
         f"  relations: {', '.join(edges)}",
         *[f"  replies: {', '.join(stances)}"] * bool(stances),
@@ -74,4 +78,72 @@ def score_lines(scores: dict[str, dict[str, Any]]) -> list[str]:
         f"  {task} on validation threads: "
         + ", ".join(f"{name} {s.value:.2f}" for name, s in own.items())
         for task, own in scores.items()
+    ]
+
+
+def search_lines(rows: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for row in rows:
+        where = f"{row['author'] or 'unknown'} in {row['thread_id']} ({row['id']}): {row['title']}"
+        lines += [
+            f"{row['similarity']:5.2f}  {excerpt(row['text'], 300)}",
+            f"       {excerpt(where, 140)}",
+        ]
+        attacks = [f"attacked by: {excerpt(text, 200)}" for text in row["attacks"]]
+        lines += [f"       {line}" for line in _first(attacks)]
+    return lines
+
+
+def claim_lines(found: "ClaimGroups", settings: ClaimSettings, most: int) -> list[str]:
+    lines = [
+        f"Found {many(len(found.groups), 'claim')} of {settings.min_words} or more words repeated in "
+        f"{settings.min_threads} or more threads, at a similarity of {settings.similarity:g}"
+    ]
+    if not len(found.groups):
+        return [*lines, "A lower --similarity or --min-threads finds more."]
+    answers = found.answers.filter(found.answers["group"].to_numpy() <= most).to_pylist()
+    for group in found.groups[:most].to_pylist():
+        counts = [
+            many(group[f"{noun}s"], noun) for noun in ("thread", "author", "attack", "support")
+        ]
+        lines += ["", f"{group['group']:>3}. {excerpt(group['text'], 300)}"]
+        lines.append(f"     {many(group['claims'], 'time')}: {', '.join(counts)}")
+        for kind in RELATION_TYPES:
+            own = [
+                f"{kind.lower()}ed by ({a['count']:,}): {excerpt(a['text'], 200)}"
+                for a in answers
+                if (a["group"], a["type"]) == (group["group"], kind)
+            ]
+            lines += [f"     {line}" for line in _first(own)]
+    return lines
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - SHOWN_ANSWERS
+    return lines[:SHOWN_ANSWERS] + [f"and {more:,} more"] * (more > 0)
+
+
+def audit_lines(audit: "Audit") -> list[str]:
+    def figure(row: dict[str, Any], form: str) -> str:
+        interval = "" if row["low"] is None else f" ({row['low']:{form}} to {row['high']:{form}})"
+        return "no case" if row["value"] is None else f"{row['value']:{form}}{interval}"
+
+    cells = {(r["measure"], r["stance"]): figure(r, ".2f") for r in audit.agreement.to_pylist()}
+    overall = [[name, cell] for (name, stance), cell in cells.items() if stance is None]
+    cells |= {(r["method"], r["stance"]): figure(r, ".1%") for r in audit.shares.to_pylist()}
+
+    def by_stance(corner: str, *names: str) -> list[str]:
+        rows = [[stance, *(cells[name, stance] for name in names)] for stance in STANCES]
+        return ["", *table_lines([[corner, *names], *rows])]
+
+    return [
+        *(f"warning: {warning}" for warning in audit.warnings),
+        f"Your labels of {audit.labelled:,} of {many(audit.population, 'reply', 'replies')}, against "
+        "the model's. In brackets: 95% intervals.",
+        "",
+        *table_lines(overall),
+        *by_stance("", "precision", "recall"),
+        *by_stance("share of the corpus", "model", "sample", "corrected"),
+        "",
+        "Report the corrected shares: prediction-powered inference (Angelopoulos et al. 2023).",
     ]

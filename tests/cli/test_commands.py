@@ -85,6 +85,21 @@ def test_embed_search_and_show(command, graphs, model, tmp_path):
     assert "Homework should be" in (tmp_path / "thread-demo2.html").read_text()
 
 
+def test_tables_and_an_audit(command, graphs, tmp_path):
+    assert "comments: 66 rows" in command("tables", graphs, "-o", "t", "--format", "Parquet")
+    assert "58 replies, which is all that there are" in command("audit", graphs, "-o", "a.xlsx")
+    assert "already exists" in command("audit", graphs, "-o", "a.xlsx")
+    (tmp_path / "mine.csv").write_text("id,label,second\nd1c01,,Disagree\nd1c05,,agree\n")
+    said = command("audit", graphs, "--labels", "mine.csv", "--label-column", "second")
+    assert "Your labels of 2 of 58 replies" in said
+
+
+def test_threads_by_keyword_and_by_a_list(command, tmp_path):
+    (tmp_path / "ids.txt").write_text("demo1\ndemo2\n")
+    said = command("ingest", *SAMPLE, "-o", "c", "--thread-ids", "ids.txt", "--keyword", "homework")
+    assert "in 1 thread\n" in said
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -104,6 +119,10 @@ def test_embed_search_and_show(command, graphs, model, tmp_path):
         (["run", SAMPLE[0], "-o", "o", "--loss", "hierarchical:weight=nan"], "must be a number"),
         (["run", SAMPLE[0], "-o", "o", "--lr", "nan"], "learning_rate must be a number"),
         (["run", SAMPLE[0], "-o", "o", "--validation", "nan"], "validation must be a number"),
+        (["audit", "."], "give -o SHEET to draw a sample"),
+        (["audit", ".", "--labels", "a.csv", "--seed", 0], "do not go with --labels"),
+        (["claims", ".", "--similarity", 75], "similarity must be above 0 and at most 1"),
+        (["search", ".", " "], "the text to search for is empty"),
         (["embed", ".", "-o", "e.parquet"], "not a debategraph graphs folder"),
         (["train", ".", "-o", "m", "--head", "oll"], "--head needs --labels"),
     ],

@@ -1,0 +1,191 @@
+"""Camps against the crowd's sides, simulated audits, and the cost of search and of tables."""
+
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import copy
+from itertools import count, cycle, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from torch_geometric.data import HeteroData
+
+import debategraph as dg
+from benchmarks.common import arguments, command_cost, seconds, table
+from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs
+from debategraph.analysis.intervals import corrected_shares, sample_shares
+from debategraph.analysis.replies import Reply, replies
+from debategraph.analysis.sides import camps
+from debategraph.evaluation.probes import Array, mean_score
+from debategraph.graph.schema import graph_thread
+from debategraph.graph.shards import write_shard
+from debategraph.storage import GRAPHS
+from debategraph.threads import STANCES
+
+Sides = dict[str, float]  # by author
+AUDIT_SIZES, DRAWS = (50, 100, 200, 400), 2000
+CLAIMS, QUERIES = 100_000, ("Abortion is murder.", "There is no evidence for evolution.", "guns")
+
+
+def sides_graphs(data: Path, work: Path, tuning: bool) -> dg.DebateDataset:
+    """A third of the threads is for tuning, and the rest is the test set."""
+
+    def threads() -> Iterator[dg.Thread]:
+        every = dg.read_threads(data / "sides/threads.zst")
+        return (thread for thread in every if (digest(thread.id) % 3 == 0) == tuning)
+
+    return graphs_of(work / f"sides-{'tuning' if tuning else 'test'}", threads)
+
+
+def side_aucs(data: Path, sides: dict[str, Sides]) -> Array:
+    """By thread: how well the product of two labelled authors' sides tells that they share one."""
+    crowd: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in csv_rows(data / "sides/labels.csv"):
+        crowd[row["thread_id"]][row["author"]] = row["side"]
+    aucs = []
+    for thread, found in sides.items():
+        truth = np.array(list(crowd[thread].values()))
+        side = np.array([found.get(author, 0.0) for author in crowd[thread]])
+        a, b = np.triu_indices(len(truth), 1)
+        if len(set(truth[a] == truth[b])) == 2:
+            aucs.append(roc_auc_score(truth[a] == truth[b], side[a] * side[b]))
+    return np.array(aucs)
+
+
+def spectral_baseline(thread: dg.Thread) -> Sides:
+    """No text: whoever replies to someone opposes them, and that network is cut spectrally."""
+    names = list(dict.fromkeys(c.author for c in thread.comments if c.author))
+    ties = np.zeros((len(names), len(names)))
+    for comment, parent in zip(thread.comments[1:], thread.parents()[1:], strict=True):
+        pair = comment.author, thread.comments[parent].author
+        if all(pair) and pair[0] != pair[1] and not comment.orphan:
+            ties[names.index(pair[0]), names.index(pair[1])] += 1
+    ties += ties.T
+    scale = np.maximum(ties.sum(1), 1) ** -0.5
+    return dict(zip(names, np.linalg.eigh(scale[:, None] * ties * scale)[1][:, 0], strict=True))
+
+
+def without_text(thread: dg.Thread) -> Sides:
+    """Our own cut, told that every reply disagrees."""
+    opposed = [Reply(r.index, r.parent, "disagree", (1, 0, 0), True) for r in replies(thread)]
+    return camps(thread, opposed).sides
+
+
+def sides(data: Path, work: Path, parts: tuple[bool, ...] = (True, False)) -> None:
+    def row(tuning: bool) -> list[object]:
+        graphs, ours = sides_graphs(data, work, tuning), defaultdict(dict)
+        for person in dg.table(graphs, name="participants").to_pylist():
+            ours[person["thread_id"]][person["author"]] = person["side"]
+        threads = list(map(graph_thread, graphs))
+        found = [
+            ours,
+            *({t.id: cut(t) for t in threads} for cut in (spectral_baseline, without_text)),
+        ]
+        scores = [mean_score(own, range(len(own))) for own in (side_aucs(data, f) for f in found)]
+        return ["tuning" if tuning else "test", scores[0].count, *map(format, scores)]
+
+    header = ["Sides, AUC", "Threads", "`side`", "No text, spectral", "No text, our cut"]
+    table(header, map(row, parts))
+
+
+def simulated_audits(truth: Array, guess: Array) -> Iterator[list[object]]:
+    """``truth`` is one-hot. Each draw labels some of the replies, and estimates the shares of all."""
+    rng, total = np.random.default_rng(0), len(truth)
+    for size in AUDIT_SIZES:
+        bounds = []
+        for rows in (rng.choice(total, size, replace=False) for _ in range(DRAWS)):
+            corrected = corrected_shares(truth[rows], guess[rows], guess.mean(0), total)
+            bounds.append([(s.low, s.high) for s in corrected + sample_shares(truth[rows], total)])
+        low, high = np.array(bounds).reshape(DRAWS, 2, len(STANCES), 2).transpose(3, 0, 1, 2)
+        covers = ((low <= truth.mean(0)) & (truth.mean(0) <= high)).mean(0)
+        widths, counted = (high - low).mean(0), np.bincount(guess.argmax(1), minlength=3) / total
+        for k, stance in enumerate(STANCES):
+            yield [size, stance, truth[:, k].mean(), counted[k], *covers[:, k], *widths[:, k]]
+
+
+def audit(data: Path, work: Path) -> None:
+    crowd = {row["id"]: STANCES.index(row["label"]) for row in agreement_labels(data, test=True)}
+    comments = dg.table(named_graphs(data, work, "agreement-test"), name="comments").to_pylist()
+    rows = [row for row in comments if row["id"] in crowd and row["stance"]]
+    truth = np.eye(len(STANCES))[[crowd[row["id"]] for row in rows]]
+    guess = np.array([[row[f"p_{stance}"] for stance in STANCES] for row in rows])
+    header = ["Labels", f"Stance, of {len(rows):,}", "Crowd's share", "Model's", "Covered"]
+    header += ["Covered, sample alone", "Width", "Width, sample alone"]
+    table(header, simulated_audits(truth, guess))
+
+
+def copied(source: dg.DebateDataset, threads: int, folder: Path) -> Path:
+    """So many threads, by repeating those of ``source`` with new ids, new authors and a little noise."""
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "shards").mkdir(parents=True)
+
+    def again(data: HeteroData, turn: int) -> HeteroData:
+        data = copy(data)
+        data.thread_id = f"{data.thread_id}x{turn}"
+        data["comment"].author = [name and f"{name}x{turn}" for name in data["comment"].author]
+        meaning = source.features.named(data.x_dict, "adu")["meaning"]
+        meaning[:] = torch.nn.functional.normalize(meaning + 0.01 * torch.randn_like(meaning))
+        return data
+
+    torch.manual_seed(0)
+    shards = []
+    for n, data in enumerate(islice((again(d, t) for t in count() for d in source), threads)):
+        write_shard(folder / (file := f"shards/{n:05}.zip"), [data], {"digest": "copy"})
+        shards.append(
+            {"file": file, "digest": "copy", "threads": [(data.thread_id, len(data["comment"].id))]}
+        )
+    GRAPHS.write(folder, source.manifests[0] | {"shards": shards})
+    return folder
+
+
+def search(data: Path, work: Path) -> None:
+    source, held = sides_graphs(data, work, tuning=True), 0
+    sizes = cycle([int((graph["adu"].kind == 0).sum()) for graph in source])
+    threads = next(n for n, size in enumerate(sizes, start=1) if (held := held + size) >= CLAIMS)
+    graphs, loaded = copied(source, threads, work / "copies"), []
+    loading = seconds(lambda: loaded.append(dg.ClaimIndex(graphs)))
+    slowest = max(seconds(lambda text=text: loaded[0].search(text)) for text in QUERIES)
+    table(
+        ["Claims", "Loading, s", "Slowest search, s", "Grouping with its loading, s"],
+        [[f"{len(loaded[0]):,}", loading, slowest, seconds(lambda: dg.claims(graphs))]],
+    )
+    shutil.rmtree(graphs)
+
+
+def tables(data: Path, work: Path) -> None:
+    """The whole command, and ``dg.tables`` alone, which leaves out the imports."""
+    source, costs = sides_graphs(data, work, tuning=True), []
+    code = (
+        "import sys, time, pathlib; from debategraph import tables; began = time.perf_counter(); "
+    )
+    code += "tables(sys.argv[1], output=sys.argv[2], overwrite=True); "
+    code += "pathlib.Path(sys.argv[2], 'seconds').write_text(str(time.perf_counter() - began))"
+    for times in (1, 10):
+        graphs = copied(source, times * len(source), work / "copies")
+        whole, memory = command_cost([sys.executable, "-c", code, graphs, work / "tables"])
+        alone = float((work / "tables/seconds").read_text())
+        costs.append([times * len(source), times * sum(source.sizes), whole, alone, memory])
+    shutil.rmtree(graphs)
+    ratios = [
+        "ratio",
+        *(large / small for small, large in zip(costs[0][1:], costs[1][1:], strict=True)),
+    ]
+    table(["Threads", "Comments", "With imports, s", "Without, s", "Peak MB"], [*costs, ratios])
+
+
+MEASURES: dict[str, Callable[[Path, Path], None]] = {
+    f.__name__: f for f in (sides, audit, search, tables)
+}
+
+
+def main() -> None:
+    args = arguments(__doc__, work=Path("benchmark-work"), only=",".join(MEASURES))
+    for name in args.only.split(","):
+        MEASURES[name](args.data, args.work)
+
+
+if __name__ == "__main__":
+    main()

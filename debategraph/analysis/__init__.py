@@ -1,0 +1,1 @@
+"""From graphs to findings: tables, camps, search, groups of claims, and audits."""

@@ -1,0 +1,148 @@
+"""Check the model's stances against the user's own labels of a random sample of replies."""
+
+import hashlib
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
+from debategraph.analysis.replies import Reply, replies, title
+from debategraph.analysis.tables import each_thread
+from debategraph.errors import DebateGraphError
+from debategraph.evaluation.probes import Array, Score, macro_f1, with_interval
+from debategraph.formats.audit_sheets import Filled, Item
+from debategraph.formats.labels import Label
+from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.labelling import Node, NodeFinder
+from debategraph.threads import STANCES, Thread
+from debategraph.wording import many
+
+FEW_LABELS = 50
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Every figure has its 95% interval in ``low`` and ``high``.
+
+    Attributes:
+        agreement: ``measure``, ``value``, and the ``count`` of labels behind it: accuracy, kappa
+            and macro-F1, the accuracy of the commonest label, and each ``stance``'s precision and recall.
+        shares: of each ``stance`` in the corpus, by ``method``: as the ``model`` counts it (which
+            has no interval), from the ``sample`` alone, and ``corrected``.
+        labelled, population: how many replies have a label, and how many they were drawn from.
+        warnings: why the intervals may not hold.
+    """
+
+    agreement: pa.Table
+    shares: pa.Table
+    labelled: int
+    population: int
+    warnings: list[str]
+
+
+def draw(dataset: DebateDataset, size: int, seed: int) -> list[Item]:
+    """A simple random sample in random order, so that its first rows are one too.
+
+    It depends on the ids and the seed alone, and a larger one begins with the smaller.
+    """
+    if size < 1:
+        raise DebateGraphError(f"the size of a sample must be at least 1, not {size}")
+    items = (
+        Item(
+            t.id,
+            t.comments[r.index].id,
+            title(t),
+            t.comments[r.parent].text,
+            t.comments[r.index].text,
+        )
+        for t, r in _population(dataset)
+    )
+    return heapq.nsmallest(
+        size,
+        items,
+        lambda item: hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest(),
+    )
+
+
+def score(dataset: DebateDataset, sheet: Filled) -> Audit:
+    find = NodeFinder(dataset, "comment", [label.id for label, _ in sheet.labels])
+    given: dict[Node, tuple[Label, int]] = {}
+    for label, stance in sheet.labels:
+        if (
+            given.setdefault(find(label.id, label.place, label.thread), (label, stance))[1]
+            != stance
+        ):
+            raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
+    truth, sampled, counts, chances = [], [], np.zeros(len(STANCES)), np.zeros(len(STANCES))
+    for thread, reply in _population(dataset):
+        counts[STANCES.index(reply.stance)] += 1
+        chances += reply.chances
+        if found := given.pop((thread.id, reply.index), None):
+            truth.append(found[1])
+            sampled.append(reply)
+    for label, _ in given.values():
+        raise DebateGraphError(
+            f"{label.place}: {label.id!r} has no stance to check: it is a post, or it or its parent "
+            "has no text in the graphs"
+        )
+    population, y = int(counts.sum()), np.array(truth)
+    one_hot, guess = np.eye(len(STANCES))[y], np.array([reply.chances for reply in sampled])
+    shares = {
+        "model": [Score(n / population, np.nan, np.nan, population) for n in counts],
+        "sample": sample_shares(one_hot, population),
+        "corrected": corrected_shares(one_hot, guess, chances / population, population),
+    }
+    few = f"only {many(len(y), 'label')}: below {FEW_LABELS}, the intervals are rough"
+    return Audit(
+        _table(
+            "measure", list(_agreement(y, np.array([STANCES.index(r.stance) for r in sampled])))
+        ),
+        _table(
+            "method", [(m, s, own[k]) for k, s in enumerate(STANCES) for m, own in shares.items()]
+        ),
+        len(y),
+        population,
+        sheet.warnings + [few] * (len(y) < min(FEW_LABELS, population)),
+    )
+
+
+def _population(dataset: DebateDataset) -> Iterator[tuple[Thread, Reply]]:
+    """The replies that a person can label: those with a stance, whose parent has its text."""
+    found = False
+    for _, thread in each_thread(dataset, "Reading replies"):
+        for reply in replies(thread):
+            if not thread.comments[reply.parent].blank:
+                found = True
+                yield thread, reply
+    if not found:
+        raise DebateGraphError("nothing to audit: the graphs hold no reply to a text")
+
+
+def _agreement(truth: Array, guess: Array) -> Iterator[tuple[str, str | None, Score]]:
+    rows = np.arange(len(truth))
+    yield "accuracy", None, hit_rate(truth == guess)
+    yield "accuracy of the commonest label", None, hit_rate(truth == np.bincount(truth).argmax())
+    yield "kappa", None, with_interval(lambda r: _kappa(truth[r], guess[r]), rows)
+    yield "macro-F1", None, with_interval(lambda r: macro_f1(truth[r], guess[r]), rows)
+    for k, stance in enumerate(STANCES):
+        yield "precision", stance, hit_rate(truth[guess == k] == k)
+        yield "recall", stance, hit_rate(guess[truth == k] == k)
+
+
+def _kappa(truth: Array, guess: Array) -> float:
+    """Cohen's; 0 where both sides only ever say one thing."""
+    first, second = (np.bincount(side, minlength=len(STANCES)) for side in (truth, guess))
+    by_chance = first @ second / len(truth) ** 2
+    return float(((truth == guess).mean() - by_chance) / (1 - by_chance)) if by_chance < 1 else 0.0
+
+
+def _table(name: str, rows: Sequence[tuple[str, str | None, Score]]) -> pa.Table:
+    names, stances, scores = zip(*rows, strict=True)
+    figures = {
+        key: pa.array(np.array([getattr(score, key) for score in scores]), from_pandas=True)
+        for key in ("value", "low", "high", "count")
+    }
+    return pa.table({name: names, "stance": stances} | figures)

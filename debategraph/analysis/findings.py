@@ -1,0 +1,105 @@
+"""What a corpus shows at a glance: its contested threads and claims, camps, and disagreement over time."""
+
+import heapq
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from debategraph.analysis.intervals import wilson
+from debategraph.analysis.replies import passage
+from debategraph.analysis.rows import Row, ThreadRows
+from debategraph.evaluation.probes import Score
+from debategraph.threads import STANCES, Place
+
+SHOWN_CLAIMS, SHOWN_THREADS, SHOWN_CAMPS, SHOWN_MEMBERS = 6, 8, 4, 5
+MOST_PERIODS = 40
+_UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
+
+
+@dataclass(frozen=True)
+class ContestedClaim:
+    """``thread`` is a row of ``Findings.threads``, and ``answer`` the surest attack."""
+
+    thread: Row
+    place: Place
+    text: str
+    answer: str
+    heat: tuple[int, float]
+    supporters: int
+
+
+@dataclass
+class Findings:
+    """Takes threads one at a time, and keeps a row of each: that of ``threads``, with what is added."""
+
+    threads: list[Row] = field(default_factory=list)
+    claims: list[ContestedClaim] = field(default_factory=list)
+    _replies: Counter[int] = field(default_factory=Counter)  # by the hour
+    _disagreeing: Counter[int] = field(default_factory=Counter)
+
+    def add(self, own: ThreadRows, **more: object) -> None:
+        thread, answers = own.thread, own.answers
+        members = [own.camps.members(sign)[:SHOWN_MEMBERS] for sign in (1, -1)]
+        row = next(own.threads()) | {"replies": len(own.replies), "members": members} | more
+        self.threads.append(row)
+        claims = [
+            ContestedClaim(
+                row,
+                place,
+                passage(thread, place),
+                passage(thread, answers.to(place, "Attack")[0].source),
+                answers.heat(place),
+                answers.repliers(place, "Support"),
+            )
+            for place in answers.contested()[:2]  # so that no thread fills the list
+        ]
+        self.claims = heapq.nlargest(SHOWN_CLAIMS, self.claims + claims, lambda claim: claim.heat)
+        for reply in own.replies:
+            if (time := thread.comments[reply.index].created_utc) is not None:
+                self._replies[int(time // 3600)] += 1
+                self._disagreeing[int(time // 3600)] += reply.stance == "disagree"
+
+    @property
+    def stances(self) -> dict[str, int]:
+        return {stance: sum(row[stance] for row in self.threads) for stance in STANCES}
+
+    def by_contest(self) -> list[Row]:
+        """By the low end of the interval around their share of disagreement, so that size counts too."""
+        return sorted(
+            self.threads,
+            key=lambda row: -wilson(row["disagree_share"] or 0, row["replies"] or 1).low,
+        )
+
+    def contested(self) -> list[Row]:
+        return [row for row in self.by_contest()[:SHOWN_THREADS] if row["disagree"]]
+
+    def divided(self) -> list[Row]:
+        """The clearest splits, with size counting as above. A camp takes two people."""
+        split = [
+            r for r in self.threads if r["split"] and min(r["camp_for"], r["camp_against"]) > 1
+        ]
+        return heapq.nlargest(
+            SHOWN_CAMPS, split, lambda row: wilson(row["split"], row["replies"]).low
+        )
+
+    def over_time(self) -> tuple[str, dict[str, Score]]:
+        """The finest unit of time that gives few periods, and each period's share of disagreement."""
+        if not self._replies:
+            return "", {}
+        hours = np.array(list(self._replies), "datetime64[h]")
+        for name, unit in _UNITS.items():  # noqa: B007
+            shift = np.timedelta64(3 * (unit == "W"), "D")  # NumPy's weeks begin on a Thursday
+            periods = (hours + shift).astype(f"datetime64[{unit}]")
+            if (numbers := (periods - periods.min()).astype(int)).max() < MOST_PERIODS:
+                break
+        replies, disagreeing = (
+            np.bincount(numbers, [counts[hour] for hour in self._replies])
+            for counts in (self._replies, self._disagreeing)
+        )
+        starts = periods.min() + np.arange(len(replies))
+        labels = map(str, starts - shift if shift else starts)
+        return name, {
+            label.replace("T", " ") + ":00" * (unit == "h"): wilson(part / (whole or 1), int(whole))
+            for label, part, whole in zip(labels, disagreeing, replies, strict=True)
+        }

@@ -1,0 +1,31 @@
+"""When two claims count as the same one."""
+
+from dataclasses import dataclass
+
+from debategraph.errors import DebateGraphError
+from debategraph.settings import at_least
+
+AUDIT_SIZE = 200
+
+
+@dataclass(frozen=True)
+class ClaimSettings:
+    """When two claims count as the same one.
+
+    Attributes:
+        similarity: the least cosine of a claim to its group's typical wording.
+        min_threads: a group must be found in this many threads.
+        min_words: shorter claims, such as "I agree", are in no group.
+    """
+
+    similarity: float = 0.75
+    min_threads: int = 2
+    min_words: int = 4
+
+    def __post_init__(self) -> None:
+        if not 0 < self.similarity <= 1:
+            raise DebateGraphError(
+                f"similarity must be above 0 and at most 1, not {self.similarity}"
+            )
+        at_least(self, 1, "min_threads")
+        at_least(self, 0, "min_words")

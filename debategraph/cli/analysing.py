@@ -1,0 +1,114 @@
+"""Commands that lead from graphs to a finding."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from debategraph.analysis.settings import AUDIT_SIZE, ClaimSettings
+from debategraph.cli.options import Graphs, Output, Overwrite, examples
+from debategraph.errors import DebateGraphError
+from debategraph.pipeline.summary import audit_lines, claim_lines, search_lines
+from debategraph.wording import many
+
+app = typer.Typer()
+Count = Annotated[int, Option("-k", min=1, help="How many to show.")]
+
+
+@app.command(epilog=examples("tables graphs -o tables", "tables graphs -o tables --format parquet"))
+def tables(
+    graphs: Graphs,
+    output: Output,
+    format: Annotated[str, Option(help="csv or parquet.")] = "csv",
+    overwrite: Overwrite = False,
+) -> None:
+    """Write tables of threads, comments, claims, camps and who disagrees with whom."""
+    from debategraph.pipeline.analyse import CODEBOOK_FILE, tables
+
+    counts = tables(*graphs, output=output, format=format, overwrite=overwrite)
+    print(*(f"  {name}: {many(count, 'row')}" for name, count in counts.items()), sep="\n")
+    print(f"Wrote {output}. {output / CODEBOOK_FILE} explains every column.")
+
+
+@app.command(epilog=examples('search graphs "buses should be free" -k 5'))
+def search(
+    graphs: Graphs,
+    text: Annotated[str, Argument(metavar="TEXT", help="A claim or a topic, in quotes.")],
+    count: Count = 10,
+) -> None:
+    """List the claims nearest to a text, and what attacks them."""
+    from debategraph.analysis.search import search
+
+    print(*search_lines(search(*graphs, text=text, k=count).to_pylist()), sep="\n")
+
+
+@app.command(epilog=examples("claims graphs", "claims graphs -o claims --similarity 0.85"))
+def claims(
+    graphs: Graphs,
+    count: Count = 10,
+    similarity: Annotated[
+        float, Option(help="The least cosine of a claim to its group's typical wording.")
+    ] = ClaimSettings.similarity,
+    min_threads: Annotated[
+        int, Option(help="Leave out groups found in fewer threads.")
+    ] = ClaimSettings.min_threads,
+    min_words: Annotated[int, Option(help="Leave out shorter claims.")] = ClaimSettings.min_words,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write all groups into this folder.")
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="Of that output: csv (the default) or parquet.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Group the same claim across threads, with its commonest answers."""
+    from debategraph.pipeline.analyse import claims
+
+    if format and not output:
+        raise DebateGraphError("--format needs --output")
+    settings = ClaimSettings(similarity, min_threads, min_words)
+    found = claims(
+        *graphs, settings=settings, output=output, format=format or "csv", overwrite=overwrite
+    )
+    print(*claim_lines(found, settings, count), *[f"Wrote {output}"] * bool(output), sep="\n")
+
+
+@app.command(
+    epilog=examples("audit graphs -o audit.xlsx --size 200", "audit graphs --labels audit.xlsx")
+)
+def audit(
+    graphs: Graphs,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The sheet to write, .xlsx or .csv; with --labels, JSON."),
+    ] = None,
+    size: Annotated[
+        int | None, Option("--size", "-n", min=1, help=f"Replies to draw; by default {AUDIT_SIZE}.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The seed of that draw; by default 0.")] = None,
+    labels: Annotated[Path | None, Option(help="The sheet, once it is filled in.")] = None,
+    label_column: Annotated[str | None, Option(help="Its column of labels.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw replies for you to label; then measure and correct the model's errors."""
+    if labels and (size, seed) != (None, None):
+        raise DebateGraphError("--size and --seed draw a sheet, and do not go with --labels")
+    if label_column and not labels:
+        raise DebateGraphError("--label-column needs --labels")
+    from debategraph.formats.audit_sheets import GUIDE
+    from debategraph.pipeline.analyse import audit, draw_audit
+
+    if labels:
+        result = audit(
+            *graphs, labels=labels, column=label_column, output=output, overwrite=overwrite
+        )
+        print(*audit_lines(result), *[f"Wrote {output}"] * bool(output), sep="\n")
+    elif output:
+        size = size or AUDIT_SIZE
+        count = draw_audit(*graphs, output=output, size=size, seed=seed or 0, overwrite=overwrite)
+        every = ", which is all that there are," * (count < size)
+        print(f"Wrote {many(count, 'reply', 'replies')}{every} to {output}.", *GUIDE, sep="\n")
+        print("Then: debategraph audit", *graphs, "--labels", output)
+    else:
+        raise DebateGraphError("give -o SHEET to draw a sample, or --labels SHEET to score one")

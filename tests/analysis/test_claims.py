@@ -1,0 +1,106 @@
+"""Search and groups of claims. Counts of words stand in for the reader's vectors, but for one test."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+import debategraph as dg
+from debategraph.analysis import grouping
+from debategraph.analysis.meanings import Meanings
+from debategraph.pipeline.summary import claim_lines, search_lines
+from tests.debates import DEBATES, debate
+
+COST = "That would cost far too much."
+
+
+@pytest.fixture
+def by_words(monkeypatch):
+    def read(_, thread):
+        texts = [c.text[adu.start : adu.end] for c in thread.comments for adu in c.adus]
+        return (
+            HashingVectorizer(n_features=512, dtype=np.float32)
+            .transform(texts or [""])
+            .toarray()[: len(texts)]
+        )
+
+    monkeypatch.setattr(Meanings, "_read", read)
+
+
+def test_search_gives_the_nearest_claims_and_their_attackers(debates, by_words):
+    index = dg.ClaimIndex(debates)
+    first, second = index.search("should buses be free for everyone?", k=2).to_pylist()
+    assert (first["id"], second["id"], first["similarity"]) == ("bus:0", "fare:0", pytest.approx(1))
+    assert first["attacks"] == [COST, "That would cost far too much money."]
+    assert f"attacked by: {COST}" in search_lines([first])[2]
+    assert len(index.search("cats", k=99)) == len(index) == 13
+    with pytest.raises(dg.DebateGraphError, match="is empty"):
+        index.search(" ")
+
+
+def test_graphs_with_and_without_meanings_are_searched_alike(debates, tmp_path, capfd):
+    dg.build(DEBATES, output=tmp_path, settings=dg.BuildSettings(miner="gold", scores=("none",)))
+    stored = dg.search(tmp_path, text="Cats sleep all day long.", k=3)
+    assert "again" not in capfd.readouterr().err
+    assert dg.search(debates, text="Cats sleep all day long.", k=3)["id"] == stored["id"]
+    assert "Reading their text again" in capfd.readouterr().err
+    assert stored["id"][0].as_py() == "quiet:0"
+
+
+def test_the_same_claim_across_threads(debates, by_words, tmp_path):
+    found = dg.claims(debates, output=tmp_path)
+    cost, free = found.groups.to_pylist()
+    assert (cost["text"], cost["claims"], cost["threads"], cost["authors"]) == (COST, 3, 2, 3)
+    assert (free["claims"], free["attacks"], free["supports"]) == (2, 4, 1)
+    assert sorted(pd.read_csv(tmp_path / "members.csv").query("group == 2").id) == [
+        "bus:0",
+        "fare:0",
+    ]
+    attacks = found.answers.to_pandas().query("group == 2 and type == 'Attack'")
+    assert list(zip(attacks.text, attacks["count"], strict=True)) == [
+        (COST, 3),
+        ("Nobody values what is free.", 1),
+    ]
+    assert f"     attacked by (3): {COST}" in claim_lines(found, dg.ClaimSettings(), 2)
+
+
+@pytest.mark.parametrize(
+    "settings", [dg.ClaimSettings(min_threads=3), dg.ClaimSettings(min_words=50)]
+)
+def test_no_group_is_said(debates, by_words, settings):
+    found = dg.claims(debates, settings=settings)
+    assert list(map(len, found)) == [0, 0, 0]
+    assert claim_lines(found, settings, 5)[0].startswith("Found 0 claims")
+
+
+def test_claims_that_nobody_answers(build_gold, by_words):
+    found = dg.claims(build_gold([debate(name, ("a", COST)) for name in "xy"]))
+    assert list(map(len, found)) == [1, 2, 0]
+
+
+def test_a_terminal_is_not_steered_by_a_comment():
+    row = {"similarity": 1, "text": "a\x1b[2Jb\u202e", "attacks": ["\x07c"]}
+    lines = search_lines([row | dict.fromkeys(("author", "thread_id", "id", "title"), "\x9bx")])
+    assert all(line.isprintable() for line in lines)
+
+
+@given(st.integers(1, 200), st.floats(0.3, 1), st.integers(0, 100))
+def test_every_vector_is_near_a_leader_that_leads_itself(count, similarity, seed):
+    x = normalize(np.random.default_rng(seed).normal(size=(count, 4)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(grouping, "BLOCK", 16)
+        leaders = grouping.typical_rows(x, np.arange(count), similarity)
+    assert (leaders[leaders] == leaders).all()
+    assert ((x * x[leaders]).sum(1) >= similarity - 1e-4).all()
+
+
+def test_groups_are_found_across_blocks():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2000, size=8000)
+    x = normalize(rng.normal(size=(2000, 64))[truth] + 0.35 * rng.normal(size=(8000, 64)))
+    leaders = grouping.typical_rows(x, np.arange(8000), 0.75)
+    assert (truth[leaders] == truth).all()
+    assert len(set(leaders)) < 1.02 * len(set(truth))
