@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from debategraph.analysis.methods import encoder_sentence, methods
 from debategraph.evaluation.tasks import Participants
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.dataset import DebateDataset
@@ -19,7 +20,7 @@ from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
-from debategraph.storage import REPORT, RUN_PARTS
+from debategraph.storage import REPORT, RUN_PARTS, sealed
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.settings import TrainSettings, preset_named
@@ -73,7 +74,11 @@ def run(
             dataset, model=model, output=folder / "embeddings.parquet", overwrite=True
         )
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
-        write_report(folder, dataset, DebateEncoder.from_pretrained(model), report, history, scores)
+        encoder = DebateEncoder.from_pretrained(model)
+        write_report(folder, dataset, encoder, report, history, scores)
+        trained = encoder_sentence(encoder, training, history, init)
+        paragraph = methods(dataset, report, reading, [trained])
+        (folder / "methods.md").write_text(sealed(paragraph), encoding="utf-8")
         report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report

@@ -1,22 +1,29 @@
 """Graphs to pages: one thread, or the report of a run."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from debategraph.analysis.findings import Findings
+from debategraph.analysis.methods import caution
+from debategraph.analysis.rows import ThreadRows
+from debategraph.analysis.tables import each_thread
 from debategraph.evaluation.probes import Score
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import encoded_threads, loaded
-from debategraph.report.page import Page, excerpt
+from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
+from debategraph.report.verdicts import METHODS, verdict
+from debategraph.storage import sealed
 from debategraph.training.card import learned
 from debategraph.training.loop import History
 
-LINKED_THREADS = 6
+TRACED_THREADS = 6
 MAPPED_THREADS, MAPPED_COMMENTS = 10, 120  # of each thread
 
 
@@ -29,7 +36,8 @@ def show(
     """
     model = model or DebateEncoder.bundled_for(as_dataset(*graphs).features)
     dataset, encoder = loaded(graphs, model) if model else (as_dataset(*graphs), None)
-    return thread_page(dataset[0] if thread is None else dataset.thread(thread), encoder)
+    data = dataset[0] if thread is None else dataset.thread(thread)
+    return thread_page(data, encoder, caution(dataset))
 
 
 def write_report(
@@ -40,36 +48,52 @@ def write_report(
     history: History,
     scores: dict[str, dict[str, Score]],
 ) -> None:
-    """``report.html``, and under ``threads/`` the pages of some threads of a readable size."""
-    sizes, threads = dataset.sizes, []
-    chosen = dataset.subset(
-        sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - 60))[:MAPPED_THREADS]
-    )
-    for number, (rows, vectors) in enumerate(encoded_threads(chosen, encoder, "comment")):
-        texts, authors = chosen.text(number)["comment/text"], rows["author"].to_pylist()
-        order = np.argsort(rows["created_utc"].to_numpy(), kind="stable")[:MAPPED_COMMENTS]
-        title = excerpt(texts[0].partition("\n")[0], 120) or f"Thread {chosen.thread_ids[number]}"
-        thread = EmbeddedThread(
-            title,
-            [authors[i] for i in order],
-            [texts[i] for i in order],
-            vectors[order],
-            vectors[order, SIZES["speaker"] if encoder.blocks else 0 :],
-        )
-        if number < LINKED_THREADS:
-            thread.link = f"threads/{number + 1}.html"
-            thread_page(chosen[number], encoder).save(folder / thread.link, overwrite=True)
-        threads.append(thread)
+    """``report.html``, the list ``threads.html``, and under ``threads/`` a page for every thread."""
+    findings, warning = Findings(), caution(dataset)
+    (folder / "threads").mkdir(exist_ok=True)
+    for number, (data, thread) in enumerate(each_thread(dataset, "Writing pages"), start=1):
+        findings.add(ThreadRows(thread), link=(link := f"threads/{number}.html"))
+        page = thread_page(data, encoder, warning, linked=True)
+        (folder / link).write_text(page.html, encoding="utf-8")
+    listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
+    (folder / "threads.html").write_text(sealed(listing.html), encoding="utf-8")
+    mapped = list(_mapped(dataset, encoder, findings))
     page = Page.render(
         "report.html",
         title="debategraph report",
+        findings=findings,
+        caution=warning,
         report=report,
         learned=learned(history),
         curves=loss_curves(history),
         scores=scores,
+        verdicts={task: verdict(own) for task, own in scores.items()},
+        method_names=METHODS,
         blocks=bool(encoder.blocks),
-        threads=threads,
-        points=comment_map(threads),
-        paths=[(thread, participant_paths(thread)) for thread in threads if thread.link],
+        threads=mapped,
+        points=comment_map(mapped),
+        paths=[(thread, participant_paths(thread)) for thread in mapped[:TRACED_THREADS]],
     )
     page.save(folder / "report.html", overwrite=True)
+
+
+def _mapped(
+    dataset: DebateDataset, encoder: DebateEncoder, findings: Findings
+) -> Iterator[EmbeddedThread]:
+    """Some threads of a readable size."""
+    sizes = dataset.sizes
+    chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - 60))[:MAPPED_THREADS]
+    encoded = encoded_threads(dataset.subset(chosen), encoder, "comment")
+    for index, (rows, vectors) in zip(chosen, encoded, strict=True):
+        texts, authors = dataset.text(index)["comment/text"], rows["author"].to_pylist()
+        order = np.argsort(rows["created_utc"].to_numpy(), kind="stable")[:MAPPED_COMMENTS]
+        about = findings.threads[index]
+        yield EmbeddedThread(
+            about["title"] or f"Thread {about['thread_id']}",
+            [authors[i] for i in order],
+            [texts[i] for i in order],
+            vectors[order],
+            vectors[order, SIZES["speaker"] if encoder.blocks else 0 :],
+            about["link"],
+            order.tolist(),
+        )

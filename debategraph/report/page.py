@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from debategraph.outputs import staged_file
+from debategraph.wording import excerpt, many, readable
 
 _templates = Environment(
     loader=PackageLoader("debategraph.report"),
@@ -16,7 +17,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters["grouped"] = "{:,}".format
+_templates.filters.update(grouped="{:,}".format, percent="{:.0%}".format)
+_templates.filters.update(excerpt=excerpt, many=many, readable=readable)
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,3 @@ class Page:
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:1px solid #ddd"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
-
-
-def excerpt(text: str, length: int) -> str:
-    words = " ".join(text.split())
-    return words if len(words) <= length else words[: length - 1] + "…"

@@ -10,22 +10,29 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-from debategraph.report.page import excerpt
 from debategraph.training.loop import History
+from debategraph.wording import excerpt
 
 PATHS_A_THREAD = 4
 
 
 @dataclass
 class EmbeddedThread:
-    """A thread's comments in time order, with their vectors. ``link`` is its page, if it has one."""
+    """A thread's comments in time order, with their vectors. ``link`` is its page."""
 
     title: str
     authors: list[str | None]
     texts: list[str]
     vectors: NDArray[np.float32]
     content: NDArray[np.float32]  # without the speaker block, in which a participant stands still
-    link: str | None = None
+    link: str
+    positions: list[int]  # in the thread
+
+    def point(self, row: int) -> dict[str, Any]:
+        return {
+            "text": excerpt(self.texts[row], 280),
+            "link": f"{self.link}#p{self.positions[row]}",
+        }
 
 
 def loss_curves(history: History) -> list[dict[str, Any]]:
@@ -69,13 +76,13 @@ def comment_map(threads: Sequence[EmbeddedThread]) -> list[dict[str, Any]]:
     else:
         places = _in_unit_square(_plane(x))
     described = [
-        {
+        thread.point(row)
+        | {
             "thread": number,
-            "who": f"{author or 'unknown'} in “{excerpt(thread.title, 60)}”",
-            "text": excerpt(text, 280),
+            "who": f"{excerpt(author or 'unknown', 40)} in “{excerpt(thread.title, 60)}”",
         }
         for number, thread in enumerate(threads)
-        for author, text in zip(thread.authors, thread.texts, strict=True)
+        for row, author in enumerate(thread.authors)
     ]
     return [point | {"at": place} for point, place in zip(described, places.tolist(), strict=True)]
 
@@ -99,9 +106,7 @@ def participant_paths(thread: EmbeddedThread) -> list[dict[str, Any]]:
     return [
         {
             "author": a,
-            "rounds": [
-                {"at": next(places), "text": excerpt(thread.texts[row], 280)} for row in turns[a]
-            ],
+            "rounds": [thread.point(row) | {"at": next(places)} for row in turns[a]],
         }
         for a in active
     ]

@@ -1,4 +1,4 @@
-"""One thread: its reply tree, its ADUs in the text, their relations, and the encoder's attention."""
+"""One thread: its reply tree, its camps, its ADUs and their relations, and the encoder's attention."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,15 +8,19 @@ from typing import Any
 import torch
 from torch_geometric.data import HeteroData
 
+from debategraph.analysis.methods import UNMEASURED
+from debategraph.analysis.rows import ThreadRows
 from debategraph.graph.pieces import depth_first
 from debategraph.graph.schema import graph_thread
 from debategraph.models.encoder import DebateEncoder
 from debategraph.nn.speakers import STEPS_UP
 from debategraph.reader.prose import markdown_lines
-from debategraph.report.page import Page, excerpt
+from debategraph.report.page import Page
 from debategraph.threads import Comment
+from debategraph.wording import excerpt
 
-LIKELY_SPEAKER = 0.5
+MAIN_SOURCE = 0.5
+SHOWN_MEMBERS = 12
 
 
 @dataclass
@@ -30,12 +34,21 @@ class Segment:
     closes: list[int]
 
 
-def thread_page(data: HeteroData, encoder: DebateEncoder | None = None) -> Page:
-    thread = graph_thread(data)
-    parents = thread.parents()
+def thread_page(
+    data: HeteroData,
+    encoder: DebateEncoder | None = None,
+    caution: str = UNMEASURED,
+    linked: bool = False,
+) -> Page:
+    """``caution`` says how far to trust the labels. A ``linked`` page leads back to its run's report."""
+    own = ThreadRows(thread := graph_thread(data))
+    parents, stances = thread.parents(), {reply.index: reply.stance for reply in own.replies}
     order = depth_first(parents)
     number = {index: shown for shown, index in enumerate(order, start=1)}
-    weights, speakers = _attention(data, encoder, parents)
+    weights, sources = _attention(data, encoder, parents)
+    summary, contested = next(own.threads()), own.answers.contested()
+    members = [own.camps.members(sign) for sign in (1, -1)]
+    camps = dict.fromkeys(members[0], "for") | dict.fromkeys(members[1], "against")
     links = defaultdict(list)
     for relation in thread.relations:
         target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
@@ -47,17 +60,26 @@ def thread_page(data: HeteroData, encoder: DebateEncoder | None = None) -> Page:
             "number": number[i],
             "parent": number.get(parents[i]),
             "comment": (comment := thread.comments[i]),
+            "position": i,
+            "stance": stances.get(i),
+            "camp": camps.get(comment.author or "", "") if members[1] else "",
             "segments": _segments(comment),
             "links": [links[i, j] for j in range(len(comment.adus))],
             "weights": weights.get(i, [0.0] * len(comment.adus)),
-            "speaker": (number[speakers[i][0]], speakers[i][1]) if i in speakers else None,
+            "source": number[sources[i]] if i in sources else None,
         }
         for i in order
     ]
-    root = thread.comments[0]
-    title = excerpt(root.text[: root.title_length or None], 120) or f"Thread {thread.id}"
     return Page.render(
-        "thread.html", title=title, thread=thread, comments=comments, attended=encoder is not None
+        "thread.html",
+        title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
+        summary=summary,
+        members=[names[:SHOWN_MEMBERS] for names in members],
+        contested=contested and number[contested[0][0]],
+        comments=comments,
+        attended=encoder is not None,
+        caution=caution,
+        linked=linked,
     )
 
 
@@ -91,19 +113,19 @@ def _segments(comment: Comment) -> list[Segment]:
 @torch.no_grad()
 def _attention(
     data: HeteroData, encoder: DebateEncoder | None, parents: list[int]
-) -> tuple[dict[int, list[float]], dict[int, tuple[int, float]]]:
-    """By comment: its ADUs' weights in its pool, and the ancestor whose voice it likely continues."""
+) -> tuple[dict[int, list[float]], dict[int, int]]:
+    """By comment: its ADUs' weights in its pool, and the ancestor that its vector draws on most."""
     weights: dict[int, Any] = defaultdict(list)
-    speakers: dict[int, tuple[int, float]] = {}
+    sources: dict[int, int] = {}
     if encoder is None:
-        return weights, speakers
+        return weights, sources
     encoding = encoder.cpu().eval().encode(data)
     for owner, weight in zip(encoding.owner.tolist(), encoding.adu_weights.tolist(), strict=True):
         weights[owner].append(weight)
     for index, row in enumerate(encoding.blocks.get("speaker_weights", torch.zeros(0)).tolist()):
-        if (choice := row.index(max(row))) and row[choice] >= LIKELY_SPEAKER:
+        if (choice := row.index(max(row))) and row[choice] >= MAIN_SOURCE:
             above = index
             for _ in range(choice):
                 above = parents[above]
-            speakers[index] = above if choice in STEPS_UP else 0, row[choice]
-    return weights, speakers
+            sources[index] = above if choice in STEPS_UP else 0
+    return weights, sources

@@ -1,0 +1,135 @@
+// The relations between passages: their counts, their arrows, and the panel that lists one passage's.
+const MOST_ARROWS = 200;
+const parts = new Map();
+for (const span of all("[data-adu]")) parts.set(span.dataset.adu, [...(parts.get(span.dataset.adu) ?? []), span]);
+const links = all(".link").map((chip) => ({ chip, ...chip.dataset, type: chip.classList[1] }));
+const drawable = links.filter((link) => parts.has(link.source) && parts.has(link.target));
+const isInner = (link) => link.source.split(".")[0] === link.target.split(".")[0];
+const panel = $("#ends");
+let focus = null;
+let held = false;
+
+const touching = (name) => drawable.filter((l) => !l.chip.hidden && (l.source === name || l.target === name));
+
+function element(tag, className, textContent) {
+  return Object.assign(document.createElement(tag), { className, textContent });
+}
+
+// An arc in the margin, from the line where the source ends to the line where the target does.
+function arc(link, lit) {
+  const [from, to] = [link.chip, parts.get(link.target).at(-1)].map((e) => [...e.getClientRects()].at(-1));
+  if (!from || !to) return "";
+  const [y1, y2] = [from.top + from.height / 2, to.top + to.height / 2];
+  const seen = (y) => y > 0 && y < innerHeight;
+  if (Math.abs(y1 - y2) < 8 || !(lit || (seen(y1) && seen(y2)))) return "";
+  const edge = link.article.getBoundingClientRect().right + 8;
+  const bulge = edge + Math.min(16 + 7 * Math.sqrt(Math.abs(y1 - y2)), innerWidth * 0.1, 170);
+  const opacity = lit ? 1 : focus ? 0.12 : 0.35 + 0.6 * link.confidence;
+  return `<path class="${link.type}" d="M${edge} ${y1}C${bulge} ${y1} ${bulge} ${y2} ${edge} ${y2}"
+    opacity="${opacity}" stroke-width="${lit ? 2 : 0.6 + 1.6 * link.confidence}" marker-end="url(#${link.type})"/>`;
+}
+
+// Only what is on the screen is drawn, which keeps a long thread quick.
+const onScreen = new Set();
+function draw() {
+  const lit = new Set(touching(focus).slice(0, MOST_ARROWS));
+  const near = drawable.filter((l) => !l.chip.hidden && !lit.has(l) && onScreen.has(l.article));
+  $("#arrows g").innerHTML = [...near.map((l) => arc(l, false)), ...[...lit].map((l) => arc(l, true))].join("");
+}
+const watcher = new IntersectionObserver((entries) => {
+  for (const entry of entries) onScreen[entry.isIntersecting ? "add" : "delete"](entry.target);
+  draw();
+});
+for (const link of drawable) watcher.observe((link.article = link.chip.closest("article")));
+
+// A ring after each passage for the attacks, and one for the supports, that other comments send it.
+const tallies = new Map();
+for (const link of drawable.filter((l) => !isInner(l)).reverse()) {
+  const key = `${link.type} ${link.target}`;
+  if (!tallies.has(key)) {
+    const ring = element("small", `tally ${link.type}`, "");
+    ring.dataset.source = link.target;
+    parts.get(link.target).at(-1).after(ring);
+    tallies.set(key, { ring, type: link.type, received: [] });
+  }
+  tallies.get(key).received.push(link);
+}
+
+function filter(least, inner) {
+  $("output").textContent = least;
+  for (const link of links) link.chip.hidden = +link.confidence < least || (!inner && isInner(link));
+  const count = (some) => some.filter((link) => !link.chip.hidden).length;
+  for (const { ring, type, received } of tallies.values()) {
+    ring.hidden = !count(received);
+    ring.textContent = `${type.toLowerCase()}ed ×${count(received)}`;
+  }
+  const [shown, total] = [count(links), links.length].map((n) => n.toLocaleString("en"));
+  $("#count").textContent = `${shown === total ? "" : `${shown} of `}${total} relation${links.length === 1 ? "" : "s"}`;
+  light(focus);
+}
+
+function otherEnd(link) {
+  const outgoing = link.source === focus;
+  const name = outgoing ? link.target : link.source;
+  const verb = `${link.type.toLowerCase()}${outgoing ? "s" : "ed by"} ${name} (${(+link.confidence).toFixed(2)})`;
+  const [row, spans] = [element("button", "", ""), parts.get(name)];
+  row.append(element("b", link.type, verb), element("bdi", "", spans.map((span) => span.textContent).join("")));
+  row.onclick = () => {
+    reveal(spans[0]);
+    hold(name);
+    spans[0].focus({ preventScroll: true });
+    spans[0].scrollIntoView({ block: "center" });
+  };
+  return row;
+}
+
+function light(name) {
+  focus = name;
+  for (const span of all(".lit")) span.classList.remove("lit");
+  const related = touching(name);
+  const ends = [...related.flatMap((l) => [[l.source, l.type], [l.target, l.type]]), [name, "ink"]];
+  for (const [end, colour] of ends) {
+    for (const span of parts.get(end) ?? []) {
+      span.classList.add("lit");
+      span.style.outlineColor = `var(--${colour})`;
+    }
+  }
+  panel.replaceChildren(...related.slice(0, MOST_ARROWS).map(otherEnd));
+  if (related.length > MOST_ARROWS) panel.append(`and ${related.length - MOST_ARROWS} more`);
+  panel.hidden = !related.length;
+  draw();
+}
+
+// A held passage has the panel right behind it, where the Tab key goes next. Null lets go.
+function hold(name) {
+  held = parts.has(name);
+  panel.classList.toggle("held", held);
+  if (held) parts.get(name).at(-1).after(panel);
+  else document.body.append(panel);
+  light(name);
+}
+
+function pointedAt(event) {
+  const found = event.target.closest("[data-adu], .link, .tally")?.dataset;
+  return found?.adu ?? found?.source ?? null;
+}
+
+function choose(event) {
+  if (!event.composedPath().includes(panel)) hold(held && pointedAt(event) === focus ? null : pointedAt(event));
+}
+
+for (const type of ["mousemove", "focusin"]) {
+  $("main").addEventListener(type, (event) => held || pointedAt(event) === focus || light(pointedAt(event)));
+}
+$("main").onclick = choose;
+onkeydown = (event) => {
+  if (event.key === "Escape") {
+    if (panel.contains(event.target)) parts.get(focus)[0].focus();
+    hold(null);
+  } else if (["Enter", " "].includes(event.key) && event.target.matches("[data-adu]")) {
+    event.preventDefault();
+    choose(event);
+  }
+};
+onscroll = onresize = () => requestAnimationFrame(draw);
+addEventListener("toggle", draw, true);

@@ -1,0 +1,31 @@
+"""Whether a score beats its baselines, in words."""
+
+from collections.abc import Mapping
+
+from debategraph.evaluation.probes import Score
+
+METHODS = {
+    "model": "this run's vectors",
+    "length": "the comments' length",
+    "text": "the text alone",
+    "text with parent": "the text with its parent's",
+    "tree": "the reply tree alone",
+}
+
+
+def verdict(scores: Mapping[str, Score]) -> str:
+    """Of ``model`` against the best of the others. A gap is clear if their intervals do not meet."""
+    ours = scores["model"]
+    name, best = max(((n, s) for n, s in scores.items() if n != "model"), key=lambda s: s[1].value)
+    rival = f"the best simple baseline, {METHODS.get(name, name)} ({ours.value:.2f} against {best.value:.2f})"
+    if ours.low == ours.high or best.low == best.high:
+        return f"There are too few threads to say whether the vectors beat {rival}."
+    if ours.low > best.high:
+        return f"The vectors beat {rival}."
+    if ours.high < best.low:
+        return f"The vectors lose to {rival}."
+    if ours.value > best.value:
+        return (
+            f"The vectors are ahead of {rival}, but the intervals overlap, so that may be chance."
+        )
+    return f"The vectors do not beat {rival}, though the intervals overlap."
