@@ -69,26 +69,34 @@ def spectral_baseline(thread: dg.Thread) -> Sides:
 
 
 def without_text(thread: dg.Thread) -> Sides:
-    """Our own cut, told that every reply disagrees."""
+    """Our own model, told that every reply disagrees."""
     opposed = [Reply(r.index, r.parent, "disagree", (1, 0, 0), True) for r in replies(thread)]
     return camps(thread, opposed).sides
 
 
-def sides(data: Path, work: Path, parts: tuple[bool, ...] = (True, False)) -> None:
-    def row(tuning: bool) -> list[object]:
-        graphs, ours = sides_graphs(data, work, tuning), defaultdict(dict)
-        for person in dg.table(graphs, name="participants").to_pylist():
-            ours[person["thread_id"]][person["author"]] = person["side"]
-        threads = list(map(graph_thread, graphs))
-        found = [
-            ours,
-            *({t.id: cut(t) for t in threads} for cut in (spectral_baseline, without_text)),
-        ]
-        scores = [mean_score(own, range(len(own))) for own in (side_aucs(data, f) for f in found)]
-        return ["tuning" if tuning else "test", scores[0].count, *map(format, scores)]
+def methods_aucs(data: Path, graphs: dg.DebateDataset) -> Array:
+    """``[threads, 3]``: of ``side`` as the tables give it, and of the two baselines."""
+    ours: dict[str, Sides] = defaultdict(dict)
+    for person in dg.table(graphs, name="participants").to_pylist():
+        ours[person["thread_id"]][person["author"]] = person["side"]
+    threads = list(map(graph_thread, graphs))
+    cuts = (lambda thread: ours[thread.id], spectral_baseline, without_text)
+    return np.stack([side_aucs(data, {t.id: cut(t) for t in threads}) for cut in cuts], axis=1)
 
-    header = ["Sides, AUC", "Threads", "`side`", "No text, spectral", "No text, our cut"]
-    table(header, map(row, parts))
+
+def sides(data: Path, work: Path) -> None:
+    aucs = {
+        part: methods_aucs(data, sides_graphs(data, work, part == "tuning"))
+        for part in ("tuning", "test")
+    }
+    aucs["all"] = np.concatenate(list(aucs.values()))
+    table(
+        ["Sides, AUC", "Threads", "`side`", "No text, spectral", "No text, our model"],
+        (
+            [part, len(own), *(f"{mean_score(column, range(len(own)))}" for column in own.T)]
+            for part, own in aucs.items()
+        ),
+    )
 
 
 def simulated_audits(truth: Array, guess: Array) -> Iterator[list[object]]:

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -43,28 +44,25 @@ class Audit:
     warnings: list[str]
 
 
-def draw(dataset: DebateDataset, size: int, seed: int) -> list[Item]:
-    """A simple random sample in random order, so that its first rows are one too.
+def draw(dataset: DebateDataset, size: int, seed: int) -> tuple[list[Item], int]:
+    """A simple random sample, and how many replies it was drawn from.
 
-    It depends on the ids and the seed alone, and a larger one begins with the smaller.
+    It is in random order, so that its first rows are such a sample too. It depends on the ids and
+    the seed alone, and a larger one begins with the smaller.
     """
     if size < 1:
         raise DebateGraphError(f"the size of a sample must be at least 1, not {size}")
-    items = (
-        Item(
-            t.id,
-            t.comments[r.index].id,
-            title(t),
-            t.comments[r.parent].text,
-            t.comments[r.index].text,
-        )
-        for t, r in _population(dataset)
-    )
-    return heapq.nsmallest(
-        size,
-        items,
-        lambda item: hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest(),
-    )
+    met = count()
+
+    def items() -> Iterator[Item]:
+        for (thread, reply), _ in zip(_population(dataset), met, strict=False):
+            own, parent = thread.comments[reply.index], thread.comments[reply.parent]
+            yield Item(thread.id, own.id, title(thread), parent.text, own.text)
+
+    def lot(item: Item) -> bytes:
+        return hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest()
+
+    return heapq.nsmallest(size, items(), lot), next(met)
 
 
 def score(dataset: DebateDataset, sheet: Filled) -> Audit:
@@ -95,7 +93,6 @@ def score(dataset: DebateDataset, sheet: Filled) -> Audit:
         "sample": sample_shares(one_hot, population),
         "corrected": corrected_shares(one_hot, guess, chances / population, population),
     }
-    few = f"only {many(len(y), 'label')}: below {FEW_LABELS}, the intervals are rough"
     return Audit(
         _table(
             "measure", list(_agreement(y, np.array([STANCES.index(r.stance) for r in sampled])))
@@ -105,8 +102,19 @@ def score(dataset: DebateDataset, sheet: Filled) -> Audit:
         ),
         len(y),
         population,
-        sheet.warnings + [few] * (len(y) < min(FEW_LABELS, population)),
+        list(_warnings(sheet, len(y), population)),
     )
+
+
+def _warnings(sheet: Filled, labelled: int, population: int) -> Iterator[str]:
+    yield from sheet.warnings
+    for other in sheet.populations - {population}:
+        yield (
+            f"the sheet was drawn from {other:,} replies, but these graphs have {population:,}; the "
+            "shares hold only for the graphs that it was drawn from"
+        )
+    if labelled < min(FEW_LABELS, population):
+        yield f"only {many(labelled, 'label')}: below {FEW_LABELS}, the intervals are rough"
 
 
 def _population(dataset: DebateDataset) -> Iterator[tuple[Thread, Reply]]:

@@ -13,7 +13,7 @@ from debategraph.evaluation.probes import Score
 from debategraph.threads import STANCES, Place
 
 SHOWN_CLAIMS, SHOWN_THREADS, SHOWN_CAMPS, SHOWN_MEMBERS = 6, 8, 4, 5
-MOST_PERIODS = 40
+MOST_PERIODS = 64
 _UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
 
 

@@ -1,7 +1,5 @@
 """Vectors of what passages say, for the ADUs of stored graphs and for a query."""
 
-from functools import cached_property
-
 from torch_geometric.data import HeteroData
 
 from debategraph.evaluation.probes import Array
@@ -22,35 +20,36 @@ class Meanings:
     """
 
     def __init__(self, features: Features, queries: bool) -> None:
-        self.features, self._backbone = features, features.backbone
-        self.stored = bool(features.reading) and not (queries and self._reader_is_gone())
+        self.features, self._builder = features, _reading_with(features.backbone)
+        self.stored = bool(features.reading) and (not queries or self._reader_is_here())
         if not self.stored:
-            self._backbone = BackboneSettings()
-            vars(self).pop("_builder", None)
+            self._builder = _reading_with(BackboneSettings())
             console.print(
                 "These graphs hold no meaning vectors of a reader that is at hand. Reading their text "
                 "again with the bundled reader, which takes as long as a build."
             )
 
     def of_adus(self, data: HeteroData) -> Array:
-        if self.stored:
-            return self.features.named(data.x_dict, "adu")["meaning"].numpy()
-        return self._read(graph_thread(data))
+        return _meaning(self.features, data) if self.stored else self._read(graph_thread(data))
 
     def of_text(self, text: str) -> Array:
-        return self._read(Thread("query", [Comment("query", text=text, adus=[ADU(0, len(text))])]))[
-            0
-        ]
+        query = Comment("query", text=text, adus=[ADU(0, len(text))])
+        return self._read(Thread("query", [query]))[0]
 
-    def _reader_is_gone(self) -> bool:
+    def _reader_is_here(self) -> bool:
         return (
-            not is_reader(self._backbone.name)
-            or self._builder.features.fingerprint != self.features.fingerprint
+            is_reader(self.features.backbone.name)
+            and self._builder.features.fingerprint == self.features.fingerprint
         )
 
-    @cached_property
-    def _builder(self) -> GraphBuilder:
-        return GraphBuilder(backbone=self._backbone, miner="gold", scores=("none",))
-
     def _read(self, thread: Thread) -> Array:
-        return self._builder.features.named(self._builder(thread).x_dict, "adu")["meaning"].numpy()
+        return _meaning(self._builder.features, self._builder(thread))
+
+
+def _reading_with(backbone: BackboneSettings) -> GraphBuilder:
+    """It loads its model on first use."""
+    return GraphBuilder(backbone=backbone, miner="gold", scores=("none",))
+
+
+def _meaning(features: Features, data: HeteroData) -> Array:
+    return features.named(data.x_dict, "adu")["meaning"].numpy()

@@ -68,8 +68,9 @@ def caution(dataset: DebateDataset) -> str:
     if not (measured := accuracy(dataset)):
         return UNMEASURED
     return (
-        f"{_WHOSE} On Reddit replies that it had not seen, its stance differed from crowd workers' "
-        f"{1 - measured['stance_accuracy']:.0%} of the time. Which passage answers which is less sure "
+        f"{_WHOSE} On Reddit replies that it had not seen, it got the stance wrong "
+        f"{1 - measured['stance_accuracy']:.0%} of the time, going by crowd workers' labels. Which "
+        "passage answers which is less sure still "
         f"(F1 {measured['inter_links_f1']:.2f} against another model's labels, where 1 is perfect)."
     )
 

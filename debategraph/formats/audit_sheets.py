@@ -23,8 +23,8 @@ GUIDE = (
     "cannot sway yours.",
     "The rows are in random order: work from the top and skip none. You may stop early.",
 )
-_WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "draw": 40}
-_DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+)")
+_WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
+_DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)")
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,19 @@ class Item:
 
 @dataclass(frozen=True)
 class Filled:
-    """Each label with the number of its stance, and why they may not be a random sample."""
+    """Each label with the number of its stance, why they may not be a random sample, and how many
+    replies the sheet says that they were drawn from.
+    """
 
     labels: list[tuple[Label, int]]
     warnings: list[str]
+    populations: set[int]
 
 
-def write_sheet(items: Sequence[Item], seed: int, path: Path) -> None:
+def write_sheet(items: Sequence[Item], seed: int, population: int, path: Path) -> None:
     """The ids get Reddit's prefixes, so that no spreadsheet takes one for a number or a date.
 
-    The format's version stands in every row, where it outlives sorting and saving as another type.
+    The format's version and the draw stand in every row, where they outlive sorting and saving as CSV.
     """
     table = pa.table(
         {
@@ -58,7 +61,10 @@ def write_sheet(items: Sequence[Item], seed: int, path: Path) -> None:
                 for name in ("title", "parent", "reply")
             },
             **dict.fromkeys(("label", "notes"), pa.nulls(len(items), pa.string())),
-            "draw": [f"audit v{VERSION}, seed {seed}, row {n + 1}" for n in range(len(items))],
+            "audit_draw": [
+                f"audit v{VERSION}, seed {seed}, row {n + 1}, from {population}"
+                for n in range(len(items))
+            ],
         }
     )
     if path.suffix.lower() == ".xlsx":
@@ -72,7 +78,7 @@ def read_filled(path: Path, column: str | None = None) -> Filled:
     labels = [(row, k) for row in rows if (k := classes.index(row.value, row.place)) >= 0]
     if not labels:
         raise DebateGraphError(f"{path}: holds no label")
-    draws = [_DRAW.fullmatch(label.draw or "") for label, _ in labels]
+    draws = [_DRAW.match(label.draw or "") for label, _ in labels]
     if newer := [draw[1] for draw in draws if draw and int(draw[1]) > VERSION]:
         raise DebateGraphError(
             f"{path}: format version {newer[0]}, but this release reads up to {VERSION}; upgrade "
@@ -91,7 +97,7 @@ def read_filled(path: Path, column: str | None = None) -> Filled:
             f"{many(foreign, 'label')} not marked as drawn by audit; the shares and intervals hold "
             "only for a simple random sample of the replies"
         )
-    return Filled(labels, warnings)
+    return Filled(labels, warnings, {int(draw[4]) for draw in draws if draw})
 
 
 def _fitted(text: str) -> str:

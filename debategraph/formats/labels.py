@@ -17,7 +17,7 @@ _NAMES = {
     "label": ("label", "class", "goldlabel", "category", "target"),
     "thread": ("threadid", "linkid"),
     "group": ("group",),
-    "draw": ("draw",),
+    "draw": ("auditdraw",),
 }
 
 

@@ -53,9 +53,7 @@ def tables(
         made = Tables(dataset, Path(scratch), CODEBOOK)
         counts = {name: _write(made.batches(name), folder / file) for name, file in files.items()}
         write_network(
-            _with_copy(made.batches("authors"), "author", "label", rename="id"),
-            _with_copy(made.batches("author_pairs"), "replies", "weight", rename="replies"),
-            folder / NETWORK,
+            made.batches("authors"), made.batches("author_pairs"), "replies", folder / NETWORK
         )
         only = Path(graphs[0]) if len(graphs) == 1 and isinstance(graphs[0], str | Path) else None
         read = REPORT.read(only) if only and REPORT.describes(only) else None
@@ -96,7 +94,8 @@ def draw_audit(
             raise DebateGraphError(
                 f"{output}: this output is written as {' or '.join(SHEET_SUFFIXES)}"
             )
-        write_sheet(items := draw(dataset, size, seed), seed, stage)
+        items, population = draw(dataset, size, seed)
+        write_sheet(items, seed, population, stage)
     return len(items)
 
 
@@ -142,13 +141,3 @@ def _write(batches: pa.RecordBatchReader, path: Path) -> int:
     return write_for_spreadsheets(
         chain([batches.schema.empty_table()], map(pa.table, batches)), path
     )
-
-
-def _with_copy(
-    batches: pa.RecordBatchReader, column: str, copy: str, rename: str
-) -> pa.RecordBatchReader:
-    def changed(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return batch.append_column(copy, batch[column]).rename_columns({column: rename})
-
-    schema = changed(pa.RecordBatch.from_pylist([], batches.schema)).schema
-    return pa.RecordBatchReader.from_batches(schema, map(changed, batches))

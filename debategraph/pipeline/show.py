@@ -1,5 +1,6 @@
 """Graphs to pages: one thread, or the report of a run."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from debategraph.evaluation.probes import Score
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import encoded_threads, loaded
+from debategraph.pipeline.encoding import BATCH_COMMENTS, encoded_threads, loaded
 from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
@@ -48,12 +49,17 @@ def write_report(
     history: History,
     scores: dict[str, dict[str, Score]],
 ) -> None:
-    """``report.html``, the list ``threads.html``, and under ``threads/`` a page for every thread."""
+    """``report.html``, the list ``threads.html``, and under ``threads/`` a page for every thread.
+
+    ``folder`` is the run's stage.
+    """
     findings, warning = Findings(), caution(dataset)
-    (folder / "threads").mkdir(exist_ok=True)
+    shutil.rmtree(folder / "threads", ignore_errors=True)  # an interrupted run's
+    (folder / "threads").mkdir()
     for number, (data, thread) in enumerate(each_thread(dataset, "Writing pages"), start=1):
         findings.add(ThreadRows(thread), link=(link := f"threads/{number}.html"))
-        page = thread_page(data, encoder, warning, linked=True)
+        fits = len(thread.comments) <= BATCH_COMMENTS  # attention needs the thread in one batch
+        page = thread_page(data, encoder if fits else None, warning, linked=True)
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
     (folder / "threads.html").write_text(sealed(listing.html), encoding="utf-8")

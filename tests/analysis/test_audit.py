@@ -107,6 +107,7 @@ def test_what_may_not_be_a_random_sample_is_said(graphs, sheet, tmp_path):
     assert warnings(sheet.assign(label=sheet.label[:55])) == ""
     assert "2 rows skipped" in warnings(sheet.assign(label=sheet.label[1:]).drop(5))
     assert "60 labels not marked as drawn" in warnings(sheet[["id", "label"]])
+    assert "drawn from 70 replies" in warnings(sheet.replace("from 80", "from 70", regex=True))
     assert "only 1 label" in warnings(sheet[:1])
 
 
@@ -117,12 +118,12 @@ def test_what_may_not_be_a_random_sample_is_said(graphs, sheet, tmp_path):
         ("zz,agree,", "line 2: the graphs have no comment"),
         ("1e,agree,", "line 2: '1e' has no stance to check"),
         ("1e1,agree,\n1e1,neutral,", "line 3: '1e1' already has another label"),
-        ('1e1,agree,"audit v2, seed 0, row 1"', "format version 2"),
+        ('1e1,agree,"audit v2, seed 0, row 1, from 80"', "format version 2"),
         ("1e1,d\xe9j\xe0,", "line 2: not UTF-8"),
     ],
 )
 def test_a_bad_sheet_is_named(graphs, tmp_path, rows, message):
-    (tmp_path / "a.csv").write_text(f"id,label,draw\n{rows}\n", encoding="latin-1")
+    (tmp_path / "a.csv").write_text(f"id,label,audit_draw\n{rows}\n", encoding="latin-1")
     with pytest.raises(dg.DebateGraphError, match=message):
         dg.audit(graphs, labels=tmp_path / "a.csv")
 

@@ -90,7 +90,7 @@ def test_one_angry_reply_does_not_make_the_most_contested_thread():
         (1, "hour", "2023-11-14 23:00", 25),
         (9, "day", "2023-11-14", 10),
         (70, "week", "2023-11-13", 11),
-        (400, "month", "2023-11", 14),
+        (500, "month", "2023-11", 17),
     ],
 )
 def test_time_is_cut_into_few_periods(days, unit, first, count):

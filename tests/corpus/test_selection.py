@@ -12,6 +12,7 @@ def dump(tmp_path):
         post("b", title="Business", selftext="Élan, and public\ntransport"),
         post("c", title="Trams", selftext="我坐公交车上班"),
         comment("c1", "t3_c", "t3_c", body="A bus?"),
+        comment("d1", "t3_d", "t3_d", body="[deleted]"),
     ]
     return write_rows(tmp_path / "dump", rows)
 
@@ -39,7 +40,7 @@ def test_listed_threads_are_kept_and_the_rest_accounted_for(dump, tmp_path):
     ids = ["t3_A", "https://www.reddit.com/r/town/comments/c/trams/", "zz"]
     settings = dg.ReadSettings(thread_ids=ids, keywords="trams")
     report = dg.ingest(dump, output=tmp_path / "c", settings=settings)
-    assert (report["threads"], report["dropped"]) == (1, {"no_keyword": 1, "not_listed": 1})
+    assert (report["threads"], report["dropped"]) == (1, {"no_keyword": 1, "not_listed": 2})
     assert "1 listed thread not found: zz" in report["warnings"]
 
 

@@ -44,7 +44,7 @@ for (const link of drawable) watcher.observe((link.article = link.chip.closest("
 
 // A ring after each passage for the attacks, and one for the supports, that other comments send it.
 const tallies = new Map();
-for (const link of drawable.filter((l) => !isInner(l)).reverse()) {
+for (const link of drawable.filter((l) => !isInner(l)).sort((a, b) => b.type.localeCompare(a.type))) {
   const key = `${link.type} ${link.target}`;
   if (!tallies.has(key)) {
     const ring = element("small", `tally ${link.type}`, "");
