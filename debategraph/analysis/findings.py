@@ -9,12 +9,13 @@ import numpy as np
 from debategraph.analysis.intervals import wilson
 from debategraph.analysis.replies import passage
 from debategraph.analysis.rows import Row, ThreadRows
-from debategraph.evaluation.probes import Score
+from debategraph.evaluation.probes import Array, Score
 from debategraph.threads import STANCES, Place
 
-SHOWN_CLAIMS, SHOWN_THREADS, SHOWN_CAMPS, SHOWN_MEMBERS = 6, 8, 4, 5
+SHOWN_CLAIMS, SHOWN_THREADS, SHOWN_CAMPS = 6, 8, 4
 MOST_PERIODS = 64
 _UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
+_TO_MONDAY = np.timedelta64(3, "D")  # NumPy's weeks begin on a Thursday
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ class Findings:
 
     def add(self, own: ThreadRows, **more: object) -> None:
         thread, answers = own.thread, own.answers
-        members = [own.camps.members(sign)[:SHOWN_MEMBERS] for sign in (1, -1)]
-        row = next(own.threads()) | {"replies": len(own.replies), "members": members} | more
+        row = (
+            next(own.threads()) | {"replies": len(own.replies), "camps": own.camps.likely()} | more
+        )
         self.threads.append(row)
         claims = [
             ContestedClaim(
@@ -76,9 +78,7 @@ class Findings:
 
     def divided(self) -> list[Row]:
         """The clearest splits, with size counting as above. A camp takes two people."""
-        split = [
-            r for r in self.threads if r["split"] and min(r["camp_for"], r["camp_against"]) > 1
-        ]
+        split = [row for row in self.threads if row["split"] and min(map(len, row["camps"])) > 1]
         return heapq.nlargest(
             SHOWN_CAMPS, split, lambda row: wilson(row["split"], row["replies"]).low
         )
@@ -88,18 +88,22 @@ class Findings:
         if not self._replies:
             return "", {}
         hours = np.array(list(self._replies), "datetime64[h]")
-        for name, unit in _UNITS.items():  # noqa: B007
-            shift = np.timedelta64(3 * (unit == "W"), "D")  # NumPy's weeks begin on a Thursday
-            periods = (hours + shift).astype(f"datetime64[{unit}]")
-            if (numbers := (periods - periods.min()).astype(int)).max() < MOST_PERIODS:
-                break
+        few = (
+            n for n, u in _UNITS.items() if np.ptp(_periods(hours, u)).astype(int) < MOST_PERIODS
+        )
+        periods = _periods(hours, unit := _UNITS[name := next(few, "year")])
+        numbers = (periods - periods.min()).astype(int)
         replies, disagreeing = (
             np.bincount(numbers, [counts[hour] for hour in self._replies])
             for counts in (self._replies, self._disagreeing)
         )
         starts = periods.min() + np.arange(len(replies))
-        labels = map(str, starts - shift if shift else starts)
+        labels = map(str, starts - _TO_MONDAY if unit == "W" else starts)
         return name, {
             label.replace("T", " ") + ":00" * (unit == "h"): wilson(part / (whole or 1), int(whole))
             for label, part, whole in zip(labels, disagreeing, replies, strict=True)
         }
+
+
+def _periods(hours: Array, unit: str) -> Array:
+    return (hours + _TO_MONDAY if unit == "W" else hours).astype(f"datetime64[{unit}]")

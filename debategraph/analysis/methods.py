@@ -21,7 +21,7 @@ from debategraph.wording import many
 
 ACCURACY = BUNDLED / "reader/accuracy.json"
 _WHOSE = "Stances, claims and relations are a model's labels, not a person's."
-UNMEASURED = f"{_WHOSE} How often this miner is wrong was not measured."
+UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
 _MINERS = {
     BUNDLED_READER: "the bundled reader, a fine-tuned all-MiniLM-L6-v2 (Wang et al. 2020; Reimers and "
     "Gurevych 2019) widened as a Longformer (Beltagy et al. 2020)",
@@ -69,9 +69,9 @@ def caution(dataset: DebateDataset) -> str:
         return UNMEASURED
     return (
         f"{_WHOSE} On Reddit replies that it had not seen, it got the stance wrong "
-        f"{1 - measured['stance_accuracy']:.0%} of the time, going by crowd workers' labels. Which "
-        "passage answers which is less sure still "
-        f"(F1 {measured['inter_links_f1']:.2f} against another model's labels, where 1 is perfect)."
+        f"{1 - measured['stance_accuracy']:.0%} of the time, going by crowd workers' labels. For "
+        f"which passage answers which, its F1 is {measured['inter_links_f1']:.2f} against another "
+        "model's labels, where 1 is perfect."
     )
 
 
@@ -116,8 +116,9 @@ def encoder_sentence(
     details = {
         "fingerprint": fingerprint(encoder.state_dict(), encoder.settings),
         "losses": losses or None,
+        **asdict(training),
+        "epoch kept": history.best,
     }
-    details |= asdict(training) | {"epoch kept": history.best}
     origin = f"the {start} encoder" if start else "random weights"
     return (
         f"Comment vectors came from an encoder trained on these threads from {origin}, with "
@@ -146,15 +147,14 @@ def _selection(read: Mapping[str, Any], reading: ReadSettings | None) -> list[st
 
 def _mining(manifest: Mapping[str, Any]) -> str:
     name, settings, features = miner_name(manifest), manifest["settings"], manifest["features"]
-    weights, threshold, *_ = [*(manifest.get("miner") or "").split(), None, None]
+    mined = dict(zip(("weights", "threshold"), (manifest.get("miner") or "").split(), strict=False))
+    read_by = features.get("fingerprint")
     details = {
-        "fingerprint": weights,
-        "least confidence": threshold or settings["threshold"],
+        "fingerprint": mined.get("weights"),
+        "least confidence": mined.get("threshold", settings["threshold"]),
         "precision": settings.get("precision"),
         "features": features["backbone"]["name"],
-        "their fingerprint": None
-        if features.get("fingerprint") == weights
-        else features.get("fingerprint"),
+        "their fingerprint": None if read_by == mined.get("weights") else read_by,
         "info scores": settings["scores"],
     }
     miner = _MINERS.get(name, f"the model in {name}")

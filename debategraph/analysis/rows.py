@@ -12,6 +12,7 @@ from debategraph.analysis.sides import Camps, camps
 from debategraph.threads import STANCES, Place, Thread
 
 Row = dict[str, Any]
+_COPIED = ("author", "created_utc", "score", "depth", "placeholder", "orphan", "deleted", "text")
 
 
 class ThreadRows:
@@ -21,7 +22,7 @@ class ThreadRows:
         self.thread, self.ids = thread, comment_ids(thread)
         self.replies, self.answers = replies(thread), Answers(thread)
         self.authors = [comment.author for comment in thread.comments]
-        self._key = {"thread_id": thread.id}
+        self._key: Row = {"thread_id": thread.id}
 
     @cached_property
     def camps(self) -> Camps:
@@ -39,7 +40,7 @@ class ThreadRows:
             "comments": len(thread.comments) - 1,
             "participants": len(self.camps.sides),
             "depth": max(comment.depth for comment in thread.comments),
-            **{stance: stances[stance] for stance in STANCES},
+            **{str(stance): stances[stance] for stance in STANCES},
             "disagree_share": stances["disagree"] / len(self.replies) if self.replies else None,
             "camp_for": len(self.camps.members(1)),
             "camp_against": len(self.camps.members(-1)),
@@ -61,7 +62,7 @@ class ThreadRows:
                 "parent_author": self.authors[parents[i]] if answers else None,
                 "subreddit": self.thread.subreddit,
                 "time": _milliseconds(comment.created_utc),
-                **{name: getattr(comment, name) for name in _AS_THEY_ARE},
+                **{name: getattr(comment, name) for name in _COPIED},
                 "stance": reply and reply.stance,
                 "stance_from_relations": reply and reply.inferred,
                 **{f"p_{s}": p for s, p in zip(STANCES, chances or (), strict=False)},
@@ -75,16 +76,14 @@ class ThreadRows:
     def adus(self) -> Iterator[Row]:
         for i, comment in enumerate(self.thread.comments):
             for j, adu in enumerate(comment.adus):
-                yield (
-                    self._key
-                    | self.adu((i, j))
-                    | {
-                        "start": adu.start,
-                        "end": adu.end,
-                        "attacks_received": len(self.answers.to((i, j), "Attack")),
-                        "supports_received": len(self.answers.to((i, j), "Support")),
-                    }
-                )
+                yield {
+                    **self._key,
+                    **self.adu((i, j)),
+                    "start": adu.start,
+                    "end": adu.end,
+                    "attacks_received": len(self.answers.to((i, j), "Attack")),
+                    "supports_received": len(self.answers.to((i, j), "Support")),
+                }
 
     def relations(self) -> Iterator[Row]:
         for r in self.thread.relations:
@@ -127,18 +126,6 @@ class ThreadRows:
             "kind": self.thread.comments[place[0]].adus[place[1]].kind,
             "text": passage(self.thread, place),
         }
-
-
-_AS_THEY_ARE = (
-    "author",
-    "created_utc",
-    "score",
-    "depth",
-    "placeholder",
-    "orphan",
-    "deleted",
-    "text",
-)
 
 
 def _milliseconds(seconds: float | None) -> int | None:

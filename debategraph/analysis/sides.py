@@ -12,6 +12,7 @@ from debategraph.threads import Thread
 # Half the log odds that a reply adds to its two authors sharing a side, if it disagrees, is neutral
 # or agrees. Agreeing counts double: allies often correct each other, but opponents seldom concur.
 EVIDENCE = (-0.4, 0.0, 0.8)
+FAINT = 0.1
 MOST_SWEEPS, SETTLED, STRONGEST = 200, 1e-7, 10
 
 
@@ -22,10 +23,14 @@ class Camps:
     sides: dict[str, float]
     split: float
 
-    def members(self, sign: int) -> list[str]:
+    def members(self, sign: int, least: float = 0) -> list[str]:
         """The post's camp (1) or the other (-1), the surest member first."""
-        found = [author for author, side in self.sides.items() if side * sign > 0]
+        found = [author for author, side in self.sides.items() if side * sign > least]
         return sorted(found, key=lambda author: -abs(self.sides[author]))
+
+    def likely(self) -> list[list[str]]:
+        """Both camps, without those whose side is too faint to put beside their name."""
+        return [self.members(sign, FAINT) for sign in (1, -1)]
 
 
 def camps(thread: Thread, replies: Sequence[Reply]) -> Camps:

@@ -20,7 +20,6 @@ from debategraph.threads import Comment
 from debategraph.wording import excerpt
 
 MAIN_SOURCE = 0.5
-SHOWN_MEMBERS = 12
 
 
 @dataclass
@@ -47,7 +46,7 @@ def thread_page(
     number = {index: shown for shown, index in enumerate(order, start=1)}
     weights, sources = _attention(data, encoder, parents)
     summary, contested = next(own.threads()), own.answers.contested()
-    members = [own.camps.members(sign) for sign in (1, -1)]
+    members = own.camps.likely()
     camps = dict.fromkeys(members[0], "for") | dict.fromkeys(members[1], "against")
     links = defaultdict(list)
     for relation in thread.relations:
@@ -62,7 +61,7 @@ def thread_page(
             "comment": (comment := thread.comments[i]),
             "position": i,
             "stance": stances.get(i),
-            "camp": camps.get(comment.author or "", "") if members[1] else "",
+            "camp": camps.get(comment.author or "", "") if all(members) else "",
             "segments": _segments(comment),
             "links": [links[i, j] for j in range(len(comment.adus))],
             "weights": weights.get(i, [0.0] * len(comment.adus)),
@@ -74,7 +73,7 @@ def thread_page(
         "thread.html",
         title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
         summary=summary,
-        members=[names[:SHOWN_MEMBERS] for names in members],
+        members=members,
         contested=contested and number[contested[0][0]],
         comments=comments,
         attended=encoder is not None,

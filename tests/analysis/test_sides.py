@@ -76,6 +76,13 @@ def test_no_evidence_is_side_0():
     assert signs(found) == {"a": 1, "b": -1, "c": 0}
 
 
+def test_a_faint_side_is_kept_but_not_shown():
+    thread = debate("t", ("a", "Post."), (0, "b", "neutral", "Hm."), (0, "c", "disagree", "No."))
+    thread.comments[1].stance_probabilities = (0.3, 0.6, 0.1)
+    found = camps(thread, replies(thread))
+    assert (found.members(-1), found.likely()) == (["c", "b"], [["a"], ["c"]])
+
+
 def test_an_unknown_author_carries_evidence_but_is_no_participant():
     found = camps_of(None, (0, "b", "disagree"), (0, None, "disagree"), (2, "c", "disagree"))
     assert signs(found) == {"b": -1, "c": 1}
