@@ -35,9 +35,6 @@ LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
 TRAINING = dg.TrainSettings(epochs=1, batch_size=20, learning_rate=1.2e-3, weight_decay=0.05)
 SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
-TAGGER_TRAINING = dg.TrainSettings(
-    epochs=4, batch_size=4, learning_rate=2e-3, weight_decay=0.1, patience=4
-)
 FIRST_WEIGHTS = {"meaning": 4.0, "types": 0.0}  # while new heads pull at the backbone
 JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 
@@ -91,6 +88,10 @@ def stage(
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
         print(folder.name, epoch, flush=True)
+    last = (
+        checkpoint.weights()
+    )  # the mean of the best and the last epoch validates better than either
+    task.load_state_dict({k: (v.cpu() + last[k]) / 2 for k, v in task.state_dict().items()})
     with staged_folder(folder) as staged:
         task.reader.write(staged)
 
@@ -104,34 +105,22 @@ def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, 
     return torch.cat(rows), torch.cat([one.scores for one in found])
 
 
-def settle_tagger(data: ReaderData, reader: Reader) -> None:
-    """Few batches of the joint training hold boundaries, so the tagger gets some more steps alone."""
-    train, validation = (
-        [one for thread in data.annotated(part) for one in annotated_lessons(thread)]
-        for part in ("train", "validation")
-    )
-    set_seed(TAGGER_TRAINING.seed)
-    task = ReaderTask(reader, (train, validation), TAGGER_TRAINING).requires_grad_(False)
-    reader.heads.tagger.requires_grad_(True)
-    for epoch in fit(task, TAGGER_TRAINING, pretrained=True).epochs:
-        print("tagger", epoch, flush=True)
-
-
+@torch.no_grad()
 def finish(data: ReaderData, trained: Path, output: Path) -> None:
     """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
-    settle_tagger(data, reader := Reader.from_pretrained(trained))
-    source = FrozenReader.of(reader)
+    source = FrozenReader.of(Reader.from_pretrained(trained))
     scores = source.reader.heads.scores
     for name, strength in SCORE_STRENGTHS.items():
         x, flags = sentence_states(source, data.scored(name, "train"))
         own = ~flags[0].isnan()
         layer = fit_linear(x, flags[:, own], strength).to(scores.weight)
         scores.weight[own], scores.bias[own] = layer.weight, layer.bias
-    threads = [
-        t for name in COMMUNITIES for t in data.model_labelled(name, "validation", crowd=True)
-    ]
-    calibrate_stance(source, [one for thread in threads for one in annotated_lessons(thread)])
-    calibrate_links(source, data.annotated("validation"), threads)
+    held = {name: data.model_labelled(name, "validation", crowd=True) for name in COMMUNITIES}
+    stances = held | {"politics": data.agreement("validation")}  # the same groups, with more pairs
+    calibrate_stance(
+        source, [one for own in stances.values() for t in own for one in stance_lessons(t)]
+    )
+    calibrate_links(source, data.annotated("validation"), [t for own in held.values() for t in own])
     with staged_folder(output, overwrite=True, writes=MINER.files) as folder:
         source.reader.write(folder)
 

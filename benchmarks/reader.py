@@ -205,7 +205,11 @@ def main() -> None:
         if not benchmark.args.only or name in benchmark.args.only.split(","):
             getattr(benchmark, name)()
     if path := benchmark.args.accuracy:
-        write_json(path, {name: round(value, 3) for name, value in benchmark.accuracy.items()})
+        figures = {name: round(value, 3) for name, value in benchmark.accuracy.items()}
+        write_json(
+            path,
+            {"fingerprint": benchmark.models.reader(benchmark.args.reader).fingerprint} | figures,
+        )
 
 
 if __name__ == "__main__":

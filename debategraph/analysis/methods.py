@@ -51,11 +51,9 @@ def miner_name(manifest: Mapping[str, Any]) -> str:
 
 def accuracy(dataset: DebateDataset) -> dict[str, Any] | None:
     """The bundled reader's measured accuracy, if that reader mined all of these graphs."""
-    if not ACCURACY.is_file():
-        return None
     measured: dict[str, Any] = json.loads(ACCURACY.read_bytes())
     applies = all(
-        miner_name(m) == BUNDLED_READER and m["miner"].startswith(measured.get("fingerprint", ""))
+        miner_name(m) == BUNDLED_READER and m["miner"].startswith(measured["fingerprint"])
         for m in dataset.manifests
     )
     return measured if applies else None

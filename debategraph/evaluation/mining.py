@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from debategraph.reader.prose import WORD
+from debategraph.reader.units import link_size
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Place, Relation, Thread
 
 
@@ -17,6 +18,12 @@ class Link(NamedTuple):
     confidence: float
     right: bool
     inner: bool
+    size: float
+
+    @classmethod
+    def of(cls, thread: Thread, relation: Relation, right: bool) -> "Link":
+        ends = (thread.comments[index] for index, _ in (relation.source, relation.target))
+        return cls(relation.confidence, right, relation.is_inner, link_size(*ends))
 
 
 @dataclass
@@ -46,7 +53,7 @@ class MiningScores:
         for relation in mined.relations:
             if gold.comments[relation.source[0]].annotated:
                 ends = matches.get(relation.source), matches.get(relation.target)
-                self._add_link(relation, wanted.get(ends))  # type: ignore[arg-type]
+                self._add_link(mined, relation, wanted.get(ends))  # type: ignore[arg-type]
 
     def _add_spans(self, gold: Comment, mined: Sequence[ADU]) -> dict[int, int]:
         truths, guesses = ([_trimmed(gold.text, a) for a in adus] for adus in (gold.adus, mined))
@@ -68,11 +75,9 @@ class MiningScores:
             )
         return matches
 
-    def _add_link(self, mined: Relation, gold: Relation | None) -> None:
+    def _add_link(self, thread: Thread, mined: Relation, gold: Relation | None) -> None:
         self.counts[_side(mined), "mined"] += 1
-        self.links.append(
-            Link(mined.confidence, bool(gold and gold.type == mined.type), mined.is_inner)
-        )
+        self.links.append(Link.of(thread, mined, bool(gold and gold.type == mined.type)))
         if gold is not None:
             self.counts[_side(mined), "right"] += 1
             self.add_type(gold, mined.type)
@@ -98,7 +103,7 @@ def f1(counts: Counter[tuple[str, str]], name: str) -> float:
 
 def calibration_error(links: Sequence[Link]) -> float:
     """The mean gap between confidence and precision, in ten bins."""
-    confidence, right, _ = np.array(links, float).reshape(-1, 3).T
+    confidence, right, *_ = np.array(links, float).reshape(-1, len(Link._fields)).T
     gaps = np.bincount((confidence * 10).astype(int), weights=confidence - right)
     return float(np.abs(gaps).sum() / max(len(right), 1))
 

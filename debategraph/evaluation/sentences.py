@@ -40,7 +40,7 @@ class SentenceScores:
                         link if r.is_inner else r.source[0]
                     )
                 if who == "mined":
-                    self.links.append(Link(r.confidence, link in sets["gold"][side], r.is_inner))
+                    self.links.append(Link.of(thread, r, link in sets["gold"][side]))
         for name in MEASURES:
             truth, guess = sets["gold"][name], sets["mined"][name]
             sizes = {"gold": len(truth), "mined": len(guess), "right": len(truth & guess)}

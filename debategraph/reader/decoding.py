@@ -16,15 +16,15 @@ from debategraph.reader.cues import Pairs
 from debategraph.reader.heads import Links, padded
 from debategraph.reader.model import Answers, Pass, Reader
 from debategraph.reader.turns import Turn
-from debategraph.reader.units import Tagged, by_sentence
+from debategraph.reader.units import Tagged, by_sentence, link_size
 from debategraph.reader.windows import batches_by_length
 from debategraph.threads import RELATION_TYPES, STANCES, Place, Relation, RelationType
 
 # Chosen on validation threads.
 LEAST_UNIT = 0.45
-LEAST_SPAN = 0.2
-LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.25, 0.5, 0.3
-ATTACK_ODDS = 2.0  # inner Attacks are rare, so the likelier type alone would find next to none
+LEAST_SPAN = 0.3
+LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.2, 0.6, 0.3
+ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would find next to none
 LONGEST_ADU = 20  # clauses
 
 Scored = tuple[Pairs, NDArray[np.float32]]  # with each pair's probabilities by type
@@ -116,7 +116,8 @@ class Decoder:
         calibration = self.reader.calibration.tolist()
         for verdict, own, close in zip(self.verdicts, groups, within, strict=True):
             for (source, target, kind, p), other in _links(verdict, own, close):
-                slope, offset = calibration[other is not verdict]
+                slope, offset, by_size = calibration[other is not verdict]
+                offset += by_size * link_size(verdict.turn.comment, other.turn.comment)
                 p *= sqrt(verdict.sure.get(source, 1) * other.sure.get(target, 1))
                 confidence = round(float(expit(slope * logit(min(p, 0.999)) + offset)), 6)
                 if confidence >= threshold:

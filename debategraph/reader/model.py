@@ -74,8 +74,8 @@ class Answers:
 class Reader(nn.Module):
     """Finds units, their spans and links, a reply's stance, info scores and meaning vectors.
 
-    ``calibration`` holds the slope and offset of the logit of an inner and of an inter link;
-    ``stance_calibration`` the slope and the three offsets of the stance's logits.
+    ``calibration`` holds the slope and offset of the logit of an inner and of an inter link, and
+    the weight of its comments' size; ``stance_calibration`` the stance's slope and three offsets.
     """
 
     calibration: Tensor
@@ -91,7 +91,7 @@ class Reader(nn.Module):
         if self.backbone.widened:
             self.backbone.model.share_projections()
         self.heads = Heads(self.backbone.dim, sum(map(len, self.scores.values())))
-        self.register_buffer("calibration", torch.tensor([[1.0, 0.0]] * 2))
+        self.register_buffer("calibration", torch.tensor([[1.0, 0.0, 0.0]] * 2))
         self.register_buffer("stance_calibration", torch.tensor([1.0, 0.0, 0.0, 0.0]))
         self.to(self.backbone.device)
 

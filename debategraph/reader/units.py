@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import log
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from debategraph.reader.heads import Links, Tagger
 from debategraph.reader.model import Pass
 from debategraph.reader.prose import Span
-from debategraph.threads import ADU, KINDS
+from debategraph.threads import ADU, KINDS, Comment
 
 MAX_RIVALS = 4  # on either side, among the ADUs of one sentence
 
@@ -35,6 +36,11 @@ def by_sentence(adus: Sequence[ADU], sentences: Sequence[Span]) -> dict[int, lis
         groups.setdefault(sentence_of(adus[number], sentences), []).append(number)
     groups.pop(-1, None)
     return groups
+
+
+def link_size(source: Comment, target: Comment) -> float:
+    """How many ADUs a link had to choose among, as a logarithm. Long comments are linked worse."""
+    return log(len(source.adus) * len(target.adus) / 25) / 2
 
 
 def covering(clauses: Sequence[Span], adu: ADU) -> tuple[int, int]:

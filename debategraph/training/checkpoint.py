@@ -41,6 +41,11 @@ class Checkpoint:
         with replacing(self.path) as stage:
             save_tensors(tensors, stage)
 
+    def weights(self) -> dict[str, Tensor]:
+        """The model's after the last epoch, whichever was best."""
+        stored = load_tensors(self.path).items()
+        return {k.removeprefix("model/"): v for k, v in stored if k.startswith("model/")}
+
     def restore(
         self, model: nn.Module, optimizer: torch.optim.Optimizer
     ) -> tuple[dict[str, Tensor], Any] | None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.special import logit
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit
 from sklearn.linear_model import LogisticRegression
 
 from debategraph.evaluation.mining import MiningScores
@@ -14,10 +15,10 @@ from debategraph.reader.frozen import FrozenReader, ReaderMiner
 from debategraph.reader.miners import mined
 from debategraph.reader.model import Reader
 from debategraph.reader.turns import Chunk, Turn
-from debategraph.threads import Thread
+from debategraph.threads import STANCES, Thread
 from debategraph.training.reader_targets import Lesson
 
-LEAST_LINKS = 50  # of each side, to calibrate on
+LEAST_CASES = 50  # stances, or links of one side, to calibrate on
 _READ_AT_ONCE = 256
 
 
@@ -34,7 +35,7 @@ def anchor(reader: Reader, lessons: Sequence[Lesson]) -> None:
 
 
 def calibrate_stance(source: FrozenReader, lessons: Sequence[Lesson]) -> None:
-    """Set the temperature that gives these held-out stances the least loss."""
+    """Set the temperature and the offsets that give these held-out stances the least loss."""
     labelled = [
         (one.turn, one.turn.parent, one.stance) for one in lessons if one.stance is not None
     ]
@@ -46,10 +47,17 @@ def calibrate_stance(source: FrozenReader, lessons: Sequence[Lesson]) -> None:
             turns += [above, Turn(reply.thread, reply.index, above)]
         if answers := source.look(Chunk(turns)).answers:
             logits.append(answers.stance.cpu())
-    if len(labelled) >= LEAST_LINKS:
-        labels, slopes = torch.tensor([row[2] for row in labelled]), torch.linspace(0.3, 1.5, 25)
-        losses = [torch.nn.functional.cross_entropy(s * torch.cat(logits), labels) for s in slopes]
-        source.reader.stance_calibration[0] = slopes[torch.stack(losses).argmin()]
+    if len(labelled) < LEAST_CASES:
+        return
+    x, y = torch.cat(logits).double().numpy(), [row[2] for row in labelled]
+    start = source.reader.stance_calibration.cpu().numpy()
+
+    def loss(values: np.ndarray) -> float:
+        likelihood = log_softmax(values[0] * x + values[1:], axis=1)[range(len(y)), y].sum()
+        return float(np.square(values - start).sum() - likelihood)
+
+    found = minimize(loss, start.astype(float), bounds=[(0.1, 3)] + [(-3, 3)] * len(STANCES)).x
+    source.reader.stance_calibration.copy_(torch.from_numpy(found))
 
 
 def calibrate_links(
@@ -62,19 +70,19 @@ def calibrate_links(
     """
     calibration = source.reader.calibration
     before = calibration.clone()
-    calibration.copy_(torch.tensor([1.0, 0.0]))
+    calibration.copy_(torch.tensor([1.0, 0.0, 0.0]))
     found = []
     for scores, threads in ((MiningScores(), spans), (SentenceScores(), sentences)):
         for gold, guess in zip(threads, mined(ReaderMiner(source, 0.0), threads), strict=True):
             scores.add(gold, guess)
         found += [(*link, 1 / len(scores.links)) for link in scores.links]
     for side, inner in enumerate((True, False)):
-        rows = np.array([(p, right, w) for p, right, own, w in found if own == inner]).reshape(
-            -1, 3
-        )
-        p, right, weight = rows.T
-        if len(p) < LEAST_LINKS or right.all() or not right.any():
+        rows = [(p, right, size, w) for p, right, own, size, w in found if own == inner]
+        p, right, size, weight = np.array(rows).reshape(-1, 4).T
+        if len(p) < LEAST_CASES or right.all() or not right.any():
             calibration[side] = before[side]
             continue
-        fit = LogisticRegression().fit(logit(p.clip(1e-6))[:, None], right, weight / weight.mean())
-        calibration[side] = torch.tensor([max(fit.coef_.item(), 0.1), fit.intercept_.item()])
+        x = np.stack([logit(p.clip(1e-6)), size], axis=1)
+        fit = LogisticRegression().fit(x, right, weight / weight.mean())
+        slope, by_size = fit.coef_[0]
+        calibration[side] = torch.tensor([max(slope, 0.1), fit.intercept_.item(), by_size])
