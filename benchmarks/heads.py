@@ -45,7 +45,7 @@ def compare(
     table(["Loss", *metrics], rows())
 
 
-def meld(data: Path, work: Path) -> None:
+def meld(data: Path, work: Path, miner: str) -> None:
     """Each dialogue is a chain in which an utterance replies to the one before."""
     graphs, labels = {}, {}
     for part in ("train", "dev", "test"):
@@ -61,7 +61,9 @@ def meld(data: Path, work: Path) -> None:
         # A serial number may recur in a dialogue; as in the graphs, the last stands.
         labels[part] = list({(row["thread_id"], row["id"]): row for row in labels[part]}.values())
         threads = [dg.Thread(name, chain) for name, chain in chains.items()]
-        graphs[part] = graphs_of(work / f"meld-{part}", threads.copy)
+        graphs[part] = graphs_of(
+            work / f"meld-{part}-{miner}", threads.copy, dg.BuildSettings(miner=miner)
+        )
     compare(
         {
             "CE": {},
@@ -78,8 +80,10 @@ def meld(data: Path, work: Path) -> None:
     )
 
 
-def agreement(data: Path, work: Path) -> None:
-    train, test = (named_graphs(data, work, f"agreement-{part}") for part in ("train", "test"))
+def agreement(data: Path, work: Path, miner: str) -> None:
+    train, test = (
+        named_graphs(data, work, f"agreement-{part}", miner) for part in ("train", "test")
+    )
     files = []
     for is_test in (False, True):
         files.append(
@@ -97,10 +101,10 @@ def agreement(data: Path, work: Path) -> None:
 
 
 def main() -> None:
-    args = arguments(__doc__, work=Path("benchmark-work"), only="")
+    args = arguments(__doc__, work=Path("benchmark-work"), only="", miner="bundled")
     for task in (agreement, meld):
         if args.only in task.__name__:
-            task(args.data, args.work)
+            task(args.data, args.work, args.miner)
 
 
 if __name__ == "__main__":
