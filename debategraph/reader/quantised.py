@@ -4,11 +4,11 @@ Activations are scaled to each call's own range, so every window is a call of it
 comment's states depend on another's. The cores share the windows, not the matrices.
 """
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
@@ -25,6 +25,10 @@ class QuantisedEncoder:
     """Takes the place of ``Backbone.encode`` for a frozen backbone on a CPU."""
 
     def __init__(self, backbone: Backbone) -> None:
+        # Unless this is set before it loads, ONNX Runtime stores a device id and reports its use.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         self.backbone, model = backbone, backbone.model.model
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size

@@ -50,13 +50,13 @@ def calibrate_stance(source: FrozenReader, lessons: Sequence[Lesson]) -> None:
     if len(labelled) < LEAST_CASES:
         return
     x, y = torch.cat(logits).double().numpy(), [row[2] for row in labelled]
-    start = source.reader.stance_calibration.cpu().numpy()
+    before = source.reader.stance_calibration.cpu().numpy()
 
     def loss(values: np.ndarray) -> float:
         likelihood = log_softmax(values[0] * x + values[1:], axis=1)[range(len(y)), y].sum()
-        return float(np.square(values - start).sum() - likelihood)
+        return float(np.square(values - before).sum() - likelihood)
 
-    found = minimize(loss, start.astype(float), bounds=[(0.1, 3)] + [(-3, 3)] * len(STANCES)).x
+    found = minimize(loss, before.astype(float), bounds=[(0.1, 3)] + [(-3, 3)] * len(STANCES)).x
     source.reader.stance_calibration.copy_(torch.from_numpy(found))
 
 

@@ -1,9 +1,11 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 import typer
+from huggingface_hub import constants
 
 import debategraph as dg
 from debategraph.cli import app, main
@@ -38,12 +40,15 @@ def test_the_demo_prints_no_warning(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "debategraph", "demo"],
         cwd=tmp_path,
+        env={k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_"))}
+        | {"HOME": str(tmp_path), "HF_HOME": constants.HF_HOME},
         capture_output=True,
         text=True,
         check=True,
     )
     assert "Embedded 66 posts and comments" in done.stdout
     assert "warn" not in done.stderr.lower()
+    assert not list(tmp_path.rglob("Microsoft"))  # where ONNX Runtime would keep its telemetry
     assert "attacks" in (tmp_path / "debategraph-demo/threads/1.html").read_text()
 
 
