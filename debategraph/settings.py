@@ -18,6 +18,11 @@ def at_least(settings: object, least: int, *names: str) -> None:
             raise DebateGraphError(f"{name} must be a number of at least {least}, not {value}")
 
 
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise DebateGraphError(f"threshold must lie between 0 and 1, not {threshold}")
+
+
 def updated(settings: S, values: Mapping[str, Any]) -> S:
     """``settings`` with ``values`` from a file or the command line, checked by name and type."""
     names = [declared.name for declared in fields(settings)]  # type: ignore[arg-type]

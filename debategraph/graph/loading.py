@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import unknown
 from debategraph.legacy.miner import LearnedMiner
 from debategraph.legacy.settings import RELEASED
 from debategraph.reader.backbone import Backbone
@@ -14,6 +14,7 @@ from debategraph.reader.miners import GoldMiner
 from debategraph.reader.model import Reader
 from debategraph.reader.rules import RuleMiner
 from debategraph.reader.settings import BUNDLED_READER, BackboneSettings, Precision
+from debategraph.settings import check_threshold
 from debategraph.storage import BUNDLED, MINER
 
 AnyMiner = ReaderMiner | LearnedMiner | RuleMiner | GoldMiner
@@ -34,19 +35,18 @@ class Models:
 
     def miner(self, name: str = BUNDLED_READER, threshold: float | None = None) -> AnyMiner:
         """``bundled``, ``bundled-1``, ``rules``, ``gold`` or a folder."""
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise DebateGraphError(f"threshold must lie between 0 and 1, not {threshold}")
+        check_threshold(threshold)
         if name in ("rules", "gold"):
             return RuleMiner(threshold or 0.0) if name == "rules" else GoldMiner(threshold or 0.0)
         if name not in (BUNDLED_READER, RELEASED) and not Path(name).is_dir():
             choices = [BUNDLED_READER, RELEASED, "rules", "gold", "a folder written by train-miner"]
             raise unknown("miner", name, choices)
-        folder = BUNDLED / "miner-1" if name == RELEASED else Path(name)
-        if name == BUNDLED_READER or MINER.read(folder)["version"] > 1:
+        if name != RELEASED and is_reader(name):
             source = self.reader(name)
             return ReaderMiner(
                 source, source.reader.settings.threshold if threshold is None else threshold
             )
+        folder = BUNDLED / "miner-1" if name == RELEASED else Path(name)
         miner = LearnedMiner.from_pretrained(folder, self.backbone)
         if threshold is not None:
             miner.settings = replace(miner.settings, threshold=threshold)

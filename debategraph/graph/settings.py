@@ -6,6 +6,7 @@ from typing import Literal
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.reader.settings import BackboneSettings, Precision
+from debategraph.settings import check_threshold
 
 SpanEncoder = Literal["pooled", "lstm-minus"]
 
@@ -30,8 +31,7 @@ class BuildSettings:
     precision: Precision = "fast"
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise DebateGraphError(f"threshold must lie between 0 and 1, not {self.threshold}")
+        check_threshold(self.threshold)
 
 
 @dataclass(frozen=True)

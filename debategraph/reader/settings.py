@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from debategraph.errors import DebateGraphError
-from debategraph.settings import at_least
+from debategraph.settings import at_least, check_threshold
 
 BUNDLED_READER = "bundled"
 NLI_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
@@ -53,5 +52,4 @@ class MinerSettings:
     threshold: float = 0.05
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold <= 1:
-            raise DebateGraphError(f"threshold must lie between 0 and 1, not {self.threshold}")
+        check_threshold(self.threshold)
