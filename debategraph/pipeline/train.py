@@ -113,7 +113,7 @@ def train(
         history = fit(task, settings, bool(init and not labels), checkpoint)
         if not main:
             return history
-        for path in list(folder.iterdir()):  # the checkpoint, and what a killed run began to save
+        for path in set(folder.iterdir()) - {checkpoint.path}:  # what a killed run began to save
             path.unlink()
         model.write(folder)
         if layer:
@@ -122,6 +122,7 @@ def train(
         data = f"{len(training):,} threads for training and {len(validation):,} for validation"
         used = [model.features.backbone, model.settings, settings]
         write_card(folder, "Debate encoder", data, history, used)
+        checkpoint.path.unlink(missing_ok=True)
     return history
 
 

@@ -68,7 +68,6 @@ def train_miner(
         calibrate_stance(frozen, checks)
         calibrate_links(frozen, held)
 
-        checkpoint.path.unlink(missing_ok=True)
         reader.write(folder)
         adus = sum(len(comment.adus) for thread in threads for comment in thread.comments)
         data = f"{len(threads):,} threads with {adus:,} ADUs, and {len(replies):,} replies labelled by stance"
@@ -79,6 +78,7 @@ def train_miner(
             history,
             [reader.settings, training],
         )
+        checkpoint.path.unlink(missing_ok=True)
     return history
 
 

@@ -69,3 +69,14 @@ def test_training_resumes_to_the_same_weights(tmp_path, graphs, monkeypatch):
     resumed, clean = files_of(tmp_path / "m"), files_of(tmp_path / "clean")
     assert resumed.keys() == clean.keys()
     assert resumed["model.safetensors"] == clean["model.safetensors"]
+
+
+def test_a_full_disk_while_saving_loses_no_epoch(tmp_path, graphs, monkeypatch):
+    settings, full = dg.TrainSettings(epochs=1), OSError(errno.ENOSPC, "No space left on device")
+    with monkeypatch.context() as patch, pytest.raises(dg.DebateGraphError, match="no room"):
+        patch.setattr(dg.DebateEncoder, "write", failing_after(0, None, full)[0])
+        dg.train(graphs, output=tmp_path / "m", settings=settings)
+    counting, steps = failing_after(99, loop._step, None)
+    monkeypatch.setattr(loop, "_step", counting)
+    assert dg.train(graphs, output=tmp_path / "m", settings=settings).best == 1
+    assert not steps
