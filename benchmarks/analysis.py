@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count, cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch_geometric.data import HeteroData
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, seconds, table
-from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs
+from benchmarks.data import agreement_labels, csv_rows, named_graphs
 from debategraph.analysis.intervals import corrected_shares, sample_shares
 from debategraph.analysis.replies import Reply, replies
 from debategraph.analysis.sides import camps
@@ -25,33 +26,24 @@ from debategraph.graph.shards import write_shard
 from debategraph.storage import GRAPHS
 from debategraph.threads import STANCES
 
-Sides = dict[str, float]  # by author
+Sides = dict[str, Any]  # by author
 AUDIT_SIZES, DRAWS = (50, 100, 200, 400), 2000
 CLAIMS, QUERIES = 100_000, ("Abortion is murder.", "There is no evidence for evolution.", "guns")
 
 
-def sides_graphs(data: Path, work: Path, tuning: bool) -> dg.DebateDataset:
-    """A third of the threads is for tuning, and the rest is the test set."""
-
-    def threads() -> Iterator[dg.Thread]:
-        every = dg.read_threads(data / "sides/threads.zst")
-        return (thread for thread in every if (digest(thread.id) % 3 == 0) == tuning)
-
-    return graphs_of(work / f"sides-{'tuning' if tuning else 'test'}", threads)
-
-
 def side_aucs(data: Path, sides: dict[str, Sides]) -> Array:
-    """By thread: how well the product of two labelled authors' sides tells that they share one."""
+    """By thread: how well the inner product of two labelled authors' sides tells that they share one."""
     crowd: dict[str, dict[str, str]] = defaultdict(dict)
     for row in csv_rows(data / "sides/labels.csv"):
         crowd[row["thread_id"]][row["author"]] = row["side"]
     aucs = []
     for thread, found in sides.items():
         truth = np.array(list(crowd[thread].values()))
-        side = np.array([found.get(author, 0.0) for author in crowd[thread]])
+        nowhere = 0 * next(iter(found.values()), 0)
+        side = np.array([np.atleast_1d(found.get(author, nowhere)) for author in crowd[thread]])
         a, b = np.triu_indices(len(truth), 1)
         if len(set(truth[a] == truth[b])) == 2:
-            aucs.append(roc_auc_score(truth[a] == truth[b], side[a] * side[b]))
+            aucs.append(roc_auc_score(truth[a] == truth[b], (side[a] * side[b]).sum(-1)))
     return np.array(aucs)
 
 
@@ -86,7 +78,7 @@ def methods_aucs(data: Path, graphs: dg.DebateDataset) -> Array:
 
 def sides(data: Path, work: Path) -> None:
     aucs = {
-        part: methods_aucs(data, sides_graphs(data, work, part == "tuning"))
+        part: methods_aucs(data, named_graphs(data, work, f"sides-{part}"))
         for part in ("tuning", "test")
     }
     aucs["all"] = np.concatenate(list(aucs.values()))
@@ -150,7 +142,7 @@ def copied(source: dg.DebateDataset, threads: int, folder: Path) -> Path:
 
 
 def search(data: Path, work: Path) -> None:
-    source, held = sides_graphs(data, work, tuning=True), 0
+    source, held = named_graphs(data, work, "sides-tuning"), 0
     sizes = cycle([int((graph["adu"].kind == 0).sum()) for graph in source])
     threads = next(n for n, size in enumerate(sizes, start=1) if (held := held + size) >= CLAIMS)
     graphs, loaded = copied(source, threads, work / "copies"), []
@@ -165,7 +157,7 @@ def search(data: Path, work: Path) -> None:
 
 def tables(data: Path, work: Path) -> None:
     """The whole command, and ``dg.tables`` alone, which leaves out the imports."""
-    source, costs = sides_graphs(data, work, tuning=True), []
+    source, costs = named_graphs(data, work, "sides-tuning"), []
     code = (
         "import sys, time, pathlib; from debategraph import tables; began = time.perf_counter(); "
     )

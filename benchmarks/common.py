@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 FIRST_RELEASE = "d7438a5"
@@ -53,10 +52,6 @@ def released(folder: Path, *command: Any) -> None:
         check=True,
         stdout=subprocess.DEVNULL,
     )
-
-
-def spread(values: Sequence[float]) -> str:
-    return f"{fmean(values):.3f} ± {stdev(values):.3f}" if len(values) > 1 else f"{values[0]:.3f}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -10,12 +10,11 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.graph.settings import SpanEncoder
 from debategraph.reader.turns import Turn, turns_of
 from debategraph.threads import STANCES
 
 # Of forum_threads. The first are the participants task's test set.
-FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 220)}
+FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 420)}
 
 
 def digest(name: str) -> int:
@@ -61,15 +60,40 @@ def forum_threads(data: Path, part: slice) -> list[dg.Thread]:
     return sorted(usual, key=lambda thread: digest(thread.id))[part]
 
 
-def named_graphs(
-    data: Path, work: Path, name: str, miner: str = "bundled", span_encoder: SpanEncoder = "pooled"
-) -> dg.DebateDataset:
-    """``agreement-train``, ``agreement-test``, ``persuasion``, or ``forum-`` and a key of ``FORUM``."""
+def key_points(data: Path, part: str) -> list[dg.Thread]:
+    """Each argument and key point of ArgKP as the one ADU of a post."""
+    folder = data / "texts/argkp"
+    texts = {r["arg_id"]: r["argument"] for r in csv_rows(folder / f"arguments_{part}.csv")}
+    texts |= {
+        r["key_point_id"]: r["key_point"] for r in csv_rows(folder / f"key_points_{part}.csv")
+    }
+    return [
+        dg.Thread(k, [dg.Comment(k, text=t, adus=[dg.ADU(0, len(t))])]) for k, t in texts.items()
+    ]
+
+
+def named_graphs(data: Path, work: Path, name: str, tokens: bool = False) -> dg.DebateDataset:
+    """Graphs with token states serve where none are needed, too.
+
+    Names: ``persuasion``; ``agreement-train`` or ``-test``; ``sides-tuning`` (a third) or ``-test``;
+    ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community.
+    """
     kind, _, part = name.partition("-")
     threads = {
         "agreement": lambda: [turn.thread for turn, _ in agreement_replies(data, part == "test")],
         "persuasion": lambda: dg.read_threads(data / "persuasion/threads.zst"),
         "forum": lambda: forum_threads(data, FORUM[part]),
+        "sides": lambda: (
+            thread
+            for thread in dg.read_threads(data / "sides/threads.zst")
+            if (digest(thread.id) % 3 == 0) == (part == "tuning")
+        ),
+        "argkp": lambda: key_points(data, part),
+        "labelled": lambda: dg.read_threads(data / f"model-labelled/{part}.jsonl"),
     }
-    settings = dg.BuildSettings(miner=miner, span_encoder=span_encoder)
-    return graphs_of(work / f"{name}-{miner}-{span_encoder}", threads[kind], settings)
+    tokens = tokens or (work / f"{name}-tokens").exists()
+    settings = dg.BuildSettings(
+        miner="gold" if kind == "argkp" else "bundled",
+        span_encoder="lstm-minus" if tokens else "pooled",
+    )
+    return graphs_of(work / (name + "-tokens" * tokens), threads[kind], settings)

@@ -1,43 +1,133 @@
-"""The bundled encoder on the three tasks, beside the baselines, on data that nothing was trained on."""
+"""The bundled encoder on five tasks, beside the baselines, on data that nothing was trained on."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score
+from torch import Tensor
+from torch.nn.functional import normalize
+from torch_geometric.data import HeteroData
+
 import debategraph as dg
+from benchmarks.analysis import side_aucs, spectral_baseline, without_text
 from benchmarks.common import arguments, table
-from benchmarks.data import agreement_labels, named_graphs, write_rows
+from benchmarks.data import agreement_labels, csv_rows, key_points, named_graphs, write_rows
 from debategraph.evaluation.baselines import baseline_scores
-from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
-from debategraph.pipeline.evaluate import node_vectors
+from debategraph.evaluation.probes import Score, mean_score
+from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
+from debategraph.graph.augment import without_relations
+from debategraph.graph.batching import ThreadBatches
+from debategraph.graph.schema import RELATIONS, REVERSE, graph_thread
+from debategraph.reader.sentence_encoder import sentence_vectors
+
+Change = Callable[[HeteroData], HeteroData]
+SETS = {"Agreement": "agreement-test", "Persuasion": "persuasion", "Participants": "forum-test"}
+SETS |= {"Sides": "sides-test"}
+BLOCKS = {"Participants": "speaker", "Sides": "stance"}
 
 
-def tasks(data: Path, work: Path, **building: str) -> dict[str, tuple[Task, dg.DebateDataset]]:
-    agreement, persuasion, forum = (
-        named_graphs(data, work, name, **building)
-        for name in ("agreement-test", "persuasion", "forum-test")
+class Tests:
+    """The test sets, held in memory for many encoders."""
+
+    def __init__(self, data: Path, work: Path, tokens: bool = False) -> None:
+        self.data = data
+        self.graphs = own = {k: named_graphs(data, work, name, tokens) for k, name in SETS.items()}
+        labels = write_rows(work / "agreement.parquet", agreement_labels(data, test=True))
+        self.tasks = {
+            "Agreement": LabelProbe.of(own["Agreement"], dg.LabelSettings(labels)),
+            "Persuasion": PairProbe.of(own["Persuasion"], data / "persuasion/pairs.csv"),
+            "Participants": Participants.of(own["Participants"]),
+        }
+        loaders = {name: ThreadBatches(graphs, 1024, whole=True) for name, graphs in own.items()}
+        self.batches = {k: list(map(loader.load, loader.plan())) for k, loader in loaders.items()}
+
+    @torch.no_grad()
+    def vectors(self, name: str, encoder: dg.DebateEncoder, change: Change) -> dict[str, Tensor]:
+        """By thread: the task's block, or the whole vector of an encoder that has none."""
+        found = {}
+        for batch in self.batches[name]:
+            encoding = encoder.encode(change(batch))
+            rows = encoding.blocks.get(BLOCKS.get(name), encoding.comment)
+            found |= zip(
+                batch.thread_id, rows.split(batch["comment"].ptr.diff().tolist()), strict=True
+            )
+        return found
+
+    def score(self, name: str, encoder: dg.DebateEncoder, change: Change = copy) -> Score:
+        vectors = self.vectors(name, encoder, change)
+        if task := self.tasks.get(name):
+            return task.score(np.stack([vectors[thread][i] for thread, i in task.nodes]))
+        sides = {}
+        for index, thread in enumerate(self.graphs[name].thread_ids):
+            sums, authors = defaultdict(int), self.graphs[name].text(index)["comment/author"]
+            for author, vector in zip(authors, vectors[thread], strict=True):
+                sums[author] += vector
+            sides[thread] = {author: normalize(own, dim=0).numpy() for author, own in sums.items()}
+        return mean_score(aucs := side_aucs(self.data, sides), range(len(aucs)))
+
+    def baselines(self, name: str) -> dict[str, float]:
+        if task := self.tasks.get(name):
+            return {k: own.value for k, own in baseline_scores(task, self.graphs[name]).items()}
+        threads = list(map(graph_thread, self.graphs[name]))
+        cuts = {"replies, spectral": spectral_baseline, "replies, Ising": without_text}
+        return {
+            k: side_aucs(self.data, {t.id: f(t) for t in threads}).mean() for k, f in cuts.items()
+        }
+
+
+def removed(data: HeteroData) -> HeteroData:
+    return without_relations(data, [torch.ones(data[e].num_edges, dtype=bool) for e in RELATIONS])
+
+
+def swapped(data: HeteroData) -> HeteroData:
+    view = copy(data)
+    for ours, theirs in zip(RELATIONS, RELATIONS[::-1], strict=True):
+        view[ours].update(data[theirs].to_dict())
+        view[REVERSE[ours]].update(data[REVERSE[theirs]].to_dict())
+    return view
+
+
+@torch.no_grad()
+def key_point_scores(data: Path, work: Path, encoder: dg.DebateEncoder) -> list[object]:
+    graphs, pairs = (
+        named_graphs(data, work, "argkp-test"),
+        csv_rows(data / "texts/argkp/labels_test.csv"),
     )
-    labels = dg.LabelSettings(
-        write_rows(work / "agreement.parquet", agreement_labels(data, test=True))
-    )
-    return {
-        "Agreement": (LabelProbe.of(agreement, labels), agreement),
-        "Persuasion": (PairProbe.of(persuasion, data / "persuasion/pairs.csv"), persuasion),
-        "Participants": (Participants.of(forum), forum),
-    }
+    texts = {thread.id: thread.comments[0].text for thread in key_points(data, "test")}
+    loader, place = ThreadBatches(graphs, 1024), {k: i for i, k in enumerate(graphs.thread_ids)}
+    ours = torch.cat([encoder(loader.load(plan))["adu"] for plan in loader.plan()])
+    theirs = torch.from_numpy(sentence_vectors([texts[name] for name in place]))
+    a, b = ([place[row[key]] for row in pairs] for key in ("arg_id", "key_point_id"))
+    truth = [row["label"] == "1" for row in pairs]
+    found = [
+        average_precision_score(truth, torch.cosine_similarity(x[a], x[b])) for x in (ours, theirs)
+    ]
+    return ["Key points", len(pairs), found[0], f"text {found[1]:.3f}"]
 
 
 def main() -> None:
     args = arguments(__doc__, model="bundled", work=Path("benchmark-work"))
-    encoder = dg.DebateEncoder.from_pretrained(args.model)
-    scored = (
-        (name, task.score(node_vectors(graphs, encoder, task.nodes)), baseline_scores(task, graphs))
-        for name, (task, graphs) in tasks(args.data, args.work).items()
-    )
+    encoder, tests = dg.DebateEncoder.from_pretrained(args.model), Tests(args.data, args.work)
+
+    def row(name: str) -> list[object]:
+        ours, others = tests.score(name, encoder), tests.baselines(name)
+        return [name, ours.count, f"{ours}", ", ".join(f"{k} {v:.3f}" for k, v in others.items())]
+
+    rows = [*map(row, SETS), key_point_scores(args.data, args.work, encoder)]
+    table(["Task", "Items", "Encoder", "Baselines"], rows)
+
+    def moved(change: Change) -> list[float]:
+        vectors = (tests.vectors("Persuasion", encoder, own).values() for own in (copy, change))
+        cosine = torch.cosine_similarity(*(torch.cat(list(own)) for own in vectors)).mean()
+        return [float(cosine), tests.score("Sides", encoder, change).value]
+
     table(
-        ["Task", "Items", "Bundled encoder", "Length", "Text", "Text with parent", "Tree"],
-        (
-            [name, ours.count, f"{ours}", *(b.value for b in others.values())]
-            for name, ours, others in scored
-        ),
+        ["Relations", "Cosine to the unchanged vector", "Sides"],
+        ([change.__name__, *moved(change)] for change in (removed, swapped)),
     )
 
 

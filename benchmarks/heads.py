@@ -1,55 +1,104 @@
-"""Heads on graph nodes: contrastive losses on MELD, and OLL against CE on the agreement data."""
+"""Cross-entropy, OLL and SSLCL on graph nodes, with 100, 500 and all labels; and the defaults.
+
+Every loss fine-tunes the bundled encoder at the better of two learning rates, by validation macro-F1.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
+
 import debategraph as dg
-from benchmarks.common import arguments, spread, table
-from benchmarks.data import agreement_labels, csv_rows, graphs_of, named_graphs, write_rows
+from benchmarks.common import arguments, table
+from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs, write_rows
+from benchmarks.reader_data import part_of
+from debategraph.evaluation.metrics import classification_metrics
+from debategraph.graph.batching import ThreadBatches
+from debategraph.graph.labelling import NodeLabels, label_nodes
+from debategraph.models.heads import Head
+from debategraph.models.items import Items
+from debategraph.pipeline.probing import Sample
+from debategraph.pipeline.summary import spread
 from debategraph.threads import STANCES
 
-
-def compare(
-    choices: dict[str, dict],
-    metrics: list[str],
-    test: dg.DebateDataset,
-    truth: Path,
-    **shared: object,
-) -> None:
-    graphs, settings = shared.pop("graphs"), shared.pop("settings")
-
-    def rows() -> Iterator[list[object]]:
-        for name, choice in choices.items():
-            runs = []
-            for seed in range(3):
-                with TemporaryDirectory() as folder:
-                    model, labels = Path(folder, "model"), dg.LabelSettings(truth)
-                    dg.train(
-                        graphs,
-                        output=model,
-                        settings=replace(settings, seed=seed),
-                        **shared,
-                        **choice,
-                    )
-                    runs.append(
-                        dg.predict(
-                            test, model=model, output=Path(folder, "p"), labels=labels
-                        ).metrics
-                    )
-            yield [name, *(spread([run["model"][metric] for run in runs]) for metric in metrics)]
-        yield ["commonest label", *(runs[0]["commonest label"][metric] for metric in metrics)]
-
-    table(["Loss", *metrics], rows())
+RATES = (5e-4, 2e-3)
+Metrics = dict[str, float]
 
 
-def meld(data: Path, work: Path, miner: str) -> None:
+@dataclass
+class Labelled:
+    """``training`` is in the order in which its labels are taken."""
+
+    training: dg.DebateDataset
+    validation: dg.DebateDataset
+    test: dg.DebateDataset
+    labels: NodeLabels
+    heads: tuple[str, ...]
+    metrics: tuple[str, ...]
+
+    def first(self, count: int) -> dg.DebateDataset:
+        sizes = torch.tensor([len(self.labels.by_thread[t]) for t in self.training.thread_ids])
+        return self.training[: int((sizes.cumsum(0) - sizes < count).sum())]
+
+    @cached_property
+    def batches(self) -> list:
+        loader = ThreadBatches(self.test.with_transform(self.labels), 2048)
+        return list(map(loader.load, loader.plan()))
+
+    def run(self, graphs: dg.DebateDataset, **options: object) -> tuple[Metrics, Metrics]:
+        """The metrics on the validation threads and on the test threads."""
+        with TemporaryDirectory() as folder:
+            history = dg.train(graphs, output=folder, labels=self.labels, **options)
+            encoder, head = dg.DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
+        with torch.no_grad():
+            items = [Items("comment", batch, encoder.encode(batch)) for batch in self.batches]
+            guess = torch.cat([head.choose(head.predict(own, encoder.features)) for own in items])
+        truth = torch.cat([own.labels for own in items])
+        return history.metrics["model"], classification_metrics(
+            truth[truth >= 0], guess[truth >= 0]
+        )
+
+    def tuned(self, graphs: dg.DebateDataset, head: str, epochs: int) -> list[Metrics]:
+        def run(rate: float, seed: int) -> tuple[Metrics, Metrics]:
+            settings = dg.TrainSettings(epochs, 256, rate, seed=seed, probe=False)
+            return self.run(graphs, head=head, held_out=self.validation, settings=settings)
+
+        tried = {rate: run(rate, 0) for rate in RATES}
+        rate = max(RATES, key=lambda rate: tried[rate][0]["macro_f1"])
+        return [tried[rate][1], run(rate, 1)[1], run(rate, 2)[1]]
+
+    def rows(self) -> Iterator[list[object]]:
+        encoder = dg.DebateEncoder.from_pretrained()
+
+        def sample(graphs: dg.DebateDataset) -> Sample:
+            return Sample.of(graphs.with_transform(self.labels), encoder, "comment", vectors=True)
+
+        unseen = sample(self.test)
+        for count, epochs in ((100, 8), (500, 6), (10**9, 3)):
+            seen = sample(graphs := self.first(count))
+            runs = {head: self.tuned(graphs, head, epochs) for head in self.heads}
+            usual = dg.TrainSettings(epochs=min(epochs, 3) if count > 500 else 10)
+            runs[f"{self.heads[1]}, defaults"] = [
+                self.run(graphs, head=self.heads[1], settings=usual)[1]
+            ]
+            for group in ("vector", "text"):
+                guess = unseen.probed(seen.probe(len(self.labels.classes.names), group), group)
+                runs[f"probe on the {group}"] = [
+                    classification_metrics(unseen.labels, guess.argmax(1))
+                ]
+            for name, own in runs.items():
+                yield [len(seen.labels), name, *(spread([r[m] for r in own]) for m in self.metrics)]
+
+
+def meld(data: Path, work: Path) -> Labelled:
     """Each dialogue is a chain in which an utterance replies to the one before."""
-    graphs, labels = {}, {}
+    graphs, labels = [], {}
     for part in ("train", "dev", "test"):
-        chains, labels[part] = defaultdict(list), []
+        chains = defaultdict(list)
         for row in csv_rows(data / f"texts/meld/{part}_sent_emo.csv"):
             thread, name = f"{part}{row['Dialogue_ID']}", f"{part}-{row['Sr No.']}"
             chain = chains[thread]
@@ -57,54 +106,48 @@ def meld(data: Path, work: Path, miner: str) -> None:
             chain.append(
                 dg.Comment(name, chain[-1].id if chain else None, row["Speaker"], row["Utterance"])
             )
-            labels[part].append({"thread_id": thread, "id": full_name, "label": row["Emotion"]})
-        # A serial number may recur in a dialogue; as in the graphs, the last stands.
-        labels[part] = list({(row["thread_id"], row["id"]): row for row in labels[part]}.values())
+            # A serial number may recur in a dialogue; as in the graphs, the last stands.
+            labels[thread, full_name] = {
+                "thread_id": thread,
+                "id": full_name,
+                "label": row["Emotion"],
+            }
         threads = [dg.Thread(name, chain) for name, chain in chains.items()]
-        graphs[part] = graphs_of(
-            work / f"meld-{part}-{miner}", threads.copy, dg.BuildSettings(miner=miner)
-        )
-    compare(
-        {
-            "CE": {},
-            "CE + SupCon": {"losses": ["supcon:on=label,weight=0.3"]},
-            "CE + SSLCL": {"head": "sslcl"},
-        },
-        ["weighted_f1", "macro_f1", "accuracy"],
-        graphs["test"],
-        write_rows(work / "meld-test.parquet", labels["test"]),
-        graphs=graphs["train"],
-        held_out=graphs["dev"],
-        labels=dg.LabelSettings(write_rows(work / "meld.parquet", labels["train"] + labels["dev"])),
-        settings=dg.TrainSettings(epochs=4, batch_size=256, learning_rate=1e-3),
+        graphs.append(graphs_of(work / f"meld-{part}", threads.copy))
+    train, dev, test = graphs
+    file = write_rows(work / "meld.parquet", list(labels.values()))
+    known = label_nodes(train.joined(dev).joined(test), dg.LabelSettings(file))
+    order = sorted(range(len(train)), key=[digest(name) for name in train.thread_ids].__getitem__)
+    return Labelled(
+        train.subset(order), dev[:40], test, known, ("ce", "sslcl"), ("weighted_f1", "macro_f1")
     )
 
 
-def agreement(data: Path, work: Path, miner: str) -> None:
-    train, test = (
-        named_graphs(data, work, f"agreement-{part}", miner) for part in ("train", "test")
+def agreement(data: Path, work: Path) -> Labelled:
+    """The replies that the reader was not trained on come first: they validate, and are the 100 and 500."""
+    train, test = (named_graphs(data, work, f"agreement-{part}") for part in ("train", "test"))
+    file = write_rows(
+        work / "all-agreement.parquet",
+        [*agreement_labels(data, False), *agreement_labels(data, True)],
     )
-    files = []
-    for is_test in (False, True):
-        files.append(
-            write_rows(work / f"agreement-{is_test}.parquet", agreement_labels(data, is_test))
-        )
-    compare(
-        {"CE": {"head": "ce"}, "OLL-1": {"head": "oll-1"}},
-        ["macro_f1", "accuracy", "mae", "mse"],
-        test,
-        files[1],
-        graphs=train,
-        labels=dg.LabelSettings(files[0], STANCES),
-        settings=dg.TrainSettings(epochs=3, batch_size=256, learning_rate=5e-4),
+    known = label_nodes(train.joined(test), dg.LabelSettings(file, STANCES))
+    groups = [known.groups[name] for name in train.thread_ids]
+    order = sorted(
+        range(len(train)), key=lambda i: (part_of(groups[i]) == "train", digest(groups[i]))
     )
+    held = {groups[i] for i in order[:100]}
+    parts = (
+        train.subset([i for i in order if (groups[i] in held) == aside]) for aside in (False, True)
+    )
+    return Labelled(*parts, test, known, ("ce", "oll", "sslcl"), ("macro_f1", "mae", "mse"))
 
 
 def main() -> None:
-    args = arguments(__doc__, work=Path("benchmark-work"), only="", miner="bundled")
+    args = arguments(__doc__, work=Path("benchmark-work"), only="")
     for task in (agreement, meld):
         if args.only in task.__name__:
-            task(args.data, args.work, args.miner)
+            labelled = task(args.data, args.work)
+            table(["Labels", "Head", *labelled.metrics], labelled.rows())
 
 
 if __name__ == "__main__":

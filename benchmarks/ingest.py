@@ -15,9 +15,10 @@ from tempfile import TemporaryDirectory
 
 import zstandard
 
-from benchmarks.common import arguments, command_cost, seconds, spread, table
+from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import csv_rows
 from debategraph.formats.archives import read_line_blocks
+from debategraph.pipeline.summary import spread
 
 
 def full_width_lines(data: Path) -> bytes:

@@ -27,6 +27,7 @@ _MODULES = {
     "pipeline.train_miner": ["train_miner", "evaluate_miner"],
     "pipeline.train": ["train"],
     "pipeline.train_text": ["train_text"],
+    "pipeline.compare": ["compare"],
     "pipeline.predict": ["predict"],
     "training.objectives": ["Metric", "Objective", "Step"],
     "pipeline.evaluate": ["evaluate"],

@@ -21,6 +21,7 @@ from debategraph.pipeline.analyse import draw_audit as draw_audit
 from debategraph.pipeline.analyse import table as table
 from debategraph.pipeline.analyse import tables as tables
 from debategraph.pipeline.build import build as build
+from debategraph.pipeline.compare import compare as compare
 from debategraph.pipeline.embed import embed as embed
 from debategraph.pipeline.evaluate import evaluate as evaluate
 from debategraph.pipeline.export import export as export

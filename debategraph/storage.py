@@ -92,8 +92,8 @@ CORPUS = Format(
     | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
 )
 GRAPHS = Format("graphs", "manifest.json", 2, ("report.json", f"shards/{_NUMBER}.zip"))
-MODEL = Format("model", "config.json", 2, ("model.safetensors",))
-HEAD = Format("head", "head.json", 1, ("head.safetensors",))
+MODEL = Format("model", "config.json", 3, ("model.safetensors", "objectives.safetensors"))
+HEAD = Format("head", "head.json", 2, ("head.safetensors",))
 TEXT_MODEL = Format("text-model", "config.json", 1, _BACKBONE, {"columns": list[str]})
 MINER = Format("miner", "config.json", 2, ("model.safetensors", *_BACKBONE))
 SCORES = Format("scores", "config.json", 1)

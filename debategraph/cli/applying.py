@@ -16,7 +16,10 @@ app = typer.Typer()
 
 
 Model = Annotated[
-    str, Option(help="A folder written by train, bundled, or bundled-1 (the first release's).")
+    str,
+    Option(
+        help="A folder written by train, a hub name, bundled, or bundled-1 (the first release's)."
+    ),
 ]
 
 
@@ -34,7 +37,8 @@ def embed(
     model: Model = "bundled",
     level: Annotated[str, Option(help="comment, adu, participant or thread.")] = "comment",
     block: Annotated[
-        str | None, Option(help="One block alone: speaker, text, stance or counts.")
+        str | None,
+        Option(help="Instead of the classifier's vector: text, stance, speaker or counts."),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -15,13 +15,14 @@ from debategraph.cli.options import (
     Output,
     Overwrite,
     PresetName,
+    Trackers,
     examples,
     grouped,
     listed,
 )
 from debategraph.errors import DebateGraphError
 from debategraph.graph.settings import LabelSettings
-from debategraph.pipeline.summary import learned_lines
+from debategraph.pipeline.summary import comparison_lines, learned_lines
 from debategraph.reader.settings import NLI_BACKBONE
 from debategraph.settings import updated
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named
@@ -49,6 +50,13 @@ def train(
     conv: Annotated[str | None, Option(help="The convolution: metapath, hgt or rgcn.")] = None,
     init: Annotated[str | None, Option(help="A model to start from, or bundled.")] = None,
     freeze: Annotated[bool, Option("--freeze", help="Train only the head, on that model.")] = False,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Train the backbone too; far slower.")
+    ] = False,
+    probe: Annotated[
+        bool, Option(help="Let a linear probe predict unless the head is clearly better.")
+    ] = True,
+    trackers: Trackers = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -69,14 +77,62 @@ def train(
         losses=specs,
         preset=preset,
         encoder=updated(usual, shape) if shape else None,
-        settings=updated(TrainSettings(freeze=freeze), file.training | training),
+        settings=updated(
+            TrainSettings(freeze=freeze, fine_tune=fine_tune, probe=probe), file.training | training
+        ),
         labels=labelling,
         head=head or "ce",
         init=init,
+        trackers=trackers or (),
         overwrite=overwrite,
     )
     if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
         print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
+
+
+@app.command(
+    epilog=examples(
+        "compare graphs --labels labels.csv --model bundled --model plain:conv=hgt",
+        "compare graphs --labels links --model bundled:head=oll --model default:adus=false",
+    )
+)
+@grouped
+def compare(
+    graphs: Graphs,
+    labelling: LabelSettings | None,
+    training: dict[str, Any],
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
+        ),
+    ] = None,
+    seeds: Annotated[int, Option(min=1, help="Runs of each model.")] = 3,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write every run here.")
+    ] = None,
+    trackers: Trackers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train models on fixed splits, and score them beside baselines."""
+    from debategraph.pipeline.compare import compare
+
+    if not labelling:
+        raise DebateGraphError("compare needs --labels")
+    runs = compare(
+        *graphs,
+        labels=labelling,
+        models=models or ["bundled"],
+        seeds=seeds,
+        settings=updated(TrainSettings(), training),
+        output=output,
+        overwrite=overwrite,
+        trackers=trackers or (),
+    )
+    print(*comparison_lines(runs.to_pylist()), sep="\n")
+    print(f"On the test threads. ± is the standard deviation over {seeds} seeds.")
 
 
 @app.command(

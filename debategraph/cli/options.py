@@ -44,6 +44,12 @@ HeadName = Annotated[
     str | None,
     Option(help="ce (the default), oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl."),
 ]
+Trackers = Annotated[
+    list[str] | None,
+    Option(
+        "--log-with", metavar="TRACKER", help="One of accelerate's, such as tensorboard or wandb."
+    ),
+]
 ClassList = Annotated[str | None, Option(metavar="A,B,C", help="The classes, in their order.")]
 
 
@@ -172,10 +178,15 @@ def training(
 def labelling(
     labels: Annotated[
         str | None,
-        Option(help="A CSV, Excel or Parquet file with id and label, or column:NAME of the dump."),
+        Option(
+            help="A CSV, Excel or Parquet file with id and label; column:NAME of the dump; "
+            "or links, to predict relations."
+        ),
     ] = None,
     classes: ClassList = None,
-    node: Annotated[str, Option(help="What the labels are of: comment or adu.")] = "comment",
+    node: Annotated[
+        str, Option(help="What is labelled: comment, adu, edge or thread.")
+    ] = "comment",
     label_column: Annotated[str | None, Option(help="The file's column of labels.")] = None,
     bins: Annotated[
         str | None, Option(metavar="1,5,20", help="Edges that cut a number into classes.")

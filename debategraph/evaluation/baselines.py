@@ -1,4 +1,4 @@
-"""What a user has without us: a comment's length, a sentence encoder, and the bare reply tree."""
+"""What a user has without us: a comment's length and counts, a sentence encoder, and the bare reply tree."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import Participants, Task
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
+from debategraph.reader.counts import COUNT_NAMES
 from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 
 
@@ -17,6 +18,8 @@ def baseline_scores(
     """With no ``text_model``, the text's vector is the mean that the graphs hold already."""
     wanted, texts, stored = {thread for thread, _ in task.nodes}, {}, {}
     parents: dict[Node, Node] = {}
+    counts, features = {}, dataset.features
+    first = features.summary_size
     for index, thread in enumerate(dataset.thread_ids):
         if thread in wanted:
             data = dataset[index]
@@ -25,9 +28,9 @@ def baseline_scores(
             }
             for position, text in enumerate(data["comment"].text):
                 texts[thread, position] = text
-                stored[thread, position] = (
-                    data["comment"].x[position, : dataset.features.dim].numpy().copy()
-                )
+                x = data["comment"].x[position].numpy()
+                stored[thread, position] = x[: features.dim].copy()
+                counts[thread, position] = x[first : first + len(COUNT_NAMES)].copy()
     needed = list(dict.fromkeys([*task.nodes, *(parents[n] for n in task.nodes if n in parents)]))
     if text_model:
         stored = dict(
@@ -45,9 +48,11 @@ def baseline_scores(
         depths = np.array([[len(lineage) - 1] for lineage in lineages])
         by_length = task.score(length)
         by_tree = task.score(np.hstack([np.log1p(depths), depths % 2]))
+    plain = np.stack([counts[node] for node in task.nodes])
     with_parent = task.score(np.hstack([own, above]))
     return {
         "length": by_length,
+        "counts": task.score(plain - plain.mean(0)),
         "text": task.score(own),
         "text with parent": with_parent,
         "tree": by_tree,

@@ -10,7 +10,6 @@ def classification_metrics(labels: ArrayLike, predictions: ArrayLike) -> dict[st
     """Tau and kappa are 0 where a constant side leaves them undefined."""
     truth, guess = np.asarray(labels), np.asarray(predictions)
     gap = np.abs(truth - guess)
-    by_chance = truth.var() + guess.var() + (truth.mean() - guess.mean()) ** 2
     varies = truth.var() > 0 and guess.var() > 0
     metrics = {
         "accuracy": (gap == 0).mean(),
@@ -20,9 +19,16 @@ def classification_metrics(labels: ArrayLike, predictions: ArrayLike) -> dict[st
         "mae": gap.mean(),
         "mse": (gap**2).mean(),
         "kendall_tau": kendalltau(truth, guess).statistic if varies else 0,
-        "quadratic_kappa": 1 - (gap**2).mean() / by_chance if varies else 0,
+        "quadratic_kappa": quadratic_kappa(truth, guess),
     }
     return {name: float(value) for name, value in metrics.items()}
+
+
+def quadratic_kappa(truth: np.ndarray, guess: np.ndarray) -> float:
+    by_chance = truth.var() + guess.var() + (truth.mean() - guess.mean()) ** 2
+    return (
+        float(1 - np.square(truth - guess).mean() / by_chance) if truth.var() * guess.var() else 0.0
+    )
 
 
 def beside_majority(labels: ArrayLike, predictions: ArrayLike) -> dict[str, dict[str, float]]:

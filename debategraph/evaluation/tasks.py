@@ -33,7 +33,9 @@ class LabelProbe:
     @classmethod
     def of(cls, dataset: DebateDataset, settings: LabelSettings) -> "LabelProbe":
         if settings.node != "comment":
-            raise DebateGraphError("evaluate probes the labels of comments; train a head for ADUs")
+            raise DebateGraphError(
+                "evaluate probes the labels of comments; for others, use compare"
+            )
         known = label_nodes(dataset, settings)
         labels = {
             (t, position): y for t, own in known.by_thread.items() for position, y in own.items()

@@ -18,14 +18,21 @@ _NAMES = {
     "thread": ("threadid", "linkid"),
     "group": ("group",),
     "draw": ("auditdraw",),
+    "split": ("split",),
 }
+_OF_EDGES: dict[str, Sequence[str]] = {
+    "id": ("sourceid", "source"),
+    "target": ("targetid", "target"),
+}
+_OF_EDGES |= {"label": _NAMES["label"][:-1]}
+_OF_THREADS: dict[str, Sequence[str]] = {"id": (*_NAMES["thread"], "id"), "thread": ()}
 
 
 @dataclass(frozen=True)
 class Label:
     """One row. ``id`` keeps a ``t1_`` or ``t3_`` prefix; ``group`` ties threads together in splits.
 
-    ``draw`` is the mark that an audit gives the rows of its sample.
+    ``draw`` is the mark that an audit gives the rows of its sample, and ``target`` an edge's far end.
     """
 
     place: str
@@ -34,11 +41,18 @@ class Label:
     thread: str | None = None
     group: str | None = None
     draw: str | None = None
+    split: str | None = None
+    target: str | None = None
 
 
-def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
+def read_labels(path: str | Path, column: str | None = None, of: str = "node") -> list[Label]:
     """The rows of a CSV, TSV, Excel or Parquet file. An empty label has the value ``""``."""
-    wanted = _NAMES | ({"label": (plain_name(column),)} if column else {})
+    wanted: dict[str, Sequence[str]] = {
+        **_NAMES,
+        **{"edge": _OF_EDGES, "thread": _OF_THREADS}.get(of, {}),
+    }
+    wanted |= {"label": (plain_name(column),)} if column else {}
+    ids = ["id", "target"] if of == "edge" else ["id"]
 
     def columns(names: Iterable[str]) -> dict[str, str]:
         known = {plain_name(name): name for name in names if name}
@@ -46,13 +60,16 @@ def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
         others = [name for name in known.values() if name not in found.values()]
         return ({"label": others[0]} if len(others) == 1 and not column else {}) | found
 
-    labels, needs = [], f"the columns id and {column or 'label'}"
-    for place, row in read_sheet(Path(path), lambda n: {"id", "label"} <= columns(n).keys(), needs):
+    labels, needs = (
+        [],
+        f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and {column or 'label'}",
+    )
+    for place, row in read_sheet(Path(path), lambda n: {*ids, "label"} <= columns(n).keys(), needs):
         try:
             cells = {key: parse_id(_plain(row[name])) for key, name in columns(row).items()}
         except ValueError as error:
             raise DebateGraphError(f"{place}: {error}") from error
-        if cells["id"] is None:
+        if any(cells[key] is None for key in ids):
             raise DebateGraphError(f"{place}: no id")
         if any("\ufffd" in (cell or "") for cell in cells.values()):
             raise DebateGraphError(f"{place}: not UTF-8; save the file as UTF-8")
@@ -60,11 +77,13 @@ def read_labels(path: str | Path, column: str | None = None) -> list[Label]:
         labels.append(
             Label(
                 place,
-                cells["id"],
+                cells["id"] or "",
                 cells["label"] or "",
                 thread and bare_id(thread),
                 cells.get("group"),
                 cells.get("draw"),
+                cells.get("split"),
+                cells.get("target"),
             )
         )
     if not any(label.value for label in labels):

@@ -1,9 +1,10 @@
-"""Attach labels, from a file or from a column of the dump, to the nodes of stored graphs."""
+"""Attach labels, from a file or from a column of the dump, to the items of stored graphs."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,31 +15,43 @@ from debategraph.errors import DebateGraphError
 from debategraph.formats.labels import Classes, Label, read_labels
 from debategraph.formats.values import is_missing, parse_number
 from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.schema import graph_thread
+from debategraph.graph.links import LINK_CLASSES, with_held_out_links
+from debategraph.graph.schema import RELATIONS, graph_thread, relation_ends
 from debategraph.graph.settings import LabelSettings
 from debategraph.threads import bare_id
 
-Node = tuple[str, int]  # a thread's id, and a position among its comments or ADUs
+Node = tuple[str, int]  # a thread's id, and a position among its comments, ADUs or relations
 
 
 @dataclass
 class NodeLabels:
-    """As a dataset's ``transform``, gives each node a ``y``: its class, or -1.
+    """As a dataset's ``transform``, gives each comment, ADU, relation or thread a ``y``: its class, or -1.
 
     Attributes:
         by_thread: for each thread with labels, the class at each labelled position.
         groups: the group of each thread that the label file put in one.
+        splits: each thread's labels that name a split.
     """
 
     node: str
     classes: Classes
     by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
+    splits: dict[str, list[Label]] = field(default_factory=dict)
 
     def __call__(self, data: HeteroData) -> HeteroData:
+        if self.node == "link":
+            return with_held_out_links(data)
+        if self.node == "edge":
+            stores, sizes = [data[e] for e in RELATIONS], [data[e].num_edges for e in RELATIONS]
+        elif self.node == "thread":
+            stores, sizes = [data], [1]
+        else:
+            stores, sizes = [data[self.node]], [data[self.node].num_nodes]
         known = self.by_thread.get(data.thread_id, {})
-        labels = [known.get(position, -1) for position in range(data[self.node].num_nodes)]
-        data[self.node].y = torch.tensor(labels, dtype=torch.long)
+        labels = torch.tensor([known.get(i, -1) for i in range(sum(sizes))], dtype=torch.long)
+        for store, own in zip(stores, labels.split(sizes), strict=True):
+            store.y = own
         return data
 
 
@@ -72,6 +85,8 @@ def label_nodes(
     dataset: DebateDataset, settings: LabelSettings, ordered: bool = False
 ) -> NodeLabels:
     """``ordered``: whether classes with no known order must be refused."""
+    if settings.node == "link":
+        return NodeLabels("link", Classes(LINK_CLASSES), {name: {} for name in dataset.thread_ids})
     rows = list(
         _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
     )
@@ -86,6 +101,8 @@ def label_nodes(
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
         if label.group:
             labels.groups[thread] = label.group
+        if label.split:
+            labels.splits.setdefault(thread, []).append(label)
     if not labels.by_thread:
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
     return labels
@@ -99,20 +116,56 @@ def bin_names(edges: Sequence[float]) -> list[str]:
 
 
 def _from_file(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
-    labels = [label for label in read_labels(Path(settings.source), settings.column) if label.value]
+    rows = read_labels(Path(settings.source), settings.column, settings.node)
+    labels = [label for label in rows if label.value]
+    if settings.node == "thread":
+        return _threads(dataset, labels)
+    if settings.node == "edge":
+        return _edges(dataset, labels)
     find = NodeFinder(dataset, settings.node, [label.id for label in labels])
     return ((find(label.id, label.place, label.thread), label) for label in labels)
+
+
+def _threads(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
+    ids = {name.lower(): name for name in dataset.thread_ids} | {n: n for n in dataset.thread_ids}
+    for label in labels:
+        if not (thread := ids.get(name := bare_id(label.id)) or ids.get(name.lower())):
+            raise DebateGraphError(f"{label.place}: the graphs have no thread with the id {name!r}")
+        yield (thread, 0), label
+
+
+def _edges(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
+    find = NodeFinder(dataset, "adu", [end or "" for one in labels for end in (one.id, one.target)])
+    index = {name: i for i, name in enumerate(dataset.thread_ids)}
+
+    @cache
+    def numbers(thread: str) -> dict[tuple[int, int], int]:
+        ends = relation_ends(dataset[index[thread]]).T.tolist()
+        return {(source, target): i for i, (source, target) in enumerate(ends)}
+
+    for label in labels:
+        thread, source = find(label.id, label.place, label.thread)
+        _, target = find(label.target or "", label.place, thread)
+        if (source, target) not in numbers(thread):
+            raise DebateGraphError(
+                f"{label.place}: the graphs have no relation from {label.id!r} to {label.target!r}"
+            )
+        yield (thread, numbers(thread)[source, target]), label
 
 
 def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
     name, seen = settings.dump_column or "", False
     for thread in map(graph_thread, dataset):
-        for position, comment in enumerate(thread.comments):
+        for position, comment in enumerate(
+            thread.comments[: 1 if settings.node == "thread" else None]
+        ):
             if not is_missing(value := comment.column(name)):
                 seen, place = True, f"comment {comment.id}, column {name!r}"
                 yield (thread.id, position), Label(place, comment.id, str(value))
     if not seen:
-        raise DebateGraphError(f"no comment in the graphs has {name!r}; build with --keep {name}")
+        raise DebateGraphError(
+            f"no {settings.node} in the graphs has {name!r}; build with --keep {name}"
+        )
 
 
 def _binned(label: Label, settings: LabelSettings) -> str:

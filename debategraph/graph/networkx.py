@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.graph.data import DebateGraph
 from debategraph.graph.schema import EDGE_TYPES, NODE_TYPES, REVERSE
 
 
@@ -35,7 +36,7 @@ def to_networkx(data: HeteroData) -> nx.MultiDiGraph:
 
 def from_networkx(graph: nx.MultiDiGraph) -> HeteroData:
     """The inverse of :func:`to_networkx`. Nodes and edges may have been removed in between."""
-    data, number = HeteroData(), dict[tuple[str, int], int]()
+    data, number = DebateGraph(), dict[tuple[str, int], int]()
     columns = graph.graph["columns"]
     for key in graph.graph.keys() - {"columns", "tokens"}:
         data[key] = graph.graph[key]
@@ -54,7 +55,7 @@ def from_networkx(graph: nx.MultiDiGraph) -> HeteroData:
     if "tokens" in graph.graph:
         kept = [node[1] for node in number if node[0] == "comment"]
         data.tokens = torch.cat([graph.graph["tokens"][i] for i in kept])
-    return data
+    return data.with_texts()
 
 
 def _row(store: Any, i: int) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
+from debategraph.graph.data import DebateGraph
+from debategraph.nn.trees import parents_from_edges
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
@@ -17,15 +19,17 @@ SUPPORT, SUPPORTED_BY = ("adu", "Support", "adu"), ("adu", "SupportedBy", "adu")
 REPLIES_TO, REPLIED_BY = ("comment", "RepliesTo", "comment"), ("comment", "RepliedBy", "comment")
 PART_OF, CONTAINS = ("adu", "PartOf", "comment"), ("comment", "Contains", "adu")
 REVERSE = {ATTACK: ATTACKED_BY, SUPPORT: SUPPORTED_BY, REPLIES_TO: REPLIED_BY, PART_OF: CONTAINS}
+RELATIONS = (ATTACK, SUPPORT)
 NODE_TYPES = ["comment", "adu"]
 EDGE_TYPES = [edge_type for pair in REVERSE.items() for edge_type in pair]
+PAIR = ("adu", "Pair", "adu")  # what a head is asked about; no message travels along it
 METADATA = (NODE_TYPES, EDGE_TYPES)
 _FLAGS = ("placeholder", "orphan", "deleted")
 
 
 def graph_structure(thread: Thread) -> HeteroData:
     """A thread's graph without its features. Every edge type is there, even if empty."""
-    data, comments, parents = HeteroData(), thread.comments, thread.parents()
+    data, comments, parents = DebateGraph(), thread.comments, thread.parents()
     data.thread_id, data.subreddit = thread.id, thread.subreddit or ""
     depth = [0]
     for parent in parents[1:]:
@@ -57,7 +61,7 @@ def graph_structure(thread: Thread) -> HeteroData:
 
     _connect(data, REPLIES_TO, list(enumerate(parents))[1:])
     _connect(data, PART_OF, [(k, i) for (i, _), k in number.items()])
-    for edge_type in (ATTACK, SUPPORT):
+    for edge_type in RELATIONS:
         relations = [relation for relation in thread.relations if relation.type == edge_type[1]]
         if lost := [r for r in relations if r.source not in number or r.target not in number]:
             raise DebateGraphError(f"thread {thread.id}: an end of {lost[0]} is no ADU")
@@ -68,7 +72,7 @@ def graph_structure(thread: Thread) -> HeteroData:
             is_inner=torch.tensor([r.is_inner for r in relations], dtype=torch.bool),
             confidence=torch.tensor([r.confidence for r in relations], dtype=torch.float),
         )
-    return data
+    return data.with_texts()
 
 
 def stance_columns(comments: Sequence[Comment]) -> dict[str, Tensor]:
@@ -127,6 +131,19 @@ def node_values(data: HeteroData, node_type: str, name: str) -> list[str]:
     """A text attribute for every node, of one graph or of a batch, which nests them."""
     values = data[node_type][name]
     return values if isinstance(data.thread_id, str) else [v for graph in values for v in graph]
+
+
+def adu_owners(data: HeteroData) -> Tensor:
+    return parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes)
+
+
+def relation_ends(data: HeteroData) -> Tensor:
+    """The Attack edges, then the Support edges, ``[2, e]``."""
+    return torch.cat([data[edge_type].edge_index for edge_type in RELATIONS], dim=1)
+
+
+def comment_parents(data: HeteroData) -> Tensor:
+    return parents_from_edges(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
 
 
 def _authors(comments: list[Comment]) -> list[str]:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.reader.settings import BackboneSettings, Precision
 from debategraph.settings import check_threshold
 
 SpanEncoder = Literal["pooled", "lstm-minus"]
+Labelled = Literal["comment", "adu", "edge", "thread", "link"]
+LINKS = "links"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class LabelSettings:
     """Where the labels of nodes come from.
 
     Attributes:
-        source: a CSV, TSV or Parquet file with ``id`` and ``label``, or ``column:NAME`` of the dump.
+        source: a CSV, TSV or Parquet file with ``id`` and ``label``, ``column:NAME`` of the dump,
+            or ``links`` to predict relations that are held out of the graphs.
+        node: what is labelled. A file on edges has ``source_id`` and ``target_id``.
         classes: in their order. By default those found, which must be numbers to count as ordered.
         column: the file's column of labels, if it has another name.
         bins: rising edges that cut a number into classes; each edge opens the next class.
@@ -47,15 +51,23 @@ class LabelSettings:
 
     source: str | Path
     classes: tuple[str, ...] = ()
-    node: Literal["comment", "adu"] = "comment"
+    node: Labelled = "comment"
     column: str | None = None
     bins: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.node not in ("comment", "adu"):
-            raise unknown("node type", self.node, ("comment", "adu"))
-        if self.dump_column and self.node != "comment":
-            raise DebateGraphError("a column of the dump labels comments, not ADUs")
+        if self.node not in get_args(Labelled):
+            raise unknown("node type", self.node, get_args(Labelled))
+        if self.source == LINKS and self.node == "comment" and not Path(LINKS).is_file():
+            object.__setattr__(self, "node", "link")
+        if self.node == "link" and (self.source != LINKS or self.bins or self.column):
+            raise DebateGraphError(f"links are labelled by the graphs: give --labels {LINKS} alone")
+        if self.dump_column and self.node not in ("comment", "thread"):
+            raise DebateGraphError(
+                f"a column of the dump labels comments or threads, not {self.node}s".replace(
+                    "adu", "ADU"
+                )
+            )
         if list(self.bins) != sorted(set(self.bins)):
             raise DebateGraphError(f"the edges of bins must rise, not {list(self.bins)}")
         if self.bins and self.classes and len(self.classes) != len(self.bins) + 1:

@@ -17,6 +17,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
+from debategraph.graph.data import DebateGraph
 from debategraph.graph.schema import EDGE_TYPES, NODE_TYPES, stance_columns
 from debategraph.outputs import replacing
 from debategraph.threads import Comment
@@ -46,7 +47,7 @@ def write_shard(path: Path, graphs: Sequence[HeteroData], summary: dict[str, Any
 
 def read_graph(path: Path, digest: str, number: int) -> HeteroData:
     text, tensors = _read(path, digest, f"{number}.json", f"{number}.safetensors")
-    data = HeteroData()
+    data = DebateGraph()
     stores = {name: data[store] for name, store in _STORES.items()} | {"": data}
     for key, value in sorted((json.loads(text) | safetensors.torch.load(tensors)).items()):
         store, _, name = key.partition("/")
@@ -54,7 +55,7 @@ def read_graph(path: Path, digest: str, number: int) -> HeteroData:
     if "stance" not in data["comment"]:  # format 1
         data.subreddit = ""
         data["comment"].update(stance_columns([Comment(name) for name in data["comment"].id]))
-    return data
+    return data.with_texts()
 
 
 def read_text(path: Path, digest: str, number: int) -> dict[str, Any]:

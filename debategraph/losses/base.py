@@ -38,6 +38,8 @@ class LabelLoss(nn.Module):
 
 
 def labelled(labels: Tensor, num_classes: int) -> Tensor:
+    if labels.is_floating_point() and len(odd := labels[labels.frac().nan_to_num() != 0]):
+        raise ValueError(f"labels are numbers of classes, but one is {odd[0]:g}; round or bin them")
     if (labels >= num_classes).any():
         raise ValueError(f"label {int(labels.max())} is outside the {num_classes} classes")
     return labels >= 0

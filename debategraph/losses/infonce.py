@@ -18,11 +18,13 @@ class InfoNCELoss(nn.Module):
         self.temperature = temperature
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        """Two views ``[n, d]`` of the same n things."""
+        """Two views ``[n, d]`` of the same n things; zero if there are none."""
         scores = (
             normalize(at_least_float(first))
             @ normalize(at_least_float(second)).T
             / self.temperature
         )
         same = torch.arange(len(scores), device=scores.device)
+        if not len(same):
+            return scores.sum()
         return (cross_entropy(scores, same) + cross_entropy(scores.T, same)) / 2

@@ -1,44 +1,76 @@
-"""The three attention pools that sum up a comment's part of the argument graph."""
+"""The three pools that sum up a comment's part of the argument graph."""
+
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import elu
 
-from debategraph.graph.schema import ATTACK, ATTACKED_BY, SUPPORT, SUPPORTED_BY
+from debategraph.graph.schema import ATTACKED_BY, CONTAINS, SUPPORTED_BY
 from debategraph.graph.visibility import Visible
 from debategraph.nn.pooling import AttentionPool
 
+# The reverse edges run from what is answered to what answers, and so are visible.
+ANSWERED = (ATTACKED_BY, SUPPORTED_BY)
+
 
 class ArgumentPools(nn.Module):
-    """Pools of a comment's related ADUs, of its inner pairs, and of its pairs with what it answers."""
+    """Pools of a comment's related ADUs, of its inner pairs, and of its pairs with what it answers.
 
-    def __init__(self, span_channels: int, adu_channels: int) -> None:
+    Args:
+        typed: a pair is a map of its two ADUs, one for each type, and not ``[ADU, ADU, type]``.
+        pool: ``pool(items, index, dim_size=)`` from and to ``adu_channels``, like PyG's
+            aggregations, in place of attention. Each pool is a copy, and pairs are ``typed``.
+    """
+
+    def __init__(
+        self, span_channels: int, adu_channels: int, typed: bool, pool: nn.Module | None = None
+    ) -> None:
         super().__init__()
-        pair_channels = 2 * adu_channels + 2
-        self.channels = adu_channels + 2 * pair_channels
-        self.adus = AttentionPool(span_channels, adu_channels)
-        self.inner = AttentionPool(span_channels, pair_channels)
-        self.inter = AttentionPool(span_channels, pair_channels)
+        maps = len(ANSWERED) * (typed or pool is not None)
+        self.pairs = nn.ModuleList(nn.Linear(2 * adu_channels, adu_channels) for _ in range(maps))
+        for layer in self.pairs:  # so that the types differ before any training
+            nn.init.normal_(layer.bias)  # type: ignore[arg-type]
+        sizes = [adu_channels, *[adu_channels if maps else 2 * adu_channels + 2] * 2]
+        self.channels = sum(sizes)
+        self.adus, self.inner, self.inter = (
+            AttentionPool(span_channels, size) if pool is None else deepcopy(pool) for size in sizes
+        )
 
     def forward(
         self, spans: Tensor, adus: Tensor, is_title: Tensor, graph: Visible
     ) -> tuple[Tensor, Tensor]:
         """``[comments, channels]``, and the weight of each ADU in its comment's first pool."""
         # Only edges that arrive count: being attacked by a later reply must not show.
-        related = is_title.clone()
-        for edge_type in (ATTACK, SUPPORT, ATTACKED_BY, SUPPORTED_BY):
-            related[graph.edges[edge_type][1]] = True
-        pooled, weights = self.adus(spans, adus[related], graph.owner[related])
-        pools = [pooled]
-        for pool, inner in ((self.inner, True), (self.inter, False)):
-            # The reverse edges run from what is answered to what answers, and so are visible.
-            pairs = [
-                graph.edges[e][:, graph.is_inner(e) == inner] for e in (ATTACKED_BY, SUPPORTED_BY)
-            ]
-            target, source = torch.cat(pairs, dim=1)
-            sizes = source.new_tensor([edges.shape[1] for edges in pairs])
-            kind = torch.eye(2).to(adus).repeat_interleave(sizes, dim=0)
-            items = torch.cat([adus[source], adus[target], kind], dim=1)
-            pools.append(pool(spans, items, graph.owner[source])[0])
-        return torch.cat(pools, dim=1), weights.new_zeros(len(adus)).masked_scatter(
-            related, weights
+        strength = (is_title & (graph.owner >= 0)).to(graph.weights[CONTAINS])
+        for e, (_, arrival) in graph.edges.items():
+            if e[2] == "adu" and e != CONTAINS:
+                strength = strength.scatter_reduce(0, arrival, graph.weights[e], "amax")
+        related = strength > 0
+        pooled, weights = _pooled(
+            self.adus, spans, adus[related], graph.owner[related], strength[related]
         )
+        items = torch.cat([self._pairs(k, adus, graph.edges[e]) for k, e in enumerate(ANSWERED)])
+        target, source = graph.owner[torch.cat([graph.edges[e] for e in ANSWERED], dim=1)]
+        strength = torch.cat([graph.weights[e] for e in ANSWERED])
+        pairs = [
+            _pooled(pool, spans, items[own], source[own], strength[own])[0]
+            for pool, own in ((self.inner, source == target), (self.inter, source != target))
+        ]
+        shares = weights.new_zeros(len(adus)).masked_scatter(related, weights)
+        return torch.cat([pooled, *pairs], dim=1), shares
+
+    def _pairs(self, kind: int, adus: Tensor, edge_index: Tensor) -> Tensor:
+        ends = torch.cat([adus[edge_index[1]], adus[edge_index[0]]], dim=1)
+        if self.pairs:
+            return elu(self.pairs[kind](ends))
+        return torch.cat([ends, torch.eye(2).to(ends)[kind].expand(len(ends), 2)], dim=1)
+
+
+def _pooled(
+    pool: nn.Module, owners: Tensor, items: Tensor, index: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    if isinstance(pool, AttentionPool):
+        return pool(owners, items, index, weight)
+    order = index.argsort(stable=True)  # as some aggregations demand
+    return pool((weight[:, None] * items)[order], index[order], dim_size=len(owners)), weight

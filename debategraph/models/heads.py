@@ -1,6 +1,6 @@
 """Heads: from a node's or a text's vector to the probabilities of its classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -9,22 +9,35 @@ import torch
 from torch import Tensor, nn
 
 from debategraph.errors import DebateGraphError
+from debategraph.graph.features import Features
+from debategraph.graph.settings import Labelled
 from debategraph.losses import CoralLayer
-from debategraph.models.encoder import Encoding
+from debategraph.models.items import Items
 from debategraph.storage import HEAD
 from debategraph.weights import load_weights, save_tensors
 
 
 @dataclass(frozen=True)
 class HeadConfig:
-    """``parts`` are the sizes of the text, argument and context inputs; a text head has the first alone."""
+    """The shape of a head.
+
+    Attributes:
+        parts: the sizes of the text, argument and context inputs; a text head has the first alone.
+        additive: the parts add up to one vector, and so share a layer.
+        probe, probe_share: the input size of a linear probe, and its share of the probabilities.
+        probe_vectors: it reads the encoder's vectors too.
+    """
 
     classes: tuple[str, ...]
     parts: tuple[int, ...]
-    node: Literal["comment", "adu", "text"] = "comment"
+    node: Labelled | Literal["text"] = "comment"
     coral: bool = False
     hidden: int = 128
     dropout: float = 0.1
+    additive: bool = False
+    probe: int = 0
+    probe_share: float = 0.0
+    probe_vectors: bool = False
 
 
 @dataclass
@@ -40,19 +53,26 @@ class Head(nn.Module):
         self.config, self.dropout = config, nn.Dropout(config.dropout)
         self.parts = nn.ModuleList(
             nn.Linear(size, config.hidden, bias=not i)
-            for i, size in enumerate(config.parts)
+            for i, size in enumerate(config.parts[: 1 if config.additive else None])
             if size
         )
         self.output = (CoralLayer if config.coral else nn.Linear)(
             config.hidden, len(config.classes)
         )
+        self.probe = nn.Linear(config.probe, len(config.classes)) if config.probe else None
+
+    def with_probe(self, probe: nn.Linear, share: float, vectors: bool) -> None:
+        self.probe = probe.to(next(self.parameters()).device)
+        self.config = replace(
+            self.config, probe=probe.in_features, probe_share=share, probe_vectors=vectors
+        )
 
     def views(self, parts: list[Tensor]) -> list[Tensor]:
         """The hidden layer from the text alone, with each other part, and with all: SSLCL's views."""
-        present = (part for part in parts if part.shape[1])
-        text, *others = (
-            layer(self.dropout(p)) for layer, p in zip(self.parts, present, strict=True)
-        )
+        present = [self.dropout(part) for part in parts if part.shape[1]]
+        text, *others = (layer(part) for layer, part in zip(self.parts, present, strict=False))
+        if self.config.additive:
+            others = [part @ self.parts[0].weight.T for part in present[1:]]
         sums = [
             text,
             *(text + other for other in others),
@@ -67,9 +87,17 @@ class Head(nn.Module):
         logits = self(self.views(parts)[-1])
         return CoralLayer.probabilities(logits) if self.config.coral else logits.softmax(1)
 
+    def predict(self, items: Items, features: Features) -> Tensor:
+        """The probabilities of the trained layers, mixed with the probe's if there is one."""
+        own, config = self.probabilities(items.parts()), self.config
+        if self.probe is None:
+            return own
+        x = torch.cat([*items.groups(features, config.probe_vectors).values()], dim=1)
+        return own.lerp(self.probe(x).softmax(1), config.probe_share)
+
     def choose(self, probabilities: Tensor) -> Tensor:
         """The likeliest class; for CORAL, which counts the thresholds passed, the median."""
-        if self.config.coral:
+        if self.config.coral and self.config.probe_share < 1:
             return (probabilities.cumsum(1)[:, :-1] < 0.5).sum(1)
         return probabilities.argmax(1)
 
@@ -86,14 +114,3 @@ class Head(nn.Module):
         head = cls(HEAD.read_as(folder, _Stored).head)
         load_weights(head, folder / "head.safetensors")
         return head.eval()
-
-
-def node_parts(encoding: Encoding, node: str) -> list[Tensor]:
-    """A node's text, argument-graph and context parts."""
-    if node == "adu":
-        return [encoding.spans["adu"], encoding.adu, encoding.context[encoding.owner]]
-    return [
-        torch.cat([encoding.spans["comment"], encoding.info], 1),
-        encoding.argument,
-        encoding.context,
-    ]

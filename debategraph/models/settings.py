@@ -1,7 +1,7 @@
 """The shape of an encoder."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.settings import SpanEncoder
@@ -25,7 +25,7 @@ class EncoderSettings:
     """The shape of a :class:`~debategraph.DebateEncoder`.
 
     Attributes:
-        blocks: give the four blocks of the default embedding, not ``[context, pools, info, span]``.
+        blocks: give the default embedding and its blocks, not ``[context, pools, info, span]``.
         conv: the convolution over the graph: the meta-path layer, or PyG's HGT or R-GCN.
         adus, tree: whether the argument graph, and the comment's ancestors, are read at all.
         hidden: the size of a comment's and an ADU's vector inside the encoder.
@@ -36,6 +36,11 @@ class EncoderSettings:
         causal: a comment sees only itself and its ancestors.
         inner_reverse: within a comment, messages also run against the relations.
         max_neighbours: the most neighbours of one node along one meta-path.
+        layers: of the convolution; by default one of meta-paths, or two of HGT or R-GCN.
+        weighted: a relation counts by its confidence.
+        typed: each meta-path, and each type of relation in the pools, has its own map.
+        extra_features: the numbers of your own columns at the end of ``x``: comments', ADUs'.
+        extra_edges: your own edge types. One that no meta-path names is a path by itself.
     """
 
     span_encoder: SpanEncoder = "pooled"
@@ -54,11 +59,19 @@ class EncoderSettings:
     causal: bool = True
     inner_reverse: bool = True
     max_neighbours: int = 32
+    layers: int | None = None
+    weighted: bool = False
+    typed: bool = False
+    extra_features: tuple[int, int] = (0, 0)
+    extra_edges: tuple[tuple[str, str, str], ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("adu_paths", "comment_paths"):
+        for name in ("adu_paths", "comment_paths", "extra_edges"):
             object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
-        at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours")
+        at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours", "layers")
+        for edge in self.extra_edges:
+            if len(edge) != 3 or not {edge[0], edge[2]} <= {"comment", "adu"}:
+                raise DebateGraphError(f"an extra edge type joins comments or ADUs, unlike {edge}")
         at_least(self, 0, "context_size", "dropout")
         if self.dropout >= 1:
             raise DebateGraphError(f"dropout is a share below 1, not {self.dropout}")
@@ -66,3 +79,21 @@ class EncoderSettings:
             raise DebateGraphError(
                 f"HGT needs heads ({self.heads}) to divide hidden ({self.hidden})"
             )
+
+    @property
+    def paths(self) -> MetaPaths:
+        named = self.adu_paths + self.comment_paths
+        steps = {step for path in named for step in path}
+        return named + tuple((e[1],) for e in self.extra_edges if steps.isdisjoint((e, e[1])))
+
+    def path_options(self, used: bool) -> dict[str, Any]:
+        """Those of the meta-path layer. For another layer, only those that were changed in vain."""
+        options = {
+            "metapaths": self.paths,
+            "head_channels": self.head_size,
+            "max_neighbours": self.max_neighbours,
+        }
+        if used:
+            return options | {"dropout": self.dropout, "typed": self.typed}
+        usual = EncoderSettings(extra_edges=self.extra_edges).path_options(True)
+        return {name: value for name, value in options.items() if value != usual[name]}

@@ -6,9 +6,12 @@ from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.features import Features, Parts
+from debategraph.graph.schema import NODE_TYPES
+from debategraph.models.inputs import Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
+from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
 
 # Adam moves every weight alike, so a layer with thousands of inputs would outrun all the others.
 _GAIN = 0.1
@@ -56,10 +59,44 @@ class LSTMMinusSpans(nn.Module):
                 "LSTM-minus reads token states, which x_dict lacks; pass the graph"
             )
         lengths = data["comment"].token_count
-        states = self.lstm(self.standardise(data.tokens), lengths)
+        if (owner < 0).any():
+            raise DebateGraphError(
+                "LSTM-minus reads an ADU in its comment, which the subgraph lacks"
+            )
+        states = self.lstm(self.standardise(data.tokens.to(parts.summary)), lengths)
         comments = torch.arange(len(lengths), device=lengths.device)
         whole = torch.stack([torch.zeros_like(lengths), lengths], dim=1)
         return {
             "comment": minus_features(states, lengths, comments, whole),
             "adu": minus_features(states, lengths, owner, data["adu"].token_span),
         }
+
+
+class PlainColumns(nn.Module):
+    """Adds to the span vectors a linear map of the user's own columns and, if ``named``, of ours."""
+
+    def __init__(self, settings: EncoderSettings, channels: int, named: bool) -> None:
+        super().__init__()
+        self.named, ours = named, (len(COUNT_NAMES) + len(HABIT_NAMES), 2)
+        sizes = [a * named + b for a, b in zip(ours, settings.extra_features, strict=True)]
+        self.maps = nn.ModuleDict(
+            {
+                node: nn.Sequential(Standardise(size), nn.Linear(size, channels, bias=False))
+                for node, size in zip(NODE_TYPES, sizes, strict=True)
+                if size
+            }
+        )
+
+    def fit(self, inputs: Inputs) -> None:
+        for node, layers in self.maps.items():
+            layers[0].fit(self._columns(inputs, node))  # type: ignore[index]
+
+    def forward(self, spans: dict[str, Tensor], inputs: Inputs) -> dict[str, Tensor]:
+        added = {node: layers(self._columns(inputs, node)) for node, layers in self.maps.items()}
+        return {node: own + added.get(node, 0) for node, own in spans.items()}
+
+    def _columns(self, inputs: Inputs, node: str) -> Tensor:
+        parts = inputs.parts
+        flags = [parts.is_premise[:, None], parts.is_title[:, None]]
+        ours = [parts.counts, parts.habits] if node == "comment" else flags
+        return torch.cat([*ours * self.named, inputs.extra[node]], dim=1)

@@ -1,6 +1,9 @@
 """One encoder for any heterogeneous graph, on a choice of convolutions."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from inspect import signature
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,18 +12,20 @@ from torch_geometric.nn import HGTConv, RGCNConv
 
 from debategraph.errors import unknown
 from debategraph.nn.metapath_conv import MetaPathConv, PathAttention
-from debategraph.nn.metapaths import EdgeType
+from debategraph.nn.metapaths import Edges, EdgeType, Nodes
 
 CONVOLUTIONS = ("metapath", "hgt", "rgcn")
-Nodes = Mapping[str, Tensor]
-Edges = Mapping[EdgeType, Tensor]
 
 
 class HeteroEncoder(nn.Module):
     """``x_dict`` and ``edge_index_dict`` to ``[n, out_channels]`` for each node type.
 
-    ``metapath`` is one :class:`MetaPathConv`, which takes the further keyword arguments. ``hgt``
-    and ``rgcn`` are two of PyG's layers, so that they reach as far as a path of two edges.
+    Args:
+        conv: ``metapath`` for :class:`MetaPathConv`, which takes the further keyword arguments;
+            PyG's ``hgt`` or ``rgcn``, which take no weights; or a module
+            ``conv(x_dict, edge_index_dict)`` from and to ``out_channels``. That is given
+            ``edge_weight_dict`` too, if its ``forward`` names it.
+        layers: by default one, or two of HGT or R-GCN, which then reach as far as a path of two edges.
     """
 
     def __init__(
@@ -28,39 +33,64 @@ class HeteroEncoder(nn.Module):
         in_channels: int | Mapping[str, int],
         out_channels: int,
         metadata: tuple[Sequence[str], Sequence[EdgeType]],
-        conv: str = "metapath",
+        conv: str | nn.Module = "metapath",
         heads: int = 2,
-        **options: object,
+        layers: int | None = None,
+        **options: Any,
     ) -> None:
         super().__init__()
-        if conv not in CONVOLUTIONS:
+        if isinstance(conv, str) and conv not in CONVOLUTIONS:
             raise unknown("convolution", conv, CONVOLUTIONS)
-        self.conv, self.node_types, self.edge_types = conv, list(metadata[0]), list(metadata[1])
+        self.conv = conv if isinstance(conv, str) else type(conv).__name__
+        self.node_types, self.edge_types = list(metadata[0]), list(metadata[1])
         if conv == "metapath":
-            self.paths = MetaPathConv(in_channels, out_channels, metadata, heads=heads, **options)  # type: ignore[arg-type]
+            self.paths, *deeper = (
+                MetaPathConv(size, out_channels, metadata, heads=heads, **options)
+                for size in (in_channels, *[out_channels] * ((layers or 1) - 1))
+            )
+            self.layers = nn.ModuleList(deeper)
             return
+        if unused := [*options, *["layers"] * bool(layers and not isinstance(conv, str))]:
+            warnings.warn(f"the convolution {self.conv} ignores {', '.join(unused)}", stacklevel=2)
         sizes = [
             in_channels if isinstance(in_channels, int) else in_channels[t] for t in self.node_types
         ]
         self.inputs = nn.ModuleList(nn.Linear(size, out_channels) for size in sizes)
+        if isinstance(conv, nn.Module):
+            self.layers = nn.ModuleList([conv])
+            return
         self.layers = nn.ModuleList(
             HGTConv(out_channels, out_channels, metadata, heads)
             if conv == "hgt"
             else RGCNConv(out_channels, out_channels, len(self.edge_types))
-            for _ in range(2)
+            for _ in range(layers or 2)
         )
 
     def forward(
-        self, x_dict: Nodes, edge_index_dict: Edges, groups: Nodes | None = None
+        self,
+        x_dict: Nodes,
+        edge_index_dict: Edges,
+        groups: Nodes | None = None,
+        edge_weight_dict: Edges | None = None,
     ) -> dict[str, Tensor]:
-        return self.with_attention(x_dict, edge_index_dict, groups)[0]
+        return self.with_attention(x_dict, edge_index_dict, groups, edge_weight_dict)[0]
 
     def with_attention(
-        self, x_dict: Nodes, edge_index_dict: Edges, groups: Nodes | None = None
+        self,
+        x_dict: Nodes,
+        edge_index_dict: Edges,
+        groups: Nodes | None = None,
+        edge_weight_dict: Edges | None = None,
     ) -> tuple[dict[str, Tensor], list[PathAttention]]:
-        """The result of ``forward`` and its attention weights, which only ``metapath`` has."""
+        """The result of ``forward`` and, for ``metapath``, the attention of its first layer."""
         if self.conv == "metapath":
-            return self.paths.with_attention(x_dict, edge_index_dict, groups)
+            x, attention = self.paths.with_attention(
+                x_dict, edge_index_dict, groups, edge_weight_dict
+            )
+            for layer in self.layers:
+                step = layer(x, edge_index_dict, groups, edge_weight_dict)
+                x = {node: x[node] + step[node] for node in x}
+            return x, attention
         x = {
             node: layer(x_dict[node])
             for node, layer in zip(self.node_types, self.inputs, strict=True)
@@ -68,7 +98,13 @@ class HeteroEncoder(nn.Module):
         edges = {edge_type: edge_index_dict[edge_type] for edge_type in self.edge_types}
         for layer in self.layers:
             x = {node: elu(value) for node, value in x.items()}
-            x |= layer(x, edges) if self.conv == "hgt" else self._relational(layer, x, edges)
+            if self.conv == "rgcn":
+                out = self._relational(layer, x, edges)
+            elif edge_weight_dict and "edge_weight_dict" in signature(layer.forward).parameters:
+                out = layer(x, edges, edge_weight_dict=edge_weight_dict)
+            else:
+                out = layer(x, edges)
+            x |= {node: value for node, value in out.items() if value is not None}
         return x, []
 
     @staticmethod

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, elu, leaky_relu
+from torch.nn.functional import dropout, elu, leaky_relu, pad
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import glorot, reset
 from torch_geometric.utils import scatter, softmax
 
-from debategraph.nn.metapaths import EdgeType, compose, resolve_path
+from debategraph.nn.metapaths import Edges, EdgeType, Nodes, compose, resolve_path
+from debategraph.nn.pooling import log_weight
 
 
 @dataclass
@@ -40,6 +41,9 @@ class MetaPathConv(nn.Module):
         in_channels: the size of the features, for all node types or for each.
         metadata: the graph's node and edge types, as ``HeteroData.metadata()`` gives them.
         metapaths: sequences of edge names or edge types; by default each edge type alone.
+        max_neighbours: of a node along a path: the heaviest, with ties settled by their features.
+        typed: each path scales and shifts its messages in its own way. Without that, as in HAN,
+            a neighbour sends the same message along every path.
     """
 
     def __init__(
@@ -52,6 +56,7 @@ class MetaPathConv(nn.Module):
         head_channels: int | None = None,
         dropout: float = 0.0,
         max_neighbours: int = 32,
+        typed: bool = False,
     ) -> None:
         super().__init__()
         self.node_types, edge_types = list(metadata[0]), list(metadata[1])
@@ -64,7 +69,9 @@ class MetaPathConv(nn.Module):
         head_channels = head_channels or out_channels
         width = heads * head_channels
         self.project = nn.ModuleList(nn.Linear(in_channels[t], width) for t in self.node_types)
-        self.attend = nn.ModuleList(_Attention(heads, head_channels, dropout) for _ in self.paths)
+        self.attend = nn.ModuleList(
+            _Attention(heads, head_channels, dropout, typed) for _ in self.paths
+        )
         self.semantic = nn.Sequential(nn.Linear(width, 32), nn.Tanh(), nn.Linear(32, 1, bias=False))
         self.output = nn.ModuleList(nn.Linear(width, out_channels) for _ in self.node_types)
 
@@ -74,35 +81,46 @@ class MetaPathConv(nn.Module):
 
     def forward(
         self,
-        x_dict: Mapping[str, Tensor],
-        edge_index_dict: Mapping[EdgeType, Tensor],
-        groups: Mapping[str, Tensor] | None = None,
+        x_dict: Nodes,
+        edge_index_dict: Edges,
+        groups: Nodes | None = None,
+        edge_weight_dict: Edges | None = None,
     ) -> dict[str, Tensor]:
-        """``[n, out_channels]`` for each node type. Nodes of one group share semantic attention."""
-        return self.with_attention(x_dict, edge_index_dict, groups)[0]
+        """``[n, out_channels]`` for each node type. Nodes of one group share semantic attention.
+
+        An edge's weight, 1 unless given, multiplies its odds in the attention; 0 removes the edge.
+        """
+        return self.with_attention(x_dict, edge_index_dict, groups, edge_weight_dict)[0]
 
     def with_attention(
         self,
-        x_dict: Mapping[str, Tensor],
-        edge_index_dict: Mapping[EdgeType, Tensor],
-        groups: Mapping[str, Tensor] | None = None,
+        x_dict: Nodes,
+        edge_index_dict: Edges,
+        groups: Nodes | None = None,
+        edge_weight_dict: Edges | None = None,
     ) -> tuple[dict[str, Tensor], list[PathAttention]]:
         """The result of ``forward``, and the attention weights behind it."""
         h = {
             node: project(x_dict[node]).unflatten(1, (self.heads, -1))
             for node, project in zip(self.node_types, self.project, strict=True)
         }
+        ranks = {node: own.detach().sum((1, 2)) for node, own in h.items()}
+        steps = {step: edge_index_dict[step] for path in self.paths for step in path}
+        strengths = {e: ranks[e[0]].new_ones(index.shape[1]) for e, index in steps.items()}
+        strengths |= edge_weight_dict or {}
         out, attention = {}, []
         for node, output in zip(self.node_types, self.output, strict=True):
             ending = [i for i, path in enumerate(self.paths) if path[-1][2] == node]
             if not ending:
                 out[node] = output(elu(h[node].flatten(1)))
                 continue
-            pairs = [compose(self.paths[i], edge_index_dict, self.max_neighbours) for i in ending]
+            pairs = [
+                compose(self.paths[i], steps, strengths, ranks, self.max_neighbours) for i in ending
+            ]
             messages, weights = zip(
                 *(
-                    self.attend[i](h[self.paths[i][0][0]], h[node], edge_index)
-                    for i, edge_index in zip(ending, pairs, strict=True)
+                    self.attend[i](h[self.paths[i][0][0]], h[node], *own)
+                    for i, own in zip(ending, pairs, strict=True)
                 ),
                 strict=True,
             )
@@ -113,7 +131,7 @@ class MetaPathConv(nn.Module):
             semantic = scores.softmax(dim=1)
             out[node] = output((semantic * views).sum(1))
             attention += [
-                PathAttention(self.paths[i], pairs[k], weights[k], semantic[:, k, 0])
+                PathAttention(self.paths[i], pairs[k][0], weights[k], semantic[:, k, 0])
                 for k, i in enumerate(ending)
             ]
         return out, attention
@@ -122,18 +140,23 @@ class MetaPathConv(nn.Module):
 class _Attention(MessagePassing):
     """Graph attention along one path, in which each node competes with its neighbours."""
 
-    def __init__(self, heads: int, channels: int, dropout: float) -> None:
+    def __init__(self, heads: int, channels: int, dropout: float, typed: bool) -> None:
         super().__init__(aggr="add", node_dim=0)
         self.dropout = dropout
         self.from_source = nn.Parameter(torch.empty(heads, channels))
         self.from_target = nn.Parameter(torch.empty(heads, channels))
+        self.affine = nn.Parameter(torch.empty(2, heads, channels)) if typed else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         glorot(self.from_source)
         glorot(self.from_target)
+        if self.affine is not None:
+            nn.init.normal_(self.affine)
 
-    def forward(self, source: Tensor, target: Tensor, edge_index: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, source: Tensor, target: Tensor, edge_index: Tensor, strength: Tensor
+    ) -> tuple[Tensor, Tensor]:
         count, own = edge_index.shape[1], torch.arange(len(target), device=target.device)
         receiver = torch.cat([edge_index[1], own])
         sent = [
@@ -141,10 +164,11 @@ class _Attention(MessagePassing):
             (target * self.from_source).sum(2),
         ]
         scores = leaky_relu(torch.cat(sent) + (target * self.from_target).sum(2)[receiver], 0.2)
+        scores = scores + pad(log_weight(strength), (0, len(target)))[:, None]
         weights = softmax(scores, receiver, num_nodes=len(target))
         kept = dropout(weights, self.dropout, self.training)[..., None]
         gathered = self.propagate(edge_index, x=(source, target), weight=kept[:count])
         return (gathered + kept[count:] * target).flatten(1), weights[:count]
 
     def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
-        return weight * x_j
+        return weight * (x_j if self.affine is None else self.affine[0] * x_j + self.affine[1])

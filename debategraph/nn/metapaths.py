@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
+from torch_geometric.utils import lexsort
 
 from debategraph.errors import DebateGraphError, unknown
 
 EdgeType = tuple[str, str, str]
+Nodes = Mapping[str, Tensor]
+Edges = Mapping[EdgeType, Tensor]
 
 
 def resolve_path(path: Sequence[str | EdgeType], edge_types: Sequence[EdgeType]) -> list[EdgeType]:
@@ -27,32 +30,51 @@ def resolve_path(path: Sequence[str | EdgeType], edge_types: Sequence[EdgeType])
     return steps
 
 
-def compose(path: Sequence[EdgeType], edges: Mapping[EdgeType, Tensor], limit: int) -> Tensor:
-    """The (start, end) pairs ``[2, e]`` that the path joins, each once.
+def compose(
+    path: Sequence[EdgeType],
+    edges: Edges,
+    weights: Edges,
+    ranks: Nodes,
+    limit: int,
+) -> tuple[Tensor, Tensor]:
+    """The (start, end) pairs ``[2, e]`` that the path joins, each once, and their weights ``[e]``.
 
-    At every step a node keeps its ``limit`` highest-numbered sources, so a hub costs
-    ``limit`` edges for each neighbour and not the square. Only a node's own sources decide that.
+    A route weighs the product of its edges' ``weights``, and a pair as much as its best route.
+    At every step a node keeps its ``limit`` heaviest sources, so a hub costs ``limit`` edges for
+    each neighbour and not the square. Among equals those of higher ``ranks`` stay, so that the
+    nodes' numbering decides nothing.
     """
-    reached = _capped(edges[path[0]], limit)
-    for edge_type in path[1:]:
-        middle, end = _capped(edges[edge_type], limit)
+    first, *others = (_capped(edges[e], weights[e], ranks[e[0]], limit) for e in path)
+    reached, weight = first
+    for (middle, end), further in others:
         arrivals = reached[1].contiguous()
-        first = torch.searchsorted(arrivals, middle.contiguous())
-        count = torch.searchsorted(arrivals, middle.contiguous(), right=True) - first
+        start = torch.searchsorted(arrivals, middle)
+        count = torch.searchsorted(arrivals, middle, right=True) - start
         step = torch.repeat_interleave(count)
-        within = torch.arange(len(step), device=step.device) - (count.cumsum(0) - count)[step]
-        reached = _capped(torch.stack([reached[0, first[step] + within], end[step]]), limit)
-    return reached
+        before = start[step] + places_in_runs(count)
+        reached, weight = _capped(
+            torch.stack([reached[0, before], end[step]]),
+            weight[before] * further[step],
+            ranks[path[0][0]],
+            limit,
+        )
+    return reached, weight
 
 
-def _capped(edge_index: Tensor, limit: int) -> Tensor:
+def places_in_runs(lengths: Tensor) -> Tensor:
+    """``[2, 3]`` gives ``[0, 1, 0, 1, 2]``."""
+    starts = (lengths.cumsum(0) - lengths).repeat_interleave(lengths)
+    return torch.arange(len(starts), device=lengths.device) - starts
+
+
+def _capped(edge_index: Tensor, weight: Tensor, rank: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """Distinct edges in the order of their targets, with at most ``limit`` into each."""
-    if not edge_index.numel():
-        return edge_index
-    size = int(edge_index[0].max()) + 1
-    keys = (edge_index[1] * size + edge_index[0]).unique()
-    source, target = keys % size, keys // size
-    later = torch.searchsorted(target, target, right=True) - torch.arange(
-        len(keys), device=keys.device
-    )
-    return torch.stack([source, target])[:, later <= limit]
+    size = max(len(rank), 1)
+    keys, same = (edge_index[1] * size + edge_index[0]).unique(return_inverse=True)
+    weight = weight.new_zeros(len(keys)).scatter_reduce(0, same, weight, "amax", include_self=False)
+    edge_index = torch.stack([keys % size, keys // size])
+    if not ((degree := edge_index[1].bincount()) > limit).any():
+        return edge_index, weight
+    order = lexsort([-rank[edge_index[0]], -weight, edge_index[1]])
+    kept = order[places_in_runs(degree) < limit]
+    return edge_index[:, kept], weight[kept]

@@ -24,3 +24,26 @@ class Standardise(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean) / self.std
+
+
+class Whiten(nn.Module):
+    """Standardises, then removes the columns' correlations in the sample given to :meth:`fit`."""
+
+    matrix: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(channels)
+        self.register_buffer("matrix", torch.eye(channels))
+
+    def fit(self, x: Tensor) -> None:
+        self.standardise.fit(x)
+        z, prior = self.standardise(x).float(), x.shape[1]
+        # Shrunk towards no correlation, so that a small sample does little.
+        spread, axes = torch.linalg.eigh(
+            (z.T @ z + prior * torch.eye(prior).to(z)) / (len(z) + prior)
+        )
+        self.matrix.copy_(axes / spread.sqrt() @ axes.T)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.standardise(x) @ self.matrix

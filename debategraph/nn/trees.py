@@ -34,9 +34,18 @@ def is_at_or_above(parent: Tensor, depth: Tensor, upper: Tensor, lower: Tensor) 
     return ancestor_at(parent, lower, (depth[lower] - depth[upper]).clamp(min=0)) == upper
 
 
+def carried_down(own: Tensor, share: Tensor, parent: Tensor) -> Tensor:
+    """``y[i] = own[i] + share[i] * y[parent[i]]``, by pointer doubling."""
+    while (climbing := parent >= 0).any():
+        share = share * climbing
+        own, share = own + share[:, None] * own[parent], share * share[parent]
+        parent = torch.where(climbing, parent[parent], -1)
+    return own
+
+
 def levels(depth: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
     """The nodes of each depth, each node's place in its level, and its place in all of them."""
-    order, sizes = depth.argsort(stable=True), depth.bincount()
+    order, sizes = depth.argsort(stable=True), depth.bincount(minlength=1)
     rank = order.argsort()
     return list(order.split(sizes.tolist())), rank - (sizes.cumsum(0) - sizes)[depth], rank
 
@@ -51,14 +60,19 @@ class TreeLSTM(nn.Module):
     def reset_parameters(self) -> None:
         self.cell.reset_parameters()
 
-    def forward(self, x: Tensor, parent: Tensor) -> Tensor:
-        """``x [n, in_channels]`` and ``parent [n]`` to ``[n, out_channels]``."""
+    def forward(self, x: Tensor, parent: Tensor, weight: Tensor | None = None) -> Tensor:
+        """``x [n, in_channels]`` and ``parent [n]`` to ``[n, out_channels]``.
+
+        ``weight [n]`` is the share of its parent's state that reaches each node.
+        """
         nodes, place, rank = levels(depths(parent))
-        inputs = x[torch.cat(nodes)].split([len(level) for level in nodes])
-        hidden, cell = self.cell(inputs[0])
-        outputs = [hidden]
-        for level, step in zip(nodes[1:], inputs[1:], strict=True):
-            above = place[parent[level]]
-            hidden, cell = self.cell(step, (hidden[above], cell[above]))
-            outputs.append(hidden)
+        order, sizes = torch.cat(nodes), [len(level) for level in nodes]
+        shares = [None] * len(sizes) if weight is None else weight[order, None].split(sizes)
+        state, outputs = tuple[Tensor, ...](), []
+        for step, above, share in zip(
+            x[order].split(sizes), place[parent[order]].split(sizes), shares, strict=True
+        ):
+            given = tuple(part[above] if share is None else share * part[above] for part in state)
+            state = self.cell(step, given or None)
+            outputs.append(state[0])
         return torch.cat(outputs)[rank]

@@ -12,10 +12,9 @@ import pyarrow as pa
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.vectors import Vectors, read_vectors, write_vectors
 from debategraph.graph.dataset import DebateDataset
-from debategraph.models.blocks import SIZES
 from debategraph.models.encoder import DebateEncoder
 from debategraph.outputs import partial_path
-from debategraph.pipeline.encoding import encoded_threads, loaded
+from debategraph.pipeline.encoding import Model, encoded_threads, loaded
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
@@ -27,7 +26,7 @@ JOB_THREADS = 256
 def embed(
     *graphs: str | Path | DebateDataset,
     output: str | Path,
-    model: str | Path = "bundled",
+    model: Model = "bundled",
     level: str = "comment",
     block: str | None = None,
     ray: RaySettings | None = None,
@@ -38,15 +37,15 @@ def embed(
     Args:
         level: ``comment``; ``adu``; ``thread``, the mean of its comments; or ``participant``,
             for each round of an author in a thread the mean of their turns so far.
-        block: one block of the default embedding alone, such as ``text`` to search by topic.
+        block: a projection instead: ``text``, ``stance``, ``speaker`` or ``counts``.
     """
     if level not in LEVELS:
         raise unknown("level", level, LEVELS)
     dataset, encoder = loaded(graphs, model)
     if block and (level == "adu" or not encoder.blocks):
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
-    if block and block not in SIZES:
-        raise unknown("block", block, SIZES)
+    if block and encoder.blocks and block not in encoder.blocks.sizes:
+        raise unknown("block", block, encoder.blocks.sizes)
     parts = (
         _on_ray(dataset, partial(_part_worker, dataset, encoder, level, block), ray, Path(output))
         if ray

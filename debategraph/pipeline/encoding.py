@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
@@ -18,10 +17,12 @@ from debategraph.graph.batching import Plan, ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder, Encoding
+from debategraph.models.items import WHOLE_THREADS, Items
 from debategraph.progress import progress
 from debategraph.reader.hub import best_device
 
 BATCH_COMMENTS = 2048
+Model = str | Path | DebateEncoder
 
 
 @dataclass
@@ -30,17 +31,21 @@ class Encoded:
     encoding: Encoding
     plan: Plan
 
-    def owned(self, node: str) -> Tensor:
-        """The nodes that this batch answers for; a large thread's ancestors recur in several."""
-        owned = self.data["comment"].owned
-        return owned if node == "comment" else owned[self.encoding.owner]
+    def items(self, kind: str) -> Items:
+        return Items(kind, self.data, self.encoding)
 
     def ids(self, node: str, described: bool = False) -> pa.Table:
-        """``thread_id`` and ``id`` of those nodes; for ADUs also their comment and offsets.
+        """``thread_id`` and ``id`` of the owned items; for ADUs also their comment and offsets.
 
         ``described`` adds each comment's author, time, depth and placeholder flag.
         """
-        data = self.data
+        data, items = self.data, self.items(node)
+        if node == "thread":
+            return pa.table({"thread_id": data.thread_id, "id": data.thread_id})
+        if node in ("edge", "link"):
+            source, target = (self.ids("adu").take(end) for end in items.ends.cpu().numpy())
+            ends = {"source_id": source["id"], "target_id": target["id"]}
+            return pa.table({"thread_id": source["thread_id"]} | ends)
         threads = pa.array(data.thread_id).take(data["comment"].batch.cpu().numpy())
         columns = {"thread_id": threads, "id": pa.array(node_values(data, "comment", "id"))}
         if described:
@@ -59,13 +64,15 @@ class Encoded:
                 "start": start,
                 "end": end,
             }
-        return pa.table(columns).filter(self.owned(node).cpu().numpy())
+        return pa.table(columns).filter(items.owned.cpu().numpy())
 
 
 @torch.no_grad()
-def encode_all(dataset: DebateDataset, encoder: DebateEncoder, label: str) -> Iterator[Encoded]:
-    size = BATCH_COMMENTS if encoder.settings.causal else max(BATCH_COMMENTS, *dataset.sizes)
-    batches, device = ThreadBatches(dataset, size), best_device()
+def encode_all(
+    dataset: DebateDataset, encoder: DebateEncoder, label: str, kind: str = "comment"
+) -> Iterator[Encoded]:
+    whole = kind in WHOLE_THREADS or not encoder.settings.causal
+    batches, device = ThreadBatches(dataset, BATCH_COMMENTS, whole), best_device()
     encoder.to(device).eval()
     with progress(label, sum(dataset.sizes)) as advance:
         for plan in batches.plan():
@@ -87,7 +94,7 @@ def encoded_threads(
 
     def pieces() -> Iterator[tuple[int, pa.Table, np.ndarray, np.ndarray]]:
         for batch in encode_all(dataset, encoder, "Embedding"):
-            owned, rows = batch.owned(node), batch.ids(node, described=True)
+            owned, rows = batch.items(node).owned, batch.ids(node, described=True)
             whole = batch.encoding.blocks[block] if block else getattr(batch.encoding, node)
             vectors, position = (x[owned].cpu().numpy() for x in (whole, batch.data[node].position))
             ends = (
@@ -103,8 +110,9 @@ def encoded_threads(
 
 
 def loaded(
-    graphs: Sequence[str | Path | DebateDataset], model: str | Path
+    graphs: Sequence[str | Path | DebateDataset], model: Model
 ) -> tuple[DebateDataset, DebateEncoder]:
     """A model, and the graphs with the features that it knows."""
-    dataset, encoder = as_dataset(*graphs), DebateEncoder.from_pretrained(model)
+    dataset = as_dataset(*graphs)
+    encoder = model if isinstance(model, DebateEncoder) else DebateEncoder.from_pretrained(model)
     return dataset.suited_to(encoder.features, ", ".join(map(str, graphs))), encoder

@@ -15,9 +15,10 @@ from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Ta
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
 from debategraph.graph.settings import LabelSettings
+from debategraph.models.blocks import Blocks
 from debategraph.models.encoder import DebateEncoder
 from debategraph.outputs import staged_file
-from debategraph.pipeline.encoding import encoded_threads, loaded
+from debategraph.pipeline.encoding import Model, encoded_threads, loaded
 from debategraph.storage import write_json
 
 Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
@@ -25,7 +26,7 @@ Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
 
 def evaluate(
     *graphs: str | Path | DebateDataset,
-    model: str | Path = "bundled",
+    model: Model = "bundled",
     labels: LabelSettings | None = None,
     pairs: str | Path | None = None,
     text_model: str | None = SENTENCE_ENCODER,
@@ -61,9 +62,7 @@ def _scores(
             "nothing to evaluate: no author writes twice in a thread; give --labels or --pairs"
         )
     return {
-        f"{task.name} ({task.measure})": {
-            "model": task.score(node_vectors(dataset, encoder, task.nodes))
-        }
+        f"{task.name} ({task.measure})": {"model": model_score(task, dataset, encoder)}
         | baseline_scores(task, dataset, text_model)
         for task in tasks
     }
@@ -75,13 +74,23 @@ def as_json(scores: Scores) -> dict[str, Any]:
     }
 
 
-def node_vectors(dataset: DebateDataset, encoder: DebateEncoder, nodes: Sequence[Node]) -> Array:
+def model_score(task: Task, dataset: DebateDataset, encoder: DebateEncoder) -> Score:
+    """Participants are found by the speaker block, where the vector does not hold that already."""
+    block = (
+        "speaker" if isinstance(task, Participants) and isinstance(encoder.blocks, Blocks) else None
+    )
+    return task.score(node_vectors(dataset, encoder, task.nodes, block))
+
+
+def node_vectors(
+    dataset: DebateDataset, encoder: DebateEncoder, nodes: Sequence[Node], block: str | None = None
+) -> Array:
     wanted = set(nodes)
     threads = {thread for thread, _ in wanted}
     needed = dataset.subset([i for i, name in enumerate(dataset.thread_ids) if name in threads])
     found = {
         (table["thread_id"][0].as_py(), position): vector.copy()
-        for table, vectors in encoded_threads(needed, encoder, "comment")
+        for table, vectors in encoded_threads(needed, encoder, "comment", block)
         for position, vector in enumerate(vectors)
         if (table["thread_id"][0].as_py(), position) in wanted
     }

@@ -15,13 +15,15 @@ from debategraph.formats.results import TABLE_SUFFIXES, write_tables
 from debategraph.formats.texts import read_texts
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import label_nodes
+from debategraph.graph.links import with_candidates
 from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.heads import Head, node_parts
+from debategraph.models.folders import model_folder
+from debategraph.models.heads import Head
 from debategraph.models.text_classifier import TextClassifier
 from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encode_all, loaded
-from debategraph.progress import progress
+from debategraph.progress import console, progress
 from debategraph.reader.hub import best_device
 
 Predicted = tuple[pa.Table, Tensor, Tensor]  # ids, probabilities, true classes or -1
@@ -41,25 +43,30 @@ def predict(
     output: str | Path,
     labels: LabelSettings | None = None,
     overwrite: bool = False,
+    encoder: DebateEncoder | None = None,
 ) -> Prediction:
-    """Label the nodes of graphs, or the rows of tables for a model from ``train_text``.
+    """Label the nodes, edges or threads of graphs, or the rows of tables for a model from ``train_text``.
 
     The output is Parquet, or CSV or TSV by its suffix. For a table, ``labels`` is ``column:NAME``.
+    ``encoder`` is the model's, already loaded, if it has modules of your own.
     """
-    head = Head.from_pretrained(model)
-    classes, truth, guesses = head.config.classes, [], []
+    head = Head.from_pretrained(model := model_folder(model))
+    classes, truth, guesses, seen = head.config.classes, [], [], set[int]()
     if head.config.node == "text":
         batches = _of_texts(inputs, TextClassifier.from_pretrained(model), labels)
     else:
-        dataset, encoder = loaded(inputs, model)
+        dataset, encoder = loaded(inputs, encoder or model)
         if labels:
             known = replace(labels, classes=classes, node=head.config.node)
             dataset = dataset.with_transform(label_nodes(dataset, known))
+        elif head.config.node == "link":
+            dataset = dataset.with_transform(with_candidates)
         batches = predict_nodes(dataset, encoder, head)
 
     def tables() -> Iterator[pa.Table]:
         for ids, probabilities, true in batches:
             chosen = head.choose(probabilities)
+            seen.update(chosen.tolist())
             truth.extend(true[true >= 0].tolist())
             guesses.extend(chosen[true >= 0].tolist())
             table = ids.append_column("label", pa.array(classes).take(chosen.numpy()))
@@ -71,6 +78,8 @@ def predict(
         output, overwrite, TABLE_SUFFIXES, [*inputs, labels and labels.source]
     ) as stage:
         rows = write_tables(tables(), stage)
+    if rows > 1 and len(seen) == 1:
+        console.print(f"Warning: {one_class(classes[seen.pop()])}.")
     return Prediction(rows, beside_majority(truth, guesses) if truth else {})
 
 
@@ -79,11 +88,14 @@ def predict_nodes(
     dataset: DebateDataset, encoder: DebateEncoder, head: Head
 ) -> Iterator[Predicted]:
     node = head.to(best_device()).config.node
-    for batch in encode_all(dataset, encoder, "Predicting"):
-        probabilities = head.probabilities(node_parts(batch.encoding, node))
-        owned = batch.owned(node)
-        true = batch.data[node].get("y", torch.full(owned.shape, -1, device=owned.device))
-        yield batch.ids(node), probabilities[owned].cpu(), true[owned].cpu()
+    for batch in encode_all(dataset, encoder, "Predicting", node):
+        owned = (items := batch.items(node)).owned
+        probabilities = head.predict(items, encoder.features)
+        yield batch.ids(node), probabilities[owned].cpu(), items.labels[owned].cpu()
+
+
+def one_class(name: str) -> str:
+    return f"the head predicts {name!r} for everything; it needs more labels, or more training"
 
 
 def _of_texts(

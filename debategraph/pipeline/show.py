@@ -13,9 +13,9 @@ from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.tables import each_thread
 from debategraph.evaluation.probes import Score
 from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.models.blocks import SIZES
+from debategraph.legacy.blocks import SIZES, LegacyBlocks
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import BATCH_COMMENTS, encoded_threads, loaded
+from debategraph.pipeline.encoding import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
@@ -29,7 +29,7 @@ MAPPED_THREADS, MAPPED_COMMENTS = 10, 120  # of each thread
 
 
 def show(
-    *graphs: str | Path | DebateDataset, thread: str | None = None, model: str | Path | None = None
+    *graphs: str | Path | DebateDataset, thread: str | None = None, model: Model | None = None
 ) -> Page:
     """A thread, by default the first, as a page to save or to see in a notebook.
 
@@ -99,7 +99,7 @@ def _mapped(
             [authors[i] for i in order],
             [texts[i] for i in order],
             vectors[order],
-            vectors[order, SIZES["speaker"] if encoder.blocks else 0 :],
+            vectors[order, SIZES["speaker"] * isinstance(encoder.blocks, LegacyBlocks) :],
             about["link"],
             order.tolist(),
         )

@@ -1,5 +1,9 @@
 """What each stage did, in a few lines."""
 
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 from debategraph.analysis.settings import ClaimSettings
@@ -71,6 +75,20 @@ def metric_lines(metrics: dict[str, dict[str, Any]]) -> list[str]:
     names = next(iter(metrics.values()), {})
     rows = [[name, *(f"{own[name]:.3f}" for own in metrics.values())] for name in names]
     return table_lines([["", *metrics], *rows]) if rows else []
+
+
+def comparison_lines(runs: list[dict[str, Any]]) -> list[str]:
+    """For each model, the mean and the standard deviation over its seeds."""
+    names = [name for name in runs[0] if name not in ("model", "seed", "off_by_1", "kendall_tau")]
+    rows = []
+    for model, group in groupby(runs, itemgetter("model")):
+        columns = zip(*(itemgetter(*names)(run) for run in group), strict=True)
+        rows.append([model, *map(spread, columns)])
+    return table_lines([["", *names], *rows])
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{fmean(values):.3f} ± {stdev(values):.3f}" if len(values) > 1 else f"{values[0]:.3f}"
 
 
 def score_lines(scores: dict[str, dict[str, Any]]) -> list[str]:

@@ -7,6 +7,7 @@ from debategraph.evaluation.probes import Score
 METHODS = {
     "model": "this run's vectors",
     "length": "the comments' length",
+    "counts": "plain counts",
     "text": "the text alone",
     "text with parent": "the text with its parent's",
     "tree": "the reply tree alone",

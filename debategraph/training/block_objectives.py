@@ -1,18 +1,18 @@
-"""The two objectives of the default embedding. Neither needs a label from the user."""
+"""The objectives of the default embedding. They need only what every dump has.
 
-from collections.abc import Callable
+Whatever one of them predicts has been hidden from the encoder: authors always, and relations by masking.
+"""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.graph.features import Features
-from debategraph.graph.schema import ATTACK, PART_OF, SUPPORT
-from debategraph.models.blocks import stance_scores
-from debategraph.nn.trees import parents_from_edges
-from debategraph.training.objectives import Objective, Step, learned_rows
+from debategraph.graph.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
+from debategraph.legacy.blocks import LegacyBlocks, stance_scores
+from debategraph.losses import InfoNCELoss
+from debategraph.training.objectives import Encode, Objective, Step
 
 
 class Speakers(Objective):
@@ -34,33 +34,87 @@ class Speakers(Objective):
         return -((scores.log_softmax(1) * same[anchors]).sum(1) / same[anchors].sum(1)).mean()
 
 
-class Stance(Objective):
-    """The stance block predicts a reply's mined stance: its relations and, above all, its stance score."""
+class Sides(Objective):
+    """In the stance block, one author's comments are near each other and near those of their allies,
+    and far from those of their opponents. Allies and opponents are known by the hidden relations."""
 
     needs_blocks = True
 
-    def prepare(
-        self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
-    ) -> dict[str, Tensor]:
-        against, towards = (_confidence_between(data, kind) for kind in (ATTACK, SUPPORT))
-        neutral = 0.3 * (data["comment"].depth > 0)
-        target = normalize(torch.stack([against, neutral, towards], dim=1), p=1)
-        if (scored := stance_scores(next(iter(Features.of(data))), data.x_dict)) is not None:
-            target = normalize(target + 5 * scored, p=1)
-        return {"stance": target[learned_rows(data)]}
+    def __init__(self, weight: float = 1.0, temperature: float = 0.3) -> None:
+        super().__init__(weight)
+        self.temperature = temperature
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        (hidden, encoding), (against, towards) = encode.masked, _leanings(data)
+        found = {
+            "side": encoding.blocks["stance"],
+            "leaning": (towards - against).sign() * hidden,
+            "answered": encode.groups["author"][comment_parents(data)],
+        }
+        return {name: values[encode.rows] for name, values in found.items()}
 
     def forward(self, step: Step) -> Tensor | None:
-        replies = step.extra["stance"].sum(1) > 0
-        if not replies.any():
-            return None
-        return cross_entropy(step.blocks["stance_logits"][replies], step.extra["stance"][replies])
+        codes, leaning, answered = (step.extra[k] for k in ("side", "leaning", "answered"))
+        known = step.author >= 0
+        names, number = torch.cat([step.author, answered]).unique(return_inverse=True)
+        own, other = number.view(2, -1)
+        ties = leaning.new_zeros(len(names), len(names))
+        ties.index_put_((own, other), leaning * (known & (answered >= 0)), accumulate=True)
+        ties = (ties + ties.T).fill_diagonal_(0)[own[:, None], own]
+        same = ((own[:, None] == own) & known).fill_diagonal_(False)
+        cosines = codes @ codes.T / self.temperature
+        near = [softplus(-cosines[pairs]).mean() for pairs in (same, ties > 0) if pairs.any()]
+        far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0,) if pairs.any()]
+        terms = [torch.stack(side).mean() for side in (near, far) if side]
+        return torch.stack(terms).mean() if terms else None
 
 
-def _confidence_between(data: HeteroData, edge_type: tuple[str, str, str]) -> Tensor:
-    edges = data[edge_type]
-    owner = parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes)
-    return scatter(
-        edges.confidence * ~edges.is_inner,
-        owner[edges.edge_index[0]],
-        dim_size=data["comment"].num_nodes,
-    )
+class Stance(Objective):
+    """A reply whose relations and stance scores are hidden tells, by its vector, what they were."""
+
+    needs_blocks = True
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        (against, towards), node = _leanings(data), data["comment"]
+        target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
+        if isinstance(encode.encoder.blocks, LegacyBlocks):  # they go on as they were trained
+            features = encode.encoder.features
+            scored = stance_scores(features.info, features.parts(data.x_dict).info)
+            target = target if scored is None else normalize(target + 5 * scored, p=1)
+            return {"stance": target[encode.rows]}
+        hidden, encoding = encode.masked
+        target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
+        return {"stance": target[hidden], "guess": encoding.blocks["stance_logits"][hidden]}
+
+    def forward(self, step: Step) -> Tensor | None:
+        target, guess = step.extra["stance"], step.extra.get("guess", step.blocks["stance_logits"])
+        replies = target.sum(1) > 0
+        return cross_entropy(guess[replies], target[replies]) if replies.any() else None
+
+
+class Links(Objective):
+    """InfoNCE between the two ADUs of each hidden relation, against those of the others."""
+
+    def __init__(self, weight: float = 1.0, temperature: float = 0.1) -> None:
+        super().__init__(weight)
+        self.loss = InfoNCELoss(temperature)
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        hidden, encoding = encode.masked
+        links = relation_ends(data)
+        source, target = encoding.adu[links[:, hidden[encoding.owner[links[0]]]]]
+        return {"link source": source, "link target": target}
+
+    def forward(self, step: Step) -> Tensor | None:
+        source, target = step.extra["link source"], step.extra["link target"]
+        return self.loss(source, target) if len(source) > 1 else None
+
+
+def _leanings(data: HeteroData) -> list[Tensor]:
+    """Each comment's confidence in attacking, and in supporting, another."""
+    owner, found = adu_owners(data), []
+    for edges in (data[ATTACK], data[SUPPORT]):
+        source, target = owner[edges.edge_index]
+        outwards = edges.confidence * (source != target)
+        found.append(scatter(outwards, source, dim_size=data["comment"].num_nodes))
+    return found

@@ -49,4 +49,4 @@ def learned(history: History) -> list[str]:
         )
     for who, metrics in history.metrics.items():
         lines.append(f"Validation, {who}: " + ", ".join(f"{k} {v:.3f}" for k, v in metrics.items()))
-    return lines
+    return lines + history.notes

@@ -1,24 +1,25 @@
 """Training an encoder on batches of threads."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-import torch
 import torch.distributed as dist
-from torch import Tensor, nn
+from torch import nn
 from torch_geometric.data import HeteroData
 
 from debategraph.graph.batching import Plan, ThreadBatches
 from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.heads import Head, node_parts
+from debategraph.models.heads import Head
+from debategraph.models.items import WHOLE_THREADS, Items
 from debategraph.training.gather import gathered
 from debategraph.training.loop import Task, Terms
-from debategraph.training.objectives import Objective, Step, explained, learned_rows, weighted_terms
+from debategraph.training.objectives import Encode, Objective, Step, explained, weighted_terms
+from debategraph.training.settings import TrainSettings
 
 Batch = tuple[ThreadBatches, Plan]
+ANCESTORS = 64  # of a piece of a thread that is larger than a batch
+BACKBONE_RATE = 3e-5
 
 
 class GraphTask(Task):
@@ -30,13 +31,24 @@ class GraphTask(Task):
         objectives: Sequence[Objective],
         training: DebateDataset,
         validation: DebateDataset,
-        batch_size: int,
+        settings: TrainSettings,
         head: Head | None = None,
     ) -> None:
         super().__init__()
         self.encoder, self.head, self.objectives = encoder, head, nn.ModuleList(objectives)
-        self.train_set = ThreadBatches(training, batch_size)
-        self.validation_set = ThreadBatches(validation, batch_size)
+        whole = bool(head and head.config.node in WHOLE_THREADS)
+        self.train_set, self.validation_set = (
+            ThreadBatches(part, settings.batch_size, whole, ANCESTORS, keep=True)
+            for part in (training, validation)
+        )
+        self.backbone_share = min(1.0, BACKBONE_RATE / (settings.learning_rate or 1))
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        if not self.encoder.backbone:
+            return super().parameter_groups()
+        backbone = dict.fromkeys(self.encoder.backbone.parameters())
+        others = [parameter for parameter in self.parameters() if parameter not in backbone]
+        return [(others, 1.0), (list(backbone), self.backbone_share)]
 
     def training_batches(self, seed: int) -> list[Batch]:
         return [(self.train_set, plan) for plan in self.train_set.plan(seed)]
@@ -55,33 +67,18 @@ class GraphTask(Task):
         return weighted_terms(self.objectives, gathered(step) if ranks > 1 else step)
 
     def _step(self, data: HeteroData) -> Step:
-        node = data["comment"]
-        rows = learned_rows(data)
-        users = node_values(data, "comment", "author")
-        threads = [data.thread_id[graph] for graph in node.batch.tolist()]
-        authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
-        labels = (_codes(names).to(rows.device)[rows] for names in (threads, authors, users))
-        encoding = self.encoder.encode(data)
-        step = Step(encoding.comment[rows], next(labels), next(labels), next(labels))
+        data = self.encoder.read(data)
+        encode, encoding = Encode(self.encoder, data), self.encoder.encode(data)
+        rows = encode.rows
+        thread, author, user = (codes[rows] for codes in encode.groups.values())
+        step = Step(encoding.comment[rows], thread, author, user)
         step.blocks = {name: block[rows] for name, block in encoding.blocks.items()}
         for objective in cast(Iterable[Objective], self.objectives):
             with explained(objective.name, objective.options):
-                step.extra |= objective.prepare(
-                    data, lambda view: self.encoder(view)["comment"][rows]
-                )
+                step.extra |= objective.prepare(data, encode)
         if self.head:
-            kind = self.head.config.node
-            known = (node.owned if kind == "comment" else node.owned[encoding.owner]) & (
-                data[kind].y >= 0
-            )
-            step.views = self.head.views([part[known] for part in node_parts(encoding, kind)])
-            step.label, step.logits = data[kind].y[known], self.head(step.views[-1])
+            items = Items(self.head.config.node, data, encoding)
+            known = items.labels >= 0
+            step.views = self.head.views([part[known] for part in items.parts()])
+            step.label, step.logits = items.labels[known], self.head(step.views[-1])
         return step
-
-
-def _codes(names: Sequence[str]) -> Tensor:
-    """A number for each name that every process agrees on; -1 for no name."""
-    digests = [hashlib.blake2b(name.encode(), digest_size=7).digest() for name in names]
-    return torch.tensor(
-        [int.from_bytes(d) if n else -1 for n, d in zip(names, digests, strict=True)]
-    )

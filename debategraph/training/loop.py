@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -62,6 +62,7 @@ class History:
     epochs: list[Epoch] = field(default_factory=list)
     best: int = 0
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # of a head, on validation
+    notes: list[str] = field(default_factory=list)
 
 
 def shuffled_batches(items: Sequence[Item], size: int, seed: int) -> list[list[Item]]:
@@ -69,10 +70,10 @@ def shuffled_batches(items: Sequence[Item], size: int, seed: int) -> list[list[I
     return [order[start : start + size] for start in range(0, len(order), size)]
 
 
-def new_accelerator() -> Accelerator:
+def new_accelerator(**options: Any) -> Accelerator:
     # A batch without Attack edges or labels leaves some parameters unused.
     handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
-    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=handlers)
+    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=handlers, **options)
 
 
 def fit(
@@ -80,6 +81,7 @@ def fit(
     settings: TrainSettings,
     pretrained: bool = False,
     checkpoint: Checkpoint | None = None,
+    log: Callable[[Epoch], None] = lambda epoch: None,
 ) -> History:
     """Train ``task``, and leave it in eval mode with the weights of its best epoch.
 
@@ -122,6 +124,7 @@ def fit(
             )
             record.seconds = time.perf_counter() - started
             history.epochs.append(record)
+            log(record)
             rival = history.epochs[history.best].validation
             unrivalled = not rival or (epoch == 1 and not pretrained)
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):

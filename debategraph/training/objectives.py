@@ -1,8 +1,10 @@
 """Objectives: losses together with the labels that they read from a batch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -10,11 +12,15 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.graph.augment import augmented
+from debategraph.graph.augment import augmented, masked
+from debategraph.graph.schema import node_values
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
+from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.models.heads import HeadConfig
 
 GROUPINGS = ("thread", "author", "user", "label")
+LEARNED_BLOCKS = ("text", "stance", "speaker")
+MASKED_SHARE = 0.35
 
 
 @dataclass
@@ -46,6 +52,43 @@ def learned_rows(data: HeteroData) -> Tensor:
     return data["comment"].owned & ~data["comment"].placeholder
 
 
+class Encode:
+    """For one batch: ``encode(view)`` gives rows that match ``step.embeddings``.
+
+    ``encoder`` gives the whole of a view, ADUs included.
+    """
+
+    def __init__(self, encoder: DebateEncoder, data: HeteroData) -> None:
+        self.encoder, self.data, self.rows = encoder, data, learned_rows(data)
+
+    def __call__(self, view: HeteroData, block: str | None = None) -> Tensor:
+        encoding = self.encoder.encode(view)
+        return (encoding.blocks[block] if block else encoding.comment)[self.rows]
+
+    @cached_property
+    def groups(self) -> dict[str, Tensor]:
+        """``thread``, ``author`` and ``user`` as in :class:`Step`, for all the comments."""
+        data, users = self.data, node_values(self.data, "comment", "author")
+        threads = [data.thread_id[graph] for graph in data["comment"].batch.tolist()]
+        authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
+        names = {"thread": threads, "author": authors, "user": users}
+        return {key: _codes(own).to(self.rows.device) for key, own in names.items()}
+
+    @cached_property
+    def masked(self) -> tuple[Tensor, Encoding]:
+        """Some comments at random, and the batch encoded without their relations and stances."""
+        hidden = self.rows & (torch.rand_like(self.rows, dtype=torch.float) < MASKED_SHARE)
+        return hidden, self.encoder.encode(masked(self.data, hidden))
+
+
+def _codes(names: Sequence[str]) -> Tensor:
+    """A number for each name that every process agrees on; -1 for no name."""
+    digests = [hashlib.blake2b(name.encode(), digest_size=7).digest() for name in names]
+    return torch.tensor(
+        [int.from_bytes(d) if n else -1 for n, d in zip(names, digests, strict=True)]
+    )
+
+
 class Objective(nn.Module):
     """A weighted term of the loss. ``forward(step)`` is None if the step can teach it nothing."""
 
@@ -59,9 +102,7 @@ class Objective(nn.Module):
     def attach(self, head: HeadConfig) -> None:
         """Called once before training with labels, to make parameters that depend on the head."""
 
-    def prepare(
-        self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
-    ) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
         """More tensors for ``step.extra``. ``encode`` gives rows that match ``step.embeddings``."""
         return {}
 
@@ -98,6 +139,12 @@ def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | 
     return terms
 
 
+def _learned_block(block: str | None) -> str | None:
+    if block and block not in LEARNED_BLOCKS:
+        raise unknown("learned block", block, LEARNED_BLOCKS)
+    return block
+
+
 class Hierarchical(Objective):
     """:class:`~debategraph.losses.HierarchicalLoss` on threads and their authors."""
 
@@ -119,6 +166,7 @@ class Metric(Objective):
             or ``label`` for the labelled nodes of one class.
         miner: a pytorch-metric-learning miner, whose pairs become the loss's third argument.
         chunk: take the loss over runs of this many rows, if its memory grows faster than n².
+        block: the block to train, such as ``speaker``, instead of the whole vector.
     """
 
     def __init__(
@@ -128,17 +176,22 @@ class Metric(Objective):
         miner: Callable[..., Any] | None = None,
         weight: float = 1.0,
         chunk: int | None = None,
+        block: str | None = None,
     ) -> None:
         super().__init__(weight)
+        self.block, self.needs_blocks = _learned_block(block), bool(block)
         if on not in GROUPINGS:
             raise unknown("labels", on, GROUPINGS)
+        if block and on == "label":
+            raise DebateGraphError("a loss on labels trains the head's view, so it takes no block")
         self.loss, self.on, self.miner, self.chunk = loss, on, miner, chunk
         self.needs_labels = on == "label"
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
     def forward(self, step: Step) -> Tensor | None:
         labels = getattr(step, self.on)
-        vectors = step.views[-1] if self.needs_labels else step.embeddings
+        vectors = step.blocks[self.block] if self.block else step.embeddings
+        vectors = step.views[-1] if self.needs_labels else vectors
         rows = (labels >= 0).nonzero()[:, 0]
         parts = rows.tensor_split(-(-len(rows) // self.chunk) or 1) if self.chunk else [rows]
         if self.chunk and self.on == "thread":  # a run would often hold one thread, and no negative
@@ -167,15 +220,15 @@ class InfoNCE(Objective):
         temperature: float = 0.2,
         edge_drop: float = 0.3,
         feature_drop: float = 0.3,
+        block: str | None = None,
     ) -> None:
         super().__init__(weight)
+        self.block, self.needs_blocks = _learned_block(block), bool(block)
         self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
-        self.keys = [f"view {number} {self.drops}" for number in (1, 2)]
+        self.keys = [f"view {number} {self.drops} {block}" for number in (1, 2)]
 
-    def prepare(
-        self, data: HeteroData, encode: Callable[[HeteroData], Tensor]
-    ) -> dict[str, Tensor]:
-        return {key: encode(augmented(data, *self.drops)) for key in self.keys}
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        return {key: encode(augmented(data, *self.drops), self.block) for key in self.keys}
 
     def forward(self, step: Step) -> Tensor | None:
         if self.keys[0] not in step.extra or len(step.embeddings) < 2:

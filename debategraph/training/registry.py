@@ -20,7 +20,7 @@ from torch import nn
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import LABEL_LOSSES, CoralLoss
 from debategraph.models.heads import Head, HeadConfig
-from debategraph.training.block_objectives import Speakers, Stance
+from debategraph.training.block_objectives import Links, Sides, Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
     Hierarchical,
@@ -38,6 +38,8 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "sslcl": SSLCL,
     "speakers": Speakers,
     "stance": Stance,
+    "sides": Sides,
+    "links": Links,
 }
 _ALIASES = {"triplet": "tripletmargin"}
 # NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.
@@ -96,7 +98,12 @@ class HeadChoice:
         self.ordinal = self.loss.ordinal
 
     def make(
-        self, classes: Sequence[str], parts: tuple[int, ...], node: Any, others: list[Objective]
+        self,
+        classes: Sequence[str],
+        parts: tuple[int, ...],
+        node: Any,
+        others: list[Objective],
+        additive: bool = False,
     ) -> tuple[Head, list[Objective]]:
         """The head, and its objective followed by the ``others``, all attached to it."""
         name, options = self.name, dict(self.options)
@@ -107,7 +114,8 @@ class HeadChoice:
             weight = float(options.pop("weight", 1))
             own = Supervised(self.loss(len(classes), **options), weight)
         own.options = options
-        own.name, config = name, HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss)
+        own.name = name
+        config = HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss, additive=additive)
         for objective in others:
             objective.attach(config)
         return Head(config), [own, *others]
@@ -149,7 +157,9 @@ def _named(name: str, options: dict[str, Any]) -> Objective:
     _check_numbers(loss, options)
     if isinstance(loss, type) and issubclass(loss, Objective):
         return loss(**options)
-    ours: dict[str, Any] = {key: options.pop(key) for key in ("on", "chunk") if key in options}
+    ours: dict[str, Any] = {
+        key: options.pop(key) for key in ("on", "chunk", "block") if key in options
+    }
     ours.setdefault("chunk", _CHUNKS.get(loss.__name__))
     if miner := options.pop("miner", None):
         of_miner = {k[6:]: options.pop(k) for k in list(options) if k.startswith("miner_")}

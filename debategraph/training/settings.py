@@ -16,6 +16,8 @@ class TrainSettings:
         validation: the share of threads held out to choose the epoch.
         patience: epochs without a better validation loss before stopping.
         freeze: leave the encoder as it is, and train a head alone.
+        fine_tune: train the backbone too, which reads the text again at every step.
+        probe: let a linear probe predict unless validation shows the head to be clearly better.
     """
 
     epochs: int = 10
@@ -26,12 +28,16 @@ class TrainSettings:
     patience: int = 3
     seed: int = 0
     freeze: bool = False
+    fine_tune: bool = False
+    probe: bool = True
 
     def __post_init__(self) -> None:
         at_least(self, 1, "batch_size", "patience")
         at_least(self, 0, "epochs", "learning_rate", "weight_decay", "validation", "seed")
         if self.seed >= 2**32:
             raise DebateGraphError(f"seed must be below 2**32, not {self.seed}")
+        if self.freeze and self.fine_tune:
+            raise DebateGraphError("--freeze trains a head alone, so it cannot --fine-tune")
         if self.validation >= 1:
             raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
 
@@ -50,9 +56,13 @@ class Preset:
     losses: tuple[str, ...]
 
 
+LEGACY_LOSSES = ("speakers", "stance")  # for the blocks of the first release
 PRESETS = {
-    "default": Preset(EncoderSettings(blocks=True, dropout=0.5), ("speakers", "stance")),
-    "plain": Preset(EncoderSettings(), ("supcon",)),
+    "default": Preset(
+        EncoderSettings(blocks=True, weighted=True, typed=True),
+        ("speakers", "sides", "stance", "links"),
+    ),
+    "plain": Preset(EncoderSettings(weighted=True, typed=True), ("supcon",)),
     "contradebate": Preset(
         EncoderSettings(
             span_encoder="lstm-minus",

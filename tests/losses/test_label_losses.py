@@ -5,7 +5,7 @@ from math import exp, log
 import pytest
 import torch
 
-from debategraph.losses import LABEL_LOSSES, CoralLayer, OrdinalLogLoss, SSLCLLoss
+from debategraph.losses import LABEL_LOSSES, CoralLayer, InfoNCELoss, OrdinalLogLoss, SSLCLLoss
 
 C = 4
 
@@ -108,3 +108,16 @@ def test_coral_starts_with_equally_likely_classes():
     torch.testing.assert_close(
         layer.probabilities(layer(torch.zeros(1, 3))), torch.full((1, 5), 0.2)
     )
+
+
+@pytest.mark.parametrize("name", LABEL_LOSSES)
+def test_a_fraction_is_no_label(name):
+    loss = LABEL_LOSSES[name](3)
+    logits = torch.randn(2, loss.num_outputs)
+    assert loss(logits, torch.tensor([2.0, 0.0])) == loss(logits, torch.tensor([2, 0]))
+    with pytest.raises(ValueError, match=r"one is 1\.5"):
+        loss(logits, torch.tensor([1.5, 0.0]))
+
+
+def test_infonce_of_no_rows_is_zero():
+    assert InfoNCELoss()(torch.zeros(0, 4), torch.zeros(0, 4)) == 0

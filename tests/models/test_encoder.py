@@ -15,6 +15,8 @@ MIXED = dg.EncoderSettings(
     adu_paths=[("Attack", "AttackedBy"), ("PartOf", "RepliedBy", "Contains")],
     comment_paths=[("RepliedBy", "RepliesTo"), ("Contains", "Attack", "PartOf")],
     max_neighbours=2,
+    layers=2,
+    weighted=True,
 )
 VARIANTS = {name: preset.encoder for name, preset in PRESETS.items()} | {"mixed paths": MIXED}
 VARIANTS |= {conv: dg.EncoderSettings(conv=conv) for conv in ("hgt", "rgcn")}
@@ -81,9 +83,33 @@ def test_pieces_of_a_thread_give_the_whole_threads_vectors(encoder, dataset):
     assert not whole
 
 
+@pytest.mark.parametrize("conv", ["metapath", "hgt", "rgcn"])
+@pytest.mark.parametrize("blocks", [False, True])
+def test_without_adus_nothing_of_them_reaches_a_comment(dataset, gold_builder, conv, blocks):
+    settings = dg.EncoderSettings(conv=conv, adus=False, blocks=blocks)
+    encoder = dg.DebateEncoder(dataset.features, settings).eval()
+    thread = make_thread(random_parents(8, 0), relations=40)
+    bare = replace(thread, comments=[replace(c, adus=[]) for c in thread.comments], relations=[])
+    close(*(encoder(gold_builder(own))["comment"] for own in (thread, bare)))
+
+
+def test_a_deep_chain_is_read_a_bounded_number_of_times(tmp_path, building):
+    chain = make_thread(range(-1, 599), adus=0)
+    dg.build([chain], output=tmp_path / "g", settings=replace(building, miner="gold"))
+    for ancestors in (None, 8):
+        batches = ThreadBatches(dg.DebateDataset(tmp_path / "g"), 10, ancestors=ancestors)
+        owned = torch.cat([batches.load(plan)["comment"].owned for plan in batches.plan()])
+        assert owned.sum() == 600
+        assert len(owned) < 3 * 600
+
+
 def test_dicts_give_what_the_graph_gives(model, dataset):
     encoder, data = dg.DebateEncoder.from_pretrained(model), dataset[0]
-    close(encoder(data.x_dict, data.edge_index_dict), encoder(data))
+    close(encoder(data.x_dict, data.edge_index_dict, data.confidence_dict), encoder(data))
+    with pytest.warns(UserWarning, match="confidence_dict"):
+        encoder(data.x_dict, data.edge_index_dict)
+    usual = dg.DebateEncoder(dataset.features).eval()
+    close(usual(data.x_dict, data.edge_index_dict), usual(data))
     weights = encoder.encode(data).blocks["speaker_weights"]
     close(weights.sum(1), torch.ones(12))
     assert weights[0].tolist() == [1, 0, 0, 0, 0, 0]

@@ -17,18 +17,60 @@ def edge_index(edges):
     return torch.tensor(edges, dtype=torch.long).reshape(-1, 2).T
 
 
+def joined(first, second, limit, weights=None, ranks=None):
+    edges = {WRITES: first, CITES: second}
+    weights = weights or {e: torch.ones(own.shape[1]) for e, own in edges.items()}
+    ranks = torch.arange(10_001.0) if ranks is None else ranks
+    return compose([WRITES, CITES], edges, weights, dict.fromkeys(METADATA[0], ranks), limit)
+
+
 @given(pairs, pairs)
-def test_composition_is_the_join(first, second):
-    joined = compose([WRITES, CITES], {WRITES: edge_index(first), CITES: edge_index(second)}, 99)
-    expected = {(a, d) for a, b in first for c, d in second if b == c}
-    assert sorted(map(tuple, joined.T.tolist())) == sorted(expected)
+def test_composition_is_the_join_and_a_pair_weighs_as_its_best_route(first, second):
+    weights = {WRITES: torch.rand(len(first)), CITES: torch.rand(len(second))}
+    found, strengths = joined(edge_index(first), edge_index(second), 99, weights)
+    expected = {}
+    for (a, b), v in zip(first, weights[WRITES], strict=True):
+        for (c, d), w in zip(second, weights[CITES], strict=True):
+            if b == c:
+                expected[a, d] = max(expected.get((a, d), 0), float(v * w))
+    assert sorted(zip(map(tuple, found.T.tolist()), strengths.tolist(), strict=True)) == sorted(
+        expected.items()
+    )
 
 
-def test_a_hub_costs_the_cap_and_not_the_square():
+def test_a_hub_costs_the_cap_and_keeps_its_heaviest_sources():
     spokes = torch.stack([torch.arange(1, 10_001), torch.zeros(10_000, dtype=torch.long)])
-    joined = compose([WRITES, CITES], {WRITES: spokes, CITES: spokes.flip(0)}, 4)
-    assert joined.shape[1] == 40_000
-    assert joined[0].unique().tolist() == [9997, 9998, 9999, 10_000]
+    weights = dict.fromkeys((WRITES, CITES), 1.0 + (spokes[0] == 7))
+    found, _ = joined(spokes, spokes.flip(0), 4, weights)
+    assert found.shape[1] == 40_000
+    assert found[0].unique().tolist() == [7, 9998, 9999, 10_000]
+
+
+@given(pairs, pairs, st.permutations(range(7)))
+def test_the_cap_does_not_depend_on_the_numbering(first, second, order):
+    conv = MetaPathConv(3, 4, METADATA, [["writes", "cites"], ["cites"]], max_neighbours=2)
+    x = {node: torch.randn(7, 3) for node in METADATA[0]}
+    edges, order = {WRITES: edge_index(first), CITES: edge_index(second)}, torch.tensor(order)
+    moved = conv(
+        {k: v[order] for k, v in x.items()}, {e: order.argsort()[v] for e, v in edges.items()}
+    )
+    torch.testing.assert_close(moved["paper"], conv(x, edges)["paper"][order])
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+def test_each_layer_reaches_one_edge_further_unless_an_edge_weighs_nothing(layers):
+    encoder = HeteroEncoder(3, 4, METADATA, layers=layers, typed=True)
+    x = {"author": torch.randn(1, 3), "paper": torch.randn(5, 3, requires_grad=True)}
+    edges = {WRITES: edge_index([]), CITES: edge_index([(1, 0), (2, 1), (3, 2), (4, 3)])}
+    for weights, reached in (([1, 1, 1, 1.0], layers + 1), ([0.5, 0, 1, 1], 2)):
+        out = encoder(x, edges, edge_weight_dict={CITES: torch.tensor(weights)})
+        [reach] = torch.autograd.grad(out["paper"][0].sum(), x["paper"])
+        assert (reach.abs().amax(1) > 1e-9).tolist() == [i < reached for i in range(5)]
+
+
+def test_an_option_that_the_layer_lacks_is_named():
+    with pytest.warns(UserWarning, match="hgt ignores metapaths"):
+        HeteroEncoder(3, 4, METADATA, "hgt", metapaths=[["cites"]])
 
 
 def test_the_layer_follows_its_formula_on_a_graph_that_is_not_ours():

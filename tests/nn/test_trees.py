@@ -1,7 +1,9 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from debategraph.nn.sides import signed_codes
 from debategraph.nn.trees import TreeLSTM, depths, is_at_or_above
 from tests.helpers import random_parents
 
@@ -22,3 +24,14 @@ def test_ancestry_and_context_match_walking_each_path(size, seed):
         torch.testing.assert_close(context[node], plain(x[path])[0][-1])
         above = is_at_or_above(parent, depths(parent), everyone, torch.full((size,), node))
         assert everyone[above].tolist() == path
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cosine_of_signed_codes_is_the_product_along_the_walk(seed):
+    parents, evidence = random_parents(12, seed), torch.randn(12) * (torch.arange(12) > 0)
+    codes = signed_codes(torch.eye(12), evidence, torch.tensor(parents))
+    lines = [{0}]
+    for node, parent in list(enumerate(parents))[1:]:
+        lines.append(lines[parent] | {node})
+    expected = [[evidence[sorted(a ^ b)].tanh().prod() for b in lines] for a in lines]
+    torch.testing.assert_close(codes @ codes.T, torch.tensor(expected))

@@ -22,7 +22,7 @@ def write_gradients(graphs, path):
     head, objectives = HeadChoice("sslcl").make(
         "ab", encoder.part_sizes("comment"), "comment", others
     )
-    task = GraphTask(encoder, objectives, dataset, dataset, 512, head).eval()
+    task = GraphTask(encoder, objectives, dataset, dataset, dg.TrainSettings(), head).eval()
     model, gradients = accelerator.prepare(task), {}
     for plan in ([(i, 0) for i in range(5)], [(5, 0)]):  # the second leaves one process idle
         task.zero_grad()

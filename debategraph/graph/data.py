@@ -1,0 +1,41 @@
+"""The ``HeteroData`` of a thread, whose texts and token states survive PyG's tools."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from debategraph.nn.metapaths import places_in_runs
+
+_TEXTS = ("id", "author", "text", "extra")
+
+
+class Texts(list[str]):
+    """A list that a tensor can index too, as PyG's ``subgraph`` and transforms expect of it."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, Tensor) or not index.dim():
+            return super().__getitem__(index)
+        return Texts(self[i] for i in torch.arange(len(self))[index.cpu()].tolist())
+
+
+class DebateGraph(HeteroData):
+    def with_texts(self) -> Self:
+        for store in self.node_stores:
+            store.update({key: Texts(store[key]) for key in _TEXTS if key in store})
+        return self
+
+    def apply(self, func: Callable[..., Any], *args: str) -> Self:
+        """Behind ``clone`` and ``to``; PyG's own leaves plain lists."""
+        super().apply(func, *args)
+        return self.with_texts()
+
+    def subgraph(self, subset_dict: Mapping[str, Tensor]) -> Self:
+        part: Self = super().subgraph(subset_dict)
+        if "tokens" in self.stores[0] and "comment" in subset_dict:
+            counts, kept = self["comment"].token_count, part["comment"].token_count
+            starts = (counts.cumsum(0) - counts)[subset_dict["comment"]]
+            part.tokens = self.tokens[starts.repeat_interleave(kept) + places_in_runs(kept)]
+        return part

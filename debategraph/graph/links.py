@@ -1,0 +1,69 @@
+"""Link prediction as a labelling of pairs of ADUs: Attack, none or Support."""
+
+import zlib
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from debategraph.graph.augment import without_relations, without_stances
+from debategraph.graph.schema import (
+    ATTACK,
+    PAIR,
+    RELATIONS,
+    adu_owners,
+    comment_parents,
+    relation_ends,
+)
+from debategraph.nn.metapaths import places_in_runs
+
+LINK_CLASSES = ("Attack", "none", "Support")
+HELD_OUT = 0.3
+REACH = 64  # ADUs around a source in its own comment, and from the start of its parent
+
+
+def unlinked_pairs(data: HeteroData) -> Tensor:
+    """``[2, e]``: from each ADU to those of its comment and its parent that it has no relation to."""
+    owner = adu_owners(data)
+    count = owner.bincount(minlength=data["comment"].num_nodes)
+    ends, number = count.cumsum(0), torch.arange(len(owner))
+    pairs = []
+    for comment, earliest in (
+        (owner, number - REACH // 2),
+        (comment_parents(data)[owner], 0 * number),
+    ):
+        first = (ends - count)[comment].maximum(earliest)
+        lengths = (ends[comment] - first).clamp(max=REACH) * (comment >= 0)
+        source = torch.repeat_interleave(lengths)
+        pairs.append(torch.stack([source, first[source] + places_in_runs(lengths)]))
+    (source, target), (start, end) = torch.cat(pairs, dim=1), relation_ends(data)
+    linked = torch.isin(source * len(owner) + target, start * len(owner) + end)
+    return torch.stack([source, target])[:, ~linked & (source != target)]
+
+
+def with_candidates(data: HeteroData) -> HeteroData:
+    data[PAIR].edge_index = unlinked_pairs(data)
+    return data
+
+
+def with_held_out_links(data: HeteroData) -> HeteroData:
+    """Moves some relations, always the same, from the graph to its labelled pairs.
+
+    Each comes with an unlinked pair from the same ADU into the same comment, if there is one.
+    """
+    random = torch.Generator().manual_seed(zlib.crc32(data.thread_id.encode()))
+    held = [torch.rand(data[e].num_edges, generator=random) < HELD_OUT for e in RELATIONS]
+    hidden, owner, comments = torch.cat(held), adu_owners(data), data["comment"].num_nodes
+    links, others = relation_ends(data)[:, hidden], unlinked_pairs(data)
+    others = others[:, torch.randperm(others.shape[1], generator=random)]
+    keys, wanted = (source * comments + owner[target] for source, target in (others, links))
+    chosen = dict(zip(keys.tolist(), range(len(keys)), strict=True))
+    others = others[:, [chosen[key] for key in wanted.unique().tolist() if key in chosen]]
+    replies = owner[links[0, owner[links[0]] != owner[links[1]]]]
+    view = without_stances(
+        without_relations(data, held), torch.isin(torch.arange(comments), replies)
+    )
+    kinds = 2 * (hidden.nonzero()[:, 0] >= data[ATTACK].num_edges)
+    view[PAIR].edge_index = torch.cat([links, others], dim=1)
+    view[PAIR].y = torch.cat([kinds, torch.ones_like(others[0])])
+    return view

@@ -1,0 +1,130 @@
+"""What a head reads of the things that it labels: comments, ADUs, relations, links or threads."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+from torch_geometric.data import HeteroData
+from torch_geometric.utils import scatter
+
+from debategraph.graph.features import Features
+from debategraph.graph.schema import ATTACK, PAIR, RELATIONS, relation_ends
+from debategraph.models.encoder import Encoding
+
+WHOLE_THREADS = ("edge", "link", "thread")  # a piece of a thread cannot answer for these
+
+
+@dataclass
+class Items:
+    """Those of one ``kind`` in an encoded batch."""
+
+    kind: str
+    data: HeteroData
+    encoding: Encoding
+
+    @property
+    def ends(self) -> Tensor:
+        return self.data[PAIR].edge_index if self.kind == "link" else relation_ends(self.data)
+
+    @property
+    def owned(self) -> Tensor:
+        """Those that this batch answers for; a large thread's ancestors recur in several."""
+        owned = self.data["comment"].owned
+        if self.kind == "comment":
+            return owned
+        if self.kind == "adu":
+            return owned[self.encoding.owner]
+        count = len(self.data.thread_id) if self.kind == "thread" else self.ends.shape[1]
+        return owned.all().expand(count)
+
+    @property
+    def labels(self) -> Tensor:
+        """-1 where there is none, or where another batch answers for it."""
+        keys = {"edge": RELATIONS, "link": [PAIR], "thread": []}.get(self.kind, [self.kind])
+        stores, owned = [self.data[key] for key in keys] or self.data.stores[:1], self.owned
+        if "y" not in stores[0]:
+            return torch.full(owned.shape, -1, device=owned.device)
+        return torch.cat([store.y for store in stores]).masked_fill(~owned, -1)
+
+    @property
+    def additive(self) -> bool:
+        """Whether the ``parts`` add up to the vector that ``embed`` writes, so that labels shape that."""
+        return bool(self.encoding.views) and self.kind in ("comment", "thread")
+
+    def parts(self) -> list[Tensor]:
+        """The text, argument-graph and context parts."""
+        encoding = self.encoding
+        if self.kind in ("comment", "thread"):
+            parts = encoding.parts
+            if self.additive:
+                text, argued = encoding.views
+                parts = [text, argued - text, encoding.comment - argued]
+            return parts if self.kind == "comment" else list(map(self._means, parts))
+        text = torch.cat([encoding.spans["adu"], *[encoding.adu] * bool(encoding.views)], dim=1)
+        parts = [text, encoding.nodes["adu"], encoding.context[encoding.owner]]
+        if self.kind == "adu":
+            return parts
+        source, target = self.ends
+        text, *others = (torch.cat([p[source], p[target], p[source] * p[target]], 1) for p in parts)
+        return [torch.cat([text, self._pair_cues()], dim=1), *others]
+
+    def groups(self, features: Features, vectors: bool) -> dict[str, Tensor]:
+        """What a linear probe reads, by name. Only the encoder's ``vectors`` depend on its weights."""
+        encoding, inputs = self.encoding, self.encoding.inputs
+        parts, graph = inputs.parts, inputs.graph
+        depth, found = (
+            graph.depth[:, None].to(parts.info),
+            {"text": parts.summary[:, : features.dim]},
+        )
+        found |= {"reading": parts.summary[:, features.dim :], "counts": inputs.counts}
+        found |= {"habits": parts.habits, "extra": inputs.extra["comment"]}
+        found["place"] = torch.cat([depth.log1p(), depth % 2, depth == 0, depth == 1], dim=1)
+        columns: dict[str, list[int]] = defaultdict(list)
+        for column, name in enumerate(features.info):
+            columns[f"{name.partition('.')[0]} scores"].append(column)
+        found |= {name: parts.info[:, own] for name, own in columns.items()}
+        if self.kind == "comment":
+            above = torch.cat([parts.summary, parts.info, inputs.counts], dim=1)
+            found["parent"] = above[graph.parent] * (graph.parent >= 0)[:, None]
+        if self.kind in ("comment", "thread"):
+            found |= {"vector": encoding.comment} if vectors else {}
+            return found if self.kind == "comment" else self._of_threads(found)
+        degrees = [
+            e[1].bincount(minlength=len(graph.owner))
+            for k, e in graph.edges.items()
+            if k[2] == "adu"
+        ]
+        own = {
+            "text": parts.adu_mean,
+            "counts": torch.stack([parts.is_premise, parts.is_title, *degrees], dim=1).log1p(),
+            "extra": inputs.extra["adu"],
+        } | ({"vector": encoding.adu} if vectors else {})
+        around = {f"comment's {name}": x[graph.owner] for name, x in found.items()}
+        if self.kind == "adu":
+            return own | around
+        source, target = self.ends
+        both = {name: torch.cat([x[source], x[target]], dim=1) for name, x in own.items()}
+        return both | {name: x[source] for name, x in around.items()} | {"pair": self._pair_cues()}
+
+    def _of_threads(self, found: dict[str, Tensor]) -> dict[str, Tensor]:
+        starts = self.data["comment"].ptr
+        post = {"post": found["text"][starts[:-1]], "size": starts.diff().log()[:, None]}
+        return {name: self._means(x) for name, x in found.items()} | post
+
+    def _means(self, x: Tensor) -> Tensor:
+        node = self.data["comment"]
+        real = ~node.placeholder
+        return scatter(x[real], node.batch[real], dim_size=len(self.data.thread_id), reduce="mean")
+
+    def _pair_cues(self) -> Tensor:
+        (source, target), owner = self.ends, self.encoding.owner
+        meaning, inner = self.encoding.inputs.parts.adu_mean, owner[source] == owner[target]
+        step = (target - source) * inner
+        cues = [5 * cosine_similarity(meaning[source], meaning[target]), inner, step > 0]
+        cues += [step.abs() == 1, step.abs().log1p()]
+        if self.kind == "edge":
+            attacks = torch.arange(len(source), device=source.device) < self.data[ATTACK].num_edges
+            cues += [attacks, torch.cat([self.data[e].confidence for e in RELATIONS])]
+        return torch.stack(cues, dim=1).to(meaning)

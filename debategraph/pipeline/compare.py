@@ -1,0 +1,166 @@
+"""Named models on one labelled dataset: the same splits, several seeds, and the baselines."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+import torch
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.evaluation.metrics import classification_metrics
+from debategraph.formats.results import TABLE_SUFFIXES, write_tables
+from debategraph.graph.dataset import DebateDataset, as_dataset
+from debategraph.graph.labelling import NodeLabels, label_nodes
+from debategraph.graph.settings import LabelSettings
+from debategraph.models.encoder import DebateEncoder
+from debategraph.models.folders import ModelConfig, model_folder
+from debategraph.models.heads import Head
+from debategraph.models.settings import EncoderSettings
+from debategraph.outputs import staged_file
+from debategraph.pipeline.predict import predict_nodes
+from debategraph.pipeline.probing import MOST_LABELS, Sample
+from debategraph.pipeline.train import train
+from debategraph.settings import updated
+from debategraph.splits import split_by_hash
+from debategraph.training.registry import HeadChoice, make_objective, parse_spec
+from debategraph.training.settings import PRESETS, TrainSettings
+from debategraph.training.start import with_extras
+from debategraph.training.tracking import Tracker, tracking
+
+SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
+_SPELLINGS = {"training": "train", "dev": "validation", "val": "validation", "valid": "validation"}
+PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}
+Row = dict[str, Any]
+
+
+def compare(
+    *graphs: str | Path | DebateDataset,
+    labels: LabelSettings,
+    models: Sequence[str] = ("bundled",),
+    seeds: int = 3,
+    settings: TrainSettings | None = None,
+    output: str | Path | None = None,
+    overwrite: bool = False,
+    trackers: Sequence[Tracker] = (),
+) -> pa.Table:
+    """Train each model once for each seed, and score it on the test threads. A row for each run.
+
+    The splits are the labels' ``split`` column, or else fixed by a hash of the threads or groups.
+
+    Args:
+        models: ``NAME:key=value,...``. A name is a preset, ``bundled``, or a saved model; a key is
+            ``head``, ``loss``, or a field of ``EncoderSettings`` or ``TrainSettings``.
+    """
+    if seeds < 1 or not models:
+        raise DebateGraphError("compare needs at least one model and one seed")
+    recipes = {
+        name: _recipe(name, replace(settings or TrainSettings(), probe=False)) for name in models
+    }
+    ordinal = any(HeadChoice(recipe["head"]).ordinal for recipe in recipes.values())
+    known = label_nodes(dataset := as_dataset(*graphs), labels, ordinal)
+    splits, rows = _splits(dataset, known), list[Row]()
+    staged = (
+        staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
+    )
+    with staged as stage, tracking(trackers, Path(output or "compare")) as tracked:
+        for row in _runs(recipes, seeds, known, *splits):
+            name, seed, *metrics = row.items()
+            tracked.log({name[1]: dict(metrics)}, seed[1] or 0)
+            rows.append(row)
+        table = pa.Table.from_pylist(rows)
+        if stage:
+            write_tables([table], stage)
+    return table
+
+
+def _runs(
+    recipes: dict[str, dict[str, Any]], seeds: int, labels: NodeLabels, *splits: DebateDataset
+) -> Iterator[Row]:
+    training, validation, test = splits
+    for name, recipe in recipes.items():
+        for seed in range(first := recipe["settings"].seed, first + seeds):
+            with TemporaryDirectory() as folder:
+                own = recipe | {"settings": replace(recipe["settings"], seed=seed)}
+                train(training, held_out=validation, labels=labels, output=folder, **own)
+                encoder, head = DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
+            tested = test.suited_to(encoder.features, "the test graphs").with_transform(labels)
+            found = [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(tested, encoder, head)]
+            probabilities, truth = map(torch.cat, zip(*found, strict=True))
+            yield _row(name, seed, truth, head.choose(probabilities))
+    reading = DebateEncoder(test.features, with_extras(EncoderSettings(), test))
+    seen, unseen = (
+        Sample.of(part.with_transform(labels), reading, labels.node, most=most)
+        for part, most in ((training.joined(validation), MOST_LABELS), (test, None))
+    )
+    for name, groups in PROBES.items():
+        yield _row(
+            name,
+            None,
+            unseen.labels,
+            unseen.probed(seen.probe(len(labels.classes.names), *groups), *groups).argmax(1),
+        )
+    yield _row(
+        "commonest label", None, unseen.labels, seen.labels.mode()[0].expand(len(unseen.labels))
+    )
+
+
+def _row(name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor) -> Row:
+    return {"model": name, "seed": seed} | classification_metrics(truth, guess)
+
+
+def _recipe(spec: str, settings: TrainSettings) -> dict[str, Any]:
+    """Arguments of ``train``, checked now so that a typo does not wait for the models before it."""
+    options = parse_spec(spec)
+    name, head, loss = (
+        options.pop("name"),
+        str(options.pop("head", "ce")),
+        options.pop("loss", None),
+    )
+    shape = {f.name: options.pop(f.name) for f in fields(EncoderSettings) if f.name in options}
+    losses = str(loss).split("+") if loss else []
+    for own in losses:
+        make_objective(own)
+    recipe = {"head": head, "losses": losses, "settings": updated(settings, options)}
+    if name in PRESETS:
+        return recipe | {"encoder": updated(PRESETS[name].encoder, shape)}
+    if not (folder := model_folder(name)).exists():
+        raise unknown("model", name, [*PRESETS, "bundled", "a folder written by train"])
+    ModelConfig.read(folder)
+    if shape:
+        raise DebateGraphError(
+            f"{name} brings its own architecture; set {', '.join(shape)} on a preset"
+        )
+    return recipe | {"init": name}
+
+
+def _splits(dataset: DebateDataset, labels: NodeLabels) -> list[DebateDataset]:
+    ids = dataset.thread_ids
+    members = [i for i, name in enumerate(ids) if name in labels.by_thread]
+    groups = [labels.groups.get(ids[i], ids[i]) for i in members]
+    parts = split_by_hash(groups, list(SHARES.values()))
+    if labels.splits:
+        named = [_split_of(ids[i], labels) for i in members]
+        parts = [[k for k, own in enumerate(named) if own == name] for name in SHARES]
+    if not (parts[0] and parts[2]):
+        raise DebateGraphError(
+            f"labels in {len(members)} threads leave none for {'testing' if parts[0] else 'training'}"
+        )
+    return [dataset.subset([members[k] for k in part]) for part in parts]
+
+
+def _split_of(thread: str, labels: NodeLabels) -> str:
+    found = set()
+    for label in labels.splits.get(thread, ()):
+        name = (label.split or "").strip().lower()
+        found.add(name := _SPELLINGS.get(name, name))
+        if name not in SHARES:
+            raise DebateGraphError(f"{label.place}: {unknown('split', name, SHARES)}")
+        if len(found) > 1:
+            raise DebateGraphError(f"{label.place}: thread {thread} is in another split too")
+    if not found:
+        raise DebateGraphError(f"the labels of thread {thread} name no split, but others do")
+    return found.pop()

@@ -1,0 +1,58 @@
+"""The linear probe that a head has to beat. It finds by itself which groups of columns matter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+from debategraph.nn.standardise import Standardise
+
+EVIDENCE_ROWS, EVIDENCE_AXES, EVIDENCE_STEPS = 3000, 128, 25
+ABSENT = -20.0  # the logit of a class that no label has
+
+
+def fit_probe(groups: Sequence[Tensor], labels: Tensor, classes: int) -> nn.Linear:
+    """Logistic regression on the groups side by side, with a ridge penalty for each group.
+
+    With a hundred labels, one penalty for all would drown three telling columns among a thousand.
+    """
+    x, scale = torch.cat(list(groups), dim=1), Standardise(sum(g.shape[1] for g in groups))
+    layer = nn.Linear(x.shape[1], classes).requires_grad_(False)
+    layer.weight.zero_()
+    layer.bias.fill_(ABSENT)[present := labels.unique()] = 0
+    if len(present) < 2:
+        return layer
+    scale.fit(x)
+    x, sizes = scale(x), [group.shape[1] for group in groups]
+    rows = slice(None, None, -(-len(x) // EVIDENCE_ROWS))
+    ridges = _ridges(x[rows].split(sizes, dim=1), one_hot(labels)[rows][:, present])
+    # Near even odds, the log-loss curves 1 / classes as much as the squared error does.
+    gain = (len(present) / ridges).sqrt().repeat_interleave(torch.tensor(sizes)).float()
+    fit = LogisticRegression(max_iter=200, tol=1e-3).fit((x * gain).numpy(), labels.numpy())
+    weight = torch.as_tensor(fit.coef_).float() * gain / scale.std
+    bias = torch.as_tensor(fit.intercept_).float() - weight @ scale.mean
+    scored = present[-len(weight) :]  # of two classes, only the second has a logit
+    layer.weight[scored], layer.bias[scored] = weight, bias
+    return layer
+
+
+def _ridges(groups: Sequence[Tensor], flags: Tensor) -> Tensor:
+    """Each group's penalty that makes a linear model of the flags likeliest (MacKay 1992)."""
+    axes = [torch.linalg.svd(own.double(), full_matrices=False) for own in groups]
+    parts = [(u * spread)[:, :EVIDENCE_AXES] for u, spread, _ in axes]
+    member = torch.block_diag(*(torch.ones(1, part.shape[1]) for part in parts)).double()
+    x, y = torch.cat(parts, dim=1), flags - flags.double().mean(0)
+    gram, moments, classes = x.T @ x, x.T @ y, y.shape[1]
+    ridges = 30.0 * torch.tensor([max(own.shape[1], 1) for own in groups]).double()
+    for _ in range(EVIDENCE_STEPS):
+        penalty = ridges @ member
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram + penalty.diag()))
+        weights, used = inverse @ moments, 1 - penalty * inverse.diag()
+        noise = (y - x @ weights).square().sum() / classes / (len(y) - 1 - used.sum()).clamp(min=1)
+        noise = noise.clamp(min=0.02 * y.var())
+        sizes = member @ weights.square().sum(1)
+        ridges = (noise * classes * (member @ used) / sizes).nan_to_num(np.inf).clamp(0.1, 1e8)
+    return ridges

@@ -1,0 +1,154 @@
+"""What a researcher brings: modules, features, edge types, a backbone to train, a tracker."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from accelerate.tracking import GeneralTracker
+from safetensors.torch import load_file
+from torch_geometric.nn import HeteroConv, SAGEConv
+from torch_geometric.nn.aggr import SoftmaxAggregation
+
+import debategraph as dg
+from debategraph.graph.schema import EDGE_TYPES
+from debategraph.reader import hub
+from debategraph.training.settings import PRESETS
+
+QUICK = dg.TrainSettings(epochs=2, validation=0)
+FOLLOWS = ("comment", "Follows", "comment")
+
+
+def own_modules():
+    conv = HeteroConv({e: SAGEConv((-1, -1), 64) for e in EDGE_TYPES})
+    return {"conv": conv, "pool": SoftmaxAggregation(learn=True)}
+
+
+class Anchored(dg.Objective):
+    def __init__(self):
+        super().__init__()
+        self.anchor = torch.nn.Parameter(torch.zeros(()))
+
+    def forward(self, step):
+        return (step.embeddings - 1 - self.anchor).square().mean()
+
+
+def test_own_modules_train_save_and_load(tmp_path, dataset):
+    encoder = dg.DebateEncoder(dataset.features, PRESETS["default"].encoder, **own_modules())
+    dg.train(
+        dataset,
+        encoder=encoder,
+        losses=[first := Anchored()],
+        output=tmp_path / "m",
+        settings=QUICK,
+    )
+    assert encoder.pools.adus.t != 1
+    loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m", **own_modules())
+    dg.embed(dataset[:1], model=loaded, output=tmp_path / "e.npy")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "e.npy"), encoder(dataset[0])["comment"].detach(), atol=1e-5
+    )
+    with pytest.raises(dg.DebateGraphError, match=r"conv=HeteroConv\(...\), pool=SoftmaxAgg"):
+        dg.embed(dataset, model=tmp_path / "m", output=tmp_path / "f.npy")
+    assert load_file(tmp_path / "m/objectives.safetensors") == {"Anchored/anchor": first.anchor}
+
+
+def test_an_objective_goes_on_from_its_saved_weights(tmp_path, dataset):
+    dg.train(dataset, losses=[first := Anchored()], output=tmp_path / "a", settings=QUICK)
+    none = dg.TrainSettings(epochs=0)
+    dg.train(
+        dataset,
+        losses=[second := Anchored()],
+        init=tmp_path / "a",
+        output=tmp_path / "b",
+        settings=none,
+    )
+    assert second.anchor == first.anchor != 0
+
+
+def extended(data, score=None, follows=True):
+    node = data["comment"]
+    node.x = torch.cat(
+        [
+            node.x,
+            node.score.nan_to_num().float()[:, None]
+            if score is None
+            else score + 0 * node.x[:, :1],
+        ],
+        1,
+    )
+    data[FOLLOWS].edge_index = torch.tensor([[0], [2]])[:, :follows]
+    return data
+
+
+def test_a_feature_and_an_edge_type_of_ones_own(tmp_path, graphs, dataset):
+    dg.train(dg.DebateDataset(graphs, transform=extended), output=tmp_path / "m", settings=QUICK)
+    encoder = dg.DebateEncoder.from_pretrained(tmp_path / "m")
+    usual, scored, unlinked = (
+        encoder(extended(dataset[0], *change))["comment"] for change in ((0,), (9,), (0, False))
+    )
+    assert (usual - scored).abs().amax(1).min() > 1e-3
+    assert ((usual - unlinked).abs().amax(1) > 1e-5).nonzero().tolist() == [[2]]
+
+
+def test_what_an_encoder_was_not_told_of_is_named(dataset):
+    encoder, data = dg.DebateEncoder(dataset.features), dataset[0]
+    data[FOLLOWS].edge_index = torch.tensor([[0], [2]])
+    with pytest.warns(UserWarning, match="Follows.*extra_edges"):
+        encoder(data)
+    with pytest.warns(UserWarning), pytest.raises(dg.DebateGraphError, match="extra_features"):
+        encoder(extended(data))
+
+
+@pytest.mark.parametrize("preset", ["plain", "contradebate"])
+def test_the_backbone_trains_and_saves_with_the_encoder(tmp_path, dataset, preset):
+    settings = dg.TrainSettings(epochs=1, validation=0, fine_tune=True)
+    encoder = dg.DebateEncoder(dataset.features, PRESETS[preset].encoder).eval()
+    stored = encoder(dataset[0])
+    torch.testing.assert_close(encoder.attach_backbone()(dataset[0]), stored, atol=1e-4, rtol=0)
+    dg.train(dataset[:2], encoder=encoder, output=tmp_path / "m", settings=settings)
+    loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m")
+    torch.testing.assert_close(loaded(dataset[0]), encoder(dataset[0]))
+    assert (loaded.read(dataset[0])["adu"].x - dataset[0]["adu"].x).abs().max() > 1e-4
+
+
+def test_the_bundled_reader_trains_in_a_copy(sample_threads):
+    data = dg.GraphBuilder(precision="full")(sample_threads[0])
+    encoder = dg.DebateEncoder.from_pretrained().attach_backbone()
+    torch.testing.assert_close(encoder.read(data).x_dict, data.x_dict, atol=1e-4, rtol=0)
+    encoder(data)["comment"][:, 0].sum().backward()
+    assert all(
+        p.grad.any() for name, p in encoder.backbone.model.tunable().items() if "dense" in name
+    )
+    torch.optim.SGD(encoder.parameters(), 1.0).step()
+    assert dg.GraphBuilder(precision="full")(sample_threads[0])["adu"].x.equal(data["adu"].x)
+
+
+def test_a_model_by_its_hub_name(tmp_path, model, dataset, monkeypatch):
+    def download(name, allow_patterns, **_):
+        assert name == "someone/debates"
+        for path in (path for pattern in allow_patterns for path in model.glob(pattern)):
+            shutil.copy(path, tmp_path)
+        return tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    fetched, local = (dg.DebateEncoder.from_pretrained(name) for name in ("someone/debates", model))
+    torch.testing.assert_close(fetched(dataset[0]), local(dataset[0]))
+    monkeypatch.chdir(tmp_path.parent)
+    with pytest.raises(dg.DebateGraphError, match="no such folder"):
+        dg.DebateEncoder.from_pretrained(f"{tmp_path.name}/typo")
+
+
+def test_metrics_reach_a_tracker(tmp_path, dataset):
+    logged = {}
+
+    class Listener(GeneralTracker):
+        name, requires_logging_directory, tracker = "listener", False, None
+
+        def log(self, values, step):
+            logged[step] = values
+
+    history = dg.train(dataset, output=tmp_path / "m", settings=QUICK, trackers=[Listener()])
+    assert logged[2]["train/speakers"] == history.epochs[2].train["speakers"]
+    with pytest.raises(dg.DebateGraphError, match="'nope' is not installed"):
+        dg.train(dataset, output=tmp_path / "n", trackers=["nope"])

@@ -1,0 +1,231 @@
+"""Heads on edges, threads and links; the probe that guards a head; and compare."""
+
+import random
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+
+import debategraph as dg
+from debategraph.cli import app
+from debategraph.graph.links import unlinked_pairs, with_held_out_links
+from debategraph.graph.schema import PAIR, adu_owners, relation_ends
+from debategraph.training.probe import fit_probe
+from tests.helpers import make_thread
+
+FIT = dg.TrainSettings(epochs=8, validation=0, learning_rate=5e-3)
+
+
+@pytest.fixture(scope="module")
+def threads():
+    """Chains in which each first ADU attacks its parent's, and each second supports its own first."""
+    made = [make_thread(range(-1, 2 + i % 2 * 3), i, f"t{i}x", adus=3) for i in range(24)]
+    for thread in made:
+        for i in range(len(thread.comments)):
+            thread.relations.append(dg.Relation((i, 1), (i, 0), "Support"))
+            thread.relations += [dg.Relation((i, 0), (i - 1, 0), "Attack")] * bool(i)
+    return made
+
+
+@pytest.fixture(scope="module")
+def chains(tmp_path_factory, building, threads):
+    folder = tmp_path_factory.mktemp("chains")
+    dg.build(
+        threads, output=folder, settings=replace(building, miner="gold", span_encoder="pooled")
+    )
+    return dg.DebateDataset(folder)
+
+
+def saved(path, rows, *columns):
+    pd.DataFrame(rows, columns=columns).to_csv(path / "labels.csv", index=False)
+    return path / "labels.csv"
+
+
+def predicted(tmp_path, chains, labels, settings=FIT, **options):
+    history = dg.train(chains, output=tmp_path / "m", labels=labels, settings=settings, **options)
+    result = dg.predict(chains, model=tmp_path / "m", output=tmp_path / "p.csv", labels=labels)
+    return history, result.metrics["model"]["macro_f1"], pd.read_csv(tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize("options", [{"head": "sslcl"}, {"head": "oll", "preset": "default"}])
+def test_labelled_edges(tmp_path, chains, threads, options):
+    rows = [
+        (*(f"{t.comments[i].id}:{k}" for i, k in (r.source, r.target)), int(r.source[0] < 2))
+        for t in threads
+        for r in t.relations
+    ]
+    labels = dg.LabelSettings(
+        saved(tmp_path, rows[::2], "Source ID", "target_id", "label"), node="edge"
+    )
+    table = predicted(tmp_path, chains, labels, **options)[2]
+    found = set(table[["source_id", "target_id", "label"]].itertuples(index=False, name=None))
+    assert len(table) == len(rows)
+    assert len(found & set(rows)) > 0.85 * len(rows)
+
+
+def test_an_edge_that_is_not_there(tmp_path, chains):
+    labels = dg.LabelSettings(
+        saved(tmp_path, [("t0x0:0", "t0x0:1", 1)], "source", "target", "label"), node="edge"
+    )
+    with pytest.raises(dg.DebateGraphError, match="line 2: the graphs have no relation from"):
+        dg.train(chains, output=tmp_path / "m", labels=labels)
+
+
+@pytest.mark.parametrize("settings", [replace(FIT, batch_size=4), dg.TrainSettings(epochs=1)])
+def test_labelled_threads(tmp_path, chains, threads, settings):
+    rows = [(f"t3_{t.id}", len(t.comments)) for t in threads]
+    labels = dg.LabelSettings(saved(tmp_path, rows, "thread_id", "size"), node="thread")
+    table = predicted(tmp_path, chains, labels, settings, preset="default")[2]
+    assert dict(zip("t3_" + table["id"], table["label"], strict=True)) == dict(rows)
+
+
+def test_held_out_links_leave_the_graph_and_the_others_were_never_in_it(chains):
+    def pairs(index):
+        return set(map(tuple, index.T.tolist()))
+
+    data = chains[1]
+    view, every = with_held_out_links(data), pairs(relation_ends(data))
+    held = [pairs(view[PAIR].edge_index[:, view[PAIR].y == y]) for y in range(3)]
+    assert all(held) and held[1].isdisjoint(every)
+    for kind, own in (("Attack", held[0]), ("Support", held[2])):
+        assert pairs(view[kind].edge_index) == pairs(data[kind].edge_index) - own
+        assert pairs(view[f"{kind}edBy"].edge_index.flip(0)) == pairs(view[kind].edge_index)
+    owner = adu_owners(data).tolist()
+    near = {
+        (a, b)
+        for a, i in enumerate(owner)
+        for b, j in enumerate(owner)
+        if a != b and i - j in (0, 1)
+    }
+    assert pairs(unlinked_pairs(data)) == near - every
+
+
+def test_link_prediction(tmp_path, chains):
+    assert predicted(tmp_path, chains, dg.LabelSettings("links"), head="oll")[1] > 0.7
+    result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
+    assert result.rows == unlinked_pairs(chains[0]).shape[1]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_probe_finds_three_columns_among_a_thousand(classes):
+    y = torch.arange(1060) % classes
+    groups = [
+        torch.randn(1060, 500),
+        torch.zeros(1060, 0),
+        3 * torch.eye(3)[y] + torch.randn(1060, 3),
+        torch.randn(1060, 500),
+    ]
+    probe = fit_probe([own[:60] for own in groups], y[:60], 4)
+    assert (probe(torch.cat(groups, 1)).argmax(1) == y)[60:].float().mean() > 0.93
+
+
+@pytest.fixture
+def depths(tmp_path, threads):
+    rows = [
+        (c.id, min(i, 2), ["test", "Dev", "train", "train"][k // 2 % 4])
+        for k, t in enumerate(threads)
+        for i, c in enumerate(t.comments)
+    ]
+    return dg.LabelSettings(saved(tmp_path, rows, "id", "label", "split"))
+
+
+@pytest.mark.parametrize("head", ["oll", "coral"])
+def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, depths, head):
+    history, f1, _ = predicted(
+        tmp_path, chains, depths, dg.TrainSettings(epochs=0, validation=0.4), head=head
+    )
+    assert f1 > 0.95 and history.metrics["trained head alone"]["macro_f1"] < 0.6
+    assert history.notes[0].startswith("A linear probe predicts")
+
+
+def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
+    """Only the encoder sees two steps up."""
+    rng = random.Random(0)
+    marks = {t.id: rng.random() < 0.5 for t in threads}
+
+    def marked(data):
+        x = data["comment"].x
+        data["comment"].x = torch.cat(
+            [0 * x, (data["comment"].depth[:, None] == 0) * marks[data.thread_id]], 1
+        )
+        data["adu"].x = 0 * data["adu"].x
+        return data
+
+    rows = [(c.id, int(marks[t.id])) for t in threads for c in t.comments[2:]]
+    labels, settings = (
+        dg.LabelSettings(saved(tmp_path, rows, "id", "label")),
+        replace(FIT, validation=0.55, epochs=12, patience=12),
+    )
+    history, f1, _ = predicted(tmp_path, chains.with_transform(marked), labels, settings)
+    assert f1 > 0.9 and not history.notes[0].startswith("A linear probe")
+
+
+def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):
+    labels = dg.LabelSettings(saved(tmp_path, [("t0x1", "a")], "id", "label"), ("a", "b"))
+    history = predicted(tmp_path, chains, labels, dg.TrainSettings(epochs=1))[0]
+    assert history.notes[-1].startswith("Warning: the head predicts 'a' for everything")
+    assert "predicts 'a' for everything" in capsys.readouterr().err
+
+
+def test_labels_shape_the_vectors_that_embed_writes(tmp_path, chains, threads):
+    rng = random.Random(0)
+    rows = [(c.id, rng.randrange(2)) for t in threads for c in t.comments]
+    labels, truth = (
+        dg.LabelSettings(saved(tmp_path, rows, "id", "label")),
+        torch.tensor([y for _, y in rows]),
+    )
+    agreeing = []
+    for name, epochs in (("before", 0), ("after", 12)):
+        dg.train(
+            chains,
+            output=tmp_path / name,
+            labels=labels,
+            preset="default",
+            settings=replace(FIT, epochs=epochs),
+        )
+        z = torch.cat(
+            [dg.DebateEncoder.from_pretrained(tmp_path / name)(data)["comment"] for data in chains]
+        )
+        agreeing.append((z[truth == 0].mean(0) - z[truth == 1].mean(0)).norm())
+    assert agreeing[1] > 2 * agreeing[0]
+
+
+def test_compare(tmp_path, chains, depths, capsys):
+    models = ["--model", "plain:head=oll,learning_rate=5e-3", "--model", "plain:epochs=0,conv=hgt"]
+    folder = str(chains._entries[0].shard.parents[1])
+    command = [
+        "compare",
+        folder,
+        "--labels",
+        str(depths.source),
+        *models,
+        "--seeds",
+        "2",
+        "--epochs",
+        "6",
+    ]
+    app([*command, "-o", str(tmp_path / "runs.csv")], standalone_mode=False)
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    f1 = runs.groupby("model", sort=False)["macro_f1"].mean()
+    assert runs["seed"].dropna().tolist() == [0, 1, 0, 1]
+    assert f1[models[1]] > 0.8 > f1[models[3]]
+    assert f1["probe on all inputs"] > 0.9 > f1["probe on text"]
+    assert runs["accuracy"].iloc[-1] == pytest.approx(15 / 27)  # the test threads, and no others
+    assert f"{f1[models[1]]:.3f} ±" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("model", "split", "message"),
+    [
+        ("plian", "test", "choose from plain"),
+        ("plain:hiden=3", "test", "unknown setting 'hiden'"),
+        ("bundled:hidden=3", "test", "brings its own architecture"),
+        ("plain", "tset", "line 3: unknown split 'tset'"),
+        ("plain", "", "name no split"),
+    ],
+)
+def test_compare_refuses_before_it_trains(tmp_path, chains, model, split, message):
+    labels = saved(tmp_path, [("t0x1", "a", "train"), ("t1x1", "b", split)], "id", "label", "split")
+    with pytest.raises(dg.DebateGraphError, match=message):
+        dg.compare(chains, labels=dg.LabelSettings(labels), models=[model])
