@@ -1,6 +1,8 @@
-"""The default embedding and its blocks: projections of one trunk, each with one meaning."""
+"""The default embedding and its blocks: projections of one trunk, each with one meaning.
 
-import os
+Training on authors erases topic and stance from whatever it reaches, so each has its own objective.
+"""
+
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +11,7 @@ from torch.nn.functional import layer_norm, normalize, softplus
 from torch_geometric.utils import scatter
 
 from debategraph.graph.features import Features
+from debategraph.graph.visibility import Visible
 from debategraph.models.argument_pools import ANSWERED
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
@@ -18,8 +21,8 @@ from debategraph.nn.standardise import Standardise, Whiten
 from debategraph.reader.counts import HABIT_NAMES
 from debategraph.threads import STANCES
 
-E = lambda k, d: type(d)(os.environ.get(k, d))
-STATE, CODE = E("STATE", 64), E("CODE", 128)
+PART, CODE, STYLE = 48, 256, 32
+_PARTS = ("text", "argument", "context")
 
 
 @dataclass
@@ -33,89 +36,130 @@ class Projected:
 
 
 class Blocks(nn.Module):
+    """A comment's vector is a normalised linear map of each part of the trunk, the leading
+    components of its text block, and its standardised counts.
+
+    Args:
+        parts: the sizes of the trunk's text, argument-graph and context parts.
+    """
+
     def __init__(
         self, features: Features, settings: EncoderSettings, parts: tuple[int, int, int]
     ) -> None:
         super().__init__()
-        self.dim, self.tree, dropout = features.dim, settings.tree, settings.dropout
-        self.sizes = {"text": self.dim, "stance": CODE, "speaker": CODE, "counts": len(COUNTS)}
-        self.out_channels = STATE + len(COUNTS)
-        self.parts = nn.ModuleList(
-            nn.Linear(size, STATE, bias=not i) for i, size in enumerate(parts) if size
+        self.dim, self.tree, habits = features.dim, settings.tree, len(HABIT_NAMES)
+        self.sizes = {"text": self.dim, "stance": CODE, "speaker": CODE + STYLE}
+        self.sizes["counts"], topic = len(COUNTS), min(PART, self.dim)
+        state = PART * sum(size > 0 for size in parts)
+        self.topic, self.out_channels = Whiten(self.dim, topic), state + topic + len(COUNTS)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.count_scale, self.habit_scale = Standardise(len(COUNTS)), Standardise(habits)
+        self.parts = nn.ModuleDict(
+            {name: nn.Linear(size, PART) for name, size in zip(_PARTS, parts, strict=True) if size}
         )
-        self.dropout = nn.Dropout(dropout)
-        self.count_scale = Standardise(len(COUNTS))
-        self.text = nn.Linear(self.dim, self.dim, bias=False)
-        nn.init.zeros_(self.text.weight)
-        self.adu = nn.Linear(settings.hidden, self.dim, bias=False)
-        nn.init.zeros_(self.adu.weight)
-        self.own_scale = Whiten(self.dim + len(HABIT_NAMES))
-        self.habit_scale = Standardise(len(HABIT_NAMES))
-        self.codes = nn.Linear(self.dim + len(HABIT_NAMES), 2 * CODE * E("ORD", 1), bias=False)
-        nn.init.normal_(self.codes.weight, std=E("CS", 0.3))
-        self.strength = nn.ModuleList(nn.Linear(2 * settings.hidden, 1) for _ in ANSWERED)
-        self.reply = nn.Linear(STATE, len(STANCES))
-        self.traits = nn.Linear(self.dim + len(HABIT_NAMES), 32, bias=False)
-        self.carry = SpeakerCarry(sum(parts) + len(COUNTS), 32 + len(HABIT_NAMES), dropout=dropout)
+        self.reply = nn.Linear(2 * state, len(STANCES))
+        self.text = _Correction(self.dim, self.dim, 0.04)
+        self.adu = _Correction(settings.hidden, self.dim, 0.01)
+        self.own = _OwnCodes(self.dim + habits, 2 * CODE)
+        self.strengths = nn.ModuleList(_Correction(2 * settings.hidden, 1, 0.1) for _ in ANSWERED)
+        self.style = nn.Linear(sum(parts) + len(COUNTS) + habits, STYLE)
+        self.carry = SpeakerCarry(
+            sum(parts) + len(COUNTS), habits, dropout=settings.dropout, described=24
+        )
 
     def fit(self, inputs: Inputs) -> None:
         self.count_scale.fit(inputs.counts)
-        self.own_scale.fit(self._own(inputs))
         self.habit_scale.fit(inputs.parts.habits)
-
-    def _own(self, inputs: Inputs) -> Tensor:
-        return torch.cat([inputs.parts.summary[:, : self.dim], inputs.parts.habits], dim=1)
+        self.topic.fit(normalize(self._said(inputs.parts.summary[:, : self.dim])))
+        self.own.whiten.fit(self._wording(inputs))
 
     def forward(self, inputs: Inputs, parts: list[Tensor], adus: Tensor) -> Projected:
+        """``parts`` and ``adus`` are the trunk's, of the comments and of the ADUs."""
         graph, counts = inputs.graph, self.count_scale(inputs.counts)
-        layers = iter(self.parts)
-        terms = [next(layers)(self.dropout(part)) if part.shape[1] else 0 for part in parts]
-        states = [layer_norm(sum(terms[:k]), (STATE,)) for k in (1, 2, 3)]
-        *views, comment = (torch.cat([state, counts], dim=1) for state in states)
-        own = self.own_scale(self._own(inputs)).clamp(-3, 3)
-        new = own
-        if E("GS", 0):
-            above = normalize(own[graph.parent]) * (graph.parent >= 0)[:, None]
-            new = own - (own * above).sum(1, keepdim=True) * above
-        position, voice = self.codes(new).unflatten(1, (-1, 2 * CODE)).prod(1).chunk(2, dim=1)
-        if E("HASH", 0):
-            position, voice = torch.randn_like(position), torch.randn_like(voice)
-        evidence = torch.zeros_like(counts[:, 0])
-        for sign, edge_type, strength in zip((-1, 1), ANSWERED, self.strength, strict=True):
-            target, source = graph.edges[edge_type]
-            sure = softplus(
-                2 + E("SG", 1.0) * strength(torch.cat([adus[source], adus[target]], dim=1))
-            )[:, 0]
-            to_parent = graph.parent[graph.owner[source]] == graph.owner[target]
-            amounts = sign * sure * graph.weights[edge_type] * to_parent
-            evidence = evidence + scatter(amounts, graph.owner[source], dim_size=len(counts))
+        text, given = (
+            normalize(self._said(inputs.parts.summary[:, : self.dim])),
+            dict(zip(_PARTS, parts, strict=True)),
+        )
+        states = [
+            layer_norm(own(self.dropout(given[name])), (PART,)) for name, own in self.parts.items()
+        ]
+        state = torch.cat(states, dim=1)
+        comment = torch.cat([state, self.topic(text), counts], dim=1)
+
         parent = graph.parent if self.tree else torch.full_like(graph.parent, -1)
-        traits = torch.cat(
-            [
-                E("TR", 0.2) * self.traits(self.dropout(own)),
-                self.habit_scale(inputs.parts.habits).clamp(-2, 2),
-            ],
-            dim=1,
-        )
-        speaker, weights = self.carry(
-            E("CG", 1.0) * torch.cat([*parts, counts], 1), traits, normalize(voice), parent
-        )
-        meaning, adu = (
-            normalize(inputs.parts.summary[:, : self.dim]),
-            normalize(inputs.parts.adu_mean),
-        )
-        g = E("TG", 0.1)
+        position, voice = self.own(self._wording(inputs), parent).chunk(2, dim=1)
+        cues = torch.cat([*parts, counts], dim=1)
+        habits = self.habit_scale(inputs.parts.habits).clamp(-2, 2)
+        style = self.style(self.dropout(torch.cat([cues, habits], dim=1)))
+        # Both gains keep these wide layers from outrunning the others under Adam.
+        voice = torch.cat([normalize(voice), 0.03 * style], dim=1)
+        speaker, weights = self.carry(0.3 * cues, habits, normalize(voice), parent)
         blocks = {
-            "text": normalize(meaning + g * self.text(meaning)),
-            "stance": signed_codes(position, evidence, graph.parent),
+            "text": text,
+            "stance": signed_codes(position, self._evidence(graph, adus), graph.parent),
             "speaker": normalize(speaker),
             "counts": inputs.counts,
-            "stance_logits": self.reply(states[-1]),
+            "stance_logits": self.reply(torch.cat([state, _of_parent(state, parent)], dim=1)),
             "speaker_weights": weights,
         }
-        return Projected(
-            comment,
-            normalize(adu + g * self.text(adu) + E("AG", 0.01) * self.adu(adus)),
-            blocks,
-            views,
-        )
+        adu = normalize(self._said(inputs.parts.adu_mean) + self.adu(adus))
+        return Projected(comment, adu, blocks, self._views(comment))
+
+    def _views(self, comment: Tensor) -> list[Tensor]:
+        owner = torch.arange(comment.shape[1], device=comment.device) // PART
+        names = list(self.parts)
+        argument, context = (owner == (names.index(n) if n in names else -1) for n in _PARTS[1:])
+        return [comment * ~(argument | context), comment * ~context]
+
+    def _wording(self, inputs: Inputs) -> Tensor:
+        return torch.cat([inputs.parts.summary[:, : self.dim], inputs.parts.habits], dim=1)
+
+    def _said(self, meaning: Tensor) -> Tensor:
+        return (meaning := normalize(meaning)) + self.text(meaning)
+
+    def _evidence(self, graph: Visible, adus: Tensor) -> Tensor:
+        """That a comment sides with its parent. A relation's type is its sign; its size is learned."""
+        amounts = []
+        for sign, edge_type, strength in zip((-1, 1), ANSWERED, self.strengths, strict=True):
+            target, source = graph.edges[edge_type]
+            size = softplus(2 + strength(torch.cat([adus[source], adus[target]], dim=1)))[:, 0]
+            to_parent = graph.parent[graph.owner[source]] == graph.owner[target]
+            amount = sign * size * graph.weights[edge_type] * to_parent
+            amounts.append(scatter(amount, graph.owner[source], dim_size=len(graph.parent)))
+        return amounts[0] + amounts[1]
+
+
+class _OwnCodes(nn.Module):
+    """What a comment adds to its parent, as a direction that the thread's other comments do not share.
+
+    A thread's texts are alike. The product of two linear maps squares their cosines.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.whiten = Whiten(in_channels)
+        self.factors = nn.Linear(in_channels, 2 * out_channels, bias=False)
+        nn.init.normal_(self.factors.weight)
+
+    def forward(self, x: Tensor, parent: Tensor) -> Tensor:
+        x = self.whiten(x).clamp(-3, 3)
+        above = normalize(_of_parent(x, parent))
+        new = x - 0.95 * (x * above).sum(1, keepdim=True) * above  # a verbatim echo keeps a little
+        first, second = self.factors(new).chunk(2, dim=1)
+        return first * second
+
+
+class _Correction(nn.Linear):
+    """Starts at zero, and learns at ``gain`` times the usual pace."""
+
+    def __init__(self, in_channels: int, out_channels: int, gain: float) -> None:
+        super().__init__(in_channels, out_channels, bias=False)
+        nn.init.zeros_(self.weight)
+        self.gain = gain
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.gain * super().forward(x)
+
+
+def _of_parent(x: Tensor, parent: Tensor) -> Tensor:
+    return x[parent] * (parent >= 0)[:, None]

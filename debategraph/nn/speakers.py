@@ -20,15 +20,22 @@ class SpeakerCarry(nn.Module):
     """
 
     def __init__(
-        self, in_channels: int, trait_channels: int, hidden: int = 32, dropout: float = 0.1
+        self,
+        in_channels: int,
+        trait_channels: int,
+        hidden: int = 32,
+        dropout: float = 0.1,
+        described: int = 8,
     ) -> None:
         super().__init__()
-        self.describe = nn.Sequential(nn.Dropout(dropout), nn.Linear(in_channels, 8), nn.Tanh())
+        self.describe = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(in_channels, described), nn.Tanh()
+        )
         self.compare = nn.Linear(trait_channels, 1, bias=False)
         nn.init.constant_(self.compare.weight, 0.1)
         sources = len(STEPS_UP) + 2
         self.gate = nn.Sequential(
-            nn.Linear(8 * sources + _DEPTHS + sources, hidden),
+            nn.Linear(described * sources + _DEPTHS + sources, hidden),
             nn.ReLU(),
             nn.Linear(hidden, sources),
         )

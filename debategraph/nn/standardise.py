@@ -27,14 +27,17 @@ class Standardise(nn.Module):
 
 
 class Whiten(nn.Module):
-    """Standardises, then removes the columns' correlations in the sample given to :meth:`fit`."""
+    """Standardises, then removes the columns' correlations in the sample given to :meth:`fit`.
+
+    With ``kept``, it gives only that many of the leading principal components.
+    """
 
     matrix: Tensor
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, kept: int | None = None) -> None:
         super().__init__()
         self.standardise = Standardise(channels)
-        self.register_buffer("matrix", torch.eye(channels))
+        self.register_buffer("matrix", torch.eye(channels, kept or channels))
 
     def fit(self, x: Tensor) -> None:
         self.standardise.fit(x)
@@ -43,7 +46,7 @@ class Whiten(nn.Module):
         spread, axes = torch.linalg.eigh(
             (z.T @ z + prior * torch.eye(prior).to(z)) / (len(z) + prior)
         )
-        self.matrix.copy_(axes / spread.sqrt() @ axes.T)
+        self.matrix.copy_((axes / spread.sqrt()).flip(1)[:, : self.matrix.shape[1]])
 
     def forward(self, x: Tensor) -> Tensor:
         return self.standardise(x) @ self.matrix

@@ -35,8 +35,11 @@ class Speakers(Objective):
 
 
 class Sides(Objective):
-    """In the stance block, one author's comments are near each other and near those of their allies,
-    and far from those of their opponents. Allies and opponents are known by the hidden relations."""
+    """In the stance block an author is near themselves and their allies, and far from their opponents.
+
+    Those are known by the hidden relations alone. The thread's other pairs count as far, so that
+    its topic draws nobody together.
+    """
 
     needs_blocks = True
 
@@ -63,14 +66,15 @@ class Sides(Objective):
         ties = (ties + ties.T).fill_diagonal_(0)[own[:, None], own]
         same = ((own[:, None] == own) & known).fill_diagonal_(False)
         cosines = codes @ codes.T / self.temperature
+        others = (step.thread[:, None] == step.thread) & (own[:, None] != own) & (ties == 0)
         near = [softplus(-cosines[pairs]).mean() for pairs in (same, ties > 0) if pairs.any()]
-        far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0,) if pairs.any()]
+        far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0, others) if pairs.any()]
         terms = [torch.stack(side).mean() for side in (near, far) if side]
         return torch.stack(terms).mean() if terms else None
 
 
 class Stance(Objective):
-    """A reply whose relations and stance scores are hidden tells, by its vector, what they were."""
+    """A reply whose relations and stance scores are hidden tells, by its vector and its parent's, what they were."""
 
     needs_blocks = True
 

@@ -59,8 +59,8 @@ class Preset:
 LEGACY_LOSSES = ("speakers", "stance")  # for the blocks of the first release
 PRESETS = {
     "default": Preset(
-        EncoderSettings(blocks=True, weighted=True, typed=True),
-        ("speakers", "sides", "stance", "links"),
+        EncoderSettings(blocks=True, weighted=True, typed=True, dropout=0.4),
+        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3"),
     ),
     "plain": Preset(EncoderSettings(weighted=True, typed=True), ("supcon",)),
     "contradebate": Preset(
