@@ -18,7 +18,7 @@ from debategraph.training.loop import History
 from debategraph.training.probe import fit_probe
 
 MOST_LABELS = 20_000  # that a probe is fitted or judged on
-LEAST_TO_JUDGE, RESAMPLES, CLEARLY = 30, 300, 0.9
+LEAST_TO_JUDGE, RESAMPLES, CLEARLY = 20, 300, 0.9
 
 
 @dataclass

@@ -74,7 +74,7 @@ class Sides(Objective):
 
 
 class Stance(Objective):
-    """A reply whose relations and stance scores are hidden tells, by its vector and its parent's, what they were."""
+    """The vectors of a masked reply and of its parent tell the stance that was hidden."""
 
     needs_blocks = True
 

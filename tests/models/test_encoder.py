@@ -95,7 +95,7 @@ def test_without_adus_nothing_of_them_reaches_a_comment(dataset, gold_builder, c
 
 def test_a_deep_chain_is_read_a_bounded_number_of_times(tmp_path, building):
     chain = make_thread(range(-1, 599), adus=0)
-    dg.build([chain], output=tmp_path / "g", settings=replace(building, miner="gold"))
+    dg.build([chain], output=tmp_path / "g", settings=building)
     for ancestors in (None, 8):
         batches = ThreadBatches(dg.DebateDataset(tmp_path / "g"), 10, ancestors=ancestors)
         owned = torch.cat([batches.load(plan)["comment"].owned for plan in batches.plan()])

@@ -113,10 +113,10 @@ def test_an_explainer_finds_only_edges_that_the_comment_can_see(encoder, data):
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.encoder = encoder
+            self.encoder, self.head = encoder, torch.nn.Linear(encoder.out_channels, 3)
 
         def forward(self, x_dict, edge_index_dict):
-            return self.encoder(x_dict, edge_index_dict, data.confidence_dict)["comment"][:, :3]
+            return self.head(self.encoder(x_dict, edge_index_dict, data.confidence_dict)["comment"])
 
     config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
     explainer = Explainer(Model(), GNNExplainer(epochs=3), "model", config, "attributes", "object")

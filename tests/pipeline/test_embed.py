@@ -87,6 +87,7 @@ def test_evaluate_puts_the_model_beside_its_baselines(tmp_path, graphs, model, d
     assert list(scores["labels (macro-F1)"]) == [
         "model",
         "length",
+        "counts",
         "text",
         "text with parent",
         "tree",

@@ -169,8 +169,7 @@ def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):
 
 
 def test_labels_shape_the_vectors_that_embed_writes(tmp_path, chains, threads):
-    rng = random.Random(0)
-    rows = [(c.id, rng.randrange(2)) for t in threads for c in t.comments]
+    rows = [(c.id, int("cats" in c.text)) for t in threads for c in t.comments]
     labels, truth = (
         dg.LabelSettings(saved(tmp_path, rows, "id", "label")),
         torch.tensor([y for _, y in rows]),
