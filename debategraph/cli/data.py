@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from debategraph.cli.imports import lasting_imports
 from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.settings import BuildSettings
@@ -63,7 +64,8 @@ def build(
     overwrite: Overwrite = False,
 ) -> None:
     """Mine threads and store them as graphs with text features."""
-    from debategraph.pipeline.build import build
+    with lasting_imports():
+        from debategraph.pipeline.build import build
 
     report = build(
         *inputs, output=output, settings=building, reading=reading, ray=cluster, overwrite=overwrite

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from debategraph.cli.imports import lasting_imports
 from debategraph.cli.options import (
     Inputs,
     MinerName,
@@ -38,7 +39,8 @@ def mine(
     overwrite: Overwrite = False,
 ) -> None:
     """Write threads with their claims, premises, relations and stances."""
-    from debategraph.pipeline.mine import mine
+    with lasting_imports():
+        from debategraph.pipeline.mine import mine
 
     report = mine(
         *inputs,

@@ -6,9 +6,8 @@ The choice follows Tan et al. (2016), who found these to mark persuasive replies
 import math
 import re
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from debategraph.reader.prose import LINK, WORD
+from debategraph.reader.stop_words import STOP_WORDS
 from debategraph.reader.turns import Turn
 
 _PATTERNS = {
@@ -65,14 +64,12 @@ def text_counts(turn: Turn) -> list[float]:
     """Counts as ``log(1 + n)``, shares as they are, in the order of ``COUNT_NAMES``."""
     text, parent = (part.lower() if part else "" for part in turn.texts)
     words, above = WORD.findall(text), set(WORD.findall(parent))
-    kinds = set(words) - ENGLISH_STOP_WORDS, set(words) & ENGLISH_STOP_WORDS
+    kinds = set(words) - STOP_WORDS, set(words) & STOP_WORDS
     counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
     counts += [len(words), *map(len, kinds), len(turn.sentences), len(turn.quotes)]
     shares = [
         len(own & theirs) / max(len(whole), 1)
-        for own, theirs in zip(
-            kinds, (above - ENGLISH_STOP_WORDS, above & ENGLISH_STOP_WORDS), strict=True
-        )
+        for own, theirs in zip(kinds, (above - STOP_WORDS, above & STOP_WORDS), strict=True)
         for whole in (own, theirs, own | theirs)
     ]
     return [*map(math.log1p, counts), *shares, float(turn.comment.orphan), float(not words)]

@@ -145,3 +145,8 @@ def test_an_unreachable_hub_is_one_sentence(command, monkeypatch):
     assert "huggingface.co is out of reach" in command(
         "build", SAMPLE[0], "-o", "g", "--backbone", "no-such/model"
     )
+
+
+def test_a_build_imports_no_library_of_training():
+    code = "import sys, debategraph.pipeline.build; print({'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
