@@ -1,7 +1,8 @@
 """Train the bundled reader. After an interruption, the same command goes on from its last epoch.
 
 The first stage leaves the 4forums community out, and is kept in ``--work`` so that
-``benchmarks.reader`` can score a community that it never saw. The second trains on all five.
+``benchmarks.reader`` can score a community that it never saw. The second and the third each
+go on from it with all five, the third with noise, and the reader is the mean of their weights.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import torch
 from accelerate.utils import set_seed
-from torch import Tensor
+from torch import Tensor, nn
 
 import debategraph as dg
 from benchmarks.common import arguments
@@ -27,6 +28,7 @@ from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.linear import fit_linear
 from debategraph.training.loop import fit
 from debategraph.training.reader import calibrate_links, calibrate_stance
+from debategraph.training.reader_layout import fit_layout
 from debategraph.training.reader_targets import Lesson, annotated_lessons, stance_lessons
 from debategraph.training.reader_task import ReaderTask
 from debategraph.weights import load_tensors, save_tensors
@@ -36,18 +38,24 @@ SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}"
 TRAINING = dg.TrainSettings(epochs=1, batch_size=20, learning_rate=1.2e-3, weight_decay=0.05)
 SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
 FIRST_WEIGHTS = {"meaning": 4.0, "types": 0.0}  # while new heads pull at the backbone
+MASKED, NOISY_DROPOUT = 0.12, 0.5
 JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 
 
-def lessons(data: ReaderData, part: str, left_out: str | None) -> list[Lesson]:
+def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[Lesson]:
     communities = (name for name in COMMUNITIES if name != left_out)
     threads = [t for name in communities for t in data.model_labelled(name, part, crowd=True)]
     found = [lesson for thread in threads for lesson in annotated_lessons(thread, cuts=False)]
     for _ in range(1 + (part == "train")):  # the only boundaries inside sentences count twice
         found += [lesson for thread in data.annotated(part) for lesson in annotated_lessons(thread)]
+    return found
+
+
+def lessons(data: ReaderData, part: str, left_out: str | None, pairs: slice) -> list[Lesson]:
+    found = annotated(data, part, left_out)
     if part == "train":
-        pairs = [*data.more_pairs(), *(() if left_out else data.board_pairs())]
-        found += [lesson for thread in pairs for lesson in stance_lessons(thread)]
+        replies = [*data.more_pairs(), *(() if left_out else data.board_pairs(pairs))]
+        found += [lesson for thread in replies for lesson in stance_lessons(thread)]
         for score, count in JOINT_ROWS.items():
             found += sorted(
                 data.scored(score, part), key=lambda one: digest(one.turn.comment.text)
@@ -77,23 +85,34 @@ def stage(
     start: Callable[[], Reader],
     left_out: str | None,
     training: dg.TrainSettings,
+    noisy: bool = False,
 ) -> None:
     if folder.exists():
         return
-    split = lessons(data, "train", left_out), lessons(data, "validation", left_out)
+    pairs = slice(-900, None) if noisy else slice(600)  # so the two learn from different ones
+    split = lessons(data, "train", left_out, pairs), lessons(data, "validation", left_out, pairs)
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
-    task = ReaderTask(start(), split, training)
+    task = ReaderTask(start(), split, training, MASKED * noisy)
+    for module in task.reader.heads.sentences.modules():
+        if noisy and isinstance(module, nn.Dropout):
+            module.p = NOISY_DROPOUT
     task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
         print(folder.name, epoch, flush=True)
-    last = (
-        checkpoint.weights()
-    )  # the mean of the best and the last epoch validates better than either
-    task.load_state_dict({k: (v.cpu() + last[k]) / 2 for k, v in task.state_dict().items()})
+    average(task, checkpoint.weights())  # the best epoch with the last
+    if left_out:  # this stage is scored as it is
+        fit_layout(task.reader, split)
     with staged_folder(folder) as staged:
         task.reader.write(staged)
+
+
+def average(model: nn.Module, other: dict[str, Tensor]) -> None:
+    """The mean of two sets of weights that began alike validates better than either."""
+    model.load_state_dict(
+        {k: (v.cpu() + other[k].cpu()) / 2 for k, v in model.state_dict().items()}
+    )
 
 
 def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, Tensor]:
@@ -106,9 +125,9 @@ def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, 
 
 
 @torch.no_grad()
-def finish(data: ReaderData, trained: Path, output: Path) -> None:
+def finish(data: ReaderData, reader: Reader, output: Path) -> None:
     """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
-    source = FrozenReader.of(Reader.from_pretrained(trained))
+    source = FrozenReader.of(reader)
     scores = source.reader.heads.scores
     for name, strength in SCORE_STRENGTHS.items():
         x, flags = sentence_states(source, data.scored(name, "train"))
@@ -127,12 +146,18 @@ def finish(data: ReaderData, trained: Path, output: Path) -> None:
 
 def main() -> None:
     args = arguments(__doc__, output=BUNDLED / "reader", work=Path("benchmark-work/reader"))
-    data, first, second = ReaderData(args.data), args.work / "first", args.work / "second"
+    data = ReaderData(args.data)
+    first, second, third = (args.work / name for name in ("first", "second", "third"))
     args.work.mkdir(parents=True, exist_ok=True)
     stage(data, first, lambda: Reader(SETTINGS, data.scores), LEFT_OUT, TRAINING)
     longer = replace(TRAINING, epochs=2, learning_rate=9e-4, seed=1)
     stage(data, second, lambda: Reader.from_pretrained(first), None, longer)
-    finish(data, second, args.output)
+    other = replace(TRAINING, seed=2)
+    stage(data, third, lambda: Reader.from_pretrained(first), None, other, noisy=True)
+    reader = Reader.from_pretrained(second)
+    average(reader, Reader.from_pretrained(third).state_dict())
+    fit_layout(reader, (annotated(data, "train"), annotated(data, "validation")))
+    finish(data, reader, args.output)
 
 
 if __name__ == "__main__":

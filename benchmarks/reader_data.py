@@ -91,7 +91,7 @@ class ReaderData:
             t for t in threads + self.agreement("train") if _key(t.comments[-1].text) not in taken
         )
 
-    def board_pairs(self) -> Iterator[dg.Thread]:
+    def board_pairs(self, chosen: slice = slice(600)) -> Iterator[dg.Thread]:
         """Short pairs of 4forums, as many of each side. Its ``neutral`` is too noisy to learn from."""
         held = self.model_labelled("board", "test") + self.model_labelled("board", "validation")
         unseen = " ".join(_key(comment.text) for thread in held for comment in thread.comments)
@@ -99,7 +99,7 @@ class ReaderData:
         for stance in ("agree", "disagree"):
             own = [r for r in rows if r["label"] == stance and len(r["parent"] + r["reply"]) < 800]
             own = [r for r in own if _key(r["reply"])[:60] not in unseen]
-            for i, row in enumerate(sorted(own, key=lambda r: digest(r["reply"]))[:600]):
+            for i, row in enumerate(sorted(own, key=lambda r: digest(r["reply"]))[chosen]):
                 yield pair(
                     f"{stance}{i}", _untokenised(row["parent"]), _untokenised(row["reply"]), stance
                 )

@@ -25,6 +25,7 @@ from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import History, fit
 from debategraph.training.reader import anchor, calibrate_links, calibrate_stance
+from debategraph.training.reader_layout import fit_layout
 from debategraph.training.reader_targets import Lesson, annotated_lessons
 from debategraph.training.reader_task import ReaderTask
 from debategraph.training.settings import READER_TRAINING, TrainSettings
@@ -64,6 +65,7 @@ def train_miner(
             folder, task, [settings, training, threads, [one.stance for one in replies]]
         )
         history = fit(task, training, is_reader(settings.backbone.name), checkpoint)
+        fit_layout(reader, (lessons, checks), training.seed)
         frozen = FrozenReader.of(reader)
         calibrate_stance(frozen, checks)
         calibrate_links(frozen, held)

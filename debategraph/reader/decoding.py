@@ -1,6 +1,6 @@
 """From the heads' probabilities to ADUs, stances and relations that agree with each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import sqrt
 
@@ -14,6 +14,17 @@ from debategraph.nn.crf import BIOCRF, likeliest_spans, tagged_spans
 from debategraph.reader.clauses import as_adu
 from debategraph.reader.cues import Pairs
 from debategraph.reader.heads import Links, padded
+from debategraph.reader.layout import Layout
+from debategraph.reader.linking import (
+    Choices,
+    Link,
+    Scored,
+    Within,
+    inner_links,
+    inner_type,
+    inter_links,
+    weigh,
+)
 from debategraph.reader.model import Answers, Pass, Reader
 from debategraph.reader.turns import Turn
 from debategraph.reader.units import Tagged, by_sentence, link_size
@@ -23,22 +34,17 @@ from debategraph.threads import RELATION_TYPES, STANCES, Place, Relation, Relati
 # Chosen on validation threads.
 LEAST_UNIT = 0.45
 LEAST_SPAN = 0.3
-LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.2, 0.6, 0.3
-ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would find next to none
 LONGEST_ADU = 20  # clauses
 
-Scored = tuple[Pairs, NDArray[np.float32]]  # with each pair's probabilities by type
 
-
-@dataclass
+@dataclass(eq=False)
 class Verdict:
     """What the heads say of one comment's sentences, and then what was made of it.
 
     Attributes:
         unit: the probability that each sentence argues.
         inter: given that the reply takes a side.
-        sure: the probability of each ADU's boundaries.
-        speakers: for each sentence with ADUs, the one that its links start from and end at.
+        sure, claim: of each ADU that was tagged, the probability of its boundaries, and of that kind.
     """
 
     turn: Turn
@@ -48,7 +54,8 @@ class Verdict:
     stance: NDArray[np.float32] | None = None
     units: set[int] = field(default_factory=set)
     sure: dict[int, float] = field(default_factory=dict)
-    speakers: dict[int, int] = field(default_factory=dict)
+    claim: list[float] = field(default_factory=list)
+    layout: Layout = field(init=False)
 
     @property
     def side(self) -> RelationType | None:
@@ -90,16 +97,18 @@ class Decoder:
                 a, b, c = (round(p, 6) for p in verdict.stance.tolist())
                 comment.stance_probabilities = a, b, c
             if verdict.side and verdict.inter:  # the sentence that takes the side argues
-                best = _ranked(verdict.inter, None, _above(verdict).units)
-                verdict.units.update(source for source, *_ in best[:1])
+                pairs, p = verdict.inter
+                if (argued := np.isin(pairs.target, list(_above(verdict).units))).any():
+                    verdict.units.add(int(pairs.source[argued][p[argued].argmax()]))
         if not (tagged := self._tagged([verdict.units for verdict in self.verdicts])):
             return None
         found = _spans(self.reader.heads.tagger.crf, tagged, self.reader.settings.decoding)
         for (i, sentence), clauses, spans in zip(tagged.places, tagged.clauses, found, strict=True):
             verdict, comment = self.verdicts[i], self.seen.turns[i].comment
-            for first, last, kind, sure in spans:
-                kind *= not self.seen.cues[i].is_title(sentence)
-                verdict.sure[len(comment.adus)] = sure
+            for first, last, p in spans:
+                claim = 1.0 if self.seen.cues[i].is_title(sentence) else float(p[0] / p.sum())
+                verdict.sure[len(comment.adus)], kind = float(p.sum()), int(claim < 0.5)
+                verdict.claim.append(claim)
                 comment.adus.append(
                     as_adu(comment.text, clauses[first][0], clauses[last - 1][1], kind)
                 )
@@ -108,21 +117,38 @@ class Decoder:
     def link(self, threshold: float, tagged: Tagged | None = None) -> None:
         """Add the relations between the ADUs that the comments have, from ``tag`` or from elsewhere."""
         groups = [by_sentence(turn.comment.adus, turn.sentences) for turn in self.seen.turns]
-        tagged = tagged or self._tagged(groups)
-        within: list[list[tuple[int, int, NDArray]]] = [[] for _ in groups]
-        if tagged and (found := tagged.links(self.reader.heads.tagger, self.seen, groups)):
+        within: list[Within] = [{} for _ in groups]
+        heads, given, tagged = self.reader.heads, tagged is None, tagged or self._tagged(groups)
+        if tagged and (found := tagged.links(heads.tagger, self.seen, groups)):
             for (i, a, b), p in zip(found[0], found[1].log_link.exp().cpu().numpy(), strict=True):
-                within[i].append((a, b, p))
-        calibration = self.reader.calibration.tolist()
+                within[i][a, b] = p
+        inner, inter = dict[Verdict, Choices](), dict[Verdict, Choices]()
         for verdict, own, close in zip(self.verdicts, groups, within, strict=True):
-            for (source, target, kind, p), other in _links(verdict, own, close):
-                slope, offset, by_size = calibration[other is not verdict]
-                offset += by_size * link_size(verdict.turn.comment, other.turn.comment)
-                p *= sqrt(verdict.sure.get(source, 1) * other.sure.get(target, 1))
-                confidence = round(float(expit(slope * logit(min(p, 0.999)) + offset)), 6)
-                if confidence >= threshold:
-                    ends = (verdict.turn.index, source), (other.turn.index, target)
-                    verdict.turn.thread.relations.append(Relation(*ends, kind, confidence))
+            comment = verdict.turn.comment
+            claim = verdict.claim or [adu.kind == "claim" for adu in comment.adus]
+            verdict.layout = layout = Layout(comment, own, claim, given)
+            if len(layout.numbers) > 1:
+                inner[verdict] = Choices.inner(layout, verdict.inner, close)
+            if verdict.side and verdict.inter:
+                inter[verdict] = Choices.inter(layout, verdict.inter, _above(verdict).layout)
+        weigh(heads.layout["inner"], list(inner.values()), given)
+        weigh(heads.layout["inter"], list(inter.values()), given)
+        for verdict in self.verdicts:
+            if verdict in inner:
+                self._relate(verdict, verdict, inner_links(inner[verdict]), threshold)
+            if verdict in inter and verdict.side and verdict.stance is not None:
+                links = inter_links(inter[verdict], verdict.side, verdict.stance.max())
+                self._relate(verdict, _above(verdict), links, threshold)
+
+    def _relate(self, own: Verdict, other: Verdict, links: Iterable[Link], least: float) -> None:
+        slope, offset, by_size = self.reader.calibration[int(other is not own)].tolist()
+        for source, target, kind, p in links:
+            p *= sqrt(own.sure.get(source, 1) * other.sure.get(target, 1))
+            shift = offset + by_size * link_size(own.turn.comment, other.turn.comment)
+            confidence = round(float(expit(slope * logit(min(p, 0.999)) + shift)), 6)
+            if confidence >= least:
+                ends = (own.turn.index, source), (other.turn.index, target)
+                own.turn.thread.relations.append(Relation(*ends, kind, confidence))
 
     def types(self) -> dict[tuple[Place, Place], RelationType]:
         """The likelier type of every pair of ADUs in one comment, or in a reply and its parent."""
@@ -136,7 +162,7 @@ class Decoder:
                 ends = (
                     (places[a], places[b]) for a in groups.get(s, ()) for b in groups.get(t, ())
                 )
-                types |= dict.fromkeys(ends, _inner_type(own))
+                types |= dict.fromkeys(ends, inner_type(own))
             if turn.parent and verdict.stance is not None:
                 kind = RELATION_TYPES[int(verdict.stance[2] > verdict.stance[0])]
                 theirs = [(turn.parent.index, j) for j in range(len(turn.parent.comment.adus))]
@@ -150,68 +176,8 @@ class Decoder:
         )
 
 
-Link = tuple[int, int, RelationType, float]
-
-
-def _links(
-    verdict: Verdict, groups: dict[int, list[int]], within: list[tuple[int, int, NDArray]]
-) -> Iterator[tuple[Link, Verdict]]:
-    """An ADU has at most one link in its comment, and those form no circle; and one to the parent."""
-    adus, target_of = verdict.turn.comment.adus, dict[int, int]()
-
-    def joins(source: int, target: int) -> bool:
-        end = target
-        while end in target_of:
-            end = target_of[end]
-        if free := source not in target_of and end != source:
-            target_of[source] = target
-        return free
-
-    for a, b, p in sorted(within, key=lambda pair: -pair[2].sum()):
-        if p.sum() >= LEAST_WITHIN_SENTENCE and joins(a, b):
-            yield (a, b, _inner_type(p), float(p.max())), verdict
-    speakers = verdict.speakers = {
-        sentence: min(
-            own, key=lambda i: (i in target_of, adus[i].kind, adus[i].start - adus[i].end)
-        )
-        for sentence, own in groups.items()
-    }
-    for s, t, p in _ranked(verdict.inner, speakers, speakers):
-        if p.sum() >= LEAST_INNER and joins(speakers[s], speakers[t]):
-            kind = _inner_type(p)
-            yield (speakers[s], speakers[t], kind, float(p[RELATION_TYPES.index(kind)])), verdict
-    if verdict.side and verdict.inter and verdict.stance is not None:
-        parent, answered = _above(verdict), set[int]()
-        for s, t, p in _ranked(verdict.inter, speakers, parent.speakers):
-            if answered and p[0] < LEAST_FURTHER_INTER:
-                break
-            if s not in answered:
-                answered.add(s)
-                link = (
-                    speakers[s],
-                    parent.speakers[t],
-                    verdict.side,
-                    float(p[0] * verdict.stance.max()),
-                )
-                yield link, parent
-
-
 def _above(verdict: Verdict) -> Verdict:
     return verdict.turn.parent.kept[Decoder]  # type: ignore[union-attr]
-
-
-def _inner_type(probabilities: NDArray) -> RelationType:
-    return "Attack" if ATTACK_ODDS * probabilities[0] > probabilities[1] else "Support"
-
-
-def _ranked(
-    scored: Scored, sources: dict[int, int] | None, targets: set[int] | dict[int, int]
-) -> list[tuple[int, int, NDArray]]:
-    """The pairs between these sentences, likeliest first."""
-    pairs, p = scored
-    order = np.argsort(-p.sum(1), kind="stable")
-    ends = zip(order, pairs.source[order].tolist(), pairs.target[order].tolist(), strict=True)
-    return [(s, t, p[k]) for k, s, t in ends if t in targets and (sources is None or s in sources)]
 
 
 def _scored(pairs: list[Pairs], links: Links) -> list[Scored]:
@@ -219,8 +185,8 @@ def _scored(pairs: list[Pairs], links: Links) -> list[Scored]:
     return [(own, part.numpy()) for own, part in zip(pairs, parts, strict=True)]
 
 
-def _spans(crf: BIOCRF, tagged: Tagged, decoding: str) -> list[list[tuple[int, int, int, float]]]:
-    """Each sentence's ADUs, at least one: first clause, end, kind, probability of the boundaries."""
+def _spans(crf: BIOCRF, tagged: Tagged, decoding: str) -> list[list[tuple[int, int, NDArray]]]:
+    """Each sentence's ADUs, at least one: first clause, end, and its probability as each kind."""
     counts, found = tagged.counts, {}
     emissions = tagged.emissions.split(counts)
     for batch in batches_by_length(counts, 4096, 0.5):
@@ -232,9 +198,5 @@ def _spans(crf: BIOCRF, tagged: Tagged, decoding: str) -> list[list[tuple[int, i
             spans = tagged_spans(tags[row]) if tags else []
             spans = spans or likeliest_spans(sure, min(LEAST_SPAN, float(sure.max())))
             by_kind = own.numpy()
-            kinds = [by_kind[a, min(b - a, by_kind.shape[1]) - 1] for a, b, _ in spans]
-            found[i] = [
-                (a, b, int(p.argmax()), float(p.sum()))
-                for (a, b, _), p in zip(spans, kinds, strict=True)
-            ]
+            found[i] = [(a, b, by_kind[a, min(b - a, by_kind.shape[1]) - 1]) for a, b, _ in spans]
     return [found[i] for i in range(len(counts))]

@@ -17,6 +17,7 @@ from torch_geometric.utils import scatter, softmax
 from debategraph.nn.crf import BIOCRF
 from debategraph.nn.spans import BiLSTM, span_means, span_pool
 from debategraph.reader.cues import CLAUSE_CUES, PAIR_CUES, SENTENCE_CUES, Pairs
+from debategraph.reader.layout import ADU_CUES, CANDIDATE_CUES, Candidates
 from debategraph.threads import KINDS, RELATION_TYPES, STANCES
 
 HIDDEN, PAIR_HIDDEN, CLAUSE_HIDDEN = 192, 96, 48
@@ -129,6 +130,23 @@ class Linker(nn.Module):
         return Links.of(logits, self.none(own.x)[:, 0], source, hidden)
 
 
+class LayoutLinker(nn.Module):
+    """Scores a pair of ADUs from their kinds and places, and from the kinds of those around them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.link, self.none = _mlp(CANDIDATE_CUES, 1, 0), _mlp(ADU_CUES, 1, 0)
+
+    def forward(self, found: Sequence[Candidates]) -> Links:
+        device = next(self.parameters()).device
+        source = _numbered([own.source for own in found], [len(own.source_cues) for own in found])
+        cues, sources = (
+            torch.from_numpy(np.concatenate(parts)).to(device)
+            for parts in ([own.cues for own in found], [own.source_cues for own in found])
+        )
+        return Links.of(self.link(cues), self.none(sources)[:, 0], source.to(device), cues)
+
+
 class StanceHead(nn.Module):
     """A reply's stance, from both comments and from the pairs of sentences that seem to meet."""
 
@@ -209,6 +227,7 @@ class Heads(nn.Module):
         self.stance = StanceHead(dropout)
         self.scores = nn.Linear(2 * dim, max(scores, 1))
         nn.init.constant_(self.scores.bias, -3)
+        self.layout = nn.ModuleDict({"inner": LayoutLinker(), "inter": LayoutLinker()})
 
     def meanings(self, states: Tensor, spans: Tensor) -> Tensor:
         """A unit vector for each span of tokens; zeros for an empty one."""

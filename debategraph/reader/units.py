@@ -73,7 +73,7 @@ class Tagged:
             spans[i] += own
         first = [0, *accumulate(seen.sentences.counts)]
         x, emissions = tagger(
-            seen.states.chunk(2, dim=1)[1],
+            seen.states.chunk(2, dim=1)[1].contiguous(),  # pooling a view is many times slower
             seen.token_spans(spans),
             torch.from_numpy(np.concatenate(cues)).to(claim),
             list(map(len, clauses)),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from debategraph.reader.turns import Turn, turns_of
 from debategraph.reader.units import by_sentence
-from debategraph.threads import RELATION_TYPES, STANCES, Relation, Stance, Thread
+from debategraph.threads import RELATION_TYPES, STANCES, Place, Relation, Stance, Thread
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Lesson:
         units: the ADUs of each sentence that has any.
         inner, inter: (sentence, sentence, type) in the comment; (sentence, the parent's sentence).
         within: (ADU, ADU, type), where the two share a sentence.
+        links: (ADU, the place of its target).
         cuts: whether its ADUs tell where inside a sentence a unit starts and ends.
         meaning, scores: for each sentence, a teacher's vector and the info scores.
     """
@@ -32,6 +33,7 @@ class Lesson:
     cuts: bool = False
     meaning: Tensor | None = None
     scores: Tensor | None = None
+    links: set[tuple[int, Place]] = field(default_factory=set)
 
 
 def annotated_lessons(thread: Thread, cuts: bool = True) -> list[Lesson]:
@@ -49,6 +51,7 @@ def annotated_lessons(thread: Thread, cuts: bool = True) -> list[Lesson]:
         lesson, inter, types = Lesson(turn, units=units, cuts=cuts), set(), Counter[str]()
         for r in outgoing[turn.index]:
             s, t, kind = sentence[r.source], sentence[r.target], RELATION_TYPES.index(r.type)
+            lesson.links.add((r.source[1], r.target))
             if r.is_inner and s == t:
                 lesson.within.add((r.source[1], r.target[1], kind))
             elif r.is_inner:

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Self
 
@@ -16,6 +17,7 @@ from debategraph.nn.spans import span_means
 from debategraph.reader.heads import Links, padded
 from debategraph.reader.model import Answers, Pass, Reader
 from debategraph.reader.units import Tagged, covering
+from debategraph.reader.windows import Window
 from debategraph.threads import KINDS, RELATION_TYPES
 from debategraph.training.loop import Task, Terms
 from debategraph.training.reader_targets import Lesson, in_runs
@@ -32,15 +34,20 @@ USUAL_COMMENT = 330  # characters: what counts as one comment of a batch
 
 
 class ReaderTask(Task):
-    """The batch size counts comments of a usual length, so that a batch's cost is even."""
+    """The batch size counts comments of a usual length, so that a batch's cost is even.
+
+    ``masked`` is the share of tokens that training hides, so that no text is learned by heart.
+    """
 
     def __init__(
         self,
         reader: Reader,
         split: tuple[Sequence[Lesson], Sequence[Lesson]],
         settings: TrainSettings,
+        masked: float = 0.0,
     ) -> None:
         super().__init__()
+        self.masked = masked
         self.reader, self.batch_size, self.weights = reader, settings.batch_size, dict(WEIGHTS)
         self.backbone_share = min(BACKBONE_RATE, MAX_BACKBONE_RATE / (settings.learning_rate or 1))
         self.runs = [
@@ -81,7 +88,7 @@ class ReaderTask(Task):
 
     def forward(self, lessons: list[Lesson]) -> Terms:
         reader, turns = self.reader, [lesson.turn for lesson in lessons]
-        seen = reader(turns)
+        seen = reader(turns, self._encode_masked if self.training and self.masked else None)
         known = seen.memory()
         above = (one.turn.parent for one in lessons if one.stance is not None or one.inter)
         if absent := [turn for turn in dict.fromkeys(above) if turn and turn not in known]:
@@ -91,6 +98,17 @@ class ReaderTask(Task):
         if answers := reader.answers(seen, known):
             sums |= _answers(answers, [lessons[i] for i in answers.replies])
         return {name: self.weights[name] * total / self.batch_size for name, total in sums.items()}
+
+    def _encode_masked(self, windows: Sequence[Window]) -> list[Tensor]:
+        backbone, hidden = self.reader.backbone, []
+        mask = backbone.windower.tokenizer.mask_token_id
+        for window in windows:
+            ids = list(window.ids)
+            ids[window.own] = (
+                mask if random.random() < self.masked else i for i in ids[window.own]
+            )
+            hidden.append(replace(window, ids=ids))
+        return backbone.encode(hidden)
 
     def _units(self, seen: Pass, lessons: list[Lesson]) -> dict[str, Tensor]:
         if all(lesson.units is None for lesson in lessons):
@@ -116,7 +134,7 @@ class ReaderTask(Task):
         return self._tags(seen, lessons, claim) | {
             "units": binary_loss(unit, is_unit, known, reduction="sum"),
             "kinds": binary_loss(claim, is_claim, is_unit, reduction="sum"),
-            "inner": _link_losses(links, truth) @ known,
+            "inner": link_losses(links, truth) @ known,
             "types": _type_loss(links, truth),
         }
 
@@ -139,7 +157,7 @@ class ReaderTask(Task):
         if found := tagged.links(tagger, seen, groups):
             kinds = range(len(RELATION_TYPES))
             linked = [(a, b, kind) in lessons[i].within for i, a, b in found[0] for kind in kinds]
-            sums["within"] = _link_losses(found[1], linked).sum()
+            sums["within"] = link_losses(found[1], linked).sum()
         return sums
 
     def _sentences(self, seen: Pass, lessons: list[Lesson]) -> dict[str, Tensor]:
@@ -171,11 +189,11 @@ def _answers(answers: Answers, lessons: list[Lesson]) -> dict[str, Tensor]:
         "stance": cross_entropy(
             answers.stance, labels, ignore_index=-1, reduction="sum", label_smoothing=0.05
         ),
-        "inter": _link_losses(answers.links, truth) @ answers.stance.new_tensor(known),
+        "inter": link_losses(answers.links, truth) @ answers.stance.new_tensor(known),
     }
 
 
-def _link_losses(links: Links, truth: list[bool]) -> Tensor:
+def link_losses(links: Links, truth: list[bool]) -> Tensor:
     """For each source, minus the log-probability of its true links together, or of having none."""
     true, count = links.log_link.new_tensor(truth).view_as(links.log_link), len(links.log_none)
     right = scatter((links.log_link.exp() * true).sum(1), links.source, dim_size=count)
