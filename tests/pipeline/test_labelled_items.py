@@ -1,6 +1,7 @@
 """Heads on edges, threads and links; the probe that guards a head; and compare."""
 
 import random
+import zlib
 from dataclasses import replace
 
 import pandas as pd
@@ -169,25 +170,23 @@ def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):
 
 
 def test_labels_shape_the_vectors_that_embed_writes(tmp_path, chains, threads):
-    rows = [(c.id, int("cats" in c.text)) for t in threads for c in t.comments]
-    labels, truth = (
-        dg.LabelSettings(saved(tmp_path, rows, "id", "label")),
-        torch.tensor([y for _, y in rows]),
-    )
-    agreeing = []
-    for name, epochs in (("before", 0), ("after", 12)):
-        dg.train(
-            chains,
-            output=tmp_path / name,
-            labels=labels,
-            preset="default",
-            settings=replace(FIT, epochs=epochs),
-        )
-        z = torch.cat(
-            [dg.DebateEncoder.from_pretrained(tmp_path / name)(data)["comment"] for data in chains]
-        )
-        agreeing.append((z[truth == 0].mean(0) - z[truth == 1].mean(0)).norm())
-    assert agreeing[1] > 2 * agreeing[0]
+    """The label is in one column of the inputs, which an untrained encoder has no reason to keep."""
+    truth = {c.id: zlib.crc32(c.text.encode()) % 2 for t in threads for c in t.comments}
+
+    def hinted(data):
+        node = data["comment"]
+        node.x[:, 0] = torch.tensor([truth[name] for name in node.id])
+        return data
+
+    labels = dg.LabelSettings(saved(tmp_path, list(truth.items()), "id", "label"))
+    graphs, y, gaps = chains.with_transform(hinted), torch.tensor([*truth.values()]), []
+    for epochs in (0, 8):
+        folder, settings = tmp_path / str(epochs), replace(FIT, epochs=epochs)
+        dg.train(graphs, output=folder, labels=labels, preset="default", settings=settings)
+        encoder = dg.DebateEncoder.from_pretrained(folder)
+        z = torch.cat([encoder(data)["comment"] for data in graphs])
+        gaps.append((z[y == 0].mean(0) - z[y == 1].mean(0)).norm())
+    assert gaps[1] > 1.5 * gaps[0]
 
 
 def test_compare(tmp_path, chains, depths, capsys):

@@ -81,6 +81,7 @@ def test_every_objective_trains_beside_a_head(tmp_path, graphs, name):
         preset="default",
         losses=[name],
         labels=labels,
+        held_out=dg.DebateDataset(graphs),  # where the same comments are masked at every epoch
         settings=settings,
     )
-    assert history.epochs[-1].train[name] < history.epochs[1].train[name]
+    assert history.epochs[-1].validation[name] < history.epochs[0].validation[name]
