@@ -1,9 +1,9 @@
 """Heads on edges, threads and links; the probe that guards a head; and compare."""
 
 import random
-import zlib
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -12,6 +12,7 @@ import debategraph as dg
 from debategraph.cli import app
 from debategraph.graph.links import unlinked_pairs, with_held_out_links
 from debategraph.graph.schema import PAIR, adu_owners, relation_ends
+from debategraph.models.heads import Head
 from debategraph.training.probe import fit_probe
 from tests.helpers import make_thread
 
@@ -169,24 +170,17 @@ def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):
     assert "predicts 'a' for everything" in capsys.readouterr().err
 
 
-def test_labels_shape_the_vectors_that_embed_writes(tmp_path, chains, threads):
-    """The label is in one column of the inputs, which an untrained encoder has no reason to keep."""
-    truth = {c.id: zlib.crc32(c.text.encode()) % 2 for t in threads for c in t.comments}
-
-    def hinted(data):
-        node = data["comment"]
-        node.x[:, 0] = torch.tensor([truth[name] for name in node.id])
-        return data
-
-    labels = dg.LabelSettings(saved(tmp_path, list(truth.items()), "id", "label"))
-    graphs, y, gaps = chains.with_transform(hinted), torch.tensor([*truth.values()]), []
-    for epochs in (0, 8):
-        folder, settings = tmp_path / str(epochs), replace(FIT, epochs=epochs)
-        dg.train(graphs, output=folder, labels=labels, preset="default", settings=settings)
-        encoder = dg.DebateEncoder.from_pretrained(folder)
-        z = torch.cat([encoder(data)["comment"] for data in graphs])
-        gaps.append((z[y == 0].mean(0) - z[y == 1].mean(0)).norm())
-    assert gaps[1] > 1.5 * gaps[0]
+def test_a_head_learns_through_the_vectors_that_embed_writes(tmp_path, chains, depths):
+    table = predicted(tmp_path, chains, depths, preset="default")[2]
+    dg.train(chains, output=tmp_path / "start", settings=replace(FIT, epochs=0))
+    head, found = Head.from_pretrained(tmp_path / "m"), []
+    for model in ("m", "start"):
+        dg.embed(chains, model=tmp_path / model, output=tmp_path / f"{model}.npy")
+        vectors = torch.from_numpy(np.load(tmp_path / f"{model}.npy"))
+        found.append(
+            head.probabilities([vectors]).detach() - torch.tensor(table.iloc[:, 3:].values)
+        )
+    assert found[0].abs().max() < 1e-4 and found[1].abs().max() > 0.3
 
 
 def test_compare(tmp_path, chains, depths, capsys):
