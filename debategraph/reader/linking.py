@@ -1,13 +1,13 @@
 """From the scores of pairs of sentences to the relations between ADUs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from debategraph.reader.cues import Pairs
-from debategraph.reader.heads import LayoutLinker
+from debategraph.reader.heads import Links
 from debategraph.reader.layout import Candidates, Layout
 from debategraph.threads import RELATION_TYPES, RelationType
 
@@ -56,7 +56,9 @@ class Choices:
             yield *ends, self.p[k], found.row[k] < 0
 
 
-def weigh(linker: LayoutLinker, choices: Sequence[Choices], given: bool) -> None:
+def weigh(
+    linker: Callable[[list[Candidates]], Links], choices: Sequence[Choices], given: bool
+) -> None:
     """Multiply what the text says of each link by what the kinds and places of the ADUs say."""
     if not choices:
         return
