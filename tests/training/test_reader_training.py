@@ -8,6 +8,7 @@ import torch
 import debategraph as dg
 from debategraph.reader.model import Reader
 from debategraph.training.reader_targets import annotated_lessons
+from debategraph.training.reader_task import ReaderTask
 from tests.helpers import SAMPLE, make_thread
 
 LONG = dg.TrainSettings(epochs=12, batch_size=8, learning_rate=4e-3, validation=0)
@@ -86,3 +87,17 @@ def test_a_given_stance_wins_over_that_of_the_links():
     thread.relations = [dg.Relation((i, 0), (0, 1), "Attack") for i in (1, 2)]
     thread.comments[2].stance = "agree"
     assert [lesson.stance for lesson in annotated_lessons(thread)] == [None, 0, 2, 1]
+
+
+def test_tokens_are_masked_in_training_only(building, monkeypatch):
+    reader, seen = Reader(dg.MinerSettings(building.backbone)), []
+    encode, mask = reader.backbone.encode, reader.backbone.windower.tokenizer.mask_token_id
+    monkeypatch.setattr(reader.backbone, "encode", lambda own: seen.extend(own) or encode(own))
+    lessons = annotated_lessons(make_thread([-1, 0]))
+    task = ReaderTask(reader, (lessons, []), LONG, masked=1.0)
+    task.eval()(lessons)
+    assert all(mask not in window.ids for window in seen)
+    seen.clear()
+    task.train()(lessons)
+    assert {token for window in seen for token in window.ids[window.own]} == {mask}
+    assert all(window.ids[0] != mask for window in seen)
