@@ -20,7 +20,7 @@ def main() -> None:
     args = arguments(__doc__, output=BUNDLED / "encoder", work=Path("benchmark-work"))
     parts = (named_graphs(args.data, args.work, name) for name in COMMUNITIES)
     with TemporaryDirectory() as folder:
-        settings = dg.TrainSettings(epochs=4, batch_size=256, learning_rate=4e-3, validation=0)
+        settings = dg.TrainSettings(epochs=3, batch_size=256, learning_rate=4e-3, validation=0)
         dg.train(reduce(dg.DebateDataset.joined, parts), output=folder, settings=settings)
         dg.DebateEncoder.from_pretrained(folder).save_pretrained(args.output, overwrite=True)
 

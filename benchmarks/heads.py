@@ -96,26 +96,18 @@ class Labelled:
 
 def meld(data: Path, work: Path) -> Labelled:
     """Each dialogue is a chain in which an utterance replies to the one before."""
-    graphs, labels = [], {}
+    graphs, labels = [], []
     for part in ("train", "dev", "test"):
         chains = defaultdict(list)
         for row in csv_rows(data / f"texts/meld/{part}_sent_emo.csv"):
-            thread, name = f"{part}{row['Dialogue_ID']}", f"{part}-{row['Sr No.']}"
-            chain = chains[thread]
-            full_name = f"t1_{name}" if chain else f"t3_{name}"
-            chain.append(
-                dg.Comment(name, chain[-1].id if chain else None, row["Speaker"], row["Utterance"])
-            )
-            # A serial number may recur in a dialogue; as in the graphs, the last stands.
-            labels[thread, full_name] = {
-                "thread_id": thread,
-                "id": full_name,
-                "label": row["Emotion"],
-            }
+            chain = chains[thread := f"{part}{row['Dialogue_ID']}"]
+            name, parent = f"{thread}-{len(chain)}", chain[-1].id if chain else None
+            chain.append(dg.Comment(name, parent, row["Speaker"], row["Utterance"]))
+            labels.append({"id": name, "label": row["Emotion"]})
         threads = [dg.Thread(name, chain) for name, chain in chains.items()]
         graphs.append(graphs_of(work / f"meld-{part}", threads.copy))
     train, dev, test = graphs
-    file = write_rows(work / "meld.parquet", list(labels.values()))
+    file = write_rows(work / "meld.parquet", labels)
     known = label_nodes(train.joined(dev).joined(test), dg.LabelSettings(file))
     order = sorted(range(len(train)), key=[digest(name) for name in train.thread_ids].__getitem__)
     return Labelled(

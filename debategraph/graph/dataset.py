@@ -70,7 +70,10 @@ class DebateDataset(Dataset):
     def get(self, idx: int) -> HeteroData:
         entry = self._entries[idx]
         if self._rereader is None:
-            return read_graph(*entry[:3])
+            data = read_graph(*entry[:3])
+            if not self.features.tokens:  # a joined dataset's graphs may have them
+                data.stores[0].pop("tokens", None)
+            return data
         kept = self._kept and self._kept / f"{entry.digest}.{entry.number}"
         if kept and kept.exists():
             return read_graph(kept, entry.digest, 0)

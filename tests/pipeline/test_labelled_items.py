@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 import debategraph as dg
 from debategraph.cli import app
@@ -64,6 +65,11 @@ def test_labelled_edges(tmp_path, chains, threads, options):
     found = set(table[["source_id", "target_id", "label"]].itertuples(index=False, name=None))
     assert len(table) == len(rows)
     assert len(found & set(rows)) > 0.85 * len(rows)
+
+
+def test_graphs_with_token_states_join_those_without(chains, dataset):
+    assert "tokens" in dataset[0]
+    assert "tokens" not in Batch.from_data_list(list(chains[:1].joined(dataset[:1])))
 
 
 def test_an_edge_that_is_not_there(tmp_path, chains):
