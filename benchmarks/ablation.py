@@ -44,7 +44,7 @@ def shuffled(data: HeteroData) -> HeteroData:
 
 
 def main() -> None:
-    args = arguments(__doc__, work=Path("benchmark-work"), epochs=4, only="")
+    args = arguments(__doc__, work=Path("benchmark-work"), epochs=3, only="")
     tests = Tests(args.data, args.work, tokens=True)
     forum, *others = (
         named_graphs(args.data, args.work, name, tokens=True)

@@ -55,6 +55,10 @@ def embed(
         overwrite=overwrite,
     )
     print(f"Wrote {count:,} vectors of {size} dimensions to {output}")
+    if block == "counts":
+        from debategraph.models.inputs import COUNTS
+
+        print(f"They are: {', '.join(COUNTS)}")
 
 
 @app.command(epilog=examples("neighbours comments.parquet --id cl6h9w5 --graphs graphs"))

@@ -121,6 +121,8 @@ def compare(
 
     if not labelling:
         raise DebateGraphError("compare needs --labels")
+    if "validation" in training:
+        raise DebateGraphError("compare has fixed splits; give the labels a column named split")
     runs = compare(
         *graphs,
         labels=labelling,

@@ -64,6 +64,7 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
         [],
         f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and {column or 'label'}",
     )
+    needs += " (for edges or threads, give --node)" * (of == "comment")
     for place, row in read_sheet(Path(path), lambda n: {*ids, "label"} <= columns(n).keys(), needs):
         try:
             cells = {key: parse_id(_plain(row[name])) for key, name in columns(row).items()}

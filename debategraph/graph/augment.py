@@ -41,12 +41,13 @@ def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData
     return view
 
 
-def without_stances(data: HeteroData, hidden: Tensor) -> HeteroData:
-    """A reply's stance scores would give away the type of its hidden relations."""
+def without_stances(data: HeteroData, hidden: Tensor, reading: bool = False) -> HeteroData:
+    """A reply's stance scores are the type of its relations. Its ``reading`` nearly tells them."""
     view, x = copy(data), data["comment"].x
     names = next(iter(Features.of(data))).columns("comment")
+    blocks = ("info.stance.", *["reading."] * reading)
     telling = torch.zeros(x.shape[1], dtype=torch.bool, device=x.device)
-    telling[[i for i, name in enumerate(names) if name.startswith("info.stance.")]] = True
+    telling[[i for i, name in enumerate(names) if name.startswith(blocks)]] = True
     view["comment"].x = x.masked_fill(hidden[:, None] & telling, 0)
     return view
 

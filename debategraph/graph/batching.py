@@ -60,7 +60,13 @@ class ThreadBatches:
 
     def load(self, plan: Sequence[tuple[int, int]]) -> HeteroData:
         """One batch, with ``comment.owned`` false on ancestors that are there for context only."""
-        return Batch.from_data_list([self._piece(*own) for own in plan])
+        graphs = [self._piece(*own) for own in plan]
+        stores = {e: graph[e] for graph in graphs for e in graph.edge_types}
+        for graph in graphs:  # PyG misplaces the edges of a type that some graph lacks
+            for e in (e for e in stores if e not in graph.edge_types):
+                empty = {k: v[:, :0] if k == "edge_index" else v[:0] for k, v in stores[e].items()}
+                graph[e].update(empty)
+        return Batch.from_data_list(graphs)
 
     def _cut(self, thread: int, piece: int) -> HeteroData:
         return self._pieces(thread)[piece]

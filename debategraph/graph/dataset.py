@@ -123,6 +123,11 @@ class DebateDataset(Dataset):
         dataset.transform = Compose([self.transform, transform]) if self.transform else transform
         return dataset
 
+    def untransformed(self) -> "DebateDataset":
+        dataset = copy(self)
+        dataset.transform = None
+        return dataset
+
     def joined(self, other: "DebateDataset") -> "DebateDataset":
         """These graphs, then those of ``other``."""
         if odd := self.features.differences(other.features):

@@ -18,6 +18,7 @@ from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.links import LINK_CLASSES, with_held_out_links
 from debategraph.graph.schema import RELATIONS, graph_thread, relation_ends
 from debategraph.graph.settings import LabelSettings
+from debategraph.progress import console
 from debategraph.threads import bare_id
 
 Node = tuple[str, int]  # a thread's id, and a position among its comments, ADUs or relations
@@ -38,6 +39,12 @@ class NodeLabels:
     by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     splits: dict[str, list[Label]] = field(default_factory=dict)
+
+    def on(self, dataset: DebateDataset) -> DebateDataset:
+        """Positions are those of the stored graph, so they are labelled before it is transformed."""
+        if self.node == "link" or not dataset.transform:
+            return dataset.with_transform(self)
+        return dataset.untransformed().with_transform(self).with_transform(dataset.transform)
 
     def __call__(self, data: HeteroData) -> HeteroData:
         if self.node == "link":
@@ -86,7 +93,10 @@ def label_nodes(
 ) -> NodeLabels:
     """``ordered``: whether classes with no known order must be refused."""
     if settings.node == "link":
+        if settings.classes and tuple(settings.classes) != LINK_CLASSES:
+            raise DebateGraphError(f"the classes of links are {', '.join(LINK_CLASSES)}")
         return NodeLabels("link", Classes(LINK_CLASSES), {name: {} for name in dataset.thread_ids})
+    dataset = dataset.untransformed()
     rows = list(
         _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
     )
@@ -155,6 +165,10 @@ def _edges(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, 
 
 def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
     name, seen = settings.dump_column or "", False
+    if f"column.{name}" in dataset.features.info:
+        console.print(
+            f"Warning: {name!r} is the label and also an input; build without that score."
+        )
     for thread in map(graph_thread, dataset):
         for position, comment in enumerate(
             thread.comments[: 1 if settings.node == "thread" else None]

@@ -43,13 +43,17 @@ def unlinked_pairs(data: HeteroData) -> Tensor:
 
 def with_candidates(data: HeteroData) -> HeteroData:
     data[PAIR].edge_index = unlinked_pairs(data)
-    return data
+    return _unsided(data)
+
+
+def _unsided(data: HeteroData) -> HeteroData:
+    return without_stances(data, torch.ones(data["comment"].num_nodes, dtype=torch.bool), True)
 
 
 def with_held_out_links(data: HeteroData) -> HeteroData:
     """Moves some relations, always the same, from the graph to its labelled pairs.
 
-    Each comes with an unlinked pair from the same ADU into the same comment, if there is one.
+    An ADU gets an unlinked pair too, into each comment that it lost a relation to, if there is one.
     """
     random = torch.Generator().manual_seed(zlib.crc32(data.thread_id.encode()))
     held = [torch.rand(data[e].num_edges, generator=random) < HELD_OUT for e in RELATIONS]
@@ -59,10 +63,7 @@ def with_held_out_links(data: HeteroData) -> HeteroData:
     keys, wanted = (source * comments + owner[target] for source, target in (others, links))
     chosen = dict(zip(keys.tolist(), range(len(keys)), strict=True))
     others = others[:, [chosen[key] for key in wanted.unique().tolist() if key in chosen]]
-    replies = owner[links[0, owner[links[0]] != owner[links[1]]]]
-    view = without_stances(
-        without_relations(data, held), torch.isin(torch.arange(comments), replies)
-    )
+    view = _unsided(without_relations(data, held))
     kinds = 2 * (hidden.nonzero()[:, 0] >= data[ATTACK].num_edges)
     view[PAIR].edge_index = torch.cat([links, others], dim=1)
     view[PAIR].y = torch.cat([kinds, torch.ones_like(others[0])])

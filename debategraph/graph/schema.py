@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.data import DebateGraph
-from debategraph.nn.trees import parents_from_edges
+from debategraph.nn.trees import parents_from_edges, parents_from_replies
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
@@ -143,7 +143,7 @@ def relation_ends(data: HeteroData) -> Tensor:
 
 
 def comment_parents(data: HeteroData) -> Tensor:
-    return parents_from_edges(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
+    return parents_from_replies(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
 
 
 def _authors(comments: list[Comment]) -> list[str]:

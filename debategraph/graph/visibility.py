@@ -9,7 +9,7 @@ from torch import Tensor
 from debategraph.errors import DebateGraphError
 from debategraph.graph.schema import EDGE_TYPES, PART_OF, REPLIES_TO
 from debategraph.nn.metapaths import Edges, EdgeType, Nodes
-from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges
+from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges, parents_from_replies
 
 
 @dataclass
@@ -60,7 +60,7 @@ def visible(
         raise DebateGraphError(
             f"the graph lacks the edge types {', '.join(missing)}; empty ones will do"
         )
-    parent = _parents(given[REPLIES_TO], len(x["comment"]))
+    parent = parents_from_replies(given[REPLIES_TO], len(x["comment"]))
     owner = parents_from_edges(given[PART_OF], len(x["adu"]))
     graph, kept = Visible(parent, depths(parent), owner, {}, {}, {}), {}
     comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
@@ -79,15 +79,10 @@ def visible(
 
 def _for_each_edge(confidence: Tensor, proper: Tensor, name: str) -> Tensor:
     """``AddSelfLoops`` adds edges and gives them no confidence."""
+    if (confidence < 0).any():
+        raise DebateGraphError(f"{name} has a negative confidence")
     if len(confidence) == len(proper):
         return confidence
     if len(confidence) != proper.sum():
         raise DebateGraphError(f"{name} has {len(proper)} edges, but {len(confidence)} confidences")
     return confidence.new_ones(len(proper)).masked_scatter(proper, confidence)
-
-
-def _parents(replies: Tensor, count: int) -> Tensor:
-    """Of two comments that reply to each other, as after ``ToUndirected``, the first is the parent."""
-    child, parent = replies
-    mutual = torch.isin(child * count + parent, parent * count + child)
-    return parents_from_edges(replies[:, ~mutual | (child > parent)], count)

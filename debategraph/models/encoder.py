@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
+from torch_geometric.explain.algorithm.utils import clear_masks
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.features import Features
@@ -18,8 +19,10 @@ from debategraph.graph.schema import (
     EDGE_TYPES,
     NODE_TYPES,
     PAIR,
+    RELATIONS,
     REPLIED_BY,
     REPLIES_TO,
+    REVERSE,
     SUPPORTED_BY,
 )
 from debategraph.graph.visibility import Visible, visible
@@ -34,7 +37,7 @@ from debategraph.models.span_encoders import LSTMMinusSpans, PlainColumns, Poole
 from debategraph.nn.edge_masks import EdgeMasks
 from debategraph.nn.hetero_encoder import HeteroEncoder
 from debategraph.nn.metapath_conv import PathAttention
-from debategraph.nn.metapaths import Edges, Nodes, resolve_path
+from debategraph.nn.metapaths import Edges, EdgeType, Nodes, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
 from debategraph.outputs import staged_folder
@@ -107,6 +110,12 @@ class DebateEncoder(nn.Module):
         self._reread = Rereader(self.features)
         given = {"conv": conv, "pool": pool}
         self.own_modules = {k: type(v).__name__ for k, v in given.items() if v is not None}
+        if not all(isinstance(own, nn.Module | None) for own in given.values()):
+            raise DebateGraphError(
+                "conv and pool are modules, such as HeteroConv and MeanAggregation"
+            )
+        self.fitted = False  # whether the scaling of the inputs is fixed
+        self.folder: Path | None = None  # that it was loaded from
         self.edge_types = [*EDGE_TYPES, *settings.extra_edges]
         self.masks = EdgeMasks(self.edge_types)
         self.backbone: LiveBackbone | None = None
@@ -157,6 +166,7 @@ class DebateEncoder(nn.Module):
     def fit_inputs(self, data: HeteroData) -> None:
         """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
         inputs = self._inputs(data.x_dict, data.edge_index_dict, None)
+        self.fitted = True
         self.spans.fit(inputs.parts, data)
         self.plain.fit(inputs)
         self.info.fit(inputs.parts.info)
@@ -213,9 +223,20 @@ class DebateEncoder(nn.Module):
         if unread := [e for e in edges if e[1].removeprefix("rev_") not in known]:
             warnings.warn(f"the encoder ignores {unread}; name them in extra_edges", stacklevel=3)
         x = {node: x[node].to(self.info.mean.dtype) for node in NODE_TYPES}
-        graph = visible(x, edges, settings.causal, confidence, self.masks(edges), self.edge_types)
-        unused = [e for e in graph.edges if not settings.adus and "adu" in (e[0], e[2])]
-        unused += [REPLIES_TO, REPLIED_BY] * (not settings.tree)
+        none = edges.get(REPLIES_TO, torch.zeros(2, 0))[:, :0]
+        edges = dict.fromkeys(settings.extra_edges, none) | dict(edges)
+        if masks := self.masks(edges):
+            clear_masks(self.conv)  # the user's layers get other edges than those that were masked
+        # An encoder of the first release reads each edge type as it finds it.
+        strict = settings.weighted or isinstance(self.blocks, Blocks)
+        if strict:
+            edges, confidence, masks = map(_mirrored, (edges, confidence or {}, masks))
+        graph = visible(x, edges, settings.causal, confidence, masks, self.edge_types)
+        of_adus = [e for e in graph.edges if e[0] == "adu" and (strict or e[2] == "comment")]
+        unused = [
+            *of_adus * (not settings.adus),
+            *[REPLIES_TO, REPLIED_BY] * (strict and not settings.tree),
+        ]
         graph = graph.only({e: torch.zeros_like(graph.masks[e], dtype=torch.bool) for e in unused})
         return Inputs.of(x, graph, self.features, settings)
 
@@ -293,6 +314,7 @@ class DebateEncoder(nn.Module):
         load_weights(
             encoder.attach_backbone() if config.backbone else encoder, folder / "model.safetensors"
         )
+        encoder.fitted, encoder.folder = True, folder
         return encoder.eval()
 
     @classmethod
@@ -300,6 +322,14 @@ class DebateEncoder(nn.Module):
         """The name of the bundled encoder that reads graphs with these features as they are."""
         known = ((name, ModelConfig.read(model_folder(name)).features) for name in BUNDLED_MODELS)
         return next((name for name, own in known if not own.differences(features)), None)
+
+
+def _mirrored(values: Edges) -> dict[EdgeType, Tensor]:
+    """A relation's reverse follows it, so that to delete or change the one is to change both."""
+    reverse = {
+        REVERSE[e]: v.flip(0) if v.dim() > 1 else v for e, v in values.items() if e in RELATIONS
+    }
+    return {**values, **reverse}
 
 
 def _reaching(graph: Visible) -> Tensor | None:

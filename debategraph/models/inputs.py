@@ -44,7 +44,8 @@ class Inputs:
             if (found := x[node].shape[1]) != width + more:
                 raise DebateGraphError(
                     f"{node} nodes have {found} features, but {width + more} are needed; "
-                    "an encoder's extra_features give the number of your own"
+                    "for another reader's graphs pass the graph itself, and for your own columns "
+                    "set extra_features"
                 )
             own[node], extra[node] = x[node].split([width, more], dim=1)
         parts = features.parts(own)

@@ -35,7 +35,7 @@ class Items:
         if self.kind == "comment":
             return owned
         if self.kind == "adu":
-            return owned[self.encoding.owner]
+            return owned[self.encoding.owner] & (self.encoding.owner >= 0)
         count = len(self.data.thread_id) if self.kind == "thread" else self.ends.shape[1]
         return owned.all().expand(count)
 
@@ -74,10 +74,8 @@ class Items:
         """What a linear probe reads, by name. Only the encoder's ``vectors`` depend on its weights."""
         encoding, inputs = self.encoding, self.encoding.inputs
         parts, graph = inputs.parts, inputs.graph
-        depth, found = (
-            graph.depth[:, None].to(parts.info),
-            {"text": parts.summary[:, : features.dim]},
-        )
+        depth = graph.depth[:, None].to(parts.info)
+        found = {"text": parts.summary[:, : features.dim]}
         found |= {"reading": parts.summary[:, features.dim :], "counts": inputs.counts}
         found |= {"habits": parts.habits, "extra": inputs.extra["comment"]}
         found["place"] = torch.cat([depth.log1p(), depth % 2, depth == 0, depth == 1], dim=1)

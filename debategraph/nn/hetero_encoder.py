@@ -114,5 +114,7 @@ class HeteroEncoder(nn.Module):
         start = {node: sum(sizes[:i]) for i, node in enumerate(x)}
         shifted = [e + e.new_tensor([[start[a]], [start[b]]]) for (a, _, b), e in edges.items()]
         relation = torch.repeat_interleave(shifted[0].new_tensor([e.shape[1] for e in shifted]))
-        out = layer(torch.cat(list(x.values())), torch.cat(shifted, dim=1), relation)
+        out = layer(torch.cat(list(x.values())), torch.cat(shifted, dim=1), relation).to(
+            x[next(iter(x))]
+        )
         return dict(zip(x, out.split(sizes), strict=True))

@@ -9,6 +9,13 @@ def parents_from_edges(child_to_parent: Tensor, num_nodes: int) -> Tensor:
     return parent.index_put((child_to_parent[0],), child_to_parent[1])
 
 
+def parents_from_replies(replies: Tensor, count: int) -> Tensor:
+    """Of two nodes that reply to each other, as after ``ToUndirected``, the first is the parent."""
+    child, parent = replies
+    mutual = torch.isin(child * count + parent, parent * count + child)
+    return parents_from_edges(replies[:, ~mutual | (child > parent)], count)
+
+
 def depths(parent: Tensor) -> Tensor:
     """Each node's distance from its root, by pointer doubling."""
     above, depth = parent, (parent >= 0).long()

@@ -1,6 +1,6 @@
 """Named models on one labelled dataset: the same splits, several seeds, and the baselines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 import torch
+from accelerate.utils import set_seed
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.evaluation.metrics import classification_metrics
 from debategraph.formats.results import TABLE_SUFFIXES, write_tables
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.labelling import NodeLabels, label_nodes
+from debategraph.graph.rereading import must_reread
 from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import ModelConfig, model_folder
@@ -34,13 +36,14 @@ from debategraph.training.tracking import Tracker, tracking
 SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
 _SPELLINGS = {"training": "train", "dev": "validation", "val": "validation", "valid": "validation"}
 PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}
+Maker = Callable[[], DebateEncoder]
 Row = dict[str, Any]
 
 
 def compare(
     *graphs: str | Path | DebateDataset,
     labels: LabelSettings,
-    models: Sequence[str] = ("bundled",),
+    models: Sequence[str] | Mapping[str, str | Maker] = ("bundled",),
     seeds: int = 3,
     settings: TrainSettings | None = None,
     output: str | Path | None = None,
@@ -53,23 +56,24 @@ def compare(
 
     Args:
         models: ``NAME:key=value,...``. A name is a preset, ``bundled``, or a saved model; a key is
-            ``head``, ``loss``, or a field of ``EncoderSettings`` or ``TrainSettings``.
+            ``head``, ``loss``, or a field of ``EncoderSettings`` or ``TrainSettings``. A mapping
+            names its rows itself, and may hold functions that make a new encoder.
     """
     if seeds < 1 or not models:
         raise DebateGraphError("compare needs at least one model and one seed")
-    recipes = {
-        name: _recipe(name, replace(settings or TrainSettings(), probe=False)) for name in models
-    }
+    dataset, settings = as_dataset(*graphs), replace(settings or TrainSettings(), probe=False)
+    named = models.items() if isinstance(models, Mapping) else zip(models, models, strict=True)
+    recipes = {name: _recipe(spec, settings, dataset) for name, spec in named}
     ordinal = any(HeadChoice(recipe["head"]).ordinal for recipe in recipes.values())
-    known = label_nodes(dataset := as_dataset(*graphs), labels, ordinal)
+    known = label_nodes(dataset, labels, ordinal)
     splits, rows = _splits(dataset, known), list[Row]()
     staged = (
         staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
     )
     with staged as stage, tracking(trackers, Path(output or "compare")) as tracked:
         for row in _runs(recipes, seeds, known, *splits):
-            name, seed, *metrics = row.items()
-            tracked.log({name[1]: dict(metrics)}, seed[1] or 0)
+            metrics = {name: value for name, value in row.items() if isinstance(value, float)}
+            tracked.log({row["model"]: metrics}, row["seed"] or 0)
             rows.append(row)
         table = pa.Table.from_pylist(rows)
         if stage:
@@ -85,36 +89,39 @@ def _runs(
         for seed in range(first := recipe["settings"].seed, first + seeds):
             with TemporaryDirectory() as folder:
                 own = recipe | {"settings": replace(recipe["settings"], seed=seed)}
+                if callable(make := own.get("encoder")):
+                    set_seed(seed)
+                    own["encoder"] = make()
                 train(training, held_out=validation, labels=labels, output=folder, **own)
-                encoder, head = DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
-            tested = test.suited_to(encoder.features, "the test graphs").with_transform(labels)
+                encoder = (
+                    own["encoder"] if callable(make) else DebateEncoder.from_pretrained(folder)
+                )
+                head = Head.from_pretrained(folder)
+            tested = labels.on(test.suited_to(encoder.features, "the test graphs"))
             found = [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(tested, encoder, head)]
             probabilities, truth = map(torch.cat, zip(*found, strict=True))
             yield _row(name, seed, truth, head.choose(probabilities))
     reading = DebateEncoder(test.features, with_extras(EncoderSettings(), test))
     seen, unseen = (
-        Sample.of(part.with_transform(labels), reading, labels.node, most=most)
+        Sample.of(labels.on(part), reading, labels.node, most=most)
         for part, most in ((training.joined(validation), MOST_LABELS), (test, None))
     )
+    truth = unseen.labels
     for name, groups in PROBES.items():
-        yield _row(
-            name,
-            None,
-            unseen.labels,
-            unseen.probed(seen.probe(len(labels.classes.names), *groups), *groups).argmax(1),
-        )
-    yield _row(
-        "commonest label", None, unseen.labels, seen.labels.mode()[0].expand(len(unseen.labels))
-    )
+        probe = seen.probe(len(labels.classes.names), *groups)
+        yield _row(name, None, truth, unseen.probed(probe, *groups).argmax(1))
+    yield _row("commonest label", None, truth, seen.labels.mode()[0].expand(len(truth)))
 
 
 def _row(name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor) -> Row:
     return {"model": name, "seed": seed} | classification_metrics(truth, guess)
 
 
-def _recipe(spec: str, settings: TrainSettings) -> dict[str, Any]:
+def _recipe(spec: str | Maker, settings: TrainSettings, dataset: DebateDataset) -> dict[str, Any]:
     """Arguments of ``train``, checked now so that a typo does not wait for the models before it."""
-    options = parse_spec(spec)
+    if callable(spec):
+        return {"head": "ce", "settings": settings, "encoder": spec}
+    options = parse_spec(spec, nested=True)
     name, head, loss = (
         options.pop("name"),
         str(options.pop("head", "ce")),
@@ -124,16 +131,25 @@ def _recipe(spec: str, settings: TrainSettings) -> dict[str, Any]:
     losses = str(loss).split("+") if loss else []
     for own in losses:
         make_objective(own)
-    recipe = {"head": head, "losses": losses, "settings": updated(settings, options)}
+    for key in options.keys() - vars(settings).keys():
+        raise unknown("setting", key, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
+    recipe: dict[str, Any] = {
+        "head": head,
+        "losses": losses,
+        "settings": updated(settings, options),
+    }
     if name in PRESETS:
-        return recipe | {"encoder": updated(PRESETS[name].encoder, shape)}
+        recipe["encoder"] = updated(PRESETS[name].encoder, shape)
+        DebateEncoder(dataset.features, with_extras(recipe["encoder"], dataset))
+        return recipe
     if not (folder := model_folder(name)).exists():
         raise unknown("model", name, [*PRESETS, "bundled", "a folder written by train"])
-    ModelConfig.read(folder)
     if shape:
         raise DebateGraphError(
             f"{name} brings its own architecture; set {', '.join(shape)} on a preset"
         )
+    (config := ModelConfig.read(folder)).check_modules(folder, {})
+    must_reread(config.features, dataset.features)
     return recipe | {"init": name}
 
 

@@ -55,7 +55,7 @@ class Encoded:
             for name in ("created_utc", "depth", "placeholder"):
                 columns[name] = pa.array(data["comment"][name].cpu().numpy(), from_pandas=True)
         if node == "adu":
-            owner = self.encoding.owner.cpu().numpy()
+            owner = self.encoding.owner.clamp(min=0).cpu().numpy()
             (start, end) = data["adu"].span.cpu().numpy().T
             columns = {
                 "thread_id": threads.take(owner),
@@ -96,7 +96,9 @@ def encoded_threads(
         for batch in encode_all(dataset, encoder, "Embedding"):
             owned, rows = batch.items(node).owned, batch.ids(node, described=True)
             whole = batch.encoding.blocks[block] if block else getattr(batch.encoding, node)
-            vectors, position = (x[owned].cpu().numpy() for x in (whole, batch.data[node].position))
+            vectors, position = (
+                x[owned].cpu().numpy() for x in (whole.float(), batch.data[node].position)
+            )
             ends = (
                 batch.data[node].batch[owned].bincount(minlength=len(batch.plan)).cumsum(0).tolist()
             )

@@ -16,10 +16,12 @@ from debategraph.formats.texts import read_texts
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import label_nodes
 from debategraph.graph.links import with_candidates
+from debategraph.graph.schema import PAIR
 from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head
+from debategraph.models.items import Items
 from debategraph.models.text_classifier import TextClassifier
 from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encode_all, loaded
@@ -27,6 +29,8 @@ from debategraph.progress import console, progress
 from debategraph.reader.hub import best_device
 
 Predicted = tuple[pa.Table, Tensor, Tensor]  # ids, probabilities, true classes or -1
+SPLITS_UNUSED = "every label is used, whatever its split column says; only compare reads that"
+PAIRS_AT_ONCE = 8192
 
 
 @dataclass
@@ -56,9 +60,15 @@ def predict(
         batches = _of_texts(inputs, TextClassifier.from_pretrained(model), labels)
     else:
         dataset, encoder = loaded(inputs, encoder or model)
+        if labels and (labels.node == "link") != (head.config.node == "link"):
+            raise DebateGraphError(
+                f"{model}: its head labels {head.config.node}s, which {labels.source} does not"
+            )
         if labels:
             known = replace(labels, classes=classes, node=head.config.node)
-            dataset = dataset.with_transform(label_nodes(dataset, known))
+            dataset = (found := label_nodes(dataset, known)).on(dataset)
+            if found.splits:
+                console.print(f"Warning: {SPLITS_UNUSED}.")
         elif head.config.node == "link":
             dataset = dataset.with_transform(with_candidates)
         batches = predict_nodes(dataset, encoder, head)
@@ -89,9 +99,19 @@ def predict_nodes(
 ) -> Iterator[Predicted]:
     node = head.to(best_device()).config.node
     for batch in encode_all(dataset, encoder, "Predicting", node):
-        owned = (items := batch.items(node)).owned
-        probabilities = head.predict(items, encoder.features)
-        yield batch.ids(node), probabilities[owned].cpu(), items.labels[owned].cpu()
+        for items in _in_parts(batch.items(node)):
+            probabilities, owned = head.predict(items, encoder.features), items.owned
+            yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()
+
+
+def _in_parts(items: Items) -> Iterator[Items]:
+    """A thread's candidate links are many. Each part takes their place in the batch."""
+    if items.kind != "link" or "y" in items.data[PAIR]:
+        yield items
+        return
+    for part in items.ends.split(PAIRS_AT_ONCE, dim=1):
+        items.data[PAIR].edge_index = part
+        yield items
 
 
 def one_class(name: str) -> str:

@@ -86,8 +86,8 @@ def settle_head(
         history.metrics["linear probe alone"] = classification_metrics(truth, guesses[1.0])
     history.notes.append(
         {
-            1.0: f"A linear probe predicts, since {count} validation labels did not show the trained "
-            "head to be clearly better (--no-probe keeps the head)",
+            1.0: "A linear probe predicts, since the trained head was not clearly better "
+            f"(validation labels: {count}; --no-probe keeps the head)",
             0.5: "The trained head and a linear probe predict together, which beat the probe alone",
             0.0: "The trained head predicts, since it beat a linear probe",
         }[share]

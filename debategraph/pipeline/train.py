@@ -1,5 +1,6 @@
 """Graphs to a trained model."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -17,12 +18,11 @@ from debategraph.graph.labelling import NodeLabels, label_nodes
 from debategraph.graph.settings import LabelSettings
 from debategraph.legacy.blocks import LegacyBlocks
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
 from debategraph.outputs import partial_path, staged_folder
 from debategraph.pipeline.encoding import Model, encode_all
-from debategraph.pipeline.predict import one_class
+from debategraph.pipeline.predict import SPLITS_UNUSED, one_class
 from debategraph.pipeline.probing import Sample, settle_head
 from debategraph.splits import split_by_hash
 from debategraph.storage import CARD, HEAD, MODEL
@@ -84,8 +84,17 @@ def train(
         raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
     set_seed(settings.seed)
     model = _model(init or encoder, dataset, settings)
+    start = (
+        init
+        if isinstance(init, str | Path)
+        else "the one given"
+        if model.fitted
+        else "random weights"
+    )
     name, scratch = ", ".join(map(str, graphs)), TemporaryDirectory()
     dataset = dataset.suited_to(model.features, name, Path(scratch.name))
+    if held_out and held_out.transform not in (None, dataset.transform):
+        warnings.warn("held_out gets the training graphs' transform, not its own", stacklevel=2)
     held_out = held_out and held_out.suited_to(model.features, "the held-out graphs")
     usual = recipe.losses if preset else _usual_losses(model)
     objectives = _objectives(losses or (() if labels else usual), model, bool(labels))
@@ -97,7 +106,7 @@ def train(
     training, validation = _split(
         everything, len(dataset), settings.validation, labels, unlabelled_too
     )
-    if labels:
+    if labels and model.settings.causal:
         size = max(sum(training.sizes) // LEAST_STEPS, LEAST_BATCH)
         settings = replace(settings, batch_size=min(settings.batch_size, size))
 
@@ -109,14 +118,14 @@ def train(
         staged if main else nullcontext(partial_path(Path(output))) as folder,
         tracking(trackers, Path(output), model.settings, settings) as tracked,
     ):
-        if not init:
+        if not model.fitted:
             sample = ThreadBatches(training, SCALING_SAMPLE, ancestors=ANCESTORS)
             model.fit_inputs(sample.load(sample.plan(0)[0]).to(model.info.mean.device))
         layer = None
         if labels:
             layer, objectives = _head(choice, labels, model, training, objectives)
-        if isinstance(init, str | Path):
-            restore_objectives(objectives, model_folder(init))
+        if model.folder:
+            restore_objectives(objectives, model.folder)
         task = GraphTask(model, objectives, training, validation, settings, layer)
         run = [settings, model.settings, losses, head, labels and labels.by_thread]
         threads = [everything.manifests, training.thread_ids, validation.thread_ids]
@@ -126,6 +135,9 @@ def train(
             return history
         for path in set(folder.iterdir()) - {checkpoint.path}:  # what a killed run began to save
             path.unlink()
+        if labels:
+            history.notes.append(f"The encoder started from {start}")
+            history.notes += [f"Warning: {SPLITS_UNUSED}"] * bool(labels.splits)
         model.write(folder)
         save_objectives(objectives, folder)
         if layer and labels:
@@ -236,5 +248,5 @@ def _split(
         held += [i for i in members if i in aside]
     if not kept:
         raise DebateGraphError("no thread is left to train on")
-    dataset = dataset.with_transform(labels) if labels else dataset
+    dataset = labels.on(dataset) if labels else dataset
     return dataset.subset(kept), dataset.subset(held)

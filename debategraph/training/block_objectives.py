@@ -1,6 +1,7 @@
 """The objectives of the default embedding. They need only what every dump has.
 
 Whatever one of them predicts has been hidden from the encoder: authors always, and relations by masking.
+The text's features stay, so predicting a masked stance distils what the reader made of them.
 """
 
 import torch

@@ -47,9 +47,14 @@ _CHUNKS = {"NTXentLoss": 96, "TripletMarginLoss": 256, "MarginLoss": 256, "Angul
 _CHUNKS |= {"LiftedStructureLoss": 96, "HistogramLoss": 256}
 
 
-def parse_spec(text: str) -> dict[str, Any]:
-    """``NAME:key=value,key=value`` as a dict with a ``name``."""
-    name, _, options = text.rpartition(":") if "=" in text else (text, "", "")
+def parse_spec(text: str, nested: bool = False) -> dict[str, Any]:
+    """``NAME:key=value,key=value`` as a dict with a ``name``.
+
+    Colons belong to the name, as in ``file.py:Name``, or if ``nested`` to the values.
+    """
+    name, _, options = (
+        (text.partition if nested else text.rpartition)(":") if "=" in text else (text, "", "")
+    )
     spec: dict[str, Any] = {"name": name}
     for option in filter(None, options.split(",")):
         key, equals, value = (part.strip() for part in option.partition("="))

@@ -13,6 +13,7 @@ from debategraph.training.objectives import Objective
 from debategraph.weights import load_tensors, save_tensors
 
 OBJECTIVES_FILE = "objectives.safetensors"
+LOOKED_AT = 64  # graphs, for edge types that not every one has
 
 
 def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSettings:
@@ -22,7 +23,8 @@ def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSet
     data, features = dataset[0], dataset.features
     comment, adu = (data[n].x.shape[1] - sum(features.blocks(n).values()) for n in NODE_TYPES)
     known = (*EDGE_TYPES, PAIR, *settings.extra_edges)
-    added = tuple(e for e in data.edge_types if e not in known and not e[1].startswith("rev_"))
+    seen = dict.fromkeys(e for graph in dataset[:LOOKED_AT] for e in graph.edge_types)
+    added = tuple(e for e in seen if e not in known and not e[1].startswith("rev_"))
     return replace(
         settings,
         extra_features=(max(comment, 0), max(adu, 0)),

@@ -91,6 +91,48 @@ def test_a_feature_and_an_edge_type_of_ones_own(tmp_path, graphs, dataset):
     assert ((usual - unlinked).abs().amax(1) > 1e-5).nonzero().tolist() == [[2]]
 
 
+def test_an_edge_type_that_only_some_graphs_have(tmp_path, graphs):
+    def some(data):
+        if data.thread_id not in ("demo1", "demo3"):
+            data[FOLLOWS].edge_index = torch.tensor([[0], [2]])
+        return data
+
+    dataset = dg.DebateDataset(graphs, transform=some)
+    dg.train(dataset, output=tmp_path / "m", settings=dg.TrainSettings(epochs=0))
+    encoder = dg.DebateEncoder.from_pretrained(tmp_path / "m")
+    dg.embed(dataset, model=encoder, output=tmp_path / "e.npy")
+    alone = torch.cat([encoder(data)["comment"] for data in dataset]).detach()
+    assert encoder.settings.extra_edges == (FOLLOWS,)
+    np.testing.assert_allclose(np.load(tmp_path / "e.npy"), alone, atol=1e-5)
+
+
+def test_a_trained_encoder_keeps_its_scaling(tmp_path, model, dataset):
+    encoder = dg.DebateEncoder.from_pretrained(model)
+    before = encoder(dataset[0])
+    dg.train(
+        dataset[3:], encoder=encoder, output=tmp_path / "m", settings=dg.TrainSettings(epochs=0)
+    )
+    torch.testing.assert_close(encoder(dataset[0]), before)
+
+
+def test_own_modules_in_a_comparison(dataset):
+    made = []
+
+    def make():
+        made.append(dg.DebateEncoder(dataset.features, **own_modules()))
+        return made[-1]
+
+    labels, models = (
+        dg.LabelSettings("column:depth", bins=(2,)),
+        {"mine": make, "oll": "plain:head=oll:alpha=2"},
+    )
+    runs = dg.compare(
+        dataset, labels=labels, models=models, seeds=1, settings=dg.TrainSettings(epochs=1)
+    )
+    assert runs["model"].to_pylist()[:2] == ["mine", "oll"]
+    assert made[0].pools.adus.t != 1
+
+
 def test_what_an_encoder_was_not_told_of_is_named(dataset):
     encoder, data = dg.DebateEncoder(dataset.features), dataset[0]
     data[FOLLOWS].edge_index = torch.tensor([[0], [2]])

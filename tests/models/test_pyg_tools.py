@@ -10,6 +10,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks
 
 import debategraph as dg
+from debategraph.graph.labelling import label_nodes
 from debategraph.graph.schema import RELATIONS, REVERSE, adu_owners
 from debategraph.training.settings import PRESETS
 from tests.helpers import make_thread, random_parents
@@ -84,6 +85,24 @@ def test_training_on_transformed_graphs(tmp_path, graphs, transform):
     )
     history = dg.train(dataset, output=tmp_path / "m", settings=settings)
     assert history.epochs[3].train["speakers"] < history.epochs[1].train["speakers"]
+    assert dg.embed(dataset, model=tmp_path / "m", output=tmp_path / "e.npy")[0] == 66
+
+
+def test_deleting_a_relation_deletes_its_reverse(encoder, data):
+    none = {e: torch.zeros(0).long() for e in RELATIONS}
+    both = none | {REVERSE[e]: index for e, index in none.items()}
+    close(encoder(data.edge_subgraph(none)), encoder(data.edge_subgraph(both)))
+
+
+def test_labels_stay_with_their_nodes_under_a_subgraph(tmp_path, graphs, model):
+    def pruned(data):
+        return data.subgraph({"comment": torch.arange(data["comment"].num_nodes) != 3})
+
+    dataset = dg.DebateDataset(graphs, transform=pruned)
+    data = label_nodes(dataset, dg.LabelSettings("column:score", bins=(5,))).on(dataset)[0]
+    assert data["comment"].y.tolist() == (data["comment"].score >= 5).tolist()
+    count, _ = dg.embed(dataset[:1], model=model, output=tmp_path / "e.npy", level="adu")
+    assert count == (adu_owners(data) >= 0).sum() < data["adu"].num_nodes
 
 
 def test_links_that_a_split_holds_out_are_not_seen(encoder, data):

@@ -113,6 +113,13 @@ def test_link_prediction(tmp_path, chains):
     assert predicted(tmp_path, chains, dg.LabelSettings("links"), head="oll")[1] > 0.7
     result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
     assert result.rows == unlinked_pairs(chains[0]).shape[1]
+    with pytest.raises(dg.DebateGraphError, match="its head labels links"):
+        dg.predict(
+            chains,
+            model=tmp_path / "m",
+            output=tmp_path / "x.csv",
+            labels=dg.LabelSettings("l.csv"),
+        )
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -144,7 +151,8 @@ def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, de
         tmp_path, chains, depths, dg.TrainSettings(epochs=0, validation=0.4), head=head
     )
     assert f1 > 0.95 and history.metrics["trained head alone"]["macro_f1"] < 0.6
-    assert history.notes[0].startswith("A linear probe predicts")
+    assert history.notes[-1].startswith("A linear probe predicts")
+    assert "whatever its split column says" in history.notes[1]
 
 
 def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
@@ -166,7 +174,7 @@ def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
         replace(FIT, validation=0.55, epochs=12, patience=12),
     )
     history, f1, _ = predicted(tmp_path, chains.with_transform(marked), labels, settings)
-    assert f1 > 0.9 and not history.notes[0].startswith("A linear probe")
+    assert f1 > 0.9 and not history.notes[-1].startswith("A linear probe")
 
 
 def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):
@@ -219,6 +227,7 @@ def test_compare(tmp_path, chains, depths, capsys):
         ("plian", "test", "choose from plain"),
         ("plain:hiden=3", "test", "unknown setting 'hiden'"),
         ("bundled:hidden=3", "test", "brings its own architecture"),
+        ("contradebate", "test", "no token states"),
         ("plain", "tset", "line 3: unknown split 'tset'"),
         ("plain", "", "name no split"),
     ],
