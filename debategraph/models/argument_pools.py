@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
+from debategraph.errors import DebateGraphError
 from debategraph.graph.schema import ATTACKED_BY, CONTAINS, SUPPORTED_BY
 from debategraph.graph.visibility import Visible
 from debategraph.nn.pooling import AttentionPool
@@ -73,4 +74,7 @@ def _pooled(
     if isinstance(pool, AttentionPool):
         return pool(owners, items, index, weight)
     order = index.argsort(stable=True)  # as some aggregations demand
-    return pool((weight[:, None] * items)[order], index[order], dim_size=len(owners)), weight
+    pooled = pool((weight[:, None] * items)[order], index[order], dim_size=len(owners))
+    if pooled.shape[1] != items.shape[1]:
+        raise DebateGraphError(f"pool gives {pooled.shape[1]} channels, not {items.shape[1]}")
+    return pooled, weight

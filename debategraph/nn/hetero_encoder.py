@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu
 from torch_geometric.nn import HGTConv, RGCNConv
 
-from debategraph.errors import unknown
+from debategraph.errors import DebateGraphError, unknown
 from debategraph.nn.metapath_conv import MetaPathConv, PathAttention
 from debategraph.nn.metapaths import Edges, EdgeType, Nodes
 
@@ -41,6 +41,10 @@ class HeteroEncoder(nn.Module):
         super().__init__()
         if isinstance(conv, str) and conv not in CONVOLUTIONS:
             raise unknown("convolution", conv, CONVOLUTIONS)
+        if isinstance(conv, nn.Module) and "edge_index" in signature(conv.forward).parameters:
+            raise DebateGraphError(
+                f"conv={type(conv).__name__} reads one edge type; put one for each in a HeteroConv"
+            )
         self.conv = conv if isinstance(conv, str) else type(conv).__name__
         self.node_types, self.edge_types = list(metadata[0]), list(metadata[1])
         if conv == "metapath":

@@ -15,9 +15,8 @@ from torch import Tensor, nn
 from transformers import LongformerModel
 
 from debategraph.reader.backbone import Backbone
-from debategraph.reader.windows import Window
+from debategraph.reader.windows import LONGEST_DENSE, Window
 
-LONGEST = 1024  # tokens; attention here is dense, and beyond this the banded one is faster
 _LEVELS = 63  # seven bits: without VNNI, a CPU's sums of two 8-bit products overflow
 
 
@@ -46,7 +45,7 @@ class QuantisedEncoder:
 
     def __call__(self, windows: Sequence[Window]) -> list[Tensor]:
         order = sorted(range(len(windows)), key=lambda i: -len(windows[i].ids))
-        short = [i for i in order if len(windows[i].ids) <= LONGEST]
+        short = [i for i in order if len(windows[i].ids) <= LONGEST_DENSE]
         states = {
             i: self.backbone.encode([windows[i]])[0] for i in order[: len(order) - len(short)]
         }
@@ -65,10 +64,7 @@ class QuantisedEncoder:
             + tables.position_embeddings.weight.numpy()[place + tables.padding_idx + 1]
             + tables.token_type_embeddings.weight.numpy()[segment.astype(int)]
         )
-        mask = np.zeros((len(place), len(place)), np.float32)
-        if len(place) > self.reach + 1:
-            mask[np.abs(place[:, None] - place) > self.reach] = -1e4
-            mask[window.markers] = mask[:, window.markers] = 0
+        mask = window.attention_bias(self.reach)
         return self.session.run(None, {"x": x[None], "mask": mask[None, None]})[0][0]
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from transformers import PreTrainedTokenizerFast
 
 MAX_OVERLAP = 128
+LONGEST_DENSE = 1024  # tokens; beyond this, banded attention is faster than a mask over all pairs
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class Window:
     markers: list[int]
     own: slice
     context: slice
+
+    def attention_bias(self, reach: int) -> NDArray[np.float32]:
+        """``[n, n]`` to add to the scores: a token sees those within ``reach``, and the markers."""
+        place = np.arange(len(self.ids))
+        bias = np.zeros((len(place), len(place)), np.float32)
+        if len(place) > reach + 1:
+            bias[np.abs(place[:, None] - place) > reach] = -1e4
+            bias[self.markers] = bias[:, self.markers] = 0
+        return bias
 
 
 class Windower:

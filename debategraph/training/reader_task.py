@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Self
 
@@ -16,6 +17,7 @@ from torch_geometric.utils import scatter
 from debategraph.nn.spans import span_means
 from debategraph.reader.heads import Links, padded
 from debategraph.reader.model import Answers, Pass, Reader
+from debategraph.reader.packed import encode_packed
 from debategraph.reader.units import Tagged, covering
 from debategraph.reader.windows import Window
 from debategraph.threads import KINDS, RELATION_TYPES
@@ -88,19 +90,21 @@ class ReaderTask(Task):
 
     def forward(self, lessons: list[Lesson]) -> Terms:
         reader, turns = self.reader, [lesson.turn for lesson in lessons]
-        seen = reader(turns, self._encode_masked if self.training and self.masked else None)
+        seen = reader(turns, self._encode)
         known = seen.memory()
         above = (one.turn.parent for one in lessons if one.stance is not None or one.inter)
         if absent := [turn for turn in dict.fromkeys(above) if turn and turn not in known]:
             with torch.no_grad():  # a third of the cost, for a comment that teaches nothing itself
-                known |= reader(absent).memory()
+                known |= reader(absent, partial(encode_packed, reader.backbone)).memory()
         sums = self._units(seen, lessons) | self._sentences(seen, lessons)
         if answers := reader.answers(seen, known):
             sums |= _answers(answers, [lessons[i] for i in answers.replies])
         return {name: self.weights[name] * total / self.batch_size for name, total in sums.items()}
 
-    def _encode_masked(self, windows: Sequence[Window]) -> list[Tensor]:
+    def _encode(self, windows: Sequence[Window]) -> list[Tensor]:
         backbone, hidden = self.reader.backbone, []
+        if not (self.training and self.masked):
+            return encode_packed(backbone, windows)
         mask = backbone.windower.tokenizer.mask_token_id
         for window in windows:
             ids = list(window.ids)
@@ -108,7 +112,7 @@ class ReaderTask(Task):
                 mask if random.random() < self.masked else i for i in ids[window.own]
             )
             hidden.append(replace(window, ids=ids))
-        return backbone.encode(hidden)
+        return encode_packed(backbone, hidden)
 
     def _units(self, seen: Pass, lessons: list[Lesson]) -> dict[str, Tensor]:
         if all(lesson.units is None for lesson in lessons):

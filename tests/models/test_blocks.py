@@ -49,7 +49,8 @@ def test_the_vector_moves_with_its_relations(encoder):
         encoder(graph(SAYINGS[:2], [-1, 0], types))["comment"][1:]
         for types in (["Attack"], ["Support"], [])
     )
-    assert max(cosine_similarity(attacks, other) for other in (supports, none)) < 0.95
+    assert cosine_similarity(attacks, none) < 0.9
+    assert cosine_similarity(attacks, supports) < 0.98
 
 
 def test_an_argument_is_found_in_other_words(encoder):

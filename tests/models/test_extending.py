@@ -8,7 +8,7 @@ import torch
 from accelerate.tracking import GeneralTracker
 from safetensors.torch import load_file
 from torch_geometric.nn import HeteroConv, SAGEConv
-from torch_geometric.nn.aggr import SoftmaxAggregation
+from torch_geometric.nn.aggr import Set2Set, SoftmaxAggregation
 
 import debategraph as dg
 from debategraph.graph.schema import EDGE_TYPES
@@ -51,6 +51,20 @@ def test_own_modules_train_save_and_load(tmp_path, dataset):
     with pytest.raises(dg.DebateGraphError, match=r"conv=HeteroConv\(...\), pool=SoftmaxAgg"):
         dg.embed(dataset, model=tmp_path / "m", output=tmp_path / "f.npy")
     assert load_file(tmp_path / "m/objectives.safetensors") == {"Anchored/anchor": first.anchor}
+
+
+@pytest.mark.parametrize(
+    ("modules", "message"),
+    [
+        ({"conv": SAGEConv(64, 64)}, "SAGEConv reads one edge type"),
+        ({"conv": HeteroConv({e: SAGEConv(64, 8) for e in EDGE_TYPES})}, "8 channels, not 64"),
+        ({"pool": Set2Set(64, 1)}, "128 channels, not 64"),
+        ({"pool": "mean"}, "are modules"),
+    ],
+)
+def test_a_module_that_does_not_fit_is_refused(dataset, modules, message):
+    with pytest.raises(dg.DebateGraphError, match=message):
+        dg.DebateEncoder(dataset.features, **modules)(dataset[0])
 
 
 def test_an_objective_goes_on_from_its_saved_weights(tmp_path, dataset):

@@ -8,17 +8,28 @@ import torch_geometric.transforms as T
 from torch_geometric.data import Batch
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks
+from torch_geometric.nn import HeteroConv, SAGEConv
 
 import debategraph as dg
 from debategraph.graph.labelling import label_nodes
-from debategraph.graph.schema import RELATIONS, REVERSE, adu_owners
+from debategraph.graph.schema import EDGE_TYPES, RELATIONS, REVERSE, adu_owners
 from debategraph.training.settings import PRESETS
 from tests.helpers import make_thread, random_parents
+
+EVERY_CONVOLUTION = pytest.mark.parametrize(
+    "encoder", ["default", "plain", "default rgcn", "plain hgt", "plain own"], indirect=True
+)
 
 
 @pytest.fixture(params=["default", "plain"])
 def encoder(request, dataset):
-    encoder = dg.DebateEncoder(dataset.features, PRESETS[request.param].encoder).eval()
+    preset, _, conv = request.param.partition(" ")
+    settings, own = PRESETS[preset].encoder, None
+    if conv == "own":
+        own = HeteroConv({e: SAGEConv(64, 64) for e in EDGE_TYPES})
+    elif conv:
+        settings = replace(settings, conv=conv)
+    encoder = dg.DebateEncoder(dataset.features, settings, conv=own).eval()
     encoder.fit_inputs(Batch.from_data_list(list(dataset)))
     return encoder
 
@@ -128,6 +139,7 @@ def test_a_mask_of_zero_removes_an_edge(encoder, data):
     close(encoder(data), whole)
 
 
+@EVERY_CONVOLUTION
 def test_an_explainer_finds_only_edges_that_the_comment_can_see(encoder, data):
     class Model(torch.nn.Module):
         def __init__(self):
@@ -146,6 +158,7 @@ def test_an_explainer_finds_only_edges_that_the_comment_can_see(encoder, data):
 
 
 @pytest.mark.parametrize("autocast", [False, True])
+@EVERY_CONVOLUTION
 def test_bfloat16(encoder, data, autocast):
     exact = encoder(data)["comment"]
     with torch.autocast("cpu", torch.bfloat16, enabled=autocast):

@@ -109,10 +109,14 @@ def test_held_out_links_leave_the_graph_and_the_others_were_never_in_it(chains):
     assert pairs(unlinked_pairs(data)) == near - every
 
 
-def test_link_prediction(tmp_path, chains):
+def test_link_prediction(tmp_path, chains, monkeypatch):
     assert predicted(tmp_path, chains, dg.LabelSettings("links"), head="oll")[1] > 0.7
     result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
     assert result.rows == unlinked_pairs(chains[0]).shape[1]
+    monkeypatch.setattr("debategraph.pipeline.predict.PAIRS_AT_ONCE", 7)
+    dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "parts.csv")
+    tables = (pd.read_csv(tmp_path / name) for name in ("new.csv", "parts.csv"))
+    pd.testing.assert_frame_equal(*tables, atol=1e-5)
     with pytest.raises(dg.DebateGraphError, match="its head labels links"):
         dg.predict(
             chains,

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import networkx as nx
 import pytest
@@ -10,6 +11,7 @@ from debategraph.reader import turns
 from debategraph.reader.backbone import Backbone
 from debategraph.reader.clauses import clause_spans
 from debategraph.reader.model import Reader
+from debategraph.reader.packed import encode_packed
 from debategraph.reader.quantised import QuantisedEncoder
 from debategraph.threads import STANCES
 from tests.helpers import assert_same_graph, make_thread
@@ -137,6 +139,19 @@ def test_integers_give_nearly_the_states_of_floats(building, words):
     pairs = [("cats are good and dogs bad " * (words // 6) + "no yes", "the dogs")]
     [exact], [rounded] = backbone(pairs), backbone(pairs, QuantisedEncoder(backbone))
     assert torch.cosine_similarity(exact.states, rounded.states).mean() > 0.995
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_packed_windows_give_the_states_and_gradients_of_padded_ones(building, monkeypatch, bf16):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    backbone = Reader(dg.MinerSettings(building.backbone)).backbone.cpu().requires_grad_()
+    pairs = [("cats are good " * n, parent) for n, parent in [(2, "no"), (400, None), (150, "yes")]]
+    weight, found = backbone.model.model.encoder.layer[0].attention.self.key.weight, []
+    for encode in (None, partial(encode_packed, backbone)):
+        states = torch.cat([reading.states for reading in backbone(pairs, encode)])
+        found.append([states, *torch.autograd.grad(states[:, 0].mean(), weight)])
+    for padded, packed in zip(*found, strict=True):
+        assert (padded - packed).norm() / padded.norm() < (0.1 if bf16 else 1e-4)
 
 
 @pytest.mark.parametrize(

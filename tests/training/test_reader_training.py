@@ -91,8 +91,8 @@ def test_a_given_stance_wins_over_that_of_the_links():
 
 def test_tokens_are_masked_in_training_only(building, monkeypatch):
     reader, seen = Reader(dg.MinerSettings(building.backbone)), []
-    encode, mask = reader.backbone.encode, reader.backbone.windower.tokenizer.mask_token_id
-    monkeypatch.setattr(reader.backbone, "encode", lambda own: seen.extend(own) or encode(own))
+    collate, mask = reader.backbone.collate, reader.backbone.windower.tokenizer.mask_token_id
+    monkeypatch.setattr(reader.backbone, "collate", lambda own: seen.extend(own) or collate(own))
     lessons = annotated_lessons(make_thread([-1, 0]))
     task = ReaderTask(reader, (lessons, []), LONG, masked=1.0)
     task.eval()(lessons)
