@@ -7,6 +7,7 @@ comment's states depend on another's. The cores share the windows, not the matri
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
@@ -49,7 +50,9 @@ class QuantisedEncoder:
         states = {
             i: self.backbone.encode([windows[i]])[0] for i in order[: len(order) - len(short)]
         }
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        # Masked attention weights underflow to denormal numbers, on which some CPUs crawl.
+        flush = partial(torch.set_flush_denormal, True)
+        with ThreadPoolExecutor(torch.get_num_threads(), initializer=flush) as pool:
             done = pool.map(self._run, (windows[i] for i in short))
             states.update(zip(short, map(torch.from_numpy, done), strict=True))
         return [states[i] for i in range(len(windows))]
