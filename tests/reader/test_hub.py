@@ -14,8 +14,6 @@ from debategraph.reader.sentence_encoder import SENTENCE_ENCODER
 from debategraph.reader.settings import NLI_BACKBONE
 from tests.helpers import SAMPLE
 
-SMALL = "google/bert_uncased_L-2_H-128_A-2"
-
 
 @pytest.fixture
 def folder(tiny_bert, tmp_path):
@@ -29,14 +27,12 @@ def change_weights(folder, change):
 
 def test_an_empty_cache_gives_words_their_own_states_and_then_serves_offline(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    cats, dogs = Backbone(dg.BackboneSettings(SMALL)).read([("cats", None), ("dogs", None)])
+    settings = dg.BackboneSettings(SENTENCE_ENCODER)
+    cats, dogs = Backbone(settings).read([("cats", None), ("dogs", None)])
     assert (cats.states - dogs.states).abs().max() > 0.5
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert (
-        Backbone(dg.BackboneSettings(SMALL))
-        .read([("cats", None)])[0]
-        .states.allclose(cats.states, atol=1e-4)
-    )
+    [again] = Backbone(settings).read([("cats", None)])
+    assert again.states.allclose(cats.states, atol=1e-4)
 
 
 def test_the_default_checkpoints_are_pinned():
