@@ -104,7 +104,7 @@ def stage(
     average(task, checkpoint.weights())  # the best epoch with the last
     if left_out:  # this stage is scored as it is
         fit_layout(task.reader, split)
-    with staged_folder(folder) as staged:
+    with staged_folder(folder, MINER) as staged:
         task.reader.write(staged)
 
 
@@ -140,7 +140,7 @@ def finish(data: ReaderData, reader: Reader, output: Path) -> None:
         source, [one for own in stances.values() for t in own for one in stance_lessons(t)]
     )
     calibrate_links(source, data.annotated("validation"), [t for own in held.values() for t in own])
-    with staged_folder(output, overwrite=True, writes=MINER.files) as folder:
+    with staged_folder(output, MINER, overwrite=True) as folder:
         source.reader.write(folder)
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from debategraph.errors import DebateGraphError
-from debategraph.storage import matching, own_files
+from debategraph.listings import changed_files, listed_files, record_files
+from debategraph.storage import FOLDERS, Format
 
 _PARTIAL = ".debategraph.partial"
 
@@ -56,30 +57,34 @@ def staged_file(
 @contextmanager
 def staged_folder(
     target: str | Path,
+    kind: Format,
     overwrite: bool = False,
-    writes: tuple[str, ...] = (),
+    writes: Iterable[str] = (),
     inputs: Iterable[object] = (),
     resumable: bool = False,
 ) -> Iterator[Path]:
     """Yield a folder to fill, which becomes ``target`` if the block succeeds.
 
-    Overwriting replaces an earlier output's files, and no others. ``writes`` are globs for what
-    the block will write, so that a clash is refused before the work. A ``resumable`` stage
-    outlives a failure, and is yielded again with what it held.
+    The block must write the description of its ``kind``, which then gets the list of the files.
+    Overwriting replaces an earlier output of that kind, if it is unchanged, and no other file.
+    ``writes`` names files beside the kind's own, so that a clash is refused before the work.
+    A ``resumable`` stage outlives a failure, and is yielded again with what it held.
     """
     target = Path(target)
     if target.exists() and not target.is_dir():
         raise DebateGraphError(f"{target}: is a file; the output here is a folder")
     with _staging(target, overwrite, resumable) as stage:
-        _spare_inputs(_replaced(target, matching(target, writes)), inputs)
+        planned = {target / name for name in (*kind.files, *writes)}
+        _spare_inputs(_replaced(target, kind, planned), inputs)
         stage.mkdir(exist_ok=True)
         yield stage
+        record_files(stage, kind)
         _check_free(target, overwrite)
         if not target.exists():
             stage.replace(target.resolve())
             return
         new = {target / p.relative_to(stage): p for p in stage.rglob("*") if p.is_file()}
-        stale = _replaced(target, {path for path in new if os.path.lexists(path)}) - new.keys()
+        stale = _replaced(target, kind, set(new)) - new.keys()
         # What describes a folder comes after what it holds.
         for path in sorted(new, key=lambda path: (path.suffix == ".json", -len(path.parts))):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,21 +110,26 @@ def replacing(path: Path) -> Iterator[Path]:
     new.replace(path)
 
 
-def _replaced(target: Path, clashing: set[Path]) -> set[Path]:
-    """The files of the earlier outputs that these belong to. Any other file's place is refused."""
-    earlier = [own for own in own_files(target).values() if own & clashing]
-    if foreign := sorted(clashing.difference(*earlier)):
+def _replaced(target: Path, kind: Format, planned: set[Path]) -> set[Path]:
+    """The files of the earlier output. Refuses if one has changed, or another file is in the way."""
+    if changed := changed_files(target, kind):
         raise DebateGraphError(
-            f"{foreign[0]}: is not as debategraph wrote it, and would be lost; move it or choose "
-            "another output"
+            f"{changed[0]}: is not as debategraph wrote it, and would be lost; move or delete it, "
+            "or choose another output"
         )
-    return set().union(*earlier)
+    earlier = set(listed_files(target, kind))
+    if foreign := sorted(path for path in planned - earlier if os.path.lexists(path)):
+        raise DebateGraphError(
+            f"{foreign[0]}: is not as debategraph wrote it in an output of this kind, and would be "
+            "lost; move it or choose another output"
+        )
+    return earlier
 
 
 def _spare_inputs(replaced: set[Path], inputs: Iterable[object]) -> None:
     """Of an input that is one of our folders, only its own files are read."""
     for given in (Path(item) for item in inputs if isinstance(item, str | Path) and replaced):
-        read = {path.resolve() for own in own_files(given).values() for path in own}
+        read = {path.resolve() for kind in FOLDERS for path in listed_files(given, kind)}
         for path in sorted(replaced) if given.exists() else ():
             inside = (
                 path.resolve() in read if read else path.resolve().is_relative_to(given.resolve())
@@ -176,3 +186,6 @@ def _staging(target: Path, overwrite: bool, resumable: bool) -> Iterator[Path]:
         if spent:  # first, so that no waiting run's work goes with it
             shutil.rmtree(stage.parent, ignore_errors=True)
         lock.release()
+        if spent:  # Windows keeps the folder for as long as its lock is open
+            with suppress(OSError):
+                stage.parent.rmdir()

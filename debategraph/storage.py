@@ -1,6 +1,5 @@
-"""The stored formats: the versioned JSON file that describes each, and the files that are its own."""
+"""The stored formats: the versioned JSON file that describes each."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ import msgspec
 from debategraph.errors import DebateGraphError
 
 BUNDLED = Path(__file__).parent / "bundled"
+HASHES = "sha256"  # the key under which a folder's JSON file lists the folder's files
 T = TypeVar("T")
 
 
@@ -21,7 +21,7 @@ class Format:
     """A kind of folder that debategraph stores, recognised by one JSON file in it.
 
     Attributes:
-        others: globs for the rest of what such a folder is made of.
+        others: the other files that such a folder may hold under a fixed name.
         keys: what the JSON file must hold, by type.
     """
 
@@ -40,7 +40,7 @@ class Format:
         write_json(folder / self.file, header | content)
 
     def describes(self, folder: Path) -> bool:
-        """True even if the file is damaged further on, so that it can be named and replaced."""
+        """True even if the file is damaged further on, so that the damage can be named."""
         mark = rf'"format"\s*:\s*"debategraph\.{self.name}"'.encode()
         return (path := folder / self.file).is_file() and bool(re.search(mark, path.read_bytes()))
 
@@ -62,6 +62,7 @@ class Format:
                 f"{self.version}; upgrade debategraph"
             )
         self._as(content, msgspec.defstruct(self.name, list(self.keys.items())), folder)
+        content.pop(HASHES, None)
         return content
 
     def read_as(self, folder: Path, shape: type[T]) -> T:
@@ -75,7 +76,6 @@ class Format:
             raise DebateGraphError(f"{folder / self.file}: damaged ({error})") from error
 
 
-_NUMBER = "[0-9]" * 5
 _COUNTS = dict.fromkeys(("rows", "threads", "comments", "posts", "threads_with_comments"), int)
 _BACKBONE = tuple(
     f"backbone/{name}"
@@ -86,95 +86,28 @@ CORPUS = Format(
     "corpus",
     "report.json",
     1,
-    (f"comments/part-{_NUMBER}.parquet",),
-    _COUNTS
+    keys=_COUNTS
     | {"parts": list[str], "files": list[dict], "notes": list[str], "annotated": int | bool}
     | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
 )
-GRAPHS = Format("graphs", "manifest.json", 2, ("report.json", f"shards/{_NUMBER}.zip"))
+GRAPHS = Format("graphs", "manifest.json", 2, ("report.json",))
 MODEL = Format("model", "config.json", 3, ("model.safetensors", "objectives.safetensors"))
 HEAD = Format("head", "head.json", 2, ("head.safetensors",))
 TEXT_MODEL = Format("text-model", "config.json", 1, _BACKBONE, {"columns": list[str]})
 MINER = Format("miner", "config.json", 2, ("model.safetensors", *_BACKBONE))
 SCORES = Format("scores", "config.json", 1)
 REPORT = Format(
-    "report",
-    "report.json",
-    1,
-    (
-        *("report.html", "threads.html", "methods.md", "embeddings.parquet"),
-        *("threads/[0-9].html", "threads/[0-9]*[0-9].html"),
-    ),
+    "report", "report.json", 1, ("report.html", "threads.html", "methods.md", "embeddings.parquet")
 )
-# These two list their files, whose names depend on the format that was asked for.
-TABLES = Format("tables", "tables.json", 1, ("*.csv", "*.parquet", "*.graphml", "codebook.md"))
-CLAIMS = Format("claims", "claims.json", 1, ("*.csv", "*.parquet"))
+TABLES = Format("tables", "tables.json", 1)
+CLAIMS = Format("claims", "claims.json", 1)
 CONVOKIT = Format(
     "convokit",
     "debategraph.json",
     1,
     ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
 )
-RUN_PARTS = {"graphs": GRAPHS.files, "model": (*MODEL.files, *CARD)}
-_SEALED = ("threads.html", "methods.md", "codebook.md")
-_SEAL = re.compile(r"<!-- unedited: (\w+) -->\n")
-
-
-def own_files(folder: Path) -> dict[Path, set[Path]]:
-    """What debategraph wrote in a folder, by the file that describes it."""
-    for kind in (MODEL, TEXT_MODEL, MINER):
-        if kind.describes(folder):
-            head = HEAD.files if HEAD.describes(folder) else ()
-            model = {folder / kind.file: matching(folder, (*kind.files, *head)) | _card(folder)}
-            break
-    else:
-        model = {}
-    found = {
-        folder / kind.file: matching(folder, kind.files)
-        for kind in (CORPUS, GRAPHS, CONVOKIT)
-        if kind.describes(folder)
-    }
-    if REPORT.describes(folder) and not found:  # graphs have a report too, but are no run
-        inner = [own for name in RUN_PARTS for own in own_files(folder / name).values()]
-        found[folder / REPORT.file] = matching(folder, REPORT.files).union(*inner)
-    for kind in (TABLES, CLAIMS):
-        if kind.describes(folder):
-            listing = _text(folder / kind.file)
-            listed = {path for path in matching(folder, kind.others) if f'"{path.name}"' in listing}
-            found[folder / kind.file] = {folder / kind.file, *listed}
-    edited = {path for path in matching(folder, _SEALED) if not _unedited(_text(path))}
-    return {file: own - edited for file, own in found.items()} | model
-
-
-def matching(folder: Path, globs: tuple[str, ...]) -> set[Path]:
-    return {path for pattern in globs for path in folder.glob(pattern)}
-
-
-def sealed(text: str) -> str:
-    """A text with a checksum, by which it is known once its user has written in it."""
-    return f"{text}<!-- unedited: {hashlib.sha256(text.encode()).hexdigest()[:12]} -->\n"
-
-
-def _card(folder: Path) -> set[Path]:
-    """Users keep files of these names too."""
-    found = set()
-    for path in matching(folder, CARD):
-        if _SEAL.search(text := _text(path)):
-            ours = _unedited(text)
-        else:  # the log, or the card of format 1
-            ours = bool(
-                re.match(r'\{"epoch": 0, "train"|# .*\n\nTrained with debategraph on ', text)
-            )
-        found |= {path} if ours else set()
-    return found
-
-
-def _unedited(text: str) -> bool:
-    return text == sealed(_SEAL.sub("", text))
-
-
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, CONVOKIT)
 
 
 def write_json(path: Path, content: Any) -> None:

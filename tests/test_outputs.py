@@ -1,17 +1,22 @@
 import errno
+import hashlib
+import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 import debategraph as dg
 from debategraph import DebateGraphError
 from debategraph.outputs import staged_file, staged_folder
+from debategraph.storage import CORPUS
 from tests.helpers import SAMPLE, files_of
 
 QUICK = dg.TrainSettings(epochs=1)
@@ -29,7 +34,7 @@ def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path):
     before = files_of(tmp_path)
     with (
         pytest.raises(DebateGraphError, match="out: no room"),
-        staged_folder(tmp_path / "out", overwrite=True) as stage,
+        staged_folder(tmp_path / "out", CORPUS, overwrite=True) as stage,
     ):
         (stage / "report.json").write_text("new")
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -51,14 +56,72 @@ def test_overwriting_a_run_replaces_its_own_files_alone(tmp_path, building):
         "model/mine.pt",
         "graphs/shards/mine.zip",
         "graphs/embeddings.parquet",
-        "threads/a.html",
+        "threads/2024.html",
     ]
     for name in mine:
         (tmp_path / name).write_text("mine")
     dg.run(*SAMPLE, **given, reading=dg.ReadSettings(max_threads=2))
     dg.build(*SAMPLE, output=tmp_path / "graphs", settings=building, overwrite=True)
     assert [(tmp_path / name).read_text() for name in mine] == ["mine"] * len(mine)
-    assert sorted(p.name for p in tmp_path.glob("threads/*")) == ["1.html", "2.html", "a.html"]
+    assert sorted(p.name for p in tmp_path.glob("threads/*")) == ["1.html", "2.html", "2024.html"]
+
+
+def test_one_kind_of_output_does_not_replace_another(tmp_path, building, model):
+    dg.run(*SAMPLE, output=tmp_path, building=building, training=QUICK)
+    before = files_of(tmp_path)
+    for write in (
+        lambda: dg.ingest(*SAMPLE, output=tmp_path, overwrite=True),
+        lambda: dg.build(*SAMPLE, output=tmp_path, settings=building, overwrite=True),
+        lambda: dg.ingest(*SAMPLE, output=tmp_path / "graphs", overwrite=True),
+        lambda: dg.run(*SAMPLE, output=tmp_path / "graphs", building=building, overwrite=True),
+        lambda: dg.train_miner(*SAMPLE, output=tmp_path / "model", overwrite=True),
+    ):
+        with pytest.raises(DebateGraphError, match="in an output of this kind"):
+            write()
+    assert files_of(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["comments.csv", "author_pairs.graphml", "tables.json"])
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_an_edited_file_stops_overwriting(name, format, graphs, tmp_path):
+    dg.tables(graphs, output=tmp_path)
+    path = tmp_path / name
+    path.write_bytes(path.read_bytes().replace(b"threads", b"debates"))
+    before = files_of(tmp_path)
+    with pytest.raises(DebateGraphError, match=f"{name}: is not as debategraph wrote it"):
+        dg.tables(graphs, output=tmp_path, format=format, overwrite=True)
+    assert files_of(tmp_path) == before
+
+
+def test_a_list_of_files_cannot_reach_outside_its_folder(tmp_path):
+    dg.ingest(*SAMPLE, output=tmp_path / "out")
+    (tmp_path / "mine").write_text("mine")
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    report["sha256"]["../mine"] = hashlib.sha256(b"mine").hexdigest()
+    (tmp_path / "out/report.json").write_text(json.dumps(report))
+    dg.ingest(*SAMPLE, output=tmp_path / "out", overwrite=True)
+    assert (tmp_path / "mine").read_text() == "mine"
+
+
+def test_no_partial_folder_stays_where_an_open_lock_cannot_be_deleted(tmp_path, monkeypatch):
+    """As on Windows, where the lock's file goes only when it is released."""
+
+    class Lock(FileLock):
+        def release(self, force=False):
+            super().release(force)
+            with suppress(FileNotFoundError):
+                unlink(self.lock_file)
+
+    def unlink_unless_lock(path, **options):
+        if Path(path).name == "lock":
+            raise PermissionError(errno.EACCES, "The file is in use")
+        unlink(path, **options)
+
+    unlink = os.unlink
+    monkeypatch.setattr(os, "unlink", unlink_unless_lock)
+    monkeypatch.setattr("debategraph.outputs.FileLock", Lock)
+    dg.ingest(*SAMPLE, output=tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
 @pytest.mark.parametrize("edited", [False, True], ids=["their own", "written in"])
@@ -90,10 +153,11 @@ def test_an_input_is_never_the_output(tmp_path, building):
         lambda: dg.mine(tmp_path, output=dump, miner="rules", overwrite=True),
         lambda: dg.export(dump, output=tmp_path / "link.jsonl", overwrite=True),
         lambda: dg.ingest(corpus, output=corpus, overwrite=True),
-        lambda: dg.build(corpus, output=corpus, settings=building, overwrite=True),
     ):
         with pytest.raises(DebateGraphError, match="is an input"):
             write()
+    with pytest.raises(DebateGraphError, match="in an output of this kind"):
+        dg.build(corpus, output=corpus, settings=building, overwrite=True)
     assert files_of(tmp_path) == before
 
 
@@ -106,12 +170,12 @@ def test_another_tools_convokit_corpus_is_not_replaced(tmp_path):
 
 
 def test_a_second_run_into_one_output_is_refused(tmp_path):
-    with staged_folder(tmp_path / "out") as stage:
-        (stage / "first").touch()
+    with staged_folder(tmp_path / "out", CORPUS) as stage:
+        CORPUS.write(stage, {})
         command = [sys.executable, "-m", "debategraph", "ingest", SAMPLE[0], "-o", tmp_path / "out"]
         second = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (second.returncode, "another run is writing it" in second.stderr) == (1, True)
-    assert list(files_of(tmp_path)) == ["out/first"]
+    assert list(files_of(tmp_path)) == ["out/report.json"]
 
 
 def test_a_mounted_folder_is_written_from_inside(tmp_path, monkeypatch):

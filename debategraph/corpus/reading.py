@@ -44,7 +44,7 @@ def ingest(
     period(settings)  # a mistyped date must not wait for the reading
 
     with (
-        staged_folder(output, overwrite, CORPUS.files, inputs) as folder,
+        staged_folder(output, CORPUS, overwrite, inputs=inputs) as folder,
         TemporaryDirectory(dir=folder) as scratch,
     ):
         sources = [source for item in inputs for source in recognise(item, settings, report)]

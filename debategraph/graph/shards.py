@@ -88,7 +88,7 @@ def _read(path: Path, digest: str | None, *names: str) -> list[bytes]:
             return [_content(file, entries[name]) for name in names]
     except _DAMAGE as error:
         raise DebateGraphError(
-            f"{path}: this shard is missing or damaged ({error}); build again with --overwrite"
+            f"{path}: this shard is missing or damaged ({error}); delete it, and build again with --overwrite"
         ) from error
 
 

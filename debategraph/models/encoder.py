@@ -289,7 +289,7 @@ class DebateEncoder(nn.Module):
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write ``config.json`` and ``model.safetensors``."""
-        with staged_folder(folder, overwrite, MODEL.files) as stage:
+        with staged_folder(folder, MODEL, overwrite) as stage:
             self.write(stage)
 
     def write(self, folder: Path) -> None:

@@ -20,7 +20,7 @@ from debategraph.formats.networks import write_network
 from debategraph.formats.sheets import SHEET_SUFFIXES, write_for_spreadsheets
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.outputs import staged_file, staged_folder
-from debategraph.storage import CLAIMS, REPORT, TABLES, Format, sealed, write_json
+from debategraph.storage import CLAIMS, REPORT, TABLES, Format, write_json
 
 Graphs = str | Path | DebateDataset
 FORMATS = ("csv", "parquet")
@@ -58,7 +58,7 @@ def tables(
         only = Path(graphs[0]) if len(graphs) == 1 and isinstance(graphs[0], str | Path) else None
         read = REPORT.read(only) if only and REPORT.describes(only) else None
         text = codebook(dataset.features.info, methods(dataset, read))
-        (folder / CODEBOOK_FILE).write_text(sealed(text), encoding="utf-8")
+        (folder / CODEBOOK_FILE).write_text(text, encoding="utf-8")
     return counts
 
 
@@ -132,7 +132,7 @@ def _files(names: Iterable[str], format: str) -> dict[str, str]:
 def _folder(
     kind: Format, files: list[str], output: str | Path, overwrite: bool, inputs: Iterable[object]
 ) -> Iterator[Path]:
-    with staged_folder(output, overwrite, (kind.file, *files), inputs) as folder:
+    with staged_folder(output, kind, overwrite, files, inputs) as folder:
         yield folder
         kind.write(folder, {"files": files})
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from torch_geometric.data import HeteroData
 
 from debategraph import __version__
 from debategraph.corpus.reading import as_corpus
@@ -19,6 +18,7 @@ from debategraph.corpus.store import corpus_threads
 from debategraph.errors import DebateGraphError
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.builder import GraphBuilder
+from debategraph.graph.counts import graph_counts
 from debategraph.graph.settings import BuildSettings
 from debategraph.graph.shards import is_intact, read_summary, write_shard
 from debategraph.legacy.miner import LearnedMiner
@@ -28,7 +28,7 @@ from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
 from debategraph.reader.frozen import ReaderMiner
 from debategraph.storage import CORPUS, GRAPHS, REPORT
-from debategraph.threads import STANCES, Thread
+from debategraph.threads import Thread
 from debategraph.weights import fingerprint
 
 SHARD_COMMENTS = 256
@@ -51,7 +51,7 @@ def build(
     ]
     reading = replace(reading, keep=(*reading.keep, *columns))
     with (
-        staged_folder(output, overwrite, GRAPHS.files, inputs, resumable=True) as folder,
+        staged_folder(output, GRAPHS, overwrite, inputs=inputs, resumable=True) as folder,
         _scratch(folder) as scratch,
     ):
         described = msgspec.to_builtins(
@@ -140,7 +140,7 @@ def _shard_worker(given: GraphBuilder | BuildSettings) -> Worker:
             msgspec.json.decode(Path(job["source"]).read_bytes(), type=list[Thread])
         )
         write_shard(
-            Path(job["target"]), graphs, {"digest": job["digest"], "counts": _counts(graphs)}
+            Path(job["target"]), graphs, {"digest": job["digest"], "counts": graph_counts(graphs)}
         )
 
     return work
@@ -195,17 +195,3 @@ def in_shards(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
             shard, size = [], 0
     if shard:
         yield shard
-
-
-def _counts(graphs: list[HeteroData]) -> dict[str, int]:
-    counts = Counter[str]()
-    for data in graphs:
-        premises = int(data["adu"].kind.sum())
-        counts.update(graphs=1, comments=len(data["comment"].id), premises=premises)
-        counts.update(claims=len(data["adu"].id) - premises)
-        counts.update(STANCES[k] for k in data["comment"].stance.tolist() if k >= 0)
-        for name in ("Attack", "Support"):
-            inner = data[name].is_inner
-            counts.update({f"inner_{name.lower()}": int(inner.sum())})
-            counts.update({f"inter_{name.lower()}": int((~inner).sum())})
-    return dict(counts)

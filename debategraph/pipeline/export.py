@@ -33,7 +33,7 @@ def export(
     write, suffixes = FORMATS[format]
     with ExitStack() as stack:
         if format == "convokit":
-            stage = stack.enter_context(staged_folder(output, overwrite, CONVOKIT.files, inputs))
+            stage = stack.enter_context(staged_folder(output, CONVOKIT, overwrite, inputs=inputs))
             CONVOKIT.write(stage, {})
         else:
             stage = stack.enter_context(staged_file(output, overwrite, suffixes, inputs))

@@ -20,7 +20,7 @@ from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
-from debategraph.storage import REPORT, RUN_PARTS, sealed
+from debategraph.storage import CARD, GRAPHS, MODEL, REPORT
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.settings import TrainSettings, preset_named
@@ -47,8 +47,9 @@ def run(
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
     training = training or TrainSettings()
-    writes = (*REPORT.files, *(f"{part}/{file}" for part in RUN_PARTS for file in RUN_PARTS[part]))
-    with staged_folder(output, overwrite, writes, inputs, resumable=True) as folder:
+    writes = [f"graphs/{name}" for name in GRAPHS.files]
+    writes += [f"model/{name}" for name in (*MODEL.files, *CARD)]
+    with staged_folder(output, REPORT, overwrite, writes, inputs, resumable=True) as folder:
         graphs, model, started = folder / "graphs", folder / "model", perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
             resume(graphs)
@@ -78,7 +79,7 @@ def run(
         write_report(folder, dataset, encoder, report, history, scores)
         trained = encoder_sentence(encoder, training, history, init)
         paragraph = methods(dataset, report, reading, [trained])
-        (folder / "methods.md").write_text(sealed(paragraph), encoding="utf-8")
+        (folder / "methods.md").write_text(paragraph, encoding="utf-8")
         report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report

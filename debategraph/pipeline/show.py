@@ -20,7 +20,6 @@ from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import METHODS, verdict
-from debategraph.storage import sealed
 from debategraph.training.card import learned
 from debategraph.training.loop import History
 
@@ -62,7 +61,7 @@ def write_report(
         page = thread_page(data, encoder if fits else None, warning, linked=True)
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
-    (folder / "threads.html").write_text(sealed(listing.html), encoding="utf-8")
+    (folder / "threads.html").write_text(listing.html, encoding="utf-8")
     mapped = list(_mapped(dataset, encoder, findings))
     page = Page.render(
         "report.html",

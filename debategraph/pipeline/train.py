@@ -111,8 +111,8 @@ def train(
         settings = replace(settings, batch_size=min(settings.batch_size, size))
 
     main = new_accelerator().is_main_process
-    writes = (*MODEL.files, *CARD, *HEAD.files * bool(labels))
-    staged = staged_folder(output, overwrite, writes, resumable=True)
+    writes = (*CARD, *HEAD.files) if labels else CARD
+    staged = staged_folder(output, MODEL, overwrite, writes, resumable=True)
     with (
         scratch,
         staged if main else nullcontext(partial_path(Path(output))) as folder,

@@ -45,7 +45,7 @@ def train_miner(
     ``agree``: cheap extra supervision for stances, and so for the links between comments.
     """
     settings, training = settings or MinerSettings(), training or READER_TRAINING
-    with staged_folder(output, overwrite, (*MINER.files, *CARD), resumable=True) as folder:
+    with staged_folder(output, MINER, overwrite, CARD, resumable=True) as folder:
         threads = _annotated(inputs)
         replies = list(_labelled_replies(*stance)) if stance else []
         shares = (1 - training.validation, training.validation)

@@ -56,7 +56,7 @@ def train_text(
     if not split[0]:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 
-    with staged_folder(output, overwrite, (*TEXT_MODEL.files, *HEAD.files, *CARD)) as folder:
+    with staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD)) as folder:
         set_seed(settings.seed)
         encoder = Backbone(BackboneSettings(backbone))
         layer, objectives = choice.make(

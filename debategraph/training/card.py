@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from debategraph.storage import sealed
 from debategraph.training.loop import History
 
 
@@ -19,7 +18,7 @@ def write_card(
     for group in settings:
         lines += ["", f"## {type(group).__name__}", ""]
         lines += [f"- {name}: `{value}`" for name, value in asdict(group).items()]
-    (folder / "README.md").write_text(sealed("\n".join(lines) + "\n\n"), encoding="utf-8")
+    (folder / "README.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
     log = [asdict(epoch) | {"kept": epoch.epoch == history.best} for epoch in history.epochs]
     text = "".join(json.dumps(entry) + "\n" for entry in log)
     (folder / "metrics.jsonl").write_text(text, encoding="utf-8")
