@@ -53,6 +53,8 @@ def threads_in(path):
     """Confidences are stored to four places, so the last may differ between machines."""
     threads = [json.loads(line) for line in path.read_text().splitlines()]
     confidences = [r.pop("confidence") for thread in threads for r in thread["relations"]]
+    for comment in (comment for thread in threads for comment in thread["comments"]):
+        confidences += comment.pop("stance_probabilities", {}).values()
     return threads, pytest.approx(confidences, abs=2e-4)
 
 
