@@ -12,17 +12,20 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import agreement_labels, csv_rows, named_graphs
+from debategraph.analysis.denials import contradict
 from debategraph.analysis.intervals import corrected_shares, sample_shares
 from debategraph.analysis.replies import Reply, replies
 from debategraph.analysis.sides import camps
 from debategraph.evaluation.probes import Array, mean_score
 from debategraph.graph.schema import graph_thread
 from debategraph.graph.shards import write_shard
+from debategraph.reader.sentence_encoder import sentence_vectors
 from debategraph.storage import GRAPHS
 from debategraph.threads import STANCES
 
@@ -89,6 +92,53 @@ def sides(data: Path, work: Path) -> None:
             for part, own in aucs.items()
         ),
     )
+
+
+def named(data: Path, work: Path) -> None:
+    """How often those whom the tables put for or against the post are so, where the poster has a label."""
+    crowd = {(r["thread_id"], r["author"]): r["side"] for r in csv_rows(data / "sides/labels.csv")}
+
+    def row(part: str) -> list[object]:
+        people = dg.table(
+            named_graphs(data, work, f"sides-{part}"), name="participants"
+        ).to_pylist()
+        side = {
+            (p["thread_id"], p["author"]): crowd.get((p["thread_id"], p["author"])) for p in people
+        }
+        post = {p["thread_id"]: side[p["thread_id"], p["author"]] for p in people if p["is_poster"]}
+        known = [
+            (p["camp"], side[p["thread_id"], p["author"]] == post[p["thread_id"]])
+            for p in people
+            if side[p["thread_id"], p["author"]] and post.get(p["thread_id"]) and not p["is_poster"]
+        ]
+        right = [(camp == "for") == same for camp, same in known if camp]
+        against = np.mean([not same for camp, same in known if camp])
+        return [part, len(known), len(right), float(np.mean(right)), float(against)]
+
+    table(
+        ["Threads", "Labelled", "With a camp", "Right", "If all were against"],
+        map(row, ("tuning", "test")),
+    )
+
+
+def denials(data: Path, work: Path) -> None:
+    """Pairs of Perspectrum that are near enough to share a group: opposed ones, and paraphrases."""
+
+    def row(split: str) -> list[object]:
+        rows = [
+            r for r in csv_rows(data / "texts/positions/perspectrum.csv") if r["split"] == split
+        ]
+        vectors = normalize(sentence_vectors([r["text"] for r in rows]))
+        near = np.argwhere(np.triu(vectors @ vectors.T >= dg.ClaimSettings.similarity, 1))
+        pairs = [(rows[a], rows[b]) for a, b in np.random.default_rng(0).permutation(near)]
+        pairs = [(a, b) for a, b in pairs if a["proposition"] == b["proposition"]]
+        opposed = [(a["text"], b["text"]) for a, b in pairs if a["label"] != b["label"]][:300]
+        same = [(a["text"], b["text"]) for a, b in pairs if a["same_point"] == b["same_point"]][
+            :300
+        ]
+        return [split, len(opposed), contradict(opposed).mean(), len(same), contradict(same).mean()]
+
+    table(["Split", "Opposed pairs", "Parted", "Paraphrases", "Parted"], map(row, ("dev", "test")))
 
 
 def simulated_audits(truth: Array, guess: Array) -> Iterator[list[object]]:
@@ -177,7 +227,7 @@ def tables(data: Path, work: Path) -> None:
 
 
 MEASURES: dict[str, Callable[[Path, Path], None]] = {
-    f.__name__: f for f in (sides, audit, search, tables)
+    f.__name__: f for f in (sides, named, denials, audit, search, tables)
 }
 
 

@@ -19,7 +19,7 @@ from benchmarks.common import arguments, released, table
 from benchmarks.data import csv_rows, digest
 from benchmarks.reader_data import COMMUNITIES, ReaderData
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.evaluation.sentences import MEASURES, SentenceScores
+from debategraph.evaluation.sentences import SentenceScores
 from debategraph.formats.exports import write_jsonl
 from debategraph.graph.loading import Models
 from debategraph.graph.schema import graph_thread
@@ -43,13 +43,20 @@ class Benchmark:
             accuracy=None,
         )
         self.data, self.models = ReaderData(args.data), Models(args.precision)
-        self.accuracy: dict[str, float] = {}
+        self.accuracy: dict[str, object] = {}
         self.names = [args.reader, *filter(None, args.beside.split(","))]
 
     def sentences(self) -> None:
         sets = {name: self.data.model_labelled(name, self.args.part) for name in COMMUNITIES}
         found = self._by_sentence(sets, self.names)
-        self.accuracy |= {f"{name}_f1": found[name] for name in MEASURES[:4]}
+        self.accuracy["units_f1"] = round(found.result()["units"], 3)
+        for kind in ("inner", "inter"):
+            curve = _link_curve(found, kind)
+            self.accuracy[f"{kind}_links"] = curve
+            table(
+                [f"{kind.title()} links: {name}" for name in curve],
+                zip(*curve.values(), strict=True),
+            )
 
     def left_out(self) -> None:
         """The first stage of training, on forty threads of the community that it never saw."""
@@ -59,7 +66,7 @@ class Benchmark:
         chosen = sorted(threads, key=lambda thread: digest(thread.id))[:40]
         self._by_sentence({LEFT_OUT: chosen}, [str(self.args.first), *self.names[1:]])
 
-    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> dict[str, float]:
+    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> SentenceScores:
         """Returns the first miner's scores."""
         totals = []
 
@@ -73,7 +80,7 @@ class Benchmark:
                     total = SentenceScores(total.counts + own.counts, total.links + own.links)
                     if name == names[0] and len(sets) > 1:
                         yield [name, community, *own.result().values()]
-                totals.append(total.result())
+                totals.append(total)
                 count = sum(len(thread.comments) for own in sets.values() for thread in own)
                 yield [name, f"all {count:,} comments", *total.result().values()]
 
@@ -102,8 +109,8 @@ class Benchmark:
             ]
             if name == self.args.reader:
                 self.accuracy |= {
-                    "stance_macro_f1": scores[0],
-                    "stance_accuracy": accuracy_score(truth, said),
+                    "stance_macro_f1": round(scores[0], 3),
+                    "stance_accuracy": round(accuracy_score(truth, said), 3),
                 }
             return [name, len(truth), "" if name == "rules" else scores[0], scores[1]]
 
@@ -191,6 +198,20 @@ class Benchmark:
         )
 
 
+def _link_curve(scores: SentenceScores, kind: str) -> dict[str, list[float]]:
+    """Precision and recall from each confidence on, as far as twenty links reach it."""
+    links = [link for link in scores.links if link.inner == (kind == "inner")]
+    curve: dict[str, list[float]] = {"confidence": [], "links": [], "precision": [], "recall": []}
+    for step in range(1, 20):
+        right = [link.right for link in links if link.confidence >= step / 20]
+        if len(right) >= 20:
+            curve["confidence"].append(step / 20)
+            curve["links"].append(len(right))
+            curve["precision"].append(round(sum(right) / len(right), 3))
+            curve["recall"].append(round(sum(right) / scores.counts[f"{kind}_links", "gold"], 3))
+    return curve
+
+
 def _from_edges(thread: dg.Thread) -> str:
     own = [
         r for r in thread.relations if r.source[0] == len(thread.comments) - 1 and not r.is_inner
@@ -205,10 +226,10 @@ def main() -> None:
         if not benchmark.args.only or name in benchmark.args.only.split(","):
             getattr(benchmark, name)()
     if path := benchmark.args.accuracy:
-        figures = {name: round(value, 3) for name, value in benchmark.accuracy.items()}
         write_json(
             path,
-            {"fingerprint": benchmark.models.reader(benchmark.args.reader).fingerprint} | figures,
+            {"fingerprint": benchmark.models.reader(benchmark.args.reader).fingerprint}
+            | benchmark.accuracy,
         )
 
 

@@ -6,7 +6,7 @@ Names load on first use, so that reading a dump never imports torch.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "errors": ["DebateGraphError"],

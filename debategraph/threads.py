@@ -53,7 +53,8 @@ class Comment:
     root because its parent is missing, and is not a reply to it. ``depth`` tells a reply to the
     post from a reply to a comment with the same id; it may be left out where ids are distinct.
     ``stance`` is a reply's towards its parent. If a model gave it, ``stance_probabilities`` are
-    those of disagree, neutral and agree.
+    those of disagree, neutral and agree. An ``unreadable`` comment is in a language that the
+    miner does not know.
     """
 
     id: str
@@ -71,6 +72,7 @@ class Comment:
     extra: dict[str, Any] = field(default_factory=dict)
     stance: Stance | None = None
     stance_probabilities: tuple[float, float, float] | None = None
+    unreadable: bool = False
 
     def column(self, name: str) -> Any:
         """``score``, ``created_utc``, ``depth``, or a column of the dump that was kept."""

@@ -19,7 +19,9 @@ def debate(id, post, *replies, start=1_700_000_000):
         comment.stance, comment.adus = stance, [ADU(0, len(text))] if text else []
         thread.comments.append(comment)
         if stance in _TYPES and above.adus:
-            thread.relations.append(Relation((i, 0), (parent, 0), _TYPES[stance], 1 / (i + 1)))
+            thread.relations.append(
+                Relation((i, 0), (parent, 0), _TYPES[stance], max(1 - i / 20, 0.5))
+            )
     return thread
 
 

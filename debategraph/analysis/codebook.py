@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from debategraph.stances import NO_STANCE
+
 TEXT, COUNT, NUMBER, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 TIME = pa.timestamp("ms", "UTC")
 _TYPE_NAMES = {TEXT: "text", COUNT: "integer", NUMBER: "number", FLAG: "true/false", TIME: "time"}
@@ -71,8 +73,8 @@ CODEBOOK = {
             "depth": (COUNT, "The length of its longest chain of replies"),
             **_stance_counts("Replies"),
             "disagree_share": (NUMBER, "disagree / (disagree + neutral + agree)"),
-            "camp_for": (COUNT, "Participants with a positive side"),
-            "camp_against": (COUNT, "Participants with a negative side"),
+            "camp_for": (COUNT, "Participants whose `camp` is for the post"),
+            "camp_against": (COUNT, "Participants whose `camp` is against it"),
             "split": (
                 NUMBER,
                 "How clearly it splits in two: 1 for equal camps that every reply fits, 0 for one "
@@ -105,6 +107,11 @@ CODEBOOK = {
             "deleted": (FLAG, "Its text was deleted or removed"),
             "text": (TEXT, "A post's opens with its title"),
             "stance": (TEXT, "disagree, neutral or agree with the parent; empty if there is none"),
+            "no_stance": (
+                TEXT,
+                "Why a reply can have none: "
+                + "; ".join(f"{name} ({words})" for name, words in NO_STANCE.items()),
+            ),
             "stance_from_relations": (
                 FLAG,
                 "The miner gave no stance, so it is that of its relations",
@@ -129,12 +136,13 @@ CODEBOOK = {
             "kind": (TEXT, "claim or premise"),
             "start": (COUNT, "The offset of its first character in the comment's text, from 0"),
             "end": (COUNT, "The offset after its last"),
+            "is_quotation": (FLAG, "It repeats an earlier comment of another branch"),
             "text": (TEXT, "Its words"),
             **_RECEIVED,
         },
     ),
     "relations": Entry(
-        "a source that argues against or for a target",
+        "a source that argues against or for a target, surely enough to count (see Methods)",
         ("thread_id", "source_id", "target_id", "type"),
         {
             **_THREAD,
@@ -153,9 +161,14 @@ CODEBOOK = {
             "author": (TEXT, "Joins `authors.author`"),
             "side": (
                 NUMBER,
-                "From -1 to 1: the same sign is the same camp, positive is the post's, and 0 is no "
-                "evidence. Signs mean nothing from one thread to another",
+                "From -1 to 1: within one `network`, the same sign is the same camp. 0 is no "
+                "evidence. To tell who is with the post, read `camp`",
             ),
+            "network": (
+                COUNT,
+                "Numbers the groups of people whom replies tie together in the thread",
+            ),
+            "camp": (TEXT, "for or against the post; empty where the replies say too little"),
             "is_poster": (FLAG, "Wrote the opening post"),
             **_ACTIVITY,
         },
@@ -167,8 +180,8 @@ CODEBOOK = {
             "author": (TEXT, "Names that differ in letter case are one, spelt as first met"),
             "threads": (COUNT, "Threads that they wrote in"),
             "posts": (COUNT, "Threads that they opened"),
-            "threads_for": (COUNT, "Others' threads in which their side is positive"),
-            "threads_against": (COUNT, "Others' threads in which it is negative"),
+            "threads_for": (COUNT, "Others' threads in which their `camp` is for the post"),
+            "threads_against": (COUNT, "Others' threads in which it is against"),
             **_ACTIVITY,
         },
     ),

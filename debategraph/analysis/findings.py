@@ -36,15 +36,15 @@ class Findings:
 
     threads: list[Row] = field(default_factory=list)
     claims: list[ContestedClaim] = field(default_factory=list)
+    totals: Counter[str] = field(default_factory=Counter)
     _replies: Counter[int] = field(default_factory=Counter)  # by the hour
     _disagreeing: Counter[int] = field(default_factory=Counter)
 
     def add(self, own: ThreadRows, **more: object) -> None:
         thread, answers = own.thread, own.answers
-        row = (
-            next(own.threads()) | {"replies": len(own.replies), "camps": own.camps.likely()} | more
-        )
+        row = next(own.threads()) | {"replies": len(own.replies), "camps": own.camps} | more
         self.threads.append(row)
+        self.totals += own.totals()
         claims = [
             ContestedClaim(
                 row,
@@ -64,7 +64,7 @@ class Findings:
 
     @property
     def stances(self) -> dict[str, int]:
-        return {stance: sum(row[stance] for row in self.threads) for stance in STANCES}
+        return {stance: self.totals[stance] for stance in STANCES}
 
     def by_contest(self) -> list[Row]:
         """By the low end of the interval around their share of disagreement, so that size counts too."""
@@ -78,7 +78,9 @@ class Findings:
 
     def divided(self) -> list[Row]:
         """The clearest splits, with size counting as above. A camp takes two people."""
-        split = [row for row in self.threads if row["split"] and min(map(len, row["camps"])) > 1]
+        split = [
+            row for row in self.threads if row["split"] and min(map(len, row["camps"].named)) > 1
+        ]
         return heapq.nlargest(
             SHOWN_CAMPS, split, lambda row: wilson(row["split"], row["replies"]).low
         )

@@ -33,7 +33,9 @@ class Passages:
     vectors: Array
 
 
-def claims_and_answers(dataset: DebateDataset, meanings: Meanings) -> tuple[Passages, Passages]:
+def claims_and_answers(
+    dataset: DebateDataset, meanings: Meanings, min_confidence: float | None = None
+) -> tuple[Passages, Passages]:
     """A claim lists the text of its answers, the surest first. An answer has its claim's row."""
     with TemporaryDirectory(prefix="claims-", ignore_cleanup_errors=True) as scratch:
         files = Path(scratch, "claims.f32"), Path(scratch, "answers.f32")
@@ -44,11 +46,14 @@ def claims_and_answers(dataset: DebateDataset, meanings: Meanings) -> tuple[Pass
             files[1].open("wb") as answer_vectors,
         ):
             for data, thread in each_thread(dataset, "Reading claims"):
-                own, about = ThreadRows(thread), {"thread_id": thread.id, "title": title(thread)}
+                own, about = (
+                    ThreadRows(thread, min_confidence),
+                    {"thread_id": thread.id, "title": title(thread)},
+                )
                 places = [(i, j) for i, c in enumerate(thread.comments) for j in range(len(c.adus))]
                 vectors = dict(zip(places, meanings.of_adus(data), strict=True))
                 for place in places:
-                    if (claim := own.adu(place))["kind"] != "claim":
+                    if (claim := own.adu(place))["kind"] != "claim" or place in own.quotations:
                         continue
                     for kind in RELATION_TYPES:
                         sources = [relation.source for relation in own.answers.to(place, kind)]

@@ -1,8 +1,11 @@
 """Who answers whom, and how: the stance of each reply, and the answers that each passage gets."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from debategraph.analysis.assertions import is_question, title_asserts
+from debategraph.stances import reasons_for_no_stance
 from debategraph.threads import STANCES, Place, Relation, RelationType, Stance, Thread
 
 
@@ -22,19 +25,19 @@ class Reply:
 
 
 def replies(thread: Thread) -> list[Reply]:
-    """The comments with a stance towards their parent.
+    """The comments with a stance towards their parent, without those that can have none.
 
     A reply that has none takes that of its relations to the parent, whichever type weighs more.
     With no such relation it is neutral, unless it was passed over where others were given a stance.
     """
-    parents, found = thread.parents(), []
+    parents, withheld, found = thread.parents(), reasons_for_no_stance(thread), []
     leaning: dict[int, float] = defaultdict(float)
     for r in thread.relations:
         if r.target[0] == parents[r.source[0]]:
             leaning[r.source[0]] += r.confidence if r.type == "Support" else -r.confidence
     by_relations = not any(comment.stance for comment in thread.comments)
     for index, comment in enumerate(thread.comments):
-        if not index or comment.orphan or comment.blank:
+        if not index or index in withheld:
             continue
         stance = comment.stance
         if not stance and (index in leaning or (by_relations and comment.annotated)):
@@ -46,13 +49,13 @@ def replies(thread: Thread) -> list[Reply]:
 
 
 class Answers:
-    """The relations that each passage receives from other comments, the surest first."""
+    """Those of ``relations`` that each passage receives from other comments, the surest first."""
 
-    def __init__(self, thread: Thread) -> None:
+    def __init__(self, thread: Thread, relations: Iterable[Relation]) -> None:
         self.thread = thread
         self._received: dict[tuple[Place, RelationType], list[Relation]] = {}
         self.by_comment = Counter[tuple[int, RelationType]]()
-        for r in sorted(thread.relations, key=lambda r: -r.confidence):
+        for r in sorted(relations, key=lambda r: -r.confidence):
             if not r.is_inner:
                 self._received.setdefault((r.target, r.type), []).append(r)
                 self.by_comment[r.target[0], r.type] += 1
@@ -71,8 +74,17 @@ class Answers:
     def contested(self) -> list[Place]:
         """The claims that are attacked, the most contested first."""
         attacked = sorted(place for place, kind in self._received if kind == "Attack")
-        claims = [(i, j) for i, j in attacked if self.thread.comments[i].adus[j].kind == "claim"]
+        claims = [place for place in attacked if is_claim(self.thread, place)]
         return sorted(claims, key=self.heat, reverse=True)
+
+
+def is_claim(thread: Thread, place: Place) -> bool:
+    """Whether the ADU is a claim that asserts something. Every title is a claim in the graph."""
+    comment = thread.comments[place[0]]
+    adu = comment.adus[place[1]]
+    if adu.end <= comment.title_length:
+        return adu.kind == "claim" and title_asserts(passage(thread, place))
+    return adu.kind == "claim" and not is_question(passage(thread, place))
 
 
 def passage(thread: Thread, place: Place) -> str:

@@ -1,4 +1,4 @@
-"""When two claims count as the same one."""
+"""When a relation counts as a finding, and two claims as the same one."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ from debategraph.errors import DebateGraphError
 from debategraph.settings import at_least
 
 AUDIT_SIZE = 200
+# From these on, six in ten relations or more are right on validation threads (benchmarks.reader).
+LEAST_INNER_CONFIDENCE, LEAST_INTER_CONFIDENCE = 0.4, 0.5
 
 
 @dataclass(frozen=True)

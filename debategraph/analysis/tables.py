@@ -10,7 +10,7 @@ import pyarrow as pa
 from torch_geometric.data import HeteroData
 
 from debategraph.analysis.codebook import ACTIVITY, CODEBOOK, NUMBER, TEXT
-from debategraph.analysis.rows import ThreadRows
+from debategraph.analysis.rows import Row, ThreadRows
 from debategraph.analysis.spool import BATCH_ROWS, Spool
 from debategraph.corpus.grouping import MEMORY_LIMIT
 from debategraph.errors import DebateGraphError
@@ -27,8 +27,8 @@ _SUMS = {
     "authors": (
         "participants",
         f"""SELECT author, count(*) AS threads, count_if(is_poster) AS posts,
-            count_if(side > 0 AND NOT is_poster) AS threads_for,
-            count_if(side < 0 AND NOT is_poster) AS threads_against,
+            count_if(camp IS NOT DISTINCT FROM 'for' AND NOT is_poster) AS threads_for,
+            count_if(camp IS NOT DISTINCT FROM 'against' AND NOT is_poster) AS threads_against,
             {", ".join(f"sum({name}) AS {name}" for name in ACTIVITY)}
         FROM spool GROUP BY author ORDER BY author""",
     ),
@@ -61,10 +61,16 @@ def each_thread(dataset: DebateDataset, label: str) -> Iterator[tuple[HeteroData
 
 
 class Tables:
-    """The tables of these ``names``, spooled into the folder ``scratch``."""
+    """The tables of these ``names``, spooled into the folder ``scratch``, and their ``totals``."""
 
-    def __init__(self, dataset: DebateDataset, scratch: Path, names: Collection[str]) -> None:
-        self.scratch, info = scratch, dataset.features.info
+    def __init__(
+        self,
+        dataset: DebateDataset,
+        scratch: Path,
+        names: Collection[str],
+        min_confidence: float | None = None,
+    ) -> None:
+        self.scratch, self.totals, info = scratch, Counter[str](), dataset.features.info
         schemas = {name: entry.schema for name, entry in CODEBOOK.items()}
         schemas["comments"] = pa.schema([*schemas["comments"], *((n, pa.float32()) for n in info)])
         schemas["exchanges"] = _EXCHANGES
@@ -74,13 +80,14 @@ class Tables:
             for spool in self._spools.values():
                 stack.enter_context(spool)
             for data, thread in each_thread(dataset, "Making tables"):
-                own = ThreadRows(thread)
+                own = ThreadRows(thread, min_confidence)
+                self.totals += own.totals()
                 for name, spool in self._spools.items():
                     rows = getattr(own, name)()
                     if name == "comments":
                         scores = dataset.features.named(data.x_dict, "comment")["info"].numpy()
                         rows = (
-                            row | dict(zip(info, values.tolist(), strict=True))
+                            _with_scores(row, dict(zip(info, values.tolist(), strict=True)))
                             for row, values in zip(rows, scores, strict=True)
                         )
                     spool.add(rows)
@@ -99,3 +106,10 @@ class Tables:
             db.execute("SET enable_progress_bar = false")
             db.register("spool", self._spools[source].batches())
             yield from db.sql(query).to_arrow_reader(BATCH_ROWS)
+
+
+def _with_scores(row: Row, scores: dict[str, float]) -> Row:
+    """The stance scorer knows no authors, so it answers also where a reply can have no stance."""
+    if row["no_stance"]:
+        scores = {name: value for name, value in scores.items() if not name.startswith("stance.")}
+    return row | scores

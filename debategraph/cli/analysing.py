@@ -14,6 +14,12 @@ from debategraph.wording import many
 
 app = typer.Typer()
 Count = Annotated[int, Option("-k", min=1, help="How many to show.")]
+MinConfidence = Annotated[
+    float | None,
+    Option(
+        min=0, max=1, help="Count relations from this on; by default where six in ten are right."
+    ),
+]
 
 
 @app.command(epilog=examples("tables graphs -o tables", "tables graphs -o tables --format parquet"))
@@ -21,12 +27,15 @@ def tables(
     graphs: Graphs,
     output: Output,
     format: Annotated[str, Option(help="csv or parquet.")] = "csv",
+    min_confidence: MinConfidence = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write tables of threads, comments, claims, camps and who disagrees with whom."""
     from debategraph.pipeline.analyse import CODEBOOK_FILE, tables
 
-    counts = tables(*graphs, output=output, format=format, overwrite=overwrite)
+    counts = tables(
+        *graphs, output=output, format=format, overwrite=overwrite, min_confidence=min_confidence
+    )
     print(*(f"  {name}: {many(count, 'row')}" for name, count in counts.items()), sep="\n")
     print(f"Wrote {output}. {output / CODEBOOK_FILE} explains every column.")
 
@@ -36,11 +45,16 @@ def search(
     graphs: Graphs,
     text: Annotated[str, Argument(metavar="TEXT", help="A claim or a topic, in quotes.")],
     count: Count = 10,
+    denials: Annotated[
+        bool, Option("--denials", help="List the claims that deny it instead.")
+    ] = False,
+    min_confidence: MinConfidence = None,
 ) -> None:
     """List the claims nearest to a text, and what attacks them."""
     from debategraph.analysis.search import search
 
-    print(*search_lines(search(*graphs, text=text, k=count).to_pylist()), sep="\n")
+    found = search(*graphs, text=text, k=count, denials=denials, min_confidence=min_confidence)
+    print(*search_lines(found.to_pylist()), sep="\n")
 
 
 @app.command(epilog=examples("claims graphs", "claims graphs -o claims --similarity 0.85"))
@@ -60,6 +74,7 @@ def claims(
     format: Annotated[
         str | None, Option(help="Of that output: csv (the default) or parquet.")
     ] = None,
+    min_confidence: MinConfidence = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Group the same claim across threads, with its commonest answers."""
@@ -69,7 +84,12 @@ def claims(
         raise DebateGraphError("--format needs --output")
     settings = ClaimSettings(similarity, min_threads, min_words)
     found = claims(
-        *graphs, settings=settings, output=output, format=format or "csv", overwrite=overwrite
+        *graphs,
+        settings=settings,
+        output=output,
+        format=format or "csv",
+        overwrite=overwrite,
+        min_confidence=min_confidence,
     )
     print(*claim_lines(found, settings, count), *[f"Wrote {output}"] * bool(output), sep="\n")
 

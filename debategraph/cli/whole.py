@@ -25,7 +25,7 @@ def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False
     print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")
 
 
-@app.command(epilog=examples("run comments.zst submissions.zst -o out --max-threads 200"))
+@app.command(epilog=examples("run comments.zst submissions.zst -o out --sample 200"))
 @grouped
 def run(
     inputs: Inputs,

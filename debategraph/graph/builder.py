@@ -20,7 +20,7 @@ from debategraph.legacy.miner import LearnedMiner
 from debategraph.legacy.settings import BACKBONE, RELEASED
 from debategraph.reader.counts import text_counts, typing_habits
 from debategraph.reader.frozen import ReaderMiner
-from debategraph.reader.miners import Miner, ready_for, turn_type
+from debategraph.reader.miners import Miner, ready_for, turn_type, withhold_stances
 from debategraph.reader.scores import Scorer
 from debategraph.reader.settings import BUNDLED_READER, BackboneSettings
 from debategraph.reader.spans import Meanings, PooledStates
@@ -118,6 +118,7 @@ class GraphBuilder:
             for turn, values in zip(chunk.turns, self._node_features(chunk), strict=True):
                 for key, value in values.items():
                     columns[id(turn.thread)][key].append(value)
+        withhold_stances(self.miner, threads)
         return [self._graph(thread, columns[id(thread)]) for thread in threads]
 
     def _node_features(self, chunk: Chunk) -> Iterable[dict[tuple[str, str], Tensor]]:

@@ -4,7 +4,8 @@ from collections import Counter
 
 from torch_geometric.data import HeteroData
 
-from debategraph.threads import STANCES
+from debategraph.graph.schema import graph_thread
+from debategraph.stances import reasons_for_no_stance
 
 
 def graph_counts(graphs: list[HeteroData]) -> dict[str, int]:
@@ -13,7 +14,11 @@ def graph_counts(graphs: list[HeteroData]) -> dict[str, int]:
         premises = int(data["adu"].kind.sum())
         counts.update(graphs=1, comments=len(data["comment"].id), premises=premises)
         counts.update(claims=len(data["adu"].id) - premises)
-        counts.update(STANCES[k] for k in data["comment"].stance.tolist() if k >= 0)
+        withheld = reasons_for_no_stance(thread := graph_thread(data))
+        counts.update(withheld.values())
+        counts.update(
+            c.stance for i, c in enumerate(thread.comments) if c.stance and i not in withheld
+        )
         for name in ("Attack", "Support"):
             inner = data[name].is_inner
             counts.update({f"inner_{name.lower()}": int(inner.sum())})

@@ -14,7 +14,7 @@ from debategraph.graph.features import Features
 from debategraph.graph.rereading import Rereader, must_reread
 from debategraph.graph.shards import read_graph, read_text, write_shard
 from debategraph.splits import split_by_hash
-from debategraph.storage import GRAPHS
+from debategraph.storage import GRAPHS, REPORT
 from debategraph.threads import bare_id
 
 
@@ -50,6 +50,7 @@ class DebateDataset(Dataset):
             raise DebateGraphError("name at least one folder of graphs")
         self._entries: list[_Entry] = []
         self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
+        self._folders = [Path(folder).resolve() for folder in folders]
         manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
         self.features, *others = (manifest.features for manifest in manifests)
         self._rereader: Rereader | None = None
@@ -93,6 +94,11 @@ class DebateDataset(Dataset):
         dataset._rereader, dataset._kept = Rereader(features), keep
         dataset.features = dataset._rereader.builder.features
         return dataset
+
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        """How the input of each folder was read, where the folder still has its ``report.json``."""
+        return [REPORT.read(folder) for folder in self._folders if REPORT.describes(folder)]
 
     @property
     def thread_ids(self) -> list[str]:

@@ -24,7 +24,7 @@ NODE_TYPES = ["comment", "adu"]
 EDGE_TYPES = [edge_type for pair in REVERSE.items() for edge_type in pair]
 PAIR = ("adu", "Pair", "adu")  # what a head is asked about; no message travels along it
 METADATA = (NODE_TYPES, EDGE_TYPES)
-_FLAGS = ("placeholder", "orphan", "deleted")
+_FLAGS = ("placeholder", "orphan", "deleted", "unreadable")
 
 
 def graph_structure(thread: Thread) -> HeteroData:

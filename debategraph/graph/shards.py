@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import safetensors.torch
+import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
@@ -55,6 +56,8 @@ def read_graph(path: Path, digest: str, number: int) -> HeteroData:
     if "stance" not in data["comment"]:  # format 1
         data.subreddit = ""
         data["comment"].update(stance_columns([Comment(name) for name in data["comment"].id]))
+    if "unreadable" not in data["comment"]:  # formats 1 and 2
+        data["comment"].unreadable = torch.zeros_like(data["comment"].deleted)
     return data.with_texts()
 
 

@@ -20,28 +20,37 @@ from debategraph.formats.networks import write_network
 from debategraph.formats.sheets import SHEET_SUFFIXES, write_for_spreadsheets
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.outputs import staged_file, staged_folder
-from debategraph.storage import CLAIMS, REPORT, TABLES, Format, write_json
+from debategraph.storage import CLAIMS, TABLES, Format, write_json
 
 Graphs = str | Path | DebateDataset
 FORMATS = ("csv", "parquet")
 NETWORK, CODEBOOK_FILE = "author_pairs.graphml", "codebook.md"
 
 
-def table(*graphs: Graphs, name: str) -> pa.Table:
+def table(*graphs: Graphs, name: str, min_confidence: float | None = None) -> pa.Table:
     """One of the tables that :func:`tables` writes, in memory; ``.to_pandas()`` makes it a frame."""
     if name not in CODEBOOK:
         raise unknown("table", name, CODEBOOK)
     with TemporaryDirectory(prefix="tables-") as scratch:
-        return Tables(as_dataset(*graphs), Path(scratch), [name]).batches(name).read_all()
+        return (
+            Tables(as_dataset(*graphs), Path(scratch), [name], min_confidence)
+            .batches(name)
+            .read_all()
+        )
 
 
 def tables(
-    *graphs: Graphs, output: str | Path, format: str = "csv", overwrite: bool = False
+    *graphs: Graphs,
+    output: str | Path,
+    format: str = "csv",
+    overwrite: bool = False,
+    min_confidence: float | None = None,
 ) -> dict[str, int]:
     """Write tidy tables, their codebook and the authors' network. Returns each table's rows.
 
     They are ``threads``, ``comments``, ``adus``, ``relations``, ``participants``, ``authors`` and
-    ``author_pairs``, as ``csv`` or ``parquet``.
+    ``author_pairs``, as ``csv`` or ``parquet``. Relations count from ``min_confidence``, which by
+    default is where six in ten are right.
     """
     dataset, files = as_dataset(*graphs), _files(CODEBOOK, format)
     with (
@@ -50,14 +59,12 @@ def tables(
         ) as folder,
         TemporaryDirectory(dir=folder) as scratch,
     ):
-        made = Tables(dataset, Path(scratch), CODEBOOK)
+        made = Tables(dataset, Path(scratch), CODEBOOK, min_confidence)
         counts = {name: _write(made.batches(name), folder / file) for name, file in files.items()}
         write_network(
             made.batches("authors"), made.batches("author_pairs"), "replies", folder / NETWORK
         )
-        only = Path(graphs[0]) if len(graphs) == 1 and isinstance(graphs[0], str | Path) else None
-        read = REPORT.read(only) if only and REPORT.describes(only) else None
-        text = codebook(dataset.features.info, methods(dataset, read))
+        text = codebook(dataset.features.info, methods(dataset, made.totals, min_confidence))
         (folder / CODEBOOK_FILE).write_text(text, encoding="utf-8")
     return counts
 
@@ -68,12 +75,13 @@ def claims(
     output: str | Path | None = None,
     format: str = "csv",
     overwrite: bool = False,
+    min_confidence: float | None = None,
 ) -> ClaimGroups:
     """Group the same claim across threads. The folder ``output`` gets the three tables."""
     dataset, files = as_dataset(*graphs), _files(ClaimGroups._fields, format)
     stage = _folder(CLAIMS, list(files.values()), output, overwrite, graphs) if output else None
     with stage or nullcontext() as folder:
-        found = group_claims(dataset, settings or ClaimSettings())
+        found = group_claims(dataset, settings or ClaimSettings(), min_confidence)
         if folder:
             for own, file in zip(found, files.values(), strict=True):
                 write_for_spreadsheets([own], folder / file)

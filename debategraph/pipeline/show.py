@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.methods import caution
 from debategraph.analysis.rows import ThreadRows
@@ -20,6 +21,7 @@ from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import METHODS, verdict
+from debategraph.stances import no_stance_in_words
 from debategraph.training.card import learned
 from debategraph.training.loop import History
 
@@ -28,16 +30,22 @@ MAPPED_THREADS, MAPPED_COMMENTS = 10, 120  # of each thread
 
 
 def show(
-    *graphs: str | Path | DebateDataset, thread: str | None = None, model: Model | None = None
+    *graphs: str | Path | DebateDataset,
+    thread: str | None = None,
+    model: Model | None = None,
+    min_confidence: float | None = None,
 ) -> Page:
     """A thread, by default the first, as a page to save or to see in a notebook.
 
     It shows the attention of ``model``, or of the bundled one if that can read the graphs.
+    Relations are shown from ``min_confidence``, which by default is where six in ten are right.
     """
     model = model or DebateEncoder.bundled_for(as_dataset(*graphs).features)
     dataset, encoder = loaded(graphs, model) if model else (as_dataset(*graphs), None)
     data = dataset[0] if thread is None else dataset.thread(thread)
-    return thread_page(data, encoder, caution(dataset))
+    return thread_page(
+        data, encoder, caution(dataset, min_confidence), min_confidence=min_confidence
+    )
 
 
 def write_report(
@@ -47,7 +55,7 @@ def write_report(
     report: dict[str, Any],
     history: History,
     scores: dict[str, dict[str, Score]],
-) -> None:
+) -> Findings:
     """``report.html``, the list ``threads.html``, and under ``threads/`` a page for every thread.
 
     ``folder`` is the run's stage.
@@ -68,6 +76,8 @@ def write_report(
         title="debategraph report",
         findings=findings,
         caution=warning,
+        coverage=coverage(dataset),
+        no_stance=no_stance_in_words(findings.totals),
         report=report,
         learned=learned(history),
         curves=loss_curves(history),
@@ -80,6 +90,7 @@ def write_report(
         paths=[(thread, participant_paths(thread)) for thread in mapped[:TRACED_THREADS]],
     )
     page.save(folder / "report.html", overwrite=True)
+    return findings
 
 
 def _mapped(

@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 from debategraph.analysis.settings import ClaimSettings
+from debategraph.stances import no_stance_in_words
 from debategraph.threads import RELATION_TYPES, STANCES
 from debategraph.wording import excerpt, many
 
@@ -53,12 +54,16 @@ def built_lines(built: dict[str, int]) -> list[str]:
         for kind in ("attack", "support")
     ]
     stances = [f"{built[name]:,} {name}" for name in STANCES if name in built]
-    return [
+    lines = [
         f"Built {many(built['graphs'], 'graph')}: {built['comments']:,} posts and comments, "
         f"{built['claims']:,} claims, {built['premises']:,} premises",
-        f"  relations: {', '.join(edges)}",
-        *[f"  replies: {', '.join(stances)}"] * bool(stances),
+        f"  relations in the graphs, however unsure: {', '.join(edges)}",
     ]
+    if stances:
+        lines.append(f"  replies: {', '.join(stances)}")
+    if withheld := no_stance_in_words(built):
+        lines.append(f"  replies with no stance: {withheld}")
+    return lines
 
 
 def learned_lines(learned: list[str]) -> list[str]:
@@ -109,7 +114,7 @@ def search_lines(rows: list[dict[str, Any]]) -> list[str]:
         ]
         attacks = [f"attacked by: {excerpt(text, 200)}" for text in row["attacks"]]
         lines += [f"       {line}" for line in _first(attacks)]
-    return lines
+    return lines or ["Found no such claim."]
 
 
 def claim_lines(found: "ClaimGroups", settings: ClaimSettings, most: int) -> list[str]:

@@ -59,7 +59,7 @@ class FrozenReader:
             if answers:
                 slope, offsets = self.reader.stance_calibration.split([1, len(STANCES)])
                 stance[answers.replies] = (slope * answers.stance + offsets).softmax(1).cpu()
-                stance[[turn.comment.blank for turn in chunk.turns]] = 0
+                stance[[not turn.can_take_side for turn in chunk.turns]] = 0
             chunk.results[self] = Look(seen, answers, stance)
         return chunk.results[self]
 
@@ -70,6 +70,10 @@ class ReaderMiner:
 
     source: FrozenReader
     threshold: float
+
+    @property
+    def languages(self) -> tuple[str, ...] | None:
+        return self.source.reader.settings.known_languages
 
     @torch.no_grad()
     def annotate(self, chunk: Chunk) -> None:

@@ -22,6 +22,7 @@ from debategraph.threads import KINDS, RELATION_TYPES, STANCES
 
 HIDDEN, PAIR_HIDDEN, CLAUSE_HIDDEN = 192, 96, 48
 _OPENING = 2  # tokens
+_PAIRS_AT_ONCE = 2048  # a pair takes 8 kB while it is scored
 # The tags' scores are built from four numbers: outside, begins, is a claim, begins a claim.
 _TAG_PARTS = [[1, 0, 0, 0, 0], [0, 1, 0, 1, 0], [0, 0.5, 0.5, -0.5, -0.5], [0, 0.5, 0, -0.5, 0]]
 
@@ -119,15 +120,26 @@ class Linker(nn.Module):
         device = own.x.device
         source = _numbered([part.source for part in pairs], own.counts).to(device)
         target = _numbered([part.target for part in pairs], theirs.counts).to(device)
-        cosine = (own.meaning.detach()[source] * theirs.meaning.detach()[target]).sum(1)
+        blocks = list(zip(source.split(_PAIRS_AT_ONCE), target.split(_PAIRS_AT_ONCE), strict=True))
+        cosine = torch.cat(
+            [(own.meaning[s] * theirs.meaning[t]).sum(1).detach() for s, t in blocks]
+        )
         best = scatter(cosine, source, dim_size=len(own.x), reduce="max")[source]
         given = torch.from_numpy(np.concatenate([part.cues for part in pairs])).to(device)
         cues = torch.cat([given, 5 * cosine[:, None] - 1, 5 * (cosine - best)[:, None]], dim=1)
-        a, u = self.source(self.dropout(own.x))[source].chunk(2, dim=1)
-        b, v = self.target(self.dropout(theirs.x))[target].chunk(2, dim=1)
-        hidden = nn.functional.gelu(a + b + self.pair(torch.cat([u * v, cues], dim=1)))
+        sources, targets = self.source(self.dropout(own.x)), self.target(self.dropout(theirs.x))
+        hidden = torch.cat(
+            [
+                self._hidden(sources[s], targets[t], block)
+                for (s, t), block in zip(blocks, cues.split(_PAIRS_AT_ONCE), strict=True)
+            ]
+        )
         logits = self.link(hidden) + self.cues(cues)
         return Links.of(logits, self.none(own.x)[:, 0], source, hidden)
+
+    def _hidden(self, source: Tensor, target: Tensor, cues: Tensor) -> Tensor:
+        (a, u), (b, v) = source.chunk(2, dim=1), target.chunk(2, dim=1)
+        return nn.functional.gelu(a + b + self.pair(torch.cat([u * v, cues], dim=1)))
 
 
 class LayoutLinker(nn.Module):

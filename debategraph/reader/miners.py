@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from debategraph.reader.languages import mark_unreadable
 from debategraph.reader.turns import Chunk, Turn, chunks
-from debategraph.threads import Thread
+from debategraph.stances import reasons_for_no_stance
+from debategraph.threads import Comment, Thread
 
 
 class Miner(Protocol):
@@ -33,16 +35,30 @@ def ready_for(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
             replace(t, relations=[r for r in t.relations if r.confidence >= miner.threshold])
             for t in threads
         ]
-    return [
-        replace(
-            thread,
-            comments=[
-                replace(c, adus=[], stance=None, stance_probabilities=None) for c in thread.comments
-            ],
-            relations=[],
-        )
+    blank = [
+        replace(thread, comments=list(map(_unannotated, thread.comments)), relations=[])
         for thread in threads
     ]
+    if languages := getattr(miner, "languages", None):
+        for thread in blank:
+            mark_unreadable(thread, languages)
+    return blank
+
+
+def _unannotated(comment: Comment) -> Comment:
+    return replace(comment, adus=[], stance=None, stance_probabilities=None, unreadable=False)
+
+
+def withhold_stances(miner: Miner, threads: Iterable[Thread]) -> None:
+    """Take from mined threads the stances that mean nothing, such as that of a reply to oneself.
+
+    Their relations stay, since an encoder reads those, and must not learn from them who wrote what.
+    """
+    if isinstance(miner, GoldMiner):
+        return
+    for thread in threads:
+        for index in reasons_for_no_stance(thread):
+            thread.comments[index].stance = thread.comments[index].stance_probabilities = None
 
 
 def turn_type(miner: Miner) -> type[Turn]:
@@ -54,4 +70,5 @@ def mined(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
     threads = ready_for(miner, threads)
     for chunk in chunks(threads, turn_type(miner)):
         miner.annotate(chunk)
+    withhold_stances(miner, threads)
     return threads

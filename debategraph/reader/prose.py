@@ -10,11 +10,13 @@ from markdown_it import MarkdownIt
 Span = tuple[int, int]
 Line = tuple[Span, Literal["prose", "quote", "code"]]
 
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_BLOCKS = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable("inline")
 _KINDS = {"blockquote_open": "quote", "fence": "code", "code_block": "code"}
 _MAY_HAVE_BLOCKS = re.compile(r">|&gt;|```|~~~|    |\t")
 # As Reddit stores a quote's mark, and as people type it: escaped, or after an invisible space.
 _QUOTE_MARK = re.compile(r"^(\s*+(?:[*-] )?)(?:\u200b|&#x200B;)*+\\?(?:>|&gt;)(!?)")
+# The parser passes over whatever follows blocks that nest too deeply, so deep ones are flattened.
+_DEEP_NESTING = re.compile(r"^([\s>*+\d.)-]{40})([\s>*+\d.)-]*)")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = re.compile(r"\s*(?:[*+-]\s+|\d{1,3}[.)]\s+|#+\s*)")
 _URL = r"<?(?:https?://|www\.)\S+"
@@ -30,11 +32,21 @@ def markdown_lines(text: str) -> list[Line]:
     kinds: list = ["prose"] * len(lines)
     if _MAY_HAVE_BLOCKS.search(text):  # ">!" opens a spoiler, not a quote
         source = (_QUOTE_MARK.sub(lambda m: m[1] + (m[2] or ">"), line[1]) for line in lines)
+        source = (_DEEP_NESTING.sub(_flattened, line.expandtabs(4)) for line in source)
         for token in reversed(_BLOCKS.parse("\n".join(source))):
             if token.type in _KINDS and token.map:
                 first, last = token.map
                 kinds[first:last] = [_KINDS[token.type]] * (last - first)
     return [(m.span(1), kind) for m, kind in zip(lines, kinds, strict=True) if m[1].strip()]
+
+
+def _flattened(marks: re.Match[str]) -> str:
+    return marks[1] + (">" if ">" in marks[2] else "")
+
+
+def plain_words(text: str) -> str:
+    """The text without its links, inline code and entities."""
+    return _NOT_WORDS.sub("", text)
 
 
 def sentences(text: str, title_length: int = 0, lines: Iterable[Line] | None = None) -> list[Span]:
@@ -51,7 +63,7 @@ def sentences(text: str, title_length: int = 0, lines: Iterable[Line] | None = N
         for sentence in sentencex.get_sentence_boundaries("en", line):
             first, last = start + sentence["start_index"], start + sentence["end_index"]
             words = text[first:last]
-            if WORD.search(_NOT_WORDS.sub("", words)):
+            if WORD.search(plain_words(words)):
                 first += len(words) - len(words.lstrip())
                 found.append((first, first + len(_TRAILING_URL.sub("", words.strip()).rstrip())))
     return found

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from debategraph.reader.languages import ENGLISH
 from debategraph.reader.quoting import quoted_targets, words
 from debategraph.reader.turns import Chunk, Turn
 from debategraph.threads import ADU, Comment, Kind, Place, Relation, RelationType
@@ -39,6 +40,7 @@ class RuleMiner:
     """
 
     threshold: float = 0.0
+    languages = ENGLISH
 
     def annotate(self, chunk: Chunk) -> None:
         for turn in chunk.turns:
@@ -100,7 +102,7 @@ def _inner(turn: Turn) -> list[Relation]:
 
 
 def _inter(turn: Turn) -> list[Relation]:
-    if turn.parent is None or not turn.comment.adus or not turn.parent.comment.adus:
+    if not (turn.parent and turn.can_take_side and turn.comment.adus and turn.parent.comment.adus):
         return []
     texts, quoted = _texts(turn.comment), quoted_targets(turn)
     opening = words(texts[0])

@@ -43,6 +43,8 @@ class MinerSettings:
             exactly right; ``viterbi`` takes the likeliest sequence of tags.
         fine_tune: train the upper two thirds of the backbone too, not only the heads.
         threshold: the least confidence of a relation.
+        languages: the ISO 639 codes of those that it has learned, which ``train_miner`` finds.
+            Replies in others get no stance.
     """
 
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
@@ -50,6 +52,14 @@ class MinerSettings:
     decoding: Literal["marginal", "viterbi"] = "marginal"
     fine_tune: bool = True
     threshold: float = 0.05
+    languages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
+
+    @property
+    def known_languages(self) -> tuple[str, ...] | None:
+        """Where none were recorded: English on the bundled reader's checkpoint, and else unknown."""
+        if self.languages:
+            return self.languages
+        return ("en",) if self.backbone.name.endswith("/all-MiniLM-L6-v2") else None

@@ -3,23 +3,20 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch_geometric.data import HeteroData
 
 from debategraph.analysis.methods import UNMEASURED
+from debategraph.analysis.reliable import least_confidences
 from debategraph.analysis.rows import ThreadRows
 from debategraph.graph.pieces import depth_first
 from debategraph.graph.schema import graph_thread
 from debategraph.models.encoder import DebateEncoder
-from debategraph.nn.speakers import STEPS_UP
-from debategraph.reader.prose import markdown_lines
+from debategraph.reader.turns import Turn, turns_of
 from debategraph.report.page import Page
-from debategraph.threads import Comment
+from debategraph.stances import NO_STANCE
 from debategraph.wording import excerpt
-
-MAIN_SOURCE = 0.5
 
 
 @dataclass
@@ -38,18 +35,18 @@ def thread_page(
     encoder: DebateEncoder | None = None,
     caution: str = UNMEASURED,
     linked: bool = False,
+    min_confidence: float | None = None,
 ) -> Page:
     """``caution`` says how far to trust the labels. A ``linked`` page leads back to its run's report."""
-    own = ThreadRows(thread := graph_thread(data))
+    own = ThreadRows(thread := graph_thread(data), min_confidence)
     parents, stances = thread.parents(), {reply.index: reply.stance for reply in own.replies}
     order = depth_first(parents)
     number = {index: shown for shown, index in enumerate(order, start=1)}
-    weights, sources = _attention(data, encoder, parents)
+    weights, turns = _attention(data, encoder), turns_of(thread)
     summary, contested = next(own.threads()), own.answers.contested()
-    members = own.camps.likely()
-    camps = dict.fromkeys(members[0], "for") | dict.fromkeys(members[1], "against")
+    camps = own.camps.towards_post()
     links = defaultdict(list)
-    for relation in thread.relations:
+    for relation in own.reliable:
         target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
         links[relation.source].append(
             {"target": target, "type": relation.type, "confidence": relation.confidence}
@@ -61,11 +58,11 @@ def thread_page(
             "comment": (comment := thread.comments[i]),
             "position": i,
             "stance": stances.get(i),
-            "camp": camps.get(comment.author or "", "") if all(members) else "",
-            "segments": _segments(comment),
+            "camp": camps.get(comment.author or "", ""),
+            "no_stance": NO_STANCE.get(own.no_stance.get(i, "")),
+            "segments": _segments(turns[i]),
             "links": [links[i, j] for j in range(len(comment.adus))],
             "weights": weights.get(i, [0.0] * len(comment.adus)),
-            "source": number[sources[i]] if i in sources else None,
         }
         for i in order
     ]
@@ -73,18 +70,19 @@ def thread_page(
         "thread.html",
         title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
         summary=summary,
-        members=members,
+        camps=own.camps,
+        least=min(least_confidences(min_confidence)),
         contested=contested and number[contested[0][0]],
         comments=comments,
-        attended=encoder is not None,
+        attended=bool(weights),
         caution=caution,
         linked=linked,
     )
 
 
-def _segments(comment: Comment) -> list[Segment]:
+def _segments(turn: Turn) -> list[Segment]:
     """Where ADUs nest, the text shows the shortest."""
-    quoted = [span for span, kind in markdown_lines(comment.text) if kind == "quote"]
+    comment, quoted = turn.comment, turn.quotes
     cuts = sorted(
         {
             0,
@@ -110,21 +108,12 @@ def _segments(comment: Comment) -> list[Segment]:
 
 
 @torch.no_grad()
-def _attention(
-    data: HeteroData, encoder: DebateEncoder | None, parents: list[int]
-) -> tuple[dict[int, list[float]], dict[int, int]]:
-    """By comment: its ADUs' weights in its pool, and the ancestor that its vector draws on most."""
-    weights: dict[int, Any] = defaultdict(list)
-    sources: dict[int, int] = {}
-    if encoder is None:
-        return weights, sources
+def _attention(data: HeteroData, encoder: DebateEncoder | None) -> dict[int, list[float]]:
+    """By comment, its ADUs' weights in its pool; nothing unless that pool reaches its vector."""
+    weights: dict[int, list[float]] = defaultdict(list)
+    if encoder is None or not encoder.settings.adus:
+        return weights
     encoding = encoder.cpu().eval().encode(data)
     for owner, weight in zip(encoding.owner.tolist(), encoding.adu_weights.tolist(), strict=True):
         weights[owner].append(weight)
-    for index, row in enumerate(encoding.blocks.get("speaker_weights", torch.zeros(0)).tolist()):
-        if (choice := row.index(max(row))) and row[choice] >= MAIN_SOURCE:
-            above = index
-            for _ in range(choice):
-                above = parents[above]
-            sources[index] = above if choice in STEPS_UP else 0
-    return weights, sources
+    return weights

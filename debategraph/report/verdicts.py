@@ -6,6 +6,7 @@ from debategraph.evaluation.probes import Score
 
 METHODS = {
     "model": "this run's vectors",
+    "speaker block": "their speaker block (embed --block speaker)",
     "length": "the comments' length",
     "counts": "plain counts",
     "text": "the text alone",
@@ -15,9 +16,10 @@ METHODS = {
 
 
 def verdict(scores: Mapping[str, Score]) -> str:
-    """Of ``model`` against the best of the others. A gap is clear if their intervals do not meet."""
+    """Of ``model`` against the best baseline. A gap is clear if their intervals do not meet."""
     ours = scores["model"]
-    name, best = max(((n, s) for n, s in scores.items() if n != "model"), key=lambda s: s[1].value)
+    name = max(scores.keys() - {"model", "speaker block"}, key=lambda n: (scores[n].value, n))
+    best = scores[name]
     rival = f"the best simple baseline, {METHODS.get(name, name)} ({ours.value:.2f} against {best.value:.2f})"
     if ours.low == ours.high or best.low == best.high:
         return f"There are too few threads to say whether the vectors beat {rival}."

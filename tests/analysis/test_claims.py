@@ -104,3 +104,39 @@ def test_groups_are_found_across_blocks():
     leaders = grouping.typical_rows(x, np.arange(8000), 0.75)
     assert (truth[leaders] == truth).all()
     assert len(set(leaders)) < 1.02 * len(set(truth))
+
+
+OPPOSITES = [
+    ("Vaccines cause autism in children.", "Vaccines do not cause autism in children."),
+    ("Cannabis should be legal everywhere.", "Cannabis should be illegal everywhere."),
+]
+
+
+@pytest.fixture(scope="module")
+def opposites(tmp_path_factory):
+    """Every claim and its denial, twice each, with the bundled reader's vectors."""
+    texts = [text for pair in OPPOSITES for text in (*pair, *(f"I say {t.lower()}" for t in pair))]
+    texts += ["Evolution is a fact.", "Evolution is not science."]
+    folder = tmp_path_factory.mktemp("opposites")
+    threads = [debate(f"t{i}x", ("a", text)) for i, text in enumerate(texts)]
+    dg.build(threads, output=folder, settings=dg.BuildSettings(miner="gold"))
+    return folder
+
+
+def test_a_claim_and_its_denial_are_two_groups(opposites):
+    members = dg.claims(opposites).members.to_pandas()
+    found = members.text.str.lower().str.removeprefix("i say ").groupby(members.group).agg(list)
+    assert sorted(found) == sorted([text.lower()] * 2 for pair in OPPOSITES for text in pair)
+
+
+def test_search_tells_a_claim_from_its_denial(opposites):
+    index = dg.ClaimIndex(opposites)
+
+    def about_evolution(text, **options):
+        return sorted(t for t in index.search(text, **options)["text"].to_pylist() if "Evol" in t)
+
+    assert about_evolution("Evolution is true") == ["Evolution is a fact."]
+    assert about_evolution("Evolution is true", denials=True) == ["Evolution is not science."]
+    assert about_evolution("evolution") == ["Evolution is a fact.", "Evolution is not science."]
+    with pytest.raises(dg.DebateGraphError, match="asserts nothing"):
+        index.search("evolution", denials=True)

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from copy import copy
 from pathlib import Path
 
@@ -10,14 +11,26 @@ from debategraph.analysis import methods
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.rows import ThreadRows
 from tests.debates import DEBATES, debate
+from tests.helpers import SAMPLE
 
-FIGURES = (
-    "stance_macro_f1",
-    "units_f1",
-    "inner_links_f1",
-    "inter_links_f1",
-    "attacking_replies_f1",
-)
+CURVE = {"confidence": [0.05, 0.4, 0.5], "precision": [0.3, 0.6, 0.7], "recall": [0.4, 0.2, 0.1]}
+MEASURED = {"stance_macro_f1": 0.5, "stance_accuracy": 0.63, "units_f1": 0.9, "fingerprint": "abc"}
+MEASURED |= {"inner_links": CURVE, "inter_links": CURVE}
+
+
+@pytest.fixture
+def mined_by(dataset, tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text(json.dumps(MEASURED))
+    monkeypatch.setattr(methods, "ACCURACY", tmp_path / "a.json")
+
+    def relabel(miner="bundled", version=2, weights="abc", threshold=None):
+        changed, [manifest] = copy(dataset), dataset.manifests
+        settings = manifest["settings"] | {"miner": miner, "threshold": threshold}
+        changes = {"version": version, "miner": f"{weights} 0.05 marginal", "settings": settings}
+        changed.manifests = [manifest | changes]
+        return changed
+
+    return relabel
 
 
 @pytest.mark.parametrize(
@@ -30,35 +43,54 @@ FIGURES = (
     ],
 )
 def test_accuracy_is_quoted_for_the_reader_that_was_measured(
-    dataset, tmp_path, monkeypatch, miner, version, weights, quoted
+    mined_by, miner, version, weights, quoted
 ):
-    measured = dict.fromkeys(FIGURES, 0.5) | {"stance_accuracy": 0.63, "fingerprint": "abc"}
-    (tmp_path / "a.json").write_text(json.dumps(measured))
-    monkeypatch.setattr(methods, "ACCURACY", tmp_path / "a.json")
-    dataset, [manifest] = copy(dataset), dataset.manifests
-    changes = {"version": version, "miner": f"{weights} 0.05 marginal"}
-    dataset.manifests = [manifest | changes | {"settings": manifest["settings"] | {"miner": miner}}]
-    text, caution = methods.methods(dataset), methods.caution(dataset)
+    dataset = mined_by(miner, version, weights)
+    text, caution = methods.methods(dataset, Counter()), methods.caution(dataset)
     assert ("accuracy of 0.63" in text, "37% of the time" in caution) == (quoted, quoted)
     assert ("not measured" in text, "not measured" in caution) == (not quoted, not quoted)
     assert ("Pougué-Biyong, J." in text) == quoted
-    assert f"fingerprint = {weights}, least confidence = 0.05" in text
+    assert f"fingerprint = {weights}, least confidence in the graphs = 0.05" in text
 
 
-def test_the_paragraph_has_the_settings_but_not_the_salt(dataset):
-    read = {"rows": 70, "posts": 6, "comments": 60, "dropped": {"no_keyword": 4}}
-    text = methods.methods(
-        dataset, read, dg.ReadSettings(keywords="bus", sample=6, anonymise="s3cret")
-    )
-    for part in (
-        dg.__version__,
-        "keywords = bus",
-        "sample seed = 0",
-        "4 no keyword",
-        "keyed hashes",
-    ):
+@pytest.mark.parametrize(
+    ("built", "asked", "words"),
+    [
+        (None, None, "between comments, from a confidence of 0.5, have a precision of 0.70"),
+        (None, 0.05, "between comments, from a confidence of 0.05, have a precision of 0.30"),
+        (0.45, 0, "between comments, from a confidence of 0.45, have a precision of 0.65"),
+        (0.9, None, "Too few of its links between comments reach 0.9"),
+    ],
+)
+def test_the_accuracy_of_links_is_that_of_the_threshold(mined_by, built, asked, words):
+    assert words in methods.methods(mined_by(threshold=built), Counter(), asked)
+
+
+def test_the_tables_paragraph_has_the_filters_and_the_seed_but_no_secret(building, tmp_path):
+    reading = dg.ReadSettings(keywords="the", sample=2, anonymise="s3cret")
+    dg.build(*SAMPLE, output=tmp_path / "g", settings=building, reading=reading)
+    dg.tables(tmp_path / "g", output=tmp_path / "t")
+    text = (tmp_path / "t/codebook.md").read_text()
+    for part in (dg.__version__, "keywords = the", "sample seed = 0", "keyed hashes"):
         assert part in text
+    assert "of 2 threads, which are a random sample of the input's threads." in text
     assert "s3cret" not in text
+    assert str(tmp_path.parent) not in text  # where the backbone lies
+
+
+def test_the_first_threads_are_not_passed_off_as_a_sample(building, tmp_path):
+    reading = dg.ReadSettings(max_threads=2)
+    dg.run(
+        *SAMPLE,
+        output=tmp_path,
+        building=building,
+        reading=reading,
+        training=dg.TrainSettings(epochs=0),
+    )
+    assert "no random sample, and on Reddit the oldest" in (tmp_path / "report.html").read_text()
+    pages = [*tmp_path.glob("*.html"), tmp_path / "report.json", tmp_path / "methods.md"]
+    for private in (SAMPLE[0].parent, tmp_path.parent):
+        assert [page.name for page in pages if str(private) in page.read_text()] == []
 
 
 def test_the_citation_is_of_this_version():
@@ -76,7 +108,9 @@ def findings_of(threads):
 def test_one_angry_reply_does_not_make_the_most_contested_thread():
     small = debate("small", ("a", "Post."), (0, "b", "disagree", "No."))
     large = debate(
-        "large", ("a", "Post."), *[(0, "b", s, "So.") for s in ["disagree"] * 8 + ["agree"]]
+        "large",
+        ("a", "This is a post."),
+        *[(0, "b", s, "So.") for s in ["disagree"] * 8 + ["agree"]],
     )
     findings = findings_of([small, *DEBATES, large])
     assert [row["thread_id"] for row in findings.contested()][:1] == ["large"]
@@ -101,3 +135,20 @@ def test_time_is_cut_into_few_periods(days, unit, first, count):
     name, periods = findings_of(threads).over_time()
     shares = [share.value for share in periods.values() if share.count]
     assert (name, next(iter(periods)), len(periods), shares) == (unit, first, count, [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("title", "asserts"),
+    [
+        ("Death penalty?", False),
+        ("Theism vs. Atheism vs. Agnosticism", False),
+        ("Should 50 caliber rifles be legal", False),
+        ("Other than evolution...", False),
+        ("God doesn't believe in atheists!", True),
+        ("Vaccines cause autism.", True),
+        ("CMV: homework teaches nothing", True),
+    ],
+)
+def test_a_title_is_a_contested_claim_only_if_it_asserts_something(title, asserts):
+    thread = debate("t", ("a", title), (0, "b", "disagree", "No."))
+    assert [claim.text for claim in findings_of([thread]).claims] == ([title] if asserts else [])

@@ -80,7 +80,40 @@ def test_a_faint_side_is_kept_but_not_shown():
     thread = debate("t", ("a", "Post."), (0, "b", "neutral", "Hm."), (0, "c", "disagree", "No."))
     thread.comments[1].stance_probabilities = (0.3, 0.6, 0.1)
     found = camps(thread, replies(thread))
-    assert (found.members(-1), found.likely()) == (["c", "b"], [["a"], ["c"]])
+    assert found.sides["c"] < found.sides["b"] < 0
+    assert found.towards_post() == {"a": "for", "c": "against"}
+
+
+def test_every_network_of_replies_has_its_camps():
+    crowd = [(2, "c", "agree"), (3, "d", "disagree"), (4, "c", "disagree"), (5, "d", "disagree")]
+    thread = debate(
+        "t",
+        ("a", "Post."),
+        *((*r, "So.") for r in [(0, "b", "disagree"), (0, None, "agree"), *crowd]),
+    )
+    thread.comments[2].deleted = True
+    found = camps(thread, replies(thread))
+    assert found.towards_post() == {"a": "for", "b": "against"}
+    assert found.sides["c"] * found.sides["d"] < 0
+    assert found.networks == {"a": 1, "b": 1, "c": 2, "d": 2}
+
+
+def test_a_poster_whose_side_is_unknown_orients_nobody():
+    quarrel = [(i, "bc"[i % 2], "disagree", "No.") for i in range(1, 5)]
+    thread = debate("t", ("a", "Post."), (0, "b", "neutral", "Hm."), *quarrel)
+    thread.comments[1].stance_probabilities = (0.1, 0.84, 0.06)
+    found = camps(thread, replies(thread))
+    assert 0 < found.sides["a"] < 0.01
+    assert (found.towards_post(), sorted(found.named)) == ({}, [["b"], ["c"]])
+
+
+def test_nobody_is_against_a_post_that_nobody_disagrees_with():
+    kind = [(0, name, "neutral", "I am so sorry.") for name in "bbbcd"]
+    thread = debate("t", ("a", "My father died."), *kind, (0, "e", "agree", "He was a good man."))
+    for reply in thread.comments[1:-1]:
+        reply.stance_probabilities = (0.4, 0.58, 0.02)
+    found = camps(thread, replies(thread))
+    assert (found.named, found.split) == (([], []), 0)
 
 
 def test_an_unknown_author_carries_evidence_but_is_no_participant():

@@ -63,7 +63,7 @@ def test_tables_join(frames, table, columns, other):
 
 def test_the_figures(frames):
     bus = row(frames["threads"], thread_id="bus")
-    assert (bus["comments"], bus["participants"], bus["disagree_share"]) == (7, 5, 3 / 7)
+    assert (bus["comments"], bus["participants"], bus["disagree_share"]) == (7, 5, 3 / 6)
     assert (bus["contested_claim_id"], bus["contested_claim_attackers"]) == ("bus:0", 2)
     assert (bus["camp_for"], bus["camp_against"], bus["split"]) == (2, 2, pytest.approx(5 / 6))
     reply = row(frames["comments"], id="bus1")
@@ -72,7 +72,7 @@ def test_the_figures(frames):
         "ann",
         True,
     )
-    assert (reply["attacks_received"], reply["supports_received"]) == (1, 1)
+    assert (reply["attacks_received"], reply["supports_received"]) == (1, 0)  # not his own
     assert reply["time"] == pd.Timestamp(1_700_003_600, unit="s", tz="UTC")
     link = row(frames["relations"], source_id="bus2:0")
     assert (link["type"], link["target_text"]) == ("Attack", "That would cost far too much.")
@@ -154,3 +154,15 @@ def test_mistakes(debates, tmp_path):
     with pytest.raises(dg.DebateGraphError, match="choose from comments"):
         dg.table(debates, name="coments")
     assert not list(tmp_path.iterdir())
+
+
+def test_weak_relations_stay_in_the_graph_and_out_of_the_findings(build_gold):
+    thread = debate("t", ("a", "Buses are good."), *[(0, n, "disagree", "No.") for n in "bc"])
+    thread.relations[0] = replace(thread.relations[0], confidence=0.3)
+    graphs = build_gold([thread])
+    assert dg.DebateDataset(graphs)[0]["Attack"].confidence.tolist() == pytest.approx([0.3, 0.9])
+    assert dg.table(graphs, name="relations")["source_id"].to_pylist() == ["t2:0"]
+    assert len(dg.table(graphs, name="relations", min_confidence=0)) == 2
+    [row] = dg.table(graphs, name="threads").to_pylist()
+    assert (row["disagree"], row["contested_claim_attackers"]) == (2, 1)
+    assert dg.show(graphs).html.count('class="link Attack"') == 1

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from debategraph import Comment, DebateGraphError, Thread
 from debategraph.reader.prose import sentences
 
 
@@ -48,3 +49,26 @@ def test_what_is_quoted_is_not_the_repliers(quote):
 def test_a_spoiler_and_a_list_items_second_paragraph_are_prose():
     text = ">!Trams pay.!<\n\n1. Buses do too.\n\n    They are cheap."
     assert len(sentences(text)) == 3
+
+
+@pytest.mark.parametrize(
+    "deep",
+    [
+        "".join(f"{'  ' * level}- item\n" for level in range(10)),
+        "".join(f"{'  ' * level}- item\n" for level in range(200)),
+        "- " * 300 + "item\n",
+        "> " * 300 + "item\n",
+    ],
+    ids=["ten lists", "200 lists", "lists in a line", "quotations"],
+)
+def test_a_quotation_is_seen_after_deep_nesting(deep):
+    text = f"{deep}\n> Trams pay.\n\nRails wear out."
+    found = [text[start:end] for start, end in sentences(text)]
+    assert [sentence for sentence in found if "item" not in sentence] == ["Rails wear out."]
+
+
+@pytest.mark.parametrize(("text", "limit"), [("Yes. ", "20,000 sentences"), ("a,b,c,d,", "words")])
+def test_a_comment_beyond_the_limits_is_refused_by_name(builder, text, limit):
+    thread = Thread("t", [Comment("long", text=text * 40_000)])
+    with pytest.raises(DebateGraphError, match=f"comment long: is over the limit of .*{limit}"):
+        builder(thread)

@@ -74,7 +74,10 @@ def test_a_reply_attacks_what_it_quotes(built):
 def test_edges_agree_with_the_stance_and_form_no_circle(built):
     for thread in map(graph_thread, built):
         assert thread.comments[0].stance is None
-        for comment in (c for c in thread.comments[1:] if not (c.blank or c.orphan)):
+        for comment, parent in zip(thread.comments[1:], thread.parents()[1:], strict=True):
+            if comment.blank or thread.comments[parent].blank:
+                assert comment.stance is None
+                continue
             assert sum(p := comment.stance_probabilities) == pytest.approx(1, abs=1e-5)
             assert comment.stance == STANCES[p.index(max(p))]
         inter = [relation for relation in thread.relations if not relation.is_inner]

@@ -58,7 +58,7 @@ def lit(tab):
 
 
 def test_pointing_lights_both_ends_and_the_slider_hides_weak_links(tab, gold_builder, thread):
-    tab.set_content(thread_page(gold_builder(thread)).html)
+    tab.set_content(thread_page(gold_builder(thread), min_confidence=0).html)
     tab.wait_for_selector("#arrows g path.Support", state="attached")
     tab.hover("[data-adu='1.2']")
     assert lit(tab) == {"1.2", "2.1"}
@@ -73,7 +73,9 @@ def test_pointing_lights_both_ends_and_the_slider_hides_weak_links(tab, gold_bui
 
 
 def test_markup_in_a_comment_stays_text_also_in_a_notebook(tab, gold_builder, thread, model):
-    page = thread_page(gold_builder(thread), dg.DebateEncoder.from_pretrained(model))
+    page = thread_page(
+        gold_builder(thread), dg.DebateEncoder.from_pretrained(model), min_confidence=0
+    )
     tab.set_content(page._repr_html_())
     frame = tab.frame_locator("iframe")
     frame.locator("[data-adu='2.2']").hover()
@@ -127,7 +129,7 @@ def bus(tab, run):
 
 def test_the_report_opens_with_what_was_found(tab, run):
     tab.goto((run / "report.html").as_uri())
-    assert "Of 17 replies in 9 threads, 41% disagree" in " ".join(tab.inner_text(".lead").split())
+    assert "Of 16 replies in 9 threads, 44% disagree" in " ".join(tab.inner_text(".lead").split())
     assert "came with the input" in tab.inner_text(".caution")
     headings = ["Contested threads", "Contested claims", "Camps", "Disagreement over time"]
     assert tab.locator("h2").all_inner_texts()[:4] == headings
@@ -175,7 +177,8 @@ def test_camps_the_poster_and_what_a_passage_receives(bus):
     assert camps == [["ann", "cat"], ["bob", "dan"]]
     assert bus.locator("article:has(.poster) .author").all_inner_texts() == ["ann"]
     assert bus.locator("#c1 .tally").all_inner_texts() == ["attacked ×2"]
-    assert sorted(bus.locator("#c2 .tally").all_inner_texts()) == ["attacked ×1", "supported ×1"]
+    assert bus.locator("#c2 .tally").all_inner_texts() == ["attacked ×1"]  # his own support is none
+    assert bus.locator("#c3 .tally").all_inner_texts() == ["supported ×1"]
 
 
 def test_ordering_and_folding(bus):
@@ -189,21 +192,21 @@ def test_ordering_and_folding(bus):
 
 
 def test_after_back_the_page_is_as_its_controls_say(bus):
-    bus.fill("#threshold", "0.3")
+    bus.fill("#threshold", "0.9")
     bus.select_option("#levels", "1")
     before = bus.inner_text("#count"), shown(bus)
     bus.click("text=← Report")
     bus.go_back()
-    bus.wait_for_selector("output:text-is('0.3')")
-    assert (bus.input_value("#threshold"), bus.input_value("#levels")) == ("0.3", "1")
-    assert (bus.inner_text("#count"), shown(bus)) == before == ("2 of 6 relations", [1, 2, 6, 8])
+    bus.wait_for_selector("output:text-is('0.9')")
+    assert (bus.input_value("#threshold"), bus.input_value("#levels")) == ("0.9", "1")
+    assert (bus.inner_text("#count"), shown(bus)) == before == ("2 of 5 relations", [1, 2, 6, 8])
 
 
 def test_the_keyboard_follows_a_relation_into_a_folded_branch(bus):
     bus.focus("#c2 button")
     for key in ("Enter", "Tab", "Tab"):
         bus.keyboard.press(key)
-    assert (lit(bus), 3 in shown(bus)) == ({"1.1", "2.1", "3.1", "5.1"}, False)
+    assert (lit(bus), 3 in shown(bus)) == ({"1.1", "2.1", "3.1"}, False)
     for key in ("Enter", "Tab", "Tab", "Enter"):
         bus.keyboard.press(key)
     assert (bus.get_attribute(":focus", "data-adu"), 3 in shown(bus)) == ("3.1", True)
@@ -258,3 +261,12 @@ def test_the_dark_scheme(bus):
 def test_a_score_is_judged_against_the_best_baseline(ours, width, words):
     values = {"model": ours, "length": 0.1, "tree": 0.5}
     assert words in verdict({name: Score(v, v - width, v + width, 9) for name, v in values.items()})
+
+
+def test_the_page_shows_only_attention_that_reaches_the_vectors(dataset):
+    def page(**settings):
+        encoder = dg.DebateEncoder(dataset.features, dg.EncoderSettings(blocks=True, **settings))
+        return dg.show(dataset, model=encoder).html
+
+    assert ('id="attention"' in page(), 'id="attention"' in page(adus=False)) == (True, False)
+    assert "draws on" not in page()

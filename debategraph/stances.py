@@ -1,0 +1,61 @@
+"""Which replies have no stance towards their parent, and why."""
+
+import re
+from collections.abc import Mapping
+
+from debategraph.threads import Comment, Thread
+
+# The reasons, in the order in which they are tested, each as a reader would have it.
+NO_STANCE = {
+    "no_text": "without text",
+    "parent_unknown": "whose parent is missing or not known",
+    "parent_has_no_text": "to a deleted or absent text",
+    "other_language": "in a language that the miner cannot read",
+    "bot": "by or to a bot",
+    "self_reply": "to oneself",
+}
+# "Bot" must stand out in a name: Talbot and abbot are people.
+_BOT_NAME = re.compile(
+    r"(?:[a-z\d]Bot|[a-z\d]BOT|(?i:[_ -]bot))[\d_-]*$"
+    r"|(?i:-ModTeam$|^(?:automoderator|deltabot|remindmebot|sneakpeekbot|wikitextbot|autowikibot"
+    r"|autotldr|totesmessenger)$)"
+)
+# What bots say of themselves, which still tells them once their names are hashed.
+_BOT_TEXT = re.compile(
+    r"(?:^|[.!*^(\[] ?)I(?:[ ^(]+am|['’]m)[ ^(]+a[ ^(]+bot(?:\)|,|\.|\*|$)"
+    r"|\AConfirmed: \d+ deltas? awarded|\AThis delta has been rejected",
+    re.MULTILINE,
+)
+
+
+def is_bot(comment: Comment) -> bool:
+    """Whether its author's name, or its own words, say that a program wrote it."""
+    return bool(_BOT_NAME.search(comment.author or "") or _BOT_TEXT.search(comment.text))
+
+
+def reasons_for_no_stance(thread: Thread) -> dict[int, str]:
+    """A key of ``NO_STANCE`` for each reply that can have no stance, by its position."""
+    comments, reasons = thread.comments, {}
+    bots = [is_bot(comment) for comment in comments]
+    for index, parent_index in enumerate(thread.parents()[1:], start=1):
+        reply, parent = comments[index], comments[parent_index]
+        if reply.blank:
+            reasons[index] = "no_text"
+        elif reply.orphan:
+            reasons[index] = "parent_unknown"
+        elif parent.blank:
+            reasons[index] = "parent_has_no_text"
+        elif reply.unreadable or parent.unreadable:
+            reasons[index] = "other_language"
+        elif bots[index] or bots[parent_index]:
+            reasons[index] = "bot"
+        elif reply.author and reply.author.casefold() == (parent.author or "").casefold():
+            reasons[index] = "self_reply"
+    return reasons
+
+
+def no_stance_in_words(counts: Mapping[str, int]) -> str:
+    """Such as "3 without text, 1 by or to a bot", from counts by reason; empty if there are none."""
+    return ", ".join(
+        f"{counts[key]:,} {words}" for key, words in NO_STANCE.items() if counts.get(key)
+    )
