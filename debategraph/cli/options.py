@@ -65,6 +65,10 @@ def reading(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
     ] = None,
+    replies_to_post: Annotated[
+        bool,
+        Option("--replies-to-post", help="Where a file names no parents, all answer the post."),
+    ] = False,
     keep_partial: Annotated[
         bool, Option("--keep-partial", help="Keep the readable part of a damaged archive.")
     ] = False,

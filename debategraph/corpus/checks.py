@@ -6,6 +6,7 @@ from typing import Any
 from debategraph.formats.report import ReadReport
 from debategraph.formats.settings import FIELDS
 from debategraph.formats.usage import Usage
+from debategraph.wording import many
 
 MAX_MAPPINGS = 50
 _FAULTS = {
@@ -72,6 +73,12 @@ def _of_result(report: ReadReport) -> Iterator[str]:
             "no reply found, so every row is a post; add the file of comments, or name what links "
             "them with --column parent_id=NAME, --column thread_id=NAME or --column replies=KEY"
         )
+    if unknown := report.repaired["unknown_parent"]:
+        yield (
+            f"no reply links found for {many(unknown, 'comment')}, kept as orphans with no stance "
+            "towards anyone; if a column holds the parent, name it with --column parent_id=NAME, "
+            "or if all answer the post, pass --replies-to-post"
+        )
     if 2 * orphans > comments and not report.found["cut_short"]:
         yield (
             f"{orphans:,} of {comments:,} comments reply to one that is not there; unless the "
@@ -85,11 +92,6 @@ def _of_result(report: ReadReport) -> Iterator[str]:
 
 
 def _of_mapping(entry: dict[str, Any]) -> Iterator[str]:
-    if entry["unlinked"] > 1:
-        yield (
-            "no reply links found, so every comment hangs under its post; if a column holds the "
-            "parent, name it with --column parent_id=NAME"
-        )
     if "author" not in entry["fields"]:
         yield "no authors found; if a column holds them, name it with --column author=NAME"
     if 2 * entry["in_html"] > entry["rows"]:

@@ -49,7 +49,12 @@ def group_by_thread(
             db.execute(MACROS)
             rows = identified(db, sources, report)
             order = "thread_id" if seed is None else f"md5('{seed:d}:' || thread_id)"
-            query = f"SELECT * EXCLUDE (on_reddit, source, scope) FROM ({rows}) ORDER BY {order}"
+            unlinked = [n for n, name in enumerate(sources) if name in report.without_parents]
+            query = f"""
+                SELECT * EXCLUDE (on_reddit, source, scope),
+                       if(annotation IS NULL, source IN (SELECT unnest({unlinked}::INT[])),
+                          flagged(annotation, 'unknown_parent')) AS unknown_parent
+                FROM ({rows}) ORDER BY {order}"""
             yield from whole_threads(db.sql(query).to_arrow_reader(CHUNK_ROWS))
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error

@@ -82,7 +82,8 @@ def kept_threads(
         wanted(), scratch, report, settings.sample_seed if settings.sample else None
     )
     # The first table takes all the reading, which Ctrl-C can stop only in this thread.
-    return kept(repair(table, report) for table in chain(list(islice(grouped, 1)), grouped))
+    tables = chain(list(islice(grouped, 1)), grouped)
+    return kept(repair(table, report, settings.replies_to_post) for table in tables)
 
 
 def _names(inputs: Sequence[Any]) -> str:

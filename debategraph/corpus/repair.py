@@ -12,8 +12,11 @@ MAX_TEXT_BYTES = 1_000_000  # Reddit allows 40,000 characters
 Indices = NDArray[np.int64]
 
 
-def repair(table: pa.Table, report: ReadReport) -> pa.Table:
-    """One root a thread, one row an id, a parent for every comment, parents first."""
+def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Table:
+    """One root a thread, one row an id, a parent for every comment, parents first.
+
+    A comment whose source names no parents is an orphan, unless all are ``replies_to_post``.
+    """
     _check_lengths(table)
     table = _with_roots(_without_duplicates(table, report), report)
     thread, is_post = _codes(table["thread_id"]), _mask(table["is_post"])
@@ -25,6 +28,9 @@ def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     in_cycle = _cycle_breaks(parent, is_post, age)
     parent[in_cycle] = root[in_cycle]
     depth = _depths(parent, is_post)
+    unknown = _mask(table["unknown_parent"]) & ~is_post
+    if replies_to_post:
+        unknown[:] = False
 
     has_nul = pc.match_substring_regex(table["text"], r"\x00")
     if nul_count := int(_mask(has_nul).sum()):
@@ -32,6 +38,7 @@ def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     report.found.update(comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py())
     report.repaired.update(
         missing_parent=int(missing.sum()),
+        unknown_parent=int(unknown.sum()),
         cycle=int(in_cycle.sum()),
         deleted_text=int(_mask(table["deleted"]).sum()),
         nul_character=nul_count,
@@ -39,7 +46,8 @@ def repair(table: pa.Table, report: ReadReport) -> pa.Table:
     table = _with(
         table,
         parent_id=table["id"].take(pa.array(parent, mask=is_post)),
-        orphan=pa.array(missing | in_cycle | _mask(table["orphan"])),
+        orphan=pa.array(missing | in_cycle | unknown | _mask(table["orphan"])),
+        unknown_parent=pa.array(unknown),
         depth=pa.array(depth, pa.int32()),
     )
     return table.take(np.lexsort((age, depth, thread)))
@@ -73,6 +81,9 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     for column in ("author", "created_utc", "score", "subreddit"):
         known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
         filled[column] = table[column].take(order[known_first][first][kept])
+    linked_first = np.lexsort((_mask(table["unknown_parent"])[order], key[order]))
+    for column in ("parent_id", "unknown_parent"):
+        filled[column] = table[column].take(order[linked_first][first][kept])
     return _with(table.take(order[first][kept]), **filled)
 
 

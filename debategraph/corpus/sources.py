@@ -103,4 +103,6 @@ def _counted(
         raise DebateGraphError(f"{cause}; nothing in the file is a post or a comment{advice}")
     report.rows += count
     report.files.append({"path": name, "format": kind, "rows": count})
+    if records.usage.fields and not records.usage.has_parents:
+        report.without_parents.add(name)
     add_usage(report, name, count, records.usage, bool(records.settings.anonymise))

@@ -22,13 +22,14 @@ COLUMNS = [
     *("thread_id", "id", "parent_id", "author", "text", "created_utc", "score", "depth"),
     *("placeholder", "orphan", "deleted", "title_length", "subreddit", "annotation", "extra"),
 ]
+_STORED = [*COLUMNS, "unknown_parent"]  # which a corpus of release 0.1 lacks
 TABLES_PER_FILE = 32
 
 
 def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -> None:
     """Store tables of whole threads, then the report, which is complete once they are read."""
     (folder / "comments").mkdir()
-    stream, parts = prefetched(table.select(COLUMNS) for table in tables if len(table)), []
+    stream, parts = prefetched(table.select(_STORED) for table in tables if len(table)), []
     for number, first in zip(count(), stream):
         parts.append(f"comments/part-{number:05}.parquet")
         with pq.ParquetWriter(
@@ -64,6 +65,8 @@ def corpus_rows(folder: Path) -> Iterator[Row]:
     """A corpus as input again, to filter it or to merge it with other input."""
     for row in _stored_rows(folder):
         flags = [flag for flag in FLAGS if row[flag]]
+        if row.get("unknown_parent"):  # the new reading decides whether it is an orphan
+            flags[flags.index("orphan")] = "unknown_parent"
         depth, given = row["depth"], json.loads(row["annotation"] or "{}")
         yield Row(
             id=("t1_" if depth else "t3_") + row["id"],

@@ -1,5 +1,6 @@
 """JSON that holds other records: listings, wrappers, and posts with their comments inside."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from debategraph.formats.values import parse_id
 
 WRAPPED_LEVELS = 8  # a wrapper is searched this deep before it is taken on trust
 _STUB = {"count", "children"}  # the keys of "load more comments"
+# Under such a key a post may list its whole thread, flattened, and not only the replies to itself.
+_WHOLE_THREAD = re.compile(r"(comments|posts|messages)\W*$", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -124,6 +127,8 @@ def _record(item: _Item, flat: Flat, records: RecordReader) -> tuple[list[Row], 
         found = _Item(held) if is_board else _Item(held, place, item.scope)
         if held and (isinstance(held, dict) or _listed(found)):
             records.usage.take("replies", [key])
+            if not is_board and not _WHOLE_THREAD.search(key):
+                records.usage.has_parents = True
             inner.append(found)
         elif held:
             records.usage.meet([key])

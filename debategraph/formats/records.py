@@ -68,7 +68,10 @@ class RecordReader:
             self._posts = self._posts if len(self._posts) < REMEMBERED_POSTS else set()
             self._posts.add(thread)
         self.usage.add(flat, place.by_address)
-        self.usage.unlinked += not (place.is_post or above or match.has("parent_id", "path"))
+        names_parent = match.has("parent_id", "path")
+        self.usage.unlinked += not (place.is_post or above or names_parent)
+        if names_parent or (flat.replies and not place.is_post):
+            self.usage.has_parents = True
         self.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
         return place, rows
 

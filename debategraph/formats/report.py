@@ -27,9 +27,11 @@ class ReadReport:
     notes: list[str] = field(default_factory=list)
     mappings: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # Not stored: the plain names of the columns met, and counts taken before the filters.
+    # Not stored: the plain names of the columns met, counts taken before the filters, and the
+    # sources that say nothing of who replies to whom.
     columns: set[str] = field(default_factory=set)
     found: Counter[str] = field(default_factory=Counter)
+    without_parents: set[str] = field(default_factory=set)
 
     def note(self, message: str) -> None:
         if message and len(self.notes) < MAX_NOTES:
@@ -47,7 +49,8 @@ class ReadReport:
 
     def as_dict(self) -> dict[str, Any]:
         counts = {name: dict(sorted((+getattr(self, name)).items())) for name in _COUNTERS}
-        return {k: v for k, v in vars(self).items() if k not in ("columns", "found")} | counts
+        return {k: v for k, v in vars(self).items() if k not in _NOT_STORED} | counts
 
 
 _COUNTERS = ("dropped", "repaired")
+_NOT_STORED = ("columns", "found", "without_parents")

@@ -60,6 +60,8 @@ class ReadSettings:
             stands for any letters.
         keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
         thread_ids: keep these threads, by their ids or Reddit addresses.
+        replies_to_post: in a file that names no parents, every comment answers the post. Otherwise
+            such comments are orphans, which answer nobody that is known.
     """
 
     columns: tuple[tuple[str, str], ...] = ()
@@ -78,6 +80,7 @@ class ReadSettings:
     keywords: tuple[str, ...] = ()
     keywords_in: str = "thread"
     thread_ids: tuple[str, ...] = ()
+    replies_to_post: bool = False
 
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns

@@ -11,7 +11,10 @@ MAX_KEYS = 1000  # an object that is keyed by ids has no end of them
 
 @dataclass
 class Usage:
-    """``unlinked`` counts comments with nothing to name a parent, ``in_html`` texts with tags."""
+    """``unlinked`` counts comments with nothing to name a parent, ``in_html`` texts with tags.
+
+    ``has_parents`` says whether any record had a key for its parent, or for the replies to it.
+    """
 
     keep: tuple[str, ...]
     layout: str = ""
@@ -19,6 +22,7 @@ class Usage:
     keys: dict[str, None] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # plain, of what the user may ask for
     unlinked: int = 0
+    has_parents: bool = False
     in_html: int = 0
     faults: dict[str, str] = field(default_factory=dict)
     _noted: set[tuple[Match, bool]] = field(default_factory=set)

@@ -68,7 +68,8 @@ def test_every_row_is_kept_or_counted(tmp_path):
     report = dg.ingest(
         tmp_path / "d", output=tmp_path / "c", settings=dg.ReadSettings(max_threads=1)
     )
-    assert report == json.loads((tmp_path / "c/report.json").read_text())
+    stored = json.loads((tmp_path / "c/report.json").read_text())
+    assert stored == report | {"sha256": stored["sha256"]}
     assert (report["rows"], report["posts"], report["comments"]) == (8, 1, 2)
     assert report["dropped"] == {"broken_line": 2, "duplicate": 1, "beyond_max_threads": 2}
     assert report["repaired"] == {"deleted_text": 1}

@@ -388,11 +388,20 @@ def report_of(tmp_path, *contents, **settings):
     return dg.ingest(folder, output=tmp_path / "c", settings=settings, overwrite=True)
 
 
+WITHOUT_PARENTS = (
+    "PushshiftDumps",
+    "PushshiftDumps, filtered",
+    "a title that only its repeating gives away",
+    "a title beside a comment's address",
+)
+
+
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_gives_the_discussion(tmp_path, name):
     contents, expected = LAYOUTS[name]
     report = report_of(tmp_path, *contents)
-    assert outline(tmp_path / "c") == expected
+    assert ("unknown_parent" in report["repaired"]) == (name in WITHOUT_PARENTS)
+    assert outline(tmp_path / "c", replies_to_post=name in WITHOUT_PARENTS) == expected
     assert set(report["dropped"]) <= {"duplicate"}
     time = next(dg.read_threads(tmp_path / "c")).comments[1].created_utc
     assert time == (
@@ -425,7 +434,7 @@ def test_a_field_may_have_one_name_for_posts_and_another_for_comments(tmp_path):
 def test_a_table_with_replies_in_a_column():
     replies = [{"id": "x1", "author": "jo", "body": ONE}]
     row = {"id": "p", "author": "ida", "title": TITLE, "selftext": BODY, "comments": replies}
-    assert outline(pd.DataFrame([row])) == WHOLE[:2]
+    assert outline(pd.DataFrame([row]), replies_to_post=True) == WHOLE[:2]
 
 
 def test_a_post_that_links_to_another_thread_stays_a_post(tmp_path):
@@ -444,9 +453,8 @@ def test_ids_of_a_database_win_over_addresses(tmp_path):
 
 def test_a_title_on_every_row_opens_the_oldest_alone(tmp_path):
     rows = [9, 2, TITLE, ONE, "jo", 2], [9, 1, TITLE, BODY, "ida", 1]
-    assert (
-        outline(written(tmp_path, table("thread_id,id,title,text,author,time", *rows))) == WHOLE[:2]
-    )
+    folder = written(tmp_path, table("thread_id,id,title,text,author,time", *rows))
+    assert outline(folder, replies_to_post=True) == WHOLE[:2]
 
 
 def test_of_reddits_export_the_private_files_are_left(tmp_path):
