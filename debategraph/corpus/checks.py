@@ -59,6 +59,17 @@ def add_warnings(report: ReadReport) -> None:
     report.warnings[:0] = found
 
 
+def fault_lines(report: dict[str, Any]) -> list[str]:
+    """What a stored ``report`` says of faults in the input, as lines to print."""
+    lines = [f"warning: {warning}" for warning in report.get("warnings", ())]
+    for reason in ("broken_line", "not_a_row", "unread_key"):
+        if count := report["dropped"].get(reason):
+            lines.append(f"warning: dropped {many(count, 'row')} as {reason.replace('_', ' ')}")
+    if lines or report["repaired"].get("damaged_file"):
+        lines += [f"note: {note}" for note in report["notes"][:5]]
+    return lines
+
+
 def _of_result(report: ReadReport) -> Iterator[str]:
     comments, orphans = report.found["comments"], report.repaired["missing_parent"]
     faults = {reason: report.dropped[reason] for reason in _FAULTS}

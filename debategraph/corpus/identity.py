@@ -4,9 +4,7 @@ An id may be unique only within a folder, a file, or one thread of a file. Ids a
 global until two different comments share one; then the widest scope that parts them applies.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from debategraph.corpus.normalising import normalised
 from debategraph.errors import DebateGraphError
+from debategraph.formats.locations import short_names
 from debategraph.formats.report import ReadReport
 
 # The name of a row's scope, from the widest to the narrowest.
@@ -170,13 +169,9 @@ def _labels(sources: Sequence[str]) -> pa.Table:
     """Short names for each source and for its folder, with no slash in them."""
     whole = (Path(source).parent.resolve() / Path(source).name for source in sources)
     paths = [Path(str(path).encode(errors="replace").decode()) for path in whole]
-    steps = zip(*(path.parent.parts for path in paths), strict=False)
-    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, steps)))
-    names = Counter(path.name for path in set(paths))
-    folders = ["-".join(path.parent.parts[shared:]) or path.parent.name for path in paths]
-    files = [
-        path.name if names[path.name] == 1 else f"{folder}-{path.name}"
-        for folder, path in zip(folders, paths, strict=True)
-    ]
+    of_files = short_names(map(str, paths))
+    of_folders = short_names(str(path.parent) for path in paths)
+    files = [of_files[str(path)].replace("/", "-") for path in paths]
+    folders = [of_folders[str(path.parent)].replace("/", "-") for path in paths]
     schema = pa.schema({"source": pa.int32(), "folder": pa.string(), "file": pa.string()})
     return pa.table([list(range(len(paths))), folders, files], schema=schema)

@@ -9,15 +9,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from debategraph.corpus.checks import add_warnings
+from debategraph.corpus.checks import add_warnings, fault_lines
 from debategraph.corpus.grouping import group_by_thread
-from debategraph.corpus.recognition import recognise
+from debategraph.corpus.recognition import Source, recognise
 from debategraph.corpus.repair import repair
 from debategraph.corpus.selection import in_subreddits, period, select
 from debategraph.corpus.sources import read_rows, source_name
 from debategraph.corpus.store import corpus_threads, write_corpus
 from debategraph.errors import DebateGraphError
 from debategraph.formats.fields import plain_name
+from debategraph.formats.locations import without_locations
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
@@ -48,9 +49,20 @@ def ingest(
         TemporaryDirectory(dir=folder) as scratch,
     ):
         sources = [source for item in inputs for source in recognise(item, settings, report)]
+        report.selection = _selection(sources, settings)
         batches = read_rows(sources, settings, report)
         write_corpus(kept_threads(inputs, batches, Path(scratch), settings, report), folder, report)
     return CORPUS.read(Path(output))
+
+
+def _selection(sources: Sequence[Source], settings: ReadSettings) -> list[dict[str, Any]]:
+    """The options of the readings behind any corpus, then those of this one unless it only copies."""
+    corpora = [folder for kind, folder in sources if kind == "corpus"]
+    earlier = [entry for folder in corpora for entry in CORPUS.read(folder).get("selection", [])]
+    applied = settings.applied()
+    if not applied and len(corpora) == len(sources):
+        return earlier
+    return [*earlier, applied]
 
 
 def kept_threads(
@@ -113,8 +125,8 @@ def as_corpus(
                 stack.enter_context(TemporaryDirectory(prefix="corpus-", dir=scratch)), "corpus"
             )
             ingest(*inputs, output=corpus, settings=settings)
-        for warning in CORPUS.read(corpus).get("warnings", ()):
-            console.print(f"warning: {warning}")
+        for line in fault_lines(without_locations(CORPUS.read(corpus))):
+            console.print(line)
         yield corpus
 
 
@@ -123,7 +135,7 @@ def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
 
     Rows may come in any order and from any number of files: they are grouped on disk first.
     Keyword arguments are the fields of :class:`~debategraph.ReadSettings`. Where the result looks
-    wrong, a warning goes to standard error.
+    wrong, or a row cannot be read, a warning goes to standard error.
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
         yield from corpus_threads(folder)

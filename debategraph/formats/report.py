@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from debategraph.formats.locations import without_locations
+
 MAX_NOTES = 50
 
 
@@ -12,6 +14,7 @@ class ReadReport:
     """``rows`` read = posts + comments kept + all of ``dropped``. Repaired rows are kept rows.
 
     ``mappings`` say which column was taken for what. ``warnings`` say why the result looks wrong.
+    ``selection`` has the options of each reading that the threads went through, the earliest first.
     """
 
     rows: int = 0
@@ -27,6 +30,7 @@ class ReadReport:
     notes: list[str] = field(default_factory=list)
     mappings: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    selection: list[dict[str, Any]] = field(default_factory=list)
     # Not stored: the plain names of the columns met, counts taken before the filters, and the
     # sources that say nothing of who replies to whom.
     columns: set[str] = field(default_factory=set)
@@ -48,8 +52,10 @@ class ReadReport:
         self.note(message)
 
     def as_dict(self) -> dict[str, Any]:
+        """The report as it is stored, and so shared: it says nothing of where the inputs live."""
         counts = {name: dict(sorted((+getattr(self, name)).items())) for name in _COUNTERS}
-        return {k: v for k, v in vars(self).items() if k not in _NOT_STORED} | counts
+        stored = {k: v for k, v in vars(self).items() if k not in _NOT_STORED}
+        return without_locations(stored | counts)
 
 
 _COUNTERS = ("dropped", "repaired")

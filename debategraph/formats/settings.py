@@ -1,7 +1,8 @@
 """How input is read, and which threads are kept."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.addresses import parse_address
@@ -102,6 +103,24 @@ class ReadSettings:
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+
+    def applied(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, in a form that may be shared.
+
+        Returns:
+            The values by field. A ``sample`` comes with its seed, ``thread_ids`` is their number,
+            and ``anonymised: True`` stands for the salt.
+        """
+        defaults = asdict(ReadSettings())
+        chosen = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        chosen.pop("sample_seed", None)
+        if self.sample:
+            chosen["sample_seed"] = self.sample_seed
+        if self.thread_ids:
+            chosen["thread_ids"] = len(set(self.thread_ids))
+        if chosen.pop("anonymise", None):
+            chosen["anonymised"] = True
+        return chosen
 
 
 def _thread_id(given: object) -> str:

@@ -19,7 +19,7 @@ def test_a_warning_comes_first_and_its_option_mends_it(tmp_path):
     _, lines = ingest(path, "-o", tmp_path / "a")
     assert lines[0].startswith("warning: no reply found")
     assert "--column parent_id=NAME" in lines[0]
-    assert lines[2:4] == [f"  {path}: id=id, author=user, text=text", "    unread: to, mood"]
+    assert lines[2:4] == ["  t.csv: id=id, author=user, text=text", "    unread: to, mood"]
     _, lines = ingest(path, "-o", tmp_path / "b", "--column", "parent_id=to")
     assert lines[0] == "Read 3 rows: kept 2 comments and 1 post in 1 thread"
 
@@ -28,7 +28,7 @@ def test_a_dry_run_shows_a_thread_and_writes_nothing(tmp_path):
     (path := tmp_path / "t.csv").write_text(TABLE)
     code, lines = ingest(path, "--dry-run", "--column", "parent=to", "-o", tmp_path / "c")
     assert (code, list(tmp_path.iterdir())) == (0, [path])
-    assert lines[1] == f"  {path}: id=id, parent_id=to, author=user, text=text"
+    assert lines[1] == "  t.csv: id=id, parent_id=to, author=user, text=text"
     assert lines[4:8] == ["  1, by ida", "  | Elms?", "    2, by jo", "    | Yes ."]
     assert ingest(path)[0] == 2
 
