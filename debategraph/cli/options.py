@@ -94,7 +94,7 @@ def reading(
     max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
     anonymise: Annotated[
         str | None,
-        Option("--anonymise", "--anonymize", metavar="SALT", help="Hash authors with this secret."),
+        Option("--anonymise", "--anonymize", metavar="SALT", help="Hash names with this secret."),
     ] = None,
 ) -> ReadSettings:
     given = dict(locals())

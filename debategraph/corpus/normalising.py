@@ -1,5 +1,10 @@
 """What every row goes through, whatever its format, as SQL over the spooled rows."""
 
+from collections.abc import Collection
+
+import duckdb
+import pyarrow as pa
+
 MACROS = r"""
 CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
 CREATE MACRO given(name) AS if(length(name) <= 4 AND lower(name) IN
@@ -22,6 +27,15 @@ CREATE MACRO decoded(text) AS if(contains(text, '&'),
 CREATE MACRO flagged(annotation, flag) AS
     annotation IS NOT NULL AND list_contains((annotation->'flags')::VARCHAR[], flag);
 """
+
+
+def authors_among(names: Collection[str | None]) -> list[str]:
+    """Those of ``names`` that stand for somebody, spelt as :func:`normalised` spells them."""
+    with duckdb.connect() as db:
+        db.execute(MACROS)
+        db.register("names", pa.table({"name": pa.array(list(names), pa.string())}))
+        rows = db.execute("SELECT somebody(unprefixed(trim(name))) FROM names").fetchall()
+    return [name for (name,) in rows if name]
 
 
 def normalised(rows: str) -> str:

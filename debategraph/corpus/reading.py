@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from debategraph.corpus.anonymising import Anonymiser
 from debategraph.corpus.checks import add_warnings, fault_lines
 from debategraph.corpus.grouping import group_by_thread
 from debategraph.corpus.recognition import Source, recognise
@@ -73,11 +74,14 @@ def kept_threads(
     report: ReadReport,
 ) -> Iterator[pa.Table]:
     """Tables of the repaired threads that pass the filters. The report is whole when they end."""
+    authors: set[str | None] = set()  # also of the threads that are left out, whom others may name
 
     def wanted() -> Iterator[tuple[str, list[Row]]]:
         with progress("Reading rows", None) as advance:
             for source, rows in batches:
                 advance(len(rows))
+                if settings.anonymise:
+                    authors.update(row.author for row in rows)
                 yield source, in_subreddits(rows, settings, report)
         named = [name for _, name in settings.columns] + [n for n in settings.keep if n not in _OWN]
         for name in named if report.mappings else ():
@@ -85,10 +89,14 @@ def kept_threads(
                 raise DebateGraphError(f"{_names(inputs)}: no row has the column {name!r}")
 
     def kept(trees: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        yield from select(trees, settings, report)
+        selected = select(trees, settings, report)
+        anonymiser = Anonymiser(settings.anonymise, authors) if settings.anonymise else None
+        yield from map(anonymiser.table, selected) if anonymiser else selected
         if not report.threads:
             raise DebateGraphError(_why_nothing(inputs, report))
         add_warnings(report)
+        if anonymiser:
+            anonymiser.hide_in_report(report)
 
     grouped = group_by_thread(
         wanted(), scratch, report, settings.sample_seed if settings.sample else None

@@ -1,6 +1,5 @@
-"""Keep the threads that the user asked for, count the rest, and hide authors if asked to."""
+"""Keep the threads that the user asked for, and count the rest."""
 
-import hmac
 import re
 from collections.abc import Iterable, Iterator
 from unicodedata import east_asian_width
@@ -74,7 +73,7 @@ def select(
         report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
-        yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
+        yield kept
     if missing := [name for name in dict.fromkeys(settings.thread_ids) if name.lower() not in met]:
         names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
         report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
@@ -121,14 +120,3 @@ def _keyword_pattern(keyword: str) -> str:
         for letter, edge in ((keyword[0], "^"), (keyword[-1], "$"))
     )
     return before + re.sub("['’]", "['’]", words) + after
-
-
-def _anonymised(table: pa.Table, salt: str) -> pa.Table:
-    """Reddit ignores the case of a name, so the hash does too."""
-    names = pc.unique(table["author"]).drop_null()
-    hashes = [
-        hmac.digest(salt.encode(), name.lower().encode(), "sha256").hex()[:16]
-        for name in names.to_pylist()
-    ]
-    authors = pa.array(hashes, pa.string()).take(pc.index_in(table["author"], names))
-    return table.set_column(table.column_names.index("author"), "author", authors)

@@ -56,7 +56,7 @@ class ReadSettings:
         since, until: keep threads that began at or after the one date, and before the other.
         sample, sample_seed: keep this many threads, drawn at random.
         max_threads: keep the first threads, in the order of their ids.
-        anonymise: a secret salt, with which each author's name becomes a hash.
+        anonymise: a secret salt, with which each author's name becomes a hash, in the text too.
         keywords: keep threads that have one of these words or phrases, in any letter case. ``*``
             stands for any letters.
         keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
