@@ -65,6 +65,9 @@ def reading(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
     ] = None,
+    year_first: Annotated[
+        bool, Option("--year-first", help="Read a date like 24-01-15 as 2024-01-15.")
+    ] = False,
     replies_to_post: Annotated[
         bool,
         Option("--replies-to-post", help="Where a file names no parents, all answer the post."),

@@ -24,6 +24,9 @@ CREATE MACRO gone(text) AS if(strlen(text) < 200 AND (contains(text, ']') OR tex
 -- Reddit escapes these three alone. With &amp; last, each is decoded once.
 CREATE MACRO decoded(text) AS if(contains(text, '&'),
     replace(replace(replace(text, '&gt;', '>'), '&lt;', '<'), '&amp;', '&'), text);
+-- What programs write for no time: 0 and -1, 1900 or before, and the most that a field can hold.
+CREATE MACRO no_time(t) AS (t BETWEEN -86400 AND 0 OR t < -2208816000
+    OR t IN (2147483647, 4294967295, 9999999999) OR t BETWEEN 253402128000 AND 253402387200) IS TRUE;
 CREATE MACRO flagged(annotation, flag) AS
     annotation IS NOT NULL AND list_contains((annotation->'flags')::VARCHAR[], flag);
 """
@@ -64,10 +67,11 @@ SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(paren
        bare(id) AS id, if(is_post, NULL, parent_id) AS parent_id, somebody(author) AS author,
        if(heading = '', words, if(words = '', heading, heading || e'\\n\\n' || words)) AS text,
        -- Past the year 5000, a time is in milli-, micro- or nanoseconds.
-       CASE WHEN NOT isfinite(created_utc) THEN NULL
+       CASE WHEN NOT isfinite(created_utc) OR no_time(created_utc) THEN NULL
             WHEN created_utc > 1e17 THEN created_utc / 1e9
             WHEN created_utc > 1e14 THEN created_utc / 1e6
             WHEN created_utc > 1e11 THEN created_utc / 1e3 ELSE created_utc END AS created_utc,
+       no_time(created_utc) AS placeholder_time,
        if(isfinite(score), score, NULL) AS score, nullif(subreddit, '') AS subreddit,
        if(annotation IS NULL, length(heading), (annotation->>'title_length')::INT)::INT
            AS title_length,

@@ -25,7 +25,15 @@ SHOWN_CHARACTERS = 100
 
 def preview(inputs: Sequence[Any], settings: ReadSettings) -> tuple[dict[str, Any], Thread]:
     """The report of the first rows, and one of their threads. Filters do not apply to so few."""
-    reading = ("columns", "keep", "day_first", "keep_partial", "anonymise", "replies_to_post")
+    reading = (
+        "columns",
+        "keep",
+        "day_first",
+        "year_first",
+        "replies_to_post",
+        "keep_partial",
+        "anonymise",
+    )
     settings, report = ReadSettings(**{k: getattr(settings, k) for k in reading}), ReadReport()
     found = [list(islice(recognise(item, settings, report), MOST_FILES + 1)) for item in inputs]
     sources = [source for some in found for source in some][:MOST_FILES]

@@ -41,6 +41,7 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
         unknown_parent=int(unknown.sum()),
         cycle=int(in_cycle.sum()),
         deleted_text=int(_mask(table["deleted"]).sum()),
+        placeholder_time=int(_mask(table["placeholder_time"]).sum()),
         nul_character=nul_count,
     )
     table = _with(

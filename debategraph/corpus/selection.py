@@ -30,7 +30,7 @@ def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -
 def period(settings: ReadSettings) -> tuple[float, float]:
     try:
         since, until = (
-            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.day_first)
+            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.date_order)
             for date in (settings.since, settings.until)
         )
     except ValueError as error:

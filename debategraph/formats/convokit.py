@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from debategraph.errors import DebateGraphError
 from debategraph.formats.archives import read_line_blocks
 from debategraph.formats.documents import documents, line_value
 from debategraph.formats.fields import plain_name
 from debategraph.formats.records import RecordReader
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.times import ShortYearError
 from debategraph.threads import bare_id
 
 _TITLES = ("title", "optitle", "posttitle", "threadtitle")
@@ -31,6 +33,8 @@ def read_convokit(path: Path, records: RecordReader) -> Iterator[Row]:
             place, [*_, row] = records.read(records.flatten(record))
             about = conversations.get(place.thread or "", {})
             about = meta | about.get("meta", about)
+        except ShortYearError as error:
+            raise DebateGraphError(f"{where}: {error}") from error
         except (ValueError, TypeError, AttributeError) as error:
             records.report.reject("broken_line", f"{where}: {error}")
             continue

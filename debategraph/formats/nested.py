@@ -14,6 +14,7 @@ from debategraph.formats.flat import Flat
 from debategraph.formats.places import Place
 from debategraph.formats.records import RecordReader
 from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.times import ShortYearError
 from debategraph.formats.values import parse_id
 
 WRAPPED_LEVELS = 8  # a wrapper is searched this deep before it is taken on trust
@@ -77,7 +78,7 @@ def _read(item: _Item, where: str, records: RecordReader) -> tuple[list[Row], li
         try:
             return _record(item, flat, records)
         except ValueError as error:
-            if records.in_table:
+            if records.in_table or isinstance(error, ShortYearError):
                 raise
             fault = str(error)
     inner = _unwrapped(item, flat, records)

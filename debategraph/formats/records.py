@@ -1,7 +1,7 @@
 """The records of one input become rows, whatever their fields are called."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,9 @@ from debategraph.formats.places import Place, Placer
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row, mend_surrogates
 from debategraph.formats.settings import ReadSettings
-from debategraph.formats.times import Times
+from debategraph.formats.times import ShortYearError, Times
 from debategraph.formats.usage import Usage
-from debategraph.formats.values import is_missing, parse_number
+from debategraph.formats.values import Numbers, is_missing
 from debategraph.threads import bare_id
 
 _EMPTY = (None, "")
@@ -31,14 +31,22 @@ class RecordReader:
         self.usage = Usage(settings.keep)
         self.scopes = 0
         self.placer = Placer(report)
-        self._times = Times(settings.day_first, None if in_table else False)
+        self._times = Times(settings.date_order, None if in_table else False)
+        self._scores = Numbers()
         self._posts: set[str] = set()
 
     def flatten(self, record: dict[str, Any]) -> Flat:
         flat = flatten(record, self.settings, self.in_table)
-        if self._times.day_first is None:
-            self._times.day_first = flat.match.layout.day_first
+        if self._times.order is None and flat.match.layout.day_first is not None:
+            self._times.order = "day" if flat.match.layout.day_first else "month"
         return flat
+
+    def look_ahead(self, records: Iterable[dict[str, Any]]) -> None:
+        """Learn from the first ``records`` of a table how it writes its dates and its numbers."""
+        values = [self.flatten(record).values() for record in records]
+        times = (v.get(field) for v in values for field in ("created_utc", "post_created_utc"))
+        self._times.look_ahead(times)
+        self._scores.look_ahead(v.get(field) for v in values for field in ("score", "post_score"))
 
     def read(
         self, flat: Flat, above: Place | None = None, key: str | None = None
@@ -97,9 +105,9 @@ class RecordReader:
     def _signed(self, row: Row, value: dict[str, Any], match: Match, prefix: str = "") -> Row:
         """``row`` with the author, time and score of the fields that have this prefix."""
         row.author = _text(value.get(f"{prefix}author"))
-        row.score = self._number(f"{prefix}score", match, parse_number, value)
+        row.score = self._number(f"{prefix}score", match, self._scores.read, value)
         row.created_utc = day = self._number(f"{prefix}created_utc", match, self._times.read, value)
-        if day is not None and "time_of_day" in value and not prefix:
+        if day and "time_of_day" in value and not prefix:
             row.created_utc = (
                 self._number("time_of_day", match, partial(self._times.at, day), value) or day
             )
@@ -112,6 +120,8 @@ class RecordReader:
             return parse(value.get(field))
         except ValueError as error:
             key = (match.fields.get(field) or match.fields[f"post_{field}"])[0]
+            if isinstance(error, ShortYearError):
+                raise ShortYearError(f"column {key!r}: {error}") from error
             if self.in_table and field in ("created_utc", "score"):
                 raise ValueError(f"column {key!r}: {error}") from error
             self.report.repaired[f"unreadable_{field}"] += 1

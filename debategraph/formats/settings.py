@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.addresses import parse_address
@@ -63,6 +63,7 @@ class ReadSettings:
         thread_ids: keep these threads, by their ids or Reddit addresses.
         replies_to_post: in a file that names no parents, every comment answers the post. Otherwise
             such comments are orphans, which answer nobody that is known.
+        year_first: read a date like 24-01-15 as 2024-01-15.
     """
 
     columns: tuple[tuple[str, str], ...] = ()
@@ -82,6 +83,7 @@ class ReadSettings:
     keywords_in: str = "thread"
     thread_ids: tuple[str, ...] = ()
     replies_to_post: bool = False
+    year_first: bool = False
 
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
@@ -103,6 +105,15 @@ class ReadSettings:
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+        if self.year_first and self.day_first is not None:
+            raise DebateGraphError("--year-first excludes --day-first and --month-first")
+
+    @property
+    def date_order(self) -> Literal["day", "month", "year"] | None:
+        """The part that comes first in a date of numbers; None if the user did not say."""
+        if self.day_first is None:
+            return "year" if self.year_first else None
+        return "day" if self.day_first else "month"
 
     def applied(self) -> dict[str, Any]:
         """The settings that differ from their defaults, in a form that may be shared.

@@ -1,6 +1,5 @@
 """Posts and comments in a table: a file, or a pandas or Arrow table in memory."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -19,7 +18,6 @@ from debategraph.formats.tables import Record, named_records, read_table
 NEEDS = "columns for the id and the text (name others like --column text=Message)"
 LOOK_AHEAD = 200  # rows
 _SUBSTANCE = (*TEXTS, "parent_id", "thread_id", "address")
-_POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def is_header(settings: ReadSettings, names: list[str], addressed: bool = True) -> bool:
@@ -67,6 +65,7 @@ def read_frame(table: Any, records: RecordReader) -> Iterator[Row]:
 def _rows(table: Iterable[Record], records: RecordReader) -> Iterator[Row]:
     first = list(islice(rest := iter(table), LOOK_AHEAD))
     records.placer.only_comments = _repeat_their_post([row for _, row in first], records.settings)
+    records.look_ahead(row for _, row in first)
     for where, record in chain(first, rest):
         fields = match_fields(tuple(record), records.settings.columns).fields
         if all(record[key] in (None, "") for f in _SUBSTANCE for key in fields.get(f, ())):
@@ -74,12 +73,6 @@ def _rows(table: Iterable[Record], records: RecordReader) -> Iterator[Row]:
                 "not_a_row", f"{where}: has no text, parent or thread, like a total"
             )
             continue
-        if "score" in fields and _POINT_OR_THOUSANDS.fullmatch(
-            score := str(record[fields["score"][0]])
-        ):
-            records.report.note(
-                f"{where}: the score {score} was read as a decimal, not as thousands"
-            )
         yield from nested_rows(record, where, records)
 
 

@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"}
 _AS_NUMBER = re.compile(r"(\d+)\.0+|(\d)e\+(0\d)|\d([.,]\d+)?[eE]\+\d+")
 _WHOLE = re.compile(r"-?[0-9]{1,20}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([, '’\xa0\u202f])\d{3}(\1\d{3})*(\.\d+)?")
+_DECIMAL_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 
 def is_missing(value: Any) -> bool:
@@ -64,3 +67,44 @@ def parse_number(value: Any) -> float | None:
     if not math.isfinite(number):
         raise ValueError(f"{value!r:.40} is not a number")
     return number
+
+
+class Numbers:
+    """Reads the scores of one file, whose other scores show whether ``1.250`` is 1250 or 1.25."""
+
+    def __init__(self) -> None:
+        self._decimal_marks: set[str] = set()
+        self._has_whole_numbers = False
+        self._thousands: dict[str, str] = {}  # for each mark that was read so, an example
+
+    def look_ahead(self, cells: Iterable[Any]) -> None:
+        """Learn from ``cells`` before any of them is read."""
+        for cell in cells:
+            self._learn(str(cell).strip())
+
+    def read(self, cell: Any) -> float | None:
+        """The number in ``cell``. Raises ValueError if it is none, or if the file leaves it open."""
+        text = str(cell).strip().replace("−", "-")
+        if not (isinstance(cell, str) and (twofold := _DECIMAL_OR_THOUSANDS.fullmatch(text))):
+            self._learn(text)
+            for mark in self._decimal_marks & self._thousands.keys():
+                self._decimal_marks.remove(mark)
+                raise ValueError(
+                    f"{text} is a decimal, but {self._thousands[mark]} seemed thousands"
+                )
+            return parse_number(cell)
+        mark = twofold[1]
+        if mark in self._decimal_marks:
+            return float(text.replace(",", "."))
+        if mark == "." and not (self._has_whole_numbers or self._decimal_marks):
+            raise ValueError(
+                f"{text} may be a decimal or thousands; write {text}0 or {text.replace('.', '')}"
+            )
+        self._thousands.setdefault(mark, text)
+        return float(text.replace(mark, ""))
+
+    def _learn(self, text: str) -> None:
+        if _WHOLE.fullmatch(text):
+            self._has_whole_numbers = True
+        elif (decimal := _DECIMAL.fullmatch(text)) and not _DECIMAL_OR_THOUSANDS.fullmatch(text):
+            self._decimal_marks.add(decimal[1])

@@ -72,7 +72,7 @@ def test_every_row_is_kept_or_counted(tmp_path):
     assert stored == report | {"sha256": stored["sha256"]}
     assert (report["rows"], report["posts"], report["comments"]) == (8, 1, 2)
     assert report["dropped"] == {"broken_line": 2, "duplicate": 1, "beyond_max_threads": 2}
-    assert report["repaired"] == {"deleted_text": 1}
+    assert report["repaired"] == {"deleted_text": 1, "placeholder_time": 2}
     assert "line 7" in report["notes"][0]
     deleted = next(dg.read_threads(tmp_path / "c")).comments[2]
     assert (deleted.deleted, deleted.text, deleted.author) == (True, "", None)
