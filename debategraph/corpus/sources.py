@@ -21,7 +21,7 @@ from debategraph.formats.nested import read_documents
 from debategraph.formats.objects import read_thread_objects
 from debategraph.formats.records import RecordReader
 from debategraph.formats.report import ReadReport
-from debategraph.formats.rows import Row, in_batches
+from debategraph.formats.rows import TOO_DEEP, Row, in_batches
 from debategraph.formats.settings import ReadSettings
 from debategraph.formats.table_rows import read_frame, read_table_file
 
@@ -89,6 +89,8 @@ def _counted(
             if count == most:
                 report.found["cut_short"] += 1
                 break
+    except RecursionError as error:
+        raise DebateGraphError(f"{name}: {TOO_DEEP}") from error
     except DamagedArchiveError as error:
         if not records.settings.keep_partial:
             raise DebateGraphError(

@@ -9,7 +9,7 @@ import msgspec
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.fields import TEXTS, match_fields
-from debategraph.formats.rows import Row
+from debategraph.formats.rows import Row, kept_json
 from debategraph.formats.times import parse_time
 from debategraph.formats.values import parse_id
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Relation, Thread, bare_id
@@ -116,7 +116,7 @@ def annotated_rows(
             created_utc=parse_time(comment.created_utc),
             score=comment.score,
             annotation=annotation(adus, outgoing[name], title_length, flags, _stance(comment)),
-            extra=json.dumps(comment.extra) if comment.extra else None,
+            extra=kept_json(comment.extra) if comment.extra else None,
             scope=scope,
         )
 

@@ -22,6 +22,8 @@ else:
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 1 << 30
+MAX_BLANK_BYTES = 1 << 20
+_BLANK, _BLANK_STEP = re.compile(rb"\s+"), 1 << 16
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
 _ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # a frame, or a skippable frame
 
@@ -31,7 +33,22 @@ class DamagedArchiveError(DebateGraphError):
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:
-    """The content of ``path``, decompressed as its first bytes say."""
+    """The content of ``path``, decompressed as its first bytes say. Endless blanks are damage."""
+    blank_bytes = 0
+    for chunk in _decompressed(path):
+        for start in range(0, len(chunk), _BLANK_STEP):
+            blank = _BLANK.fullmatch(chunk, start, start + _BLANK_STEP)
+            blank_bytes = blank_bytes + blank.end() - start if blank else 0
+            if blank_bytes > MAX_BLANK_BYTES:
+                yield chunk[:start]
+                raise DamagedArchiveError(
+                    f"{path}: more blank lines or spaces in a row than the limit of "
+                    f"{MAX_BLANK_BYTES >> 20} MiB"
+                )
+        yield chunk
+
+
+def _decompressed(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         magic = file.peek(8)[:8]
         opener = next((o for pattern, o in _OPENERS.items() if re.match(pattern, magic)), None)
@@ -122,6 +139,6 @@ def read_head(path: Path, size: int = 1 << 16) -> bytes:
             if len(head.lstrip()) >= size or len(head) > MAX_LINE_BYTES:
                 break
     except DamagedArchiveError:
-        if not head:
+        if not head.strip():
             raise
     return head.removeprefix(b"\xef\xbb\xbf").lstrip()[:size]

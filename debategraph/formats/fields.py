@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -31,7 +31,7 @@ _NAMES = {
     "created_utc": "created_utc timestamp created_at created datetime created_date date_created "
     "creation_date posted_at published published_at date_utc date created_time posted_time time",
     "score": "score upvotes ups votes",
-    "address": "permalink full_link link url",
+    "address": "permalink full_link link url address",
     "deleted": "deleted removed is_deleted",
 }
 _ID_OF_AUTHOR = ("user_id", "author_id", "speaker_id", "creator_id")
@@ -55,6 +55,13 @@ TEXTS = frozenset({"text", "html", "title", "selftext"})
 def plain_name(name: str) -> str:
     """``Parent ID``, ``parent-id``, ``parentId`` and ``parent.id`` are one name."""
     return re.sub(r"[\W_]", "", name).lower()
+
+
+def column_named(name: str, columns: Sequence[str]) -> str | None:
+    """The one of ``columns`` that is spelt as ``name``, or else the first with its plain name."""
+    if name in columns:
+        return name
+    return next((column for column in columns if plain_name(column) == plain_name(name)), None)
 
 
 def _usual_names() -> dict[str, tuple[int, str]]:
@@ -99,7 +106,7 @@ def match_fields(keys: tuple[str, ...], columns: Columns = ()) -> Match:
 
     given: Fields = {}
     for field, name in reversed(columns):
-        if key := by_name.get(plain_name(name)) or inner.get(plain_name(name)):
+        if key := column_named(name, ordered) or inner.get(plain_name(name)):
             given[field] = (*given.get(field, ()), key)
     fields = {_RIVALS[field]: () for field in given if field in _RIVALS} | given
     for field, names in layout.fields.items():
@@ -134,6 +141,11 @@ def _guess(fields: Fields, free: dict[str, str]) -> None:
 
     for field in _NAMES:
         take(field, usual[field], 4 if field in ("address", "deleted") else 1)
+    if not named("text"):
+        take("html", ["html", "commenthtml"])
+    if not named("parent_id"):
+        take("path", ["path", "commentpath"])
+    take("time_of_day", ["timeofday"])
     if named("thread_id"):
         take("id", ["postid"])  # on a message board, each message is a post
     if named("parent_id") or not (named("thread_id") and named("title")):

@@ -64,8 +64,22 @@ def flatten(record: dict[str, Any], settings: ReadSettings, ordered: bool) -> Fl
 
     add("", record.items(), 0)
     keys = (*cells, *replies, *lists)
-    match = match_fields(keys if ordered else tuple(sorted(keys)), settings.columns)
-    return Flat(cells, replies, lists, match)
+    keys = keys if ordered else tuple(sorted(keys))
+    flat = Flat(cells, replies, lists, match_fields(keys, settings.columns))
+    if _has_another_kind_of_path(flat, settings):
+        others = tuple(key for key in keys if key not in flat.match.fields["path"])
+        flat.match = match_fields(others, settings.columns)
+    return flat
+
+
+def _has_another_kind_of_path(flat: Flat, settings: ReadSettings) -> bool:
+    """A key that is merely called ``path`` may hold a file's. The way from the post ends in the id."""
+    match = flat.match
+    if not match.has("path") or "path" in match.layout.fields or "path" in dict(settings.columns):
+        return False
+    value = flat.values()
+    last = re.split(r"[._/]", path := str(value["path"]))[-1]
+    return match.has("id") and str(value["id"]) not in (path, last)
 
 
 @lru_cache(maxsize=16)

@@ -17,7 +17,7 @@ from debategraph.formats.documents import line_value
 from debategraph.formats.nested import nested_rows
 from debategraph.formats.prefetch import prefetched
 from debategraph.formats.records import RecordReader
-from debategraph.formats.rows import Row, in_batches
+from debategraph.formats.rows import MAX_VALUE_NESTING, Row, in_batches
 
 
 class _PushshiftRow(Row, gc=False):
@@ -60,6 +60,8 @@ def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
 
     def line_by_line(block: bytes, lines_before: int) -> Iterator[Row]:
         for number, line in enumerate(block.splitlines(), start=lines_before + 1):
+            if not line.strip():
+                continue
             plain = _pushshift_rows(line, keep) if fast else None
             if plain and trusted.get(type(plain[0])):
                 yield from plain
@@ -102,6 +104,8 @@ def _pushshift_rows(lines: bytes, keep: tuple[str, ...]) -> list[Row] | None:
                 rows, _keeper(keep).decode_lines(lines) if keep else (), strict=False
             ):
                 row.extra = msgspec.json.encode(kept).decode()
+                if row.extra.count("[") + row.extra.count("{") > MAX_VALUE_NESTING:
+                    return None  # the full reading measures how deep it is
             return rows
     return None
 

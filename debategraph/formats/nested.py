@@ -13,7 +13,7 @@ from debategraph.formats.fields import TEXTS, match_fields, plain_name
 from debategraph.formats.flat import Flat
 from debategraph.formats.places import Place
 from debategraph.formats.records import RecordReader
-from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.rows import TOO_DEEP, Row, mend_surrogates
 from debategraph.formats.times import ShortYearError
 from debategraph.formats.values import parse_id
 
@@ -50,6 +50,8 @@ def nested_rows(value: Any, where: str, records: RecordReader) -> Iterator[Row]:
             rows, inner = _read(item, where, records)
         except ValueError as error:
             raise DebateGraphError(f"{where}: {error}") from error
+        except RecursionError as error:
+            raise DebateGraphError(f"{where}: {TOO_DEEP}") from error
         yield from rows
         stack += reversed(inner)
 

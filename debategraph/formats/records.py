@@ -1,6 +1,5 @@
 """The records of one input become rows, whatever their fields are called."""
 
-import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ from debategraph.formats.fields import OF_POST, Match, plain_name
 from debategraph.formats.flat import Flat, flatten
 from debategraph.formats.places import Place, Placer
 from debategraph.formats.report import ReadReport
-from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.rows import Row, kept_json, mend_surrogates
 from debategraph.formats.settings import ReadSettings
 from debategraph.formats.times import ShortYearError, Times
 from debategraph.formats.usage import Usage
@@ -98,9 +97,12 @@ class RecordReader:
 
     def _kept(self, flat: Flat) -> str | None:
         """The user's own columns, as JSON."""
-        keys = {name: flat.match.by_name.get(plain_name(name)) for name in self.settings.keep}
+        keys = {
+            name: name if name in flat.cells else flat.match.by_name.get(plain_name(name))
+            for name in self.settings.keep
+        }
         kept = {name: flat.cells[key] for name, key in keys.items() if key in flat.cells}
-        return json.dumps(kept, default=str) if keys else None
+        return kept_json(kept) if keys else None
 
     def _signed(self, row: Row, value: dict[str, Any], match: Match, prefix: str = "") -> Row:
         """``row`` with the author, time and score of the fields that have this prefix."""

@@ -1,11 +1,16 @@
 """The row that every reader yields: one post or comment, before any repair."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 import pyarrow as pa
+
+MAX_VALUE_NESTING = 100
+TOO_DEEP = f"a value to read or keep is nested beyond the limit of {MAX_VALUE_NESTING} levels"
 
 
 class Row(msgspec.Struct, gc=False):
@@ -37,6 +42,19 @@ _NOT_TEXT = {"created_utc": "double", "score": "double", "scope": "int64", "impl
 ROW_SCHEMA = pa.schema((name, _NOT_TEXT.get(name, "string")) for name in Row.__struct_fields__)
 _TEXTS = [name for name in Row.__struct_fields__ if name not in _NOT_TEXT]
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def kept_json(kept: dict[str, Any]) -> str:
+    """The ``extra`` of a row. Raises RecursionError for values that later stages could not follow."""
+    level: list[Any] = list(kept.values())
+    for _ in range(MAX_VALUE_NESTING + 1):
+        nested = [
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        ]
+        if not nested:
+            return json.dumps(kept, default=str)
+        level = [value for values in nested for value in values]
+    raise RecursionError(TOO_DEEP)
 
 
 def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

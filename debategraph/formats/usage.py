@@ -38,7 +38,7 @@ class Usage:
             self.take(name, keys if by_address or name != "address" else ())
         self.take("kept", filter(None, (match.by_name.get(plain_name(n)) for n in self.keep)))
         self.meet([*flat.cells, *flat.lists])
-        self.names.update(match.by_name)
+        self.names.update(match.by_name, map(plain_name, flat.cells))
 
     def take(self, name: str, keys: Iterable[str]) -> None:
         for key in keys:

@@ -1,11 +1,13 @@
 """Values that could be taken for something else are read right, or refused."""
 
+import gzip
+import json
 from datetime import UTC, datetime
 
 import pytest
 
 import debategraph as dg
-from tests.helpers import comment, post, write_rows
+from tests.helpers import comment, ndjson, post, write_rows
 
 
 def column(folder, name, cells, **settings):
@@ -97,3 +99,45 @@ def test_a_score_that_the_file_leaves_open_is_refused(tmp_path, cells):
         dg.DebateGraphError, match=r"line \d+: column 'score': .*1\.250.* thousands"
     ):
         column(tmp_path, "score", cells)
+
+
+def test_a_column_may_have_its_fields_own_name(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "id,path,html,date,time_of_day\n1,1,<p>Trams</p>,2024-04-06,10:00\n"
+        "2,1.2,<p><b>No</b></p>,2024-04-06,10:01\n"
+    )
+    [thread] = dg.read_threads(path)
+    assert [(c.parent_id, c.text, c.created_utc % 86400) for c in thread.comments] == [
+        (None, "Trams", 36000),
+        ("1", "**No**", 36060),
+    ]
+    path.write_text("id,path,text,html\n1,pages/one.html,Plain,<p>Other</p>\n")
+    assert next(dg.read_threads(path)).comments[0].text == "Plain"
+
+
+def test_of_two_like_columns_the_one_that_is_spelt_so_is_read(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,said,Said,mood,Mood\n1,a,b,c,d\n")
+    [root] = next(dg.read_threads(path, columns={"text": "Said"}, keep="Mood")).comments
+    assert (root.text, root.extra) == ("b", {"Mood": "d"})
+
+
+@pytest.mark.parametrize("levels", [101, 600, 5000])
+def test_a_kept_value_has_a_limit_to_its_nesting(tmp_path, levels):
+    def nested(levels):
+        rows = ndjson([comment("a", x=1), comment("b", x="?")])
+        (tmp_path / "d").write_bytes(rows.replace(b'"?"', b"[" * levels + b"]" * levels))
+        return next(dg.read_threads(tmp_path / "d", keep="x")).comments[2].extra
+
+    assert json.dumps(nested(100)).count("[") == 100
+    with pytest.raises(dg.DebateGraphError, match=r"d, line 2: .* limit of 100 levels"):
+        nested(levels)
+
+
+@pytest.mark.parametrize(
+    "start", [ndjson([post(), comment("a")]), b"id,parent,text\np,,T\na,p,x\n"]
+)
+def test_endless_blank_lines_are_refused(tmp_path, start):
+    (tmp_path / "d.gz").write_bytes(gzip.compress(start + b" \r\n" * 500_000))
+    with pytest.raises(dg.DebateGraphError, match=r"d.gz: more blank lines .* limit of 1 MiB"):
+        list(dg.read_threads(tmp_path / "d.gz"))
+    assert len(next(dg.read_threads(tmp_path / "d.gz", keep_partial=True)).comments) == 2
