@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from debategraph.errors import DebateGraphError
 from debategraph.listings import changed_files, listed_files, record_files
+from debategraph.spreadsheets import check_holds_no_work
 from debategraph.storage import FOLDERS, Format
 
 _PARTIAL = ".debategraph.partial"
@@ -38,7 +39,8 @@ def staged_file(
 ) -> Iterator[Path]:
     """Yield a path to write, which becomes ``target`` if the block succeeds.
 
-    If ``target`` has a suffix, it must be one of ``suffixes``. It may be none of the ``inputs``.
+    If ``target`` has a suffix, it must be one of ``suffixes``. It may be none of the ``inputs``,
+    nor a sheet that a person has worked on.
     """
     target = Path(target)
     if suffixes and target.suffix.lower() not in (*suffixes, ""):
@@ -49,8 +51,10 @@ def staged_file(
     with _staging(target, overwrite, resumable=False) as stage:
         stage = stage.with_suffix(target.suffix)  # writers go by it
         _check_replaceable(target, stage.with_name("link"))
+        check_holds_no_work(target)
         yield stage
         _check_free(target, overwrite)
+        check_holds_no_work(target)  # it may have been saved in the meantime
         stage.replace(target.resolve())
 
 

@@ -10,19 +10,11 @@ import pyarrow as pa
 from debategraph.errors import DebateGraphError
 from debategraph.formats.labels import Classes, Label, read_labels
 from debategraph.formats.sheets import CELL_CHARACTERS, write_for_spreadsheets, write_workbook
+from debategraph.spreadsheets import GUIDE
 from debategraph.threads import STANCES
 from debategraph.wording import many, readable
 
 VERSION = 1
-GUIDE = (
-    "In the column label, say how each reply stands towards its parent as a whole:",
-    "  disagree: it contradicts, objects or corrects",
-    "  neutral: it asks, answers, thanks, jokes or changes the subject",
-    "  agree: it concurs, concedes or adds a reason",
-    "Of a mixed reply, take the side that prevails. The model's answers are left out, so that they "
-    "cannot sway yours.",
-    "The rows are in random order: work from the top and skip none. You may stop early.",
-)
 _WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
 _DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)")
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.formats.fields import plain_name
+from debategraph.formats.fields import column_named, match_fields, plain_name
 from debategraph.formats.sheets import read_sheet
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import is_missing, parse_id, parse_number
@@ -26,6 +27,7 @@ _OF_EDGES: dict[str, Sequence[str]] = {
 }
 _OF_EDGES |= {"label": _NAMES["label"][:-1]}
 _OF_THREADS: dict[str, Sequence[str]] = {"id": (*_NAMES["thread"], "id"), "thread": ()}
+_NEVER_LABELS = ("note", "notes", "comments", "remarks", "reply", "sentence", "post", "index")
 
 
 @dataclass(frozen=True)
@@ -51,23 +53,33 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
         **_NAMES,
         **{"edge": _OF_EDGES, "thread": _OF_THREADS}.get(of, {}),
     }
-    wanted |= {"label": (plain_name(column),)} if column else {}
+    wanted |= {"label": (column,)} if column else {}
     ids = ["id", "target"] if of == "edge" else ["id"]
 
-    def columns(names: Iterable[str]) -> dict[str, str]:
-        known = {plain_name(name): name for name in names if name}
-        found = {k: known[n] for k, choices in wanted.items() for n in choices[::-1] if n in known}
-        others = [name for name in known.values() if name not in found.values()]
-        return ({"label": others[0]} if len(others) == 1 and not column else {}) | found
+    @cache
+    def columns(names: tuple[str, ...]) -> dict[str, str]:
+        named = [name for name in names if name]
+        found = {}
+        for key, choices in wanted.items():
+            if name := next(filter(None, (column_named(c, named) for c in choices)), None):
+                found[key] = name
+        others = [name for name in named if name not in found.values()]
+        if "label" not in found and not column and len(others) == 1 and _may_be_labels(others[0]):
+            found["label"] = others[0]
+        return found
 
-    labels, needs = (
-        [],
-        f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and {column or 'label'}",
+    labels = []
+    needs = (
+        f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and {column or 'label'}"
     )
+    needs += "" if column else " (--label-column names another)"
     needs += " (for edges or threads, give --node)" * (of == "comment")
-    for place, row in read_sheet(Path(path), lambda n: {*ids, "label"} <= columns(n).keys(), needs):
+    for place, row in read_sheet(
+        Path(path), lambda n: {*ids, "label"} <= columns(tuple(n)).keys(), needs
+    ):
+        taken = columns(tuple(row))
         try:
-            cells = {key: parse_id(_plain(row[name])) for key, name in columns(row).items()}
+            cells = {key: parse_id(_plain(row[name])) for key, name in taken.items()}
         except ValueError as error:
             raise DebateGraphError(f"{place}: {error}") from error
         if any(cells[key] is None for key in ids):
@@ -89,7 +101,33 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
         )
     if not any(label.value for label in labels):
         raise DebateGraphError(f"{path}: holds no label")
+    is_guessed = not column and plain_name(taken["label"]) not in wanted["label"]
+    if is_guessed and _are_free_text([label.value for label in labels if label.value]):
+        raise DebateGraphError(
+            f"{path}: has no column label, and {taken['label']!r} holds free text; if that is the "
+            "label, say so with --label-column"
+        )
     return labels
+
+
+def _may_be_labels(column: str) -> bool:
+    """False for a name that a dump or a sheet gives to something else."""
+    fields = match_fields(("text", column)).fields.keys() - {
+        "text",
+        "score",
+        "subreddit",
+        "deleted",
+    }
+    is_text = match_fields((column,)).has("text", "html")
+    return not (fields or is_text or plain_name(column) in _NEVER_LABELS)
+
+
+def _are_free_text(values: Sequence[str]) -> bool:
+    """Classes recur, and have short names. Numbers need do neither, since bins may cut them."""
+    words = [value for value in values if isinstance(_key(value), str)]
+    if len(set(words)) <= 0.8 * len(values):
+        return False
+    return len(words) >= 20 or 2 * sum(len(value.split()) > 3 for value in words) > len(words)
 
 
 def read_pairs(path: Path) -> list[tuple[Label, Label]]:

@@ -4,12 +4,10 @@ import codecs
 import csv
 import io
 import shutil
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import pyarrow as pa
 
@@ -17,6 +15,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.formats.archives import read_chunks, read_head
 from debategraph.formats.results import write_tables
 from debategraph.formats.tables import HEADER_WITHIN, Record, find_header, read_table
+from debategraph.spreadsheets import workbook_rows
 
 SHEET_SUFFIXES = (".xlsx", ".csv", ".tsv")
 CELL_CHARACTERS = 32_767  # the most that Excel holds
@@ -69,7 +68,8 @@ def write_workbook(
             sheet.add_data_validation(menu)
     for line in guide:
         notes.append([line])
-    book.save(path)
+    book.save(content := io.BytesIO())  # on a full disk, openpyxl would leave its zip file open
+    path.write_bytes(content.getvalue())
 
 
 def read_sheet(path: Path, is_header: IsHeader, needs: str) -> Iterator[Record]:
@@ -99,19 +99,11 @@ def _is_utf8(path: Path) -> bool:
 
 
 def _worksheets(path: Path) -> list[Grid]:
-    from openpyxl import load_workbook
-
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
-            book = load_workbook(file, data_only=True)
-    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
-        raise DebateGraphError(
-            f"{path}: a spreadsheet or zip file that cannot be read; save it as .xlsx or CSV"
-        ) from error
-    return [
-        [(f"{path}, sheet {sheet.title}, row {n}", row) for n, row in enumerate(sheet.values, 1)]
-        for sheet in book.worksheets
-    ]
+    grids: dict[str, list[tuple[str, list[Any]]]] = {}
+    for sheet, number, cells in workbook_rows(path):
+        values = [cell.value for cell in cells]
+        grids.setdefault(sheet, []).append((f"{path}, sheet {sheet}, row {number}", values))
+    return list(grids.values())
 
 
 def _lines(path: Path, is_header: IsHeader) -> Grid:
@@ -133,8 +125,9 @@ def _under_header(grid: Grid, is_header: IsHeader) -> list[Record] | None:
     rows = ((place, ["" if cell is None else cell for cell in cells]) for place, cells in grid)
     for _, top in islice(rows, HEADER_WITHIN):
         if is_header(names := [str(cell).strip() for cell in top]):
+            columns = {name: names.index(name) for name in dict.fromkeys(names)}
             return [
-                (place, {name: [*cells, *[""] * len(names)][names.index(name)] for name in names})
+                (place, {name: cells[i] if i < len(cells) else "" for name, i in columns.items()})
                 for place, cells in rows
                 if any(str(cell).strip() for cell in cells) and cells != top
             ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
-from debategraph.formats.fields import plain_name
+from debategraph.formats.fields import column_named, plain_name
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import parse_id
 
@@ -29,9 +29,9 @@ def read_texts(path: str | Path, columns: Sequence[str], label: str | None = Non
         f"the columns {', '.join(needed)}",
     )
     for number, (place, record) in enumerate(table, start=1):
-        cells = {plain_name(name): value for name, value in record.items()}
-        texts = ["" if (cell := cells[plain_name(name)]) is None else str(cell) for name in columns]
-        value = cells[plain_name(label)] if label else None
+        cells = {n: record.get(column_named(n, list(record)) or n) for n in ("id", *needed)}
+        texts = ["" if (cell := cells[name]) is None else str(cell) for name in columns]
+        value = cells[label] if label else None
         name, second = parse_id(cells.get("id")) or str(number), texts[1] if texts[1:] else None
         rows.append(
             TextRow(place, name, (texts[0], second), "" if value is None else str(value).strip())
