@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debategraph.errors import DebateGraphError
+from debategraph.formats.formulas import safe_key, unguarded
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
@@ -42,7 +43,8 @@ def select(
     tables: Iterable[pa.Table], settings: ReadSettings, report: ReadReport
 ) -> Iterator[pa.Table]:
     """Filter repaired tables by whole threads, and tally what stays."""
-    listed, met = pa.array(settings.thread_ids, pa.string()), set()
+    thread_ids = list(dict.fromkeys(map(unguarded, settings.thread_ids)))
+    listed, met = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string()), set()
     for table in tables:
         roots = np.flatnonzero(table["depth"].to_numpy() == 0)
         sizes = np.diff(roots, append=len(table))
@@ -53,7 +55,7 @@ def select(
         if settings.thread_ids:
             ids = pc.utf8_lower(table["thread_id"].take(roots))
             wanted = pc.is_in(ids, pc.utf8_lower(listed))
-            met.update(ids.filter(wanted).to_pylist())
+            met.update(map(unguarded, ids.filter(wanted).to_pylist()))
             tests = {"not_listed": wanted.to_numpy()} | tests
         for reason, passes in tests.items():
             report.dropped[reason] += int(rows[keep & ~passes].sum())
@@ -74,7 +76,7 @@ def select(
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
         yield kept
-    if missing := [name for name in dict.fromkeys(settings.thread_ids) if name.lower() not in met]:
+    if missing := [name for name in thread_ids if name.lower() not in met]:
         names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
         report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
 

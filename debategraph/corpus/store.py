@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.annotated import FLAGS, annotation, restore_annotations
+from debategraph.formats.formulas import safe_key
 from debategraph.formats.prefetch import prefetched
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
@@ -58,7 +59,17 @@ def corpus_threads(folder: Path) -> Iterator[Thread]:
         subreddit = next((row["subreddit"] for row in rows if row["subreddit"]), None)
         thread = Thread(thread_id, comments, subreddit=subreddit)
         restore_annotations(thread, [row["annotation"] for row in rows])
-        yield thread
+        yield _with_safe_keys(thread)
+
+
+def _with_safe_keys(thread: Thread) -> Thread:
+    """Every output is made from these threads, so that all of them spell an id or a name alike."""
+    thread.id = safe_key(thread.id)
+    for comment in thread.comments:
+        comment.id = safe_key(comment.id)
+        comment.parent_id = comment.parent_id and safe_key(comment.parent_id)
+        comment.author = comment.author and safe_key(comment.author)
+    return thread
 
 
 def corpus_rows(folder: Path) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.fields import column_named, match_fields, plain_name
+from debategraph.formats.formulas import returned_key, unguarded
 from debategraph.formats.sheets import read_sheet
 from debategraph.formats.tables import read_table
 from debategraph.formats.values import is_missing, parse_id, parse_number
@@ -86,12 +87,14 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
             raise DebateGraphError(f"{place}: no id")
         if any("\ufffd" in (cell or "") for cell in cells.values()):
             raise DebateGraphError(f"{place}: not UTF-8; save the file as UTF-8")
+        for key in cells.keys() & {"id", "thread", "target"}:
+            cells[key] = returned_key(cells[key] or "") or None
         thread = cells.get("thread")
         labels.append(
             Label(
                 place,
                 cells["id"] or "",
-                cells["label"] or "",
+                unguarded(cells["label"] or ""),
                 thread and bare_id(thread),
                 cells.get("group"),
                 cells.get("draw"),
@@ -137,7 +140,7 @@ def read_pairs(path: Path) -> list[tuple[Label, Label]]:
         path, lambda n: {*sides} <= {*map(plain_name, n)}, "the columns winner and loser"
     ):
         cells = {
-            plain_name(name): parse_id(_plain(value))
+            plain_name(name): returned_key(parse_id(_plain(value)) or "") or None
             for name, value in row.items()
             if plain_name(name) in (*sides, "threadid")
         }

@@ -5,9 +5,10 @@ from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
+
+from debategraph.formats.formulas import for_spreadsheets
 
 TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv")
 GROUP_BYTES = 16 << 20
@@ -16,7 +17,7 @@ GROUP_BYTES = 16 << 20
 def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
     """Write at least one table, as CSV or TSV by the suffix and otherwise as Parquet. Returns the rows."""
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
-    stream, rows = map(_for_spreadsheets, tables) if separator else iter(tables), 0
+    stream, rows = map(for_spreadsheets, tables) if separator else iter(tables), 0
     first = next(stream)
     writer = (
         csv.CSVWriter(path, first.schema, write_options=csv.WriteOptions(delimiter=separator))
@@ -40,16 +41,3 @@ def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             pending, size = [], 0
     if pending:
         yield pa.concat_tables(pending)
-
-
-def _for_spreadsheets(table: pa.Table) -> pa.Table:
-    """An apostrophe before text that a spreadsheet would run as a formula."""
-    for i, column in enumerate(table.columns):
-        if column.type == pa.string():
-            formula = pc.and_not(
-                pc.match_substring_regex(column, r"^[=+\-@\t\r]"),
-                pc.match_substring_regex(column, r"^[+-]\d+(\.\d+)?$"),
-            )
-            quoted = pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
-            table = table.set_column(i, table.column_names[i], quoted)
-    return table
