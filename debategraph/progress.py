@@ -1,5 +1,6 @@
-"""Progress bars with the time left, on standard error."""
+"""What is said while a stage runs: lines on standard output, and progress bars on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -9,6 +10,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 LOG_EVERY_SECONDS = 30
+
+
+def say(text: str) -> None:
+    """Print ``text``, with an escape for each character that standard output cannot encode."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 @contextmanager
