@@ -44,7 +44,8 @@ def select(
 ) -> Iterator[pa.Table]:
     """Filter repaired tables by whole threads, and tally what stays."""
     thread_ids = list(dict.fromkeys(map(unguarded, settings.thread_ids)))
-    listed, met = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string()), set()
+    listed = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string())
+    met: set[str] = set()
     for table in tables:
         roots = np.flatnonzero(table["depth"].to_numpy() == 0)
         sizes = np.diff(roots, append=len(table))

@@ -207,7 +207,7 @@ def test_self_replies_and_cycles(tmp_path):
     ]
     report = dg.ingest(write_rows(tmp_path / "d", rows), output=tmp_path / "c")
     assert tree(next(dg.read_threads(tmp_path / "c"))) == {"s": "p", "x": "p", "y": "x", "z": "y"}
-    assert report["repaired"] == {"cycle": 2}
+    assert report["repaired"] == {"cycle": 2, "placeholder_time": 1}
 
 
 def test_without_thread_ids_chains_gaps_and_cycles_still_group(tmp_path):

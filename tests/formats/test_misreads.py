@@ -134,10 +134,15 @@ def test_a_kept_value_has_a_limit_to_its_nesting(tmp_path, levels):
 
 
 @pytest.mark.parametrize(
-    "start", [ndjson([post(), comment("a")]), b"id,parent,text\np,,T\na,p,x\n"]
+    "start",
+    [
+        ndjson([post(), *(comment(f"c{n}") for n in range(300))]),
+        b"id,parent,text\np,,T\n" + b"".join(b"c%d,p,x\n" % n for n in range(300)),
+    ],
+    ids=["lines", "table"],
 )
 def test_endless_blank_lines_are_refused(tmp_path, start):
     (tmp_path / "d.gz").write_bytes(gzip.compress(start + b" \r\n" * 500_000))
     with pytest.raises(dg.DebateGraphError, match=r"d.gz: more blank lines .* limit of 1 MiB"):
         list(dg.read_threads(tmp_path / "d.gz"))
-    assert len(next(dg.read_threads(tmp_path / "d.gz", keep_partial=True)).comments) == 2
+    assert len(next(dg.read_threads(tmp_path / "d.gz", keep_partial=True)).comments) == 301
