@@ -65,6 +65,13 @@ def reading(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
     ] = None,
+    year_first: Annotated[
+        bool, Option("--year-first", help="Read a date like 24-01-15 as 2024-01-15.")
+    ] = False,
+    replies_to_post: Annotated[
+        bool,
+        Option("--replies-to-post", help="Where a file names no parents, all answer the post."),
+    ] = False,
     keep_partial: Annotated[
         bool, Option("--keep-partial", help="Keep the readable part of a damaged archive.")
     ] = False,
@@ -90,7 +97,7 @@ def reading(
     max_threads: Annotated[int | None, Option(help="Keep only the first N threads by id.")] = None,
     anonymise: Annotated[
         str | None,
-        Option("--anonymise", "--anonymize", metavar="SALT", help="Hash authors with this secret."),
+        Option("--anonymise", "--anonymize", metavar="SALT", help="Hash names with this secret."),
     ] = None,
 ) -> ReadSettings:
     given = dict(locals())

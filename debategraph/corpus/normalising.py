@@ -1,5 +1,10 @@
 """What every row goes through, whatever its format, as SQL over the spooled rows."""
 
+from collections.abc import Collection
+
+import duckdb
+import pyarrow as pa
+
 MACROS = r"""
 CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
 CREATE MACRO given(name) AS if(length(name) <= 4 AND lower(name) IN
@@ -19,9 +24,21 @@ CREATE MACRO gone(text) AS if(strlen(text) < 200 AND (contains(text, ']') OR tex
 -- Reddit escapes these three alone. With &amp; last, each is decoded once.
 CREATE MACRO decoded(text) AS if(contains(text, '&'),
     replace(replace(replace(text, '&gt;', '>'), '&lt;', '<'), '&amp;', '&'), text);
+-- What programs write for no time: 0 and -1, 1900 or before, and the most that a field can hold.
+CREATE MACRO no_time(t) AS (t BETWEEN -86400 AND 0 OR t < -2208816000
+    OR t IN (2147483647, 4294967295, 9999999999) OR t BETWEEN 253402128000 AND 253402387200) IS TRUE;
 CREATE MACRO flagged(annotation, flag) AS
     annotation IS NOT NULL AND list_contains((annotation->'flags')::VARCHAR[], flag);
 """
+
+
+def authors_among(names: Collection[str | None]) -> list[str]:
+    """Those of ``names`` that stand for somebody, spelt as :func:`normalised` spells them."""
+    with duckdb.connect() as db:
+        db.execute(MACROS)
+        db.register("names", pa.table({"name": pa.array(list(names), pa.string())}))
+        rows = db.execute("SELECT somebody(unprefixed(trim(name))) FROM names").fetchall()
+    return [name for (name,) in rows if name]
 
 
 def normalised(rows: str) -> str:
@@ -50,10 +67,11 @@ SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(paren
        bare(id) AS id, if(is_post, NULL, parent_id) AS parent_id, somebody(author) AS author,
        if(heading = '', words, if(words = '', heading, heading || e'\\n\\n' || words)) AS text,
        -- Past the year 5000, a time is in milli-, micro- or nanoseconds.
-       CASE WHEN NOT isfinite(created_utc) THEN NULL
+       CASE WHEN NOT isfinite(created_utc) OR no_time(created_utc) THEN NULL
             WHEN created_utc > 1e17 THEN created_utc / 1e9
             WHEN created_utc > 1e14 THEN created_utc / 1e6
             WHEN created_utc > 1e11 THEN created_utc / 1e3 ELSE created_utc END AS created_utc,
+       no_time(created_utc) AS placeholder_time,
        if(isfinite(score), score, NULL) AS score, nullif(subreddit, '') AS subreddit,
        if(annotation IS NULL, length(heading), (annotation->>'title_length')::INT)::INT
            AS title_length,

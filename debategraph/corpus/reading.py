@@ -9,15 +9,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from debategraph.corpus.checks import add_warnings
+from debategraph.corpus.anonymising import Anonymiser
+from debategraph.corpus.checks import add_warnings, fault_lines
 from debategraph.corpus.grouping import group_by_thread
-from debategraph.corpus.recognition import recognise
+from debategraph.corpus.recognition import Source, recognise
 from debategraph.corpus.repair import repair
 from debategraph.corpus.selection import in_subreddits, period, select
 from debategraph.corpus.sources import read_rows, source_name
 from debategraph.corpus.store import corpus_threads, write_corpus
 from debategraph.errors import DebateGraphError
 from debategraph.formats.fields import plain_name
+from debategraph.formats.locations import without_locations
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
@@ -48,9 +50,20 @@ def ingest(
         TemporaryDirectory(dir=folder) as scratch,
     ):
         sources = [source for item in inputs for source in recognise(item, settings, report)]
+        report.selection = _selection(sources, settings)
         batches = read_rows(sources, settings, report)
         write_corpus(kept_threads(inputs, batches, Path(scratch), settings, report), folder, report)
     return CORPUS.read(Path(output))
+
+
+def _selection(sources: Sequence[Source], settings: ReadSettings) -> list[dict[str, Any]]:
+    """The options of the readings behind any corpus, then those of this one unless it only copies."""
+    corpora = [folder for kind, folder in sources if kind == "corpus"]
+    earlier = [entry for folder in corpora for entry in CORPUS.read(folder).get("selection", [])]
+    applied = settings.applied()
+    if not applied and len(corpora) == len(sources):
+        return earlier
+    return [*earlier, applied]
 
 
 def kept_threads(
@@ -61,11 +74,14 @@ def kept_threads(
     report: ReadReport,
 ) -> Iterator[pa.Table]:
     """Tables of the repaired threads that pass the filters. The report is whole when they end."""
+    authors: set[str | None] = set()  # also of the threads that are left out, whom others may name
 
     def wanted() -> Iterator[tuple[str, list[Row]]]:
         with progress("Reading rows", None) as advance:
             for source, rows in batches:
                 advance(len(rows))
+                if settings.anonymise:
+                    authors.update(row.author for row in rows)
                 yield source, in_subreddits(rows, settings, report)
         named = [name for _, name in settings.columns] + [n for n in settings.keep if n not in _OWN]
         for name in named if report.mappings else ():
@@ -73,16 +89,21 @@ def kept_threads(
                 raise DebateGraphError(f"{_names(inputs)}: no row has the column {name!r}")
 
     def kept(trees: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        yield from select(trees, settings, report)
+        selected = select(trees, settings, report)
+        anonymiser = Anonymiser(settings.anonymise, authors) if settings.anonymise else None
+        yield from map(anonymiser.table, selected) if anonymiser else selected
         if not report.threads:
             raise DebateGraphError(_why_nothing(inputs, report))
         add_warnings(report)
+        if anonymiser:
+            anonymiser.hide_in_report(report)
 
     grouped = group_by_thread(
         wanted(), scratch, report, settings.sample_seed if settings.sample else None
     )
     # The first table takes all the reading, which Ctrl-C can stop only in this thread.
-    return kept(repair(table, report) for table in chain(list(islice(grouped, 1)), grouped))
+    tables = chain(list(islice(grouped, 1)), grouped)
+    return kept(repair(table, report, settings.replies_to_post) for table in tables)
 
 
 def _names(inputs: Sequence[Any]) -> str:
@@ -112,8 +133,8 @@ def as_corpus(
                 stack.enter_context(TemporaryDirectory(prefix="corpus-", dir=scratch)), "corpus"
             )
             ingest(*inputs, output=corpus, settings=settings)
-        for warning in CORPUS.read(corpus).get("warnings", ()):
-            console.print(f"warning: {warning}")
+        for line in fault_lines(without_locations(CORPUS.read(corpus))):
+            console.print(line)
         yield corpus
 
 
@@ -122,7 +143,7 @@ def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
 
     Rows may come in any order and from any number of files: they are grouped on disk first.
     Keyword arguments are the fields of :class:`~debategraph.ReadSettings`. Where the result looks
-    wrong, a warning goes to standard error.
+    wrong, or a row cannot be read, a warning goes to standard error.
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
         yield from corpus_threads(folder)

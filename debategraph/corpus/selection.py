@@ -1,6 +1,5 @@
-"""Keep the threads that the user asked for, count the rest, and hide authors if asked to."""
+"""Keep the threads that the user asked for, and count the rest."""
 
-import hmac
 import re
 from collections.abc import Iterable, Iterator
 from unicodedata import east_asian_width
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debategraph.errors import DebateGraphError
+from debategraph.formats.formulas import safe_key, unguarded
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
 from debategraph.formats.settings import ReadSettings
@@ -31,7 +31,7 @@ def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -
 def period(settings: ReadSettings) -> tuple[float, float]:
     try:
         since, until = (
-            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.day_first)
+            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.date_order)
             for date in (settings.since, settings.until)
         )
     except ValueError as error:
@@ -43,7 +43,9 @@ def select(
     tables: Iterable[pa.Table], settings: ReadSettings, report: ReadReport
 ) -> Iterator[pa.Table]:
     """Filter repaired tables by whole threads, and tally what stays."""
-    listed, met = pa.array(settings.thread_ids, pa.string()), set()
+    thread_ids = list(dict.fromkeys(map(unguarded, settings.thread_ids)))
+    listed = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string())
+    met: set[str] = set()
     for table in tables:
         roots = np.flatnonzero(table["depth"].to_numpy() == 0)
         sizes = np.diff(roots, append=len(table))
@@ -54,7 +56,7 @@ def select(
         if settings.thread_ids:
             ids = pc.utf8_lower(table["thread_id"].take(roots))
             wanted = pc.is_in(ids, pc.utf8_lower(listed))
-            met.update(ids.filter(wanted).to_pylist())
+            met.update(map(unguarded, ids.filter(wanted).to_pylist()))
             tests = {"not_listed": wanted.to_numpy()} | tests
         for reason, passes in tests.items():
             report.dropped[reason] += int(rows[keep & ~passes].sum())
@@ -74,8 +76,8 @@ def select(
         report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
-        yield _anonymised(kept, settings.anonymise) if settings.anonymise else kept
-    if missing := [name for name in dict.fromkeys(settings.thread_ids) if name.lower() not in met]:
+        yield kept
+    if missing := [name for name in thread_ids if name.lower() not in met]:
         names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
         report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
 
@@ -121,14 +123,3 @@ def _keyword_pattern(keyword: str) -> str:
         for letter, edge in ((keyword[0], "^"), (keyword[-1], "$"))
     )
     return before + re.sub("['’]", "['’]", words) + after
-
-
-def _anonymised(table: pa.Table, salt: str) -> pa.Table:
-    """Reddit ignores the case of a name, so the hash does too."""
-    names = pc.unique(table["author"]).drop_null()
-    hashes = [
-        hmac.digest(salt.encode(), name.lower().encode(), "sha256").hex()[:16]
-        for name in names.to_pylist()
-    ]
-    authors = pa.array(hashes, pa.string()).take(pc.index_in(table["author"], names))
-    return table.set_column(table.column_names.index("author"), "author", authors)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.annotated import FLAGS, annotation, restore_annotations
+from debategraph.formats.formulas import safe_key
 from debategraph.formats.prefetch import prefetched
 from debategraph.formats.report import ReadReport
 from debategraph.formats.rows import Row
@@ -22,13 +23,14 @@ COLUMNS = [
     *("thread_id", "id", "parent_id", "author", "text", "created_utc", "score", "depth"),
     *("placeholder", "orphan", "deleted", "title_length", "subreddit", "annotation", "extra"),
 ]
+_STORED = [*COLUMNS, "unknown_parent"]  # which a corpus of release 0.1 lacks
 TABLES_PER_FILE = 32
 
 
 def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -> None:
     """Store tables of whole threads, then the report, which is complete once they are read."""
     (folder / "comments").mkdir()
-    stream, parts = prefetched(table.select(COLUMNS) for table in tables if len(table)), []
+    stream, parts = prefetched(table.select(_STORED) for table in tables if len(table)), []
     for number, first in zip(count(), stream):
         parts.append(f"comments/part-{number:05}.parquet")
         with pq.ParquetWriter(
@@ -57,13 +59,25 @@ def corpus_threads(folder: Path) -> Iterator[Thread]:
         subreddit = next((row["subreddit"] for row in rows if row["subreddit"]), None)
         thread = Thread(thread_id, comments, subreddit=subreddit)
         restore_annotations(thread, [row["annotation"] for row in rows])
-        yield thread
+        yield _with_safe_keys(thread)
+
+
+def _with_safe_keys(thread: Thread) -> Thread:
+    """Every output is made from these threads, so that all of them spell an id or a name alike."""
+    thread.id = safe_key(thread.id)
+    for comment in thread.comments:
+        comment.id = safe_key(comment.id)
+        comment.parent_id = comment.parent_id and safe_key(comment.parent_id)
+        comment.author = comment.author and safe_key(comment.author)
+    return thread
 
 
 def corpus_rows(folder: Path) -> Iterator[Row]:
     """A corpus as input again, to filter it or to merge it with other input."""
     for row in _stored_rows(folder):
         flags = [flag for flag in FLAGS if row[flag]]
+        if row.get("unknown_parent"):  # the new reading decides whether it is an orphan
+            flags[flags.index("orphan")] = "unknown_parent"
         depth, given = row["depth"], json.loads(row["annotation"] or "{}")
         yield Row(
             id=("t1_" if depth else "t3_") + row["id"],

@@ -1,5 +1,6 @@
 """JSON that holds other records: listings, wrappers, and posts with their comments inside."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,14 @@ from debategraph.formats.fields import TEXTS, match_fields, plain_name
 from debategraph.formats.flat import Flat
 from debategraph.formats.places import Place
 from debategraph.formats.records import RecordReader
-from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.rows import TOO_DEEP, Row, mend_surrogates
+from debategraph.formats.times import ShortYearError
 from debategraph.formats.values import parse_id
 
 WRAPPED_LEVELS = 8  # a wrapper is searched this deep before it is taken on trust
 _STUB = {"count", "children"}  # the keys of "load more comments"
+# Under such a key a post may list its whole thread, flattened, and not only the replies to itself.
+_WHOLE_THREAD = re.compile(r"(comments|posts|messages)\W*$", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -46,6 +50,8 @@ def nested_rows(value: Any, where: str, records: RecordReader) -> Iterator[Row]:
             rows, inner = _read(item, where, records)
         except ValueError as error:
             raise DebateGraphError(f"{where}: {error}") from error
+        except RecursionError as error:
+            raise DebateGraphError(f"{where}: {TOO_DEEP}") from error
         yield from rows
         stack += reversed(inner)
 
@@ -74,7 +80,7 @@ def _read(item: _Item, where: str, records: RecordReader) -> tuple[list[Row], li
         try:
             return _record(item, flat, records)
         except ValueError as error:
-            if records.in_table:
+            if records.in_table or isinstance(error, ShortYearError):
                 raise
             fault = str(error)
     inner = _unwrapped(item, flat, records)
@@ -124,6 +130,8 @@ def _record(item: _Item, flat: Flat, records: RecordReader) -> tuple[list[Row], 
         found = _Item(held) if is_board else _Item(held, place, item.scope)
         if held and (isinstance(held, dict) or _listed(found)):
             records.usage.take("replies", [key])
+            if not is_board and not _WHOLE_THREAD.search(key):
+                records.usage.has_parents = True
             inner.append(found)
         elif held:
             records.usage.meet([key])

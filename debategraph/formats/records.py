@@ -1,7 +1,6 @@
 """The records of one input become rows, whatever their fields are called."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -9,11 +8,11 @@ from debategraph.formats.fields import OF_POST, Match, plain_name
 from debategraph.formats.flat import Flat, flatten
 from debategraph.formats.places import Place, Placer
 from debategraph.formats.report import ReadReport
-from debategraph.formats.rows import Row, mend_surrogates
+from debategraph.formats.rows import Row, kept_json, mend_surrogates
 from debategraph.formats.settings import ReadSettings
-from debategraph.formats.times import Times
+from debategraph.formats.times import ShortYearError, Times
 from debategraph.formats.usage import Usage
-from debategraph.formats.values import is_missing, parse_number
+from debategraph.formats.values import Numbers, is_missing
 from debategraph.threads import bare_id
 
 _EMPTY = (None, "")
@@ -31,14 +30,22 @@ class RecordReader:
         self.usage = Usage(settings.keep)
         self.scopes = 0
         self.placer = Placer(report)
-        self._times = Times(settings.day_first, None if in_table else False)
+        self._times = Times(settings.date_order, None if in_table else False)
+        self._scores = Numbers()
         self._posts: set[str] = set()
 
     def flatten(self, record: dict[str, Any]) -> Flat:
         flat = flatten(record, self.settings, self.in_table)
-        if self._times.day_first is None:
-            self._times.day_first = flat.match.layout.day_first
+        if self._times.order is None and flat.match.layout.day_first is not None:
+            self._times.order = "day" if flat.match.layout.day_first else "month"
         return flat
+
+    def look_ahead(self, records: Iterable[dict[str, Any]]) -> None:
+        """Learn from the first ``records`` of a table how it writes its dates and its numbers."""
+        values = [self.flatten(record).values() for record in records]
+        times = (v.get(field) for v in values for field in ("created_utc", "post_created_utc"))
+        self._times.look_ahead(times)
+        self._scores.look_ahead(v.get(field) for v in values for field in ("score", "post_score"))
 
     def read(
         self, flat: Flat, above: Place | None = None, key: str | None = None
@@ -68,7 +75,10 @@ class RecordReader:
             self._posts = self._posts if len(self._posts) < REMEMBERED_POSTS else set()
             self._posts.add(thread)
         self.usage.add(flat, place.by_address)
-        self.usage.unlinked += not (place.is_post or above or match.has("parent_id", "path"))
+        names_parent = match.has("parent_id", "path")
+        self.usage.unlinked += not (place.is_post or above or names_parent)
+        if names_parent or (flat.replies and not place.is_post):
+            self.usage.has_parents = True
         self.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
         return place, rows
 
@@ -87,16 +97,19 @@ class RecordReader:
 
     def _kept(self, flat: Flat) -> str | None:
         """The user's own columns, as JSON."""
-        keys = {name: flat.match.by_name.get(plain_name(name)) for name in self.settings.keep}
+        keys = {
+            name: name if name in flat.cells else flat.match.by_name.get(plain_name(name))
+            for name in self.settings.keep
+        }
         kept = {name: flat.cells[key] for name, key in keys.items() if key in flat.cells}
-        return json.dumps(kept, default=str) if keys else None
+        return kept_json(kept) if keys else None
 
     def _signed(self, row: Row, value: dict[str, Any], match: Match, prefix: str = "") -> Row:
         """``row`` with the author, time and score of the fields that have this prefix."""
         row.author = _text(value.get(f"{prefix}author"))
-        row.score = self._number(f"{prefix}score", match, parse_number, value)
+        row.score = self._number(f"{prefix}score", match, self._scores.read, value)
         row.created_utc = day = self._number(f"{prefix}created_utc", match, self._times.read, value)
-        if day is not None and "time_of_day" in value and not prefix:
+        if day and "time_of_day" in value and not prefix:
             row.created_utc = (
                 self._number("time_of_day", match, partial(self._times.at, day), value) or day
             )
@@ -109,6 +122,8 @@ class RecordReader:
             return parse(value.get(field))
         except ValueError as error:
             key = (match.fields.get(field) or match.fields[f"post_{field}"])[0]
+            if isinstance(error, ShortYearError):
+                raise ShortYearError(f"column {key!r}: {error}") from error
             if self.in_table and field in ("created_utc", "score"):
                 raise ValueError(f"column {key!r}: {error}") from error
             self.report.repaired[f"unreadable_{field}"] += 1

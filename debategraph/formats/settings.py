@@ -1,7 +1,8 @@
 """How input is read, and which threads are kept."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.formats.addresses import parse_address
@@ -55,11 +56,14 @@ class ReadSettings:
         since, until: keep threads that began at or after the one date, and before the other.
         sample, sample_seed: keep this many threads, drawn at random.
         max_threads: keep the first threads, in the order of their ids.
-        anonymise: a secret salt, with which each author's name becomes a hash.
+        anonymise: a secret salt, with which each author's name becomes a hash, in the text too.
         keywords: keep threads that have one of these words or phrases, in any letter case. ``*``
             stands for any letters.
         keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
         thread_ids: keep these threads, by their ids or Reddit addresses.
+        replies_to_post: in a file that names no parents, every comment answers the post. Otherwise
+            such comments are orphans, which answer nobody that is known.
+        year_first: read a date like 24-01-15 as 2024-01-15.
     """
 
     columns: tuple[tuple[str, str], ...] = ()
@@ -78,6 +82,8 @@ class ReadSettings:
     keywords: tuple[str, ...] = ()
     keywords_in: str = "thread"
     thread_ids: tuple[str, ...] = ()
+    replies_to_post: bool = False
+    year_first: bool = False
 
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
@@ -99,6 +105,33 @@ class ReadSettings:
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+        if self.year_first and self.day_first is not None:
+            raise DebateGraphError("--year-first excludes --day-first and --month-first")
+
+    @property
+    def date_order(self) -> Literal["day", "month", "year"] | None:
+        """The part that comes first in a date of numbers; None if the user did not say."""
+        if self.day_first is None:
+            return "year" if self.year_first else None
+        return "day" if self.day_first else "month"
+
+    def applied(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, in a form that may be shared.
+
+        Returns:
+            The values by field. A ``sample`` comes with its seed, ``thread_ids`` is their number,
+            and ``anonymised: True`` stands for the salt.
+        """
+        defaults = asdict(ReadSettings())
+        chosen = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        chosen.pop("sample_seed", None)
+        if self.sample:
+            chosen["sample_seed"] = self.sample_seed
+        if self.thread_ids:
+            chosen["thread_ids"] = len(set(self.thread_ids))
+        if chosen.pop("anonymise", None):
+            chosen["anonymised"] = True
+        return chosen
 
 
 def _thread_id(given: object) -> str:
