@@ -40,7 +40,13 @@ def fetch(name: str) -> Path:
     """
     if Path(name).is_dir():
         return Path(name)
-    files = _FILES + ["pytorch_model*.bin"] * (name not in PINNED)
+    folder = _snapshot(name, _FILES)
+    if any(folder.glob("model*.safetensors")):
+        return folder
+    return _snapshot(name, [*_FILES, "pytorch_model*.bin"])
+
+
+def _snapshot(name: str, files: list[str]) -> Path:
     try:
         with _quiet():
             return Path(

@@ -17,13 +17,15 @@ from debategraph.reader.windows import batches_by_length
 from debategraph.threads import STANCES
 from debategraph.weights import fingerprint
 
+# The original's emotion model has TensorFlow weights only. This one has the same 28 labels.
 CONTRADEBATE = (
-    "arpanghoshal/EmoRoBERTa",
+    "SamLowe/roberta-base-go_emotions",
     "unitary/toxic-bert",
     "q3fer/distilbert-base-fallacy-classification",
 )
 READER = "reader:"
-_COUNTED = ("emotion", CONTRADEBATE[0])
+# Stored graphs may name a converted copy of the original's model.
+_COUNTED = ("emotion", CONTRADEBATE[0], "arpanghoshal/EmoRoBERTa")
 
 
 class Scorer(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 import safetensors.torch
 from huggingface_hub import constants
+from huggingface_hub.utils import filter_repo_objects
 
 import debategraph as dg
 from debategraph.reader import hub
@@ -75,3 +76,20 @@ def test_an_overwritten_folder_is_another_checkpoint(folder, building, tmp_path)
         dg.embed(tmp_path / "after", model=tmp_path / "m", output=tmp_path / "e.npy")
     with pytest.raises(dg.DebateGraphError, match="another checkpoint named"):
         dg.DebateDataset(tmp_path / "before", tmp_path / "after")
+
+
+@pytest.mark.parametrize(
+    ("offered", "fetched"),
+    [
+        (["model.safetensors", "pytorch_model.bin"], "model.safetensors"),
+        (["pytorch_model.bin"], "pytorch_model.bin"),
+    ],
+)
+def test_one_file_of_weights_is_downloaded(tmp_path, monkeypatch, offered, fetched):
+    def download(name, allow_patterns, **_):
+        for file in filter_repo_objects(offered, allow_patterns=allow_patterns):
+            (tmp_path / file).touch()
+        return tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    assert [path.name for path in hub.fetch("someone/unpinned").iterdir()] == [fetched]

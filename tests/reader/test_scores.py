@@ -65,3 +65,20 @@ def test_a_column_of_the_dump(tmp_path, building):
         dg.build(
             *SAMPLE, output=tmp_path / "h", settings=replace(building, scores=("column:nope",))
         )
+
+
+def test_contradebate_needs_no_tensorflow_model(tmp_path, tiny_bert, building, monkeypatch):
+    """Folders of the models' names stand in for the hub's PyTorch checkpoints."""
+    names = [
+        "SamLowe/roberta-base-go_emotions",
+        "unitary/toxic-bert",
+        "q3fer/distilbert-base-fallacy-classification",
+    ]
+    for name in names:
+        model = AutoModelForSequenceClassification.from_pretrained(tiny_bert, num_labels=2)
+        model.save_pretrained(tmp_path / name)
+        AutoTokenizer.from_pretrained(tiny_bert).save_pretrained(tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    info = scores(dg.GraphBuilder(building, scores=["contradebate"]), "Cats are good. No!")
+    assert sum(info[f"{names[0]}.LABEL_{k}.count"] for k in range(2)) == 2
