@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.amp import GradScaler
 
 from debategraph.outputs import replacing
 from debategraph.weights import fingerprint, load_tensors, save_tensors
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,15 @@ class Checkpoint:
         optimizer: torch.optim.Optimizer,
         best: dict[str, Tensor],
         history: Any,
+        scaler: GradScaler | None = None,
     ) -> None:
         groups = {"model": model.state_dict(), "best": best}
         groups |= {f"optimizer {i}": state for i, state in optimizer.state_dict()["state"].items()}
         tensors = {f"{group}/{name}": t for group, own in groups.items() for name, t in own.items()}
-        about = json.dumps({"version": VERSION, "key": self.key, "history": history})
+        scale = scaler.state_dict() if scaler else None
+        about = json.dumps(
+            {"version": VERSION, "key": self.key, "history": history, "scaler": scale}
+        )
         tensors["about/json"] = torch.frombuffer(bytearray(about.encode()), dtype=torch.uint8)
         with replacing(self.path) as stage:
             save_tensors(tensors, stage)
@@ -47,9 +52,9 @@ class Checkpoint:
         return {k.removeprefix("model/"): v for k, v in stored if k.startswith("model/")}
 
     def restore(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer
+        self, model: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler | None = None
     ) -> tuple[dict[str, Tensor], Any] | None:
-        """Load the model and the optimiser, and return the best weights and the history."""
+        """Load the model, the optimiser and fp16's loss scale; return the best weights and the history."""
         if not self.path.exists():
             return None
         groups: dict[str, dict[str, Tensor]] = {}
@@ -63,4 +68,6 @@ class Checkpoint:
         best = groups.pop("best")
         state = {int(group.removeprefix("optimizer ")): own for group, own in groups.items()}
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        if scaler and about["scaler"]:
+            scaler.load_state_dict(about["scaler"])
         return best, about["history"]

@@ -1,6 +1,7 @@
 """The one training loop: validation, early stopping, seeds, and any number of processes."""
 
 import math
+import os
 import random
 import time
 from collections import Counter, defaultdict
@@ -93,10 +94,11 @@ def fit(
     groups = [{"params": group, "share": share} for group, share in task.parameter_groups()]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
-    if checkpoint and (restored := checkpoint.restore(task, optimizer)):
+    if checkpoint and (restored := checkpoint.restore(task, optimizer, accelerator.scaler)):
         best, history = restored[0], msgspec.convert(restored[1], History)
     else:
-        history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
+        with _repeatable(accelerator):
+            history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
 
     total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
@@ -130,7 +132,8 @@ def fit(
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):
                 history.best, best = epoch, _snapshot(task)
             if checkpoint and accelerator.is_main_process:
-                checkpoint.save(task, optimizer, best, msgspec.to_builtins(history))
+                so_far = msgspec.to_builtins(history)
+                checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)
     task.load_state_dict(best)
     task.eval()
     with torch.no_grad():  # the last step's weights have given no loss yet
@@ -145,9 +148,16 @@ def _step(
     values = _numbers(terms)
     if live := [term for term in terms.values() if term is not None and term.requires_grad]:
         accelerator.backward(sum(live))
-        if not nn.utils.clip_grad_norm_(task.parameters(), 1.0, foreach=True).isfinite():
+        if scaler := accelerator.scaler:  # fp16, from accelerate's config
+            scaler.unscale_(optimizer)
+        norm = nn.utils.clip_grad_norm_(task.parameters(), 1.0, foreach=True)
+        if scaler:  # an overflow is no fault here: it skips the step, and lowers its scale
+            scaler.step(optimizer)
+            scaler.update()
+        elif norm.isfinite():
+            optimizer.step()
+        else:
             raise DebateGraphError("the gradient is no longer finite; try a lower learning rate")
-        optimizer.step()
         optimizer.zero_grad()
     return values
 
@@ -182,12 +192,17 @@ def _snapshot(task: Task) -> dict[str, Tensor]:
 
 @contextmanager
 def _repeatable(accelerator: Accelerator) -> Iterator[None]:
-    """On a CPU, the gradient of indexing is summed in a racing order unless this is set."""
+    """Sums such as the gradient of indexing are taken in a racing order unless this is set."""
     before, flags = torch.are_deterministic_algorithms_enabled(), cast(Any, deterministic)
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     fills, flags.fill_uninitialized_memory = flags.fill_uninitialized_memory, False  # only slows it
-    torch.use_deterministic_algorithms(before or accelerator.device.type == "cpu")
+    on_gpu = accelerator.device.type == "cuda"
+    if on_gpu:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS races without it
+    # A CUDA kernel that has no deterministic form is named in a warning, and does not end the run.
+    torch.use_deterministic_algorithms(True, warn_only=only_warned if before else on_gpu)
     try:
         yield
     finally:
-        torch.use_deterministic_algorithms(before)
+        torch.use_deterministic_algorithms(before, warn_only=only_warned)
         flags.fill_uninitialized_memory = fills

@@ -1,7 +1,12 @@
+import os
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from debategraph import DebateGraphError, TrainSettings
+from debategraph.training import loop
+from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import Task, fit
 
 
@@ -45,3 +50,60 @@ def test_a_loss_that_is_not_finite_stops_training():
     task.value.data.fill_(torch.inf)
     with pytest.raises(DebateGraphError, match="'gap' became inf"):
         fit(task, SETTINGS)
+
+
+@pytest.fixture
+def scalers(monkeypatch):
+    """Accelerate gives a loss scaler on a GPU only; these are the same class on the CPU."""
+    made, usual = [], loop.new_accelerator
+
+    def with_scaler():
+        accelerator = usual()
+        accelerator.scaler = torch.amp.GradScaler("cpu", growth_interval=5)
+        made.append(accelerator.scaler)
+        return accelerator
+
+    monkeypatch.setattr(loop, "new_accelerator", with_scaler)
+    return made
+
+
+def test_fp16_gradients_are_unscaled_and_an_overflow_skips_its_step(scalers, monkeypatch):
+    task, clip, gradients = Line(0.3), torch.nn.utils.clip_grad_norm_, []
+    monkeypatch.setattr(task, "training_batches", lambda seed: [1e34, 0.2, 0.3])
+    monkeypatch.setattr(task, "forward", lambda target: {"gap": -task.value * target})
+
+    def watched(*args, **options):
+        gradients.append(task.value.grad.item())
+        return clip(*args, **options)
+
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", watched)
+    fit(task, TrainSettings(epochs=1))
+    assert gradients == pytest.approx([-torch.inf, -0.2, -0.3])
+    assert 0 < task.value.item() < 0.01
+
+
+def test_a_resumed_run_keeps_its_loss_scale(scalers, tmp_path):
+    def interrupt(epoch):
+        if epoch.epoch == 3:
+            raise KeyboardInterrupt
+
+    def task():
+        made = Line(1.0)
+        made.training_batches = lambda seed: [1.0, 2.0]
+        return made
+
+    settings, checkpoint = TrainSettings(epochs=5), Checkpoint(tmp_path / "c", "key")
+    fit(task(), settings)
+    with pytest.raises(KeyboardInterrupt):
+        fit(task(), settings, checkpoint=checkpoint, log=interrupt)
+    fit(task(), settings, checkpoint=checkpoint)
+    unbroken, _, resumed = (scaler.state_dict() for scaler in scalers)
+    assert resumed == unbroken and resumed["scale"] == 2**18
+
+
+def test_a_gpu_trains_with_deterministic_kernels(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    with loop._repeatable(SimpleNamespace(device=torch.device("cuda"))):
+        assert torch.are_deterministic_algorithms_enabled()
+        assert os.environ == {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
+    assert not torch.are_deterministic_algorithms_enabled()
