@@ -54,8 +54,9 @@ def train(
         bool, Option("--fine-tune", help="Train the backbone too; far slower.")
     ] = False,
     probe: Annotated[
-        bool, Option(help="Let a linear probe predict unless the head is clearly better.")
-    ] = True,
+        bool | None,
+        Option(help="Let a linear probe predict unless the head is clearly better; the default."),
+    ] = None,
     trackers: Trackers = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
     overwrite: Overwrite = False,
@@ -71,15 +72,18 @@ def train(
     preset, specs = preset or file.preset, [*file.loss, *(losses or ())]
     shape = file.encoder | ({"conv": conv} if conv else {})
     usual = preset_named(preset, custom=bool(specs or labelling)).encoder
+    flags = dict(training)
+    if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
+        flags |= {"freeze": freeze, "fine_tune": fine_tune}
+    if probe is not None:
+        flags["probe"] = probe
     history = train(
         *graphs,
         output=output,
         losses=specs,
         preset=preset,
         encoder=updated(usual, shape) if shape else None,
-        settings=updated(
-            TrainSettings(freeze=freeze, fine_tune=fine_tune, probe=probe), file.training | training
-        ),
+        settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
         head=head or "ce",
         init=init,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +38,10 @@ class _Entry(NamedTuple):
     number: int
     thread_id: str
     size: int
+
+    @property
+    def folder(self) -> Path:
+        return self.shard.parents[1]
 
 
 class DebateDataset(Dataset):
@@ -143,7 +148,19 @@ class DebateDataset(Dataset):
 
 
 def as_dataset(*graphs: str | Path | DebateDataset) -> DebateDataset:
-    """A dataset as it is, or the dataset of some folders."""
-    if len(graphs) == 1 and isinstance(graphs[0], DebateDataset):
-        return graphs[0]
-    return DebateDataset(*graphs)
+    """The one dataset of some folders or datasets. Refuses a thread that is in them twice."""
+    if any(isinstance(part, DebateDataset) for part in graphs):
+        parts = (g if isinstance(g, DebateDataset) else DebateDataset(g) for g in graphs)
+        dataset = reduce(DebateDataset.joined, parts)
+    else:
+        dataset = DebateDataset(*graphs)
+    first: dict[str, _Entry] = {}
+    for entry in (dataset._entries[i] for i in dataset.indices()):
+        if earlier := first.get(entry.thread_id):
+            raise DebateGraphError(
+                f"thread {entry.thread_id} is in the graphs more than once ({earlier.folder} and "
+                f"{entry.folder}), and would be counted twice; name folders that share no thread, "
+                "or build their dumps together"
+            )
+        first[entry.thread_id] = entry
+    return dataset

@@ -1,6 +1,7 @@
 """Run a trained encoder over stored graphs, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -111,10 +112,17 @@ def encoded_threads(
         yield pa.concat_tables(tables).take(order), np.concatenate(vectors)[order]
 
 
+def own_encoder(model: Model) -> DebateEncoder:
+    """An encoder to move, train or put in eval mode: the stored one, or a copy of the caller's."""
+    if isinstance(model, DebateEncoder):
+        return deepcopy(model)
+    return DebateEncoder.from_pretrained(model)
+
+
 def loaded(
     graphs: Sequence[str | Path | DebateDataset], model: Model
 ) -> tuple[DebateDataset, DebateEncoder]:
-    """A model, and the graphs with the features that it knows."""
+    """The graphs with the features that a model knows, and its :func:`own_encoder`."""
     dataset = as_dataset(*graphs)
-    encoder = model if isinstance(model, DebateEncoder) else DebateEncoder.from_pretrained(model)
+    encoder = own_encoder(model)
     return dataset.suited_to(encoder.features, ", ".join(map(str, graphs))), encoder

@@ -46,7 +46,7 @@ def export(
 
 
 def _threads_of_graphs(folders: Iterable[str | Path]) -> Iterable[Thread]:
-    from debategraph.graph.dataset import DebateDataset  # only graphs need torch
+    from debategraph.graph.dataset import as_dataset  # only graphs need torch
     from debategraph.graph.schema import graph_thread
 
-    return map(graph_thread, DebateDataset(*folders))
+    return map(graph_thread, as_dataset(*folders))
