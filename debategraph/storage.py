@@ -90,11 +90,16 @@ CORPUS = Format(
     | {"parts": list[str], "files": list[dict], "notes": list[str], "annotated": int | bool}
     | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
 )
-GRAPHS = Format("graphs", "manifest.json", 2, ("report.json",))
-MODEL = Format("model", "config.json", 3, ("model.safetensors", "objectives.safetensors"))
-HEAD = Format("head", "head.json", 2, ("head.safetensors",))
-TEXT_MODEL = Format("text-model", "config.json", 1, _BACKBONE, {"columns": list[str]})
-MINER = Format("miner", "config.json", 2, ("model.safetensors", *_BACKBONE))
+TRAINED_ON = Format("trained-on", "trained_on.json", 1)
+GRAPHS = Format("graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file))
+MODEL = Format(
+    "model", "config.json", 4, ("model.safetensors", "objectives.safetensors", TRAINED_ON.file)
+)
+HEAD = Format("head", "head.json", 3, ("head.safetensors",))
+TEXT_MODEL = Format(
+    "text-model", "config.json", 2, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
+)
+MINER = Format("miner", "config.json", 3, ("model.safetensors", *_BACKBONE, TRAINED_ON.file))
 SCORES = Format("scores", "config.json", 1)
 REPORT = Format(
     "report", "report.json", 1, ("report.html", "threads.html", "methods.md", "embeddings.parquet")

@@ -12,8 +12,10 @@ from torch_geometric.transforms import Compose
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.graph.features import Features
+from debategraph.graph.records import graphs_record
 from debategraph.graph.rereading import Rereader, must_reread
 from debategraph.graph.shards import read_graph, read_text, write_shard
+from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage import GRAPHS
 from debategraph.threads import bare_id
@@ -111,6 +113,17 @@ class DebateDataset(Dataset):
     def text(self, index: int) -> dict[str, Any]:
         """One graph's ids, authors and text, keyed like ``comment/id``, without its tensors."""
         return read_text(*self._entries[self.indices()[index]][:3])
+
+    def stored(self, index: int) -> HeteroData:
+        """One graph as it was built: neither transformed nor read again."""
+        return read_graph(*self._entries[self.indices()[index]][:3])
+
+    def miner_record(self) -> TrainingRecord:
+        """What the miners and readers that built these graphs were trained or tuned on."""
+        record = TrainingRecord()
+        for folder in {entry.folder for entry in self._entries}:
+            record |= graphs_record(folder)
+        return record
 
     def thread(self, thread_id: str) -> HeteroData:
         ids = self.thread_ids

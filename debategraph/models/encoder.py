@@ -41,6 +41,7 @@ from debategraph.nn.metapaths import Edges, EdgeType, Nodes, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
 from debategraph.outputs import staged_folder
+from debategraph.seen import TrainingRecord
 from debategraph.storage import MODEL
 from debategraph.weights import load_weights, save_tensors
 
@@ -116,6 +117,7 @@ class DebateEncoder(nn.Module):
             )
         self.fitted = False  # whether the scaling of the inputs is fixed
         self.folder: Path | None = None  # that it was loaded from
+        self.trained_on = TrainingRecord()
         self.edge_types = [*EDGE_TYPES, *settings.extra_edges]
         self.masks = EdgeMasks(self.edge_types)
         self.backbone: LiveBackbone | None = None
@@ -167,6 +169,7 @@ class DebateEncoder(nn.Module):
         """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
         inputs = self._inputs(data.x_dict, data.edge_index_dict, None)
         self.fitted = True
+        self.trained_on |= TrainingRecord.unrecorded("model")  # the caller's own loop follows
         self.spans.fit(inputs.parts, data)
         self.plain.fit(inputs)
         self.info.fit(inputs.parts.info)
@@ -288,7 +291,7 @@ class DebateEncoder(nn.Module):
             )
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write ``config.json`` and ``model.safetensors``."""
+        """Write the config, the weights, and the record of what it was trained on."""
         with staged_folder(folder, MODEL, overwrite) as stage:
             self.write(stage)
 
@@ -296,6 +299,7 @@ class DebateEncoder(nn.Module):
         """Put the config and the weights into a folder that the caller is staging."""
         legacy, live = isinstance(self.blocks, LegacyBlocks), bool(self.backbone)
         ModelConfig(self.features, self.settings, legacy, live, self.own_modules).write(folder)
+        self.trained_on.write(folder)
         save_tensors(self.state_dict(), folder / "model.safetensors")
 
     @classmethod
@@ -315,6 +319,7 @@ class DebateEncoder(nn.Module):
             encoder.attach_backbone() if config.backbone else encoder, folder / "model.safetensors"
         )
         encoder.fitted, encoder.folder = True, folder
+        encoder.trained_on = TrainingRecord.read(folder, "model")
         return encoder.eval()
 
     @classmethod

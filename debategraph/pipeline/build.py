@@ -19,6 +19,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.builder import GraphBuilder
 from debategraph.graph.counts import graph_counts
+from debategraph.graph.records import build_record
 from debategraph.graph.settings import BuildSettings
 from debategraph.graph.shards import is_intact, read_summary, write_shard
 from debategraph.legacy.miner import LearnedMiner
@@ -61,6 +62,7 @@ def build(
                 "miner": _miner_fingerprint(builder),
             }
         )
+        record = build_record(builder.settings.miner, builder.features)
         with as_corpus(inputs, reading, scratch) as corpus:
             read = reading_report(corpus, builder.settings.miner)
             _check(corpus, read, reading.keep)
@@ -72,6 +74,7 @@ def build(
             folder / shard["file"] for shard in shards
         }:
             stale.unlink()
+        record.write(folder)
         GRAPHS.write(folder, described | {"built": built, "shards": shards})
         REPORT.write(folder, read | {"built": built})
     return read | {"built": dict(built)}

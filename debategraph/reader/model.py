@@ -18,6 +18,7 @@ from debategraph.reader.heads import Heads, Links, Sentences
 from debategraph.reader.prose import Span
 from debategraph.reader.settings import MinerSettings
 from debategraph.reader.turns import Turn
+from debategraph.seen import TrainingRecord
 from debategraph.storage import MINER
 from debategraph.weights import fingerprint, load_tensors, save_tensors
 
@@ -76,6 +77,7 @@ class Reader(nn.Module):
 
     ``calibration`` holds the slope and offset of the logit of an inner and of an inter link, and
     the weight of its comments' size; ``stance_calibration`` the stance's slope and three offsets.
+    ``trained_on`` is stored with it, and whoever trains it adds to that.
     """
 
     calibration: Tensor
@@ -87,6 +89,7 @@ class Reader(nn.Module):
         if settings.form == "two-text":
             settings = replace(settings, backbone=replace(settings.backbone, context_tokens=0))
         self.settings, self.scores = settings, scores or {}
+        self.trained_on = TrainingRecord()
         self.backbone = Backbone(settings.backbone, tapped=True).requires_grad_(False)
         if self.backbone.widened:
             self.backbone.model.share_projections()
@@ -163,6 +166,7 @@ class Reader(nn.Module):
             self.backbone.save_pretrained(folder / "backbone")
         config = ReaderConfig(settings, self.scores, None if local else base)
         MINER.write(folder, msgspec.to_builtins(config))
+        self.trained_on.write(folder)
         save_tensors(
             {k: v.half() for k, v in self.own_weights().items()}, folder / "model.safetensors"
         )
@@ -189,6 +193,7 @@ class Reader(nn.Module):
         if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in own.items()}:
             raise DebateGraphError(f"{folder / 'model.safetensors'}: does not fit its config")
         reader.load_state_dict(stored, strict=False)
+        reader.trained_on = TrainingRecord.read(folder, "miner")
         return reader.eval()
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from debategraph.reader.turns import Turn, turns_of
 from debategraph.reader.units import by_sentence
+from debategraph.seen import TrainingRecord
 from debategraph.threads import RELATION_TYPES, STANCES, Place, Relation, Stance, Thread
 
 
@@ -78,6 +79,14 @@ def stance_lessons(thread: Thread) -> list[Lesson]:
     """Of a thread whose replies have stances, and nothing else."""
     labelled = (turn for turn in turns_of(thread) if turn.parent and turn.comment.stance)
     return [Lesson(turn, STANCES.index(turn.comment.stance or "neutral")) for turn in labelled]
+
+
+def lessons_record(lessons: Iterable[Lesson]) -> TrainingRecord:
+    """The record of training or tuning on these."""
+    by_thread: dict[int, tuple[Thread, list[int]]] = {}
+    for turn in (lesson.turn for lesson in lessons):
+        by_thread.setdefault(id(turn.thread), (turn.thread, []))[1].append(turn.index)
+    return TrainingRecord.of_labels(by_thread.values())
 
 
 def in_runs(lessons: Iterable[Lesson], characters: int) -> Iterator[list[Lesson]]:
