@@ -3,6 +3,8 @@
 The first stage leaves the 4forums community out, and is kept in ``--work`` so that
 ``benchmarks.reader`` can score a community that it never saw. The second and the third each
 go on from it with all five, the third with noise, and the reader is the mean of their weights.
+
+``--only record`` writes the record of what the reader learns from, and trains nothing.
 """
 
 from collections.abc import Callable
@@ -23,13 +25,19 @@ from debategraph.reader.frozen import FrozenReader
 from debategraph.reader.model import Reader
 from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 from debategraph.reader.turns import Chunk
+from debategraph.seen import TrainingRecord
 from debategraph.storage import BUNDLED, MINER
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.linear import fit_linear
 from debategraph.training.loop import fit
 from debategraph.training.reader import calibrate_links, calibrate_stance
 from debategraph.training.reader_layout import fit_layout
-from debategraph.training.reader_targets import Lesson, annotated_lessons, stance_lessons
+from debategraph.training.reader_targets import (
+    Lesson,
+    annotated_lessons,
+    lessons_record,
+    stance_lessons,
+)
 from debategraph.training.reader_task import ReaderTask
 from debategraph.weights import load_tensors, save_tensors
 
@@ -40,6 +48,7 @@ SCORE_STRENGTHS = {"emotion": 2e-3, "toxicity": 3e-3, "fallacy": 1e-2}
 FIRST_WEIGHTS = {"meaning": 4.0, "types": 0.0}  # while new heads pull at the backbone
 MASKED, NOISY_DROPOUT = 0.12, 0.5
 JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
+BOARD_PAIRS = {False: slice(600), True: slice(-900, None)}  # a noisy stage learns from other ones
 
 
 def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[Lesson]:
@@ -89,7 +98,7 @@ def stage(
 ) -> None:
     if folder.exists():
         return
-    pairs = slice(-900, None) if noisy else slice(600)  # so the two learn from different ones
+    pairs = BOARD_PAIRS[noisy]
     split = lessons(data, "train", left_out, pairs), lessons(data, "validation", left_out, pairs)
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
@@ -97,6 +106,7 @@ def stage(
     for module in task.reader.heads.sentences.modules():
         if noisy and isinstance(module, nn.Dropout):
             module.p = NOISY_DROPOUT
+    task.reader.trained_on |= lessons_record(split[0] + split[1])
     task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
@@ -124,6 +134,29 @@ def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, 
     return torch.cat(rows), torch.cat([one.scores for one in found])
 
 
+def calibration_threads(data: ReaderData) -> tuple[list[Lesson], list[dg.Thread], list[dg.Thread]]:
+    """The stances, the threads with true spans and the threads of sentences to calibrate on."""
+    held = {name: data.model_labelled(name, "validation", crowd=True) for name in COMMUNITIES}
+    stances = held | {"politics": data.agreement("validation")}  # the same groups, with more pairs
+    return (
+        [one for own in stances.values() for thread in own for one in stance_lessons(thread)],
+        data.annotated("validation"),
+        [thread for own in held.values() for thread in own],
+    )
+
+
+def record(data: ReaderData) -> TrainingRecord:
+    """All that the stages and ``finish`` train or tune on."""
+    stances, spans, sentences = calibration_threads(data)
+    used = stances + [one for thread in spans + sentences for one in annotated_lessons(thread)]
+    for part in ("train", "validation"):
+        for pairs in BOARD_PAIRS.values():
+            used += lessons(data, part, None, pairs)
+    for name in SCORE_STRENGTHS:
+        used += data.scored(name, "train")
+    return lessons_record(used)
+
+
 @torch.no_grad()
 def finish(data: ReaderData, reader: Reader, output: Path) -> None:
     """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
@@ -134,19 +167,22 @@ def finish(data: ReaderData, reader: Reader, output: Path) -> None:
         own = ~flags[0].isnan()
         layer = fit_linear(x, flags[:, own], strength).to(scores.weight)
         scores.weight[own], scores.bias[own] = layer.weight, layer.bias
-    held = {name: data.model_labelled(name, "validation", crowd=True) for name in COMMUNITIES}
-    stances = held | {"politics": data.agreement("validation")}  # the same groups, with more pairs
-    calibrate_stance(
-        source, [one for own in stances.values() for t in own for one in stance_lessons(t)]
-    )
-    calibrate_links(source, data.annotated("validation"), [t for own in held.values() for t in own])
+    stances, spans, sentences = calibration_threads(data)
+    calibrate_stance(source, stances)
+    calibrate_links(source, spans, sentences)
+    source.reader.trained_on = record(data)
     with staged_folder(output, MINER, overwrite=True) as folder:
         source.reader.write(folder)
 
 
 def main() -> None:
-    args = arguments(__doc__, output=BUNDLED / "reader", work=Path("benchmark-work/reader"))
+    args = arguments(
+        __doc__, output=BUNDLED / "reader", work=Path("benchmark-work/reader"), only=""
+    )
     data = ReaderData(args.data)
+    if args.only == "record":
+        record(data).write(args.output)
+        return
     first, second, third = (args.work / name for name in ("first", "second", "third"))
     args.work.mkdir(parents=True, exist_ok=True)
     stage(data, first, lambda: Reader(SETTINGS, data.scores), LEFT_OUT, TRAINING)
