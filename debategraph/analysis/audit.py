@@ -4,7 +4,6 @@ import hashlib
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,9 @@ from debategraph.evaluation.probes import Array, Score, macro_f1, with_interval
 from debategraph.formats.audit_sheets import Filled, Item
 from debategraph.formats.labels import Label
 from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node, NodeFinder
+from debategraph.graph.labelling import Node, NodeFinder, answers_parent
+from debategraph.progress import console
+from debategraph.seen import NothingToScoreError, ThreadFingerprints
 from debategraph.threads import STANCES, Thread
 from debategraph.wording import many
 
@@ -31,10 +32,11 @@ class Audit:
     Attributes:
         agreement: ``measure``, ``value``, and the ``count`` of labels behind it: accuracy, kappa
             and macro-F1, the accuracy of the commonest label, and each ``stance``'s precision and recall.
-        shares: of each ``stance`` in the corpus, by ``method``: as the ``model`` counts it (which
+        shares: of each ``stance`` in the population, by ``method``: as the ``model`` counts it (which
             has no interval), from the ``sample`` alone, and ``corrected``.
         labelled, population: how many replies have a label, and how many they were drawn from.
-        warnings: why the intervals may not hold.
+            The population is the replies with a stance that the miner was not trained or tuned on.
+        warnings: what was left out, and why the intervals may not hold.
     """
 
     agreement: pa.Table
@@ -42,6 +44,48 @@ class Audit:
     labelled: int
     population: int
     warnings: list[str]
+
+
+class _Population:
+    """Yields the replies to audit, once, and counts as it goes.
+
+    They have a stance and a parent with its text, and the miner did not learn their label. The
+    other replies of a thread that it learned from stay, since the audit is of this very corpus.
+
+    Attributes:
+        size: how many were yielded.
+        seen: the replies that are left out since the miner learned their label.
+        answering: how many replies have a text and answer one, with a stance or without.
+    """
+
+    def __init__(self, dataset: DebateDataset) -> None:
+        self.dataset, self.record = dataset, dataset.miner_record()
+        self.size, self.answering, self.seen = 0, 0, set[Node]()
+
+    def __iter__(self) -> Iterator[tuple[Thread, Reply]]:
+        for data, thread in each_thread(self.dataset, "Reading replies"):
+            fingerprints = ThreadFingerprints(thread).comments
+            self.answering += int(answers_parent(data).sum())
+            for reply in replies(thread):
+                if thread.comments[reply.parent].blank:
+                    continue
+                if fingerprints[reply.index] in self.record.labelled:
+                    self.seen.add((thread.id, reply.index))
+                else:
+                    self.size += 1
+                    yield thread, reply
+        if self.seen and not self.size:
+            raise NothingToScoreError(
+                "nothing to audit: the miner was trained or tuned on every reply in the graphs"
+            )
+        if not self.size:
+            raise DebateGraphError("nothing to audit: the graphs hold no reply to a text")
+
+    def notes(self) -> list[str]:
+        notes = self.record.notes(len(self.seen), self.size + len(self.seen), "replies", "miner")
+        if self.seen:
+            notes[0] += f"; the accuracy and the shares cover the other {self.size:,}"
+        return notes
 
 
 def draw(dataset: DebateDataset, size: int, seed: int) -> tuple[list[Item], int]:
@@ -52,20 +96,24 @@ def draw(dataset: DebateDataset, size: int, seed: int) -> tuple[list[Item], int]
     """
     if size < 1:
         raise DebateGraphError(f"the size of a sample must be at least 1, not {size}")
-    met = count()
+    population = _Population(dataset)
 
     def items() -> Iterator[Item]:
-        for (thread, reply), _ in zip(_population(dataset), met, strict=False):
+        for thread, reply in population:
             own, parent = thread.comments[reply.index], thread.comments[reply.parent]
             yield Item(thread.id, own.id, title(thread), parent.text, own.text)
 
     def lot(item: Item) -> bytes:
         return hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest()
 
-    return heapq.nsmallest(size, items(), lot), next(met)
+    drawn = heapq.nsmallest(size, items(), lot)
+    for note in population.notes():
+        console.print(f"{note}.")
+    return drawn, population.size
 
 
 def score(dataset: DebateDataset, sheet: Filled) -> Audit:
+    """Labels of replies that the miner learned, or that have no stance, are counted and left out."""
     find = NodeFinder(dataset, "comment", [label.id for label, _ in sheet.labels])
     given: dict[Node, tuple[Label, int]] = {}
     for label, stance in sheet.labels:
@@ -75,16 +123,17 @@ def score(dataset: DebateDataset, sheet: Filled) -> Audit:
         ):
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
     truth, sampled, counts, chances = [], [], np.zeros(len(STANCES)), np.zeros(len(STANCES))
-    for thread, reply in _population(dataset):
+    audited = _Population(dataset)
+    for thread, reply in audited:
         counts[STANCES.index(reply.stance)] += 1
         chances += reply.chances
         if found := given.pop((thread.id, reply.index), None):
             truth.append(found[1])
             sampled.append(reply)
-    for label, _ in given.values():
-        raise DebateGraphError(
-            f"{label.place}: {label.id!r} has no stance to check: it is a post, or it or its parent "
-            "has no text in the graphs"
+    left_out = list(_left_out(given, audited))
+    if not truth:
+        raise NothingToScoreError(
+            f"no label is left to score: {'; '.join(left_out)}. Draw a new sheet from these graphs"
         )
     population, y = int(counts.sum()), np.array(truth)
     one_hot, guess = np.eye(len(STANCES))[y], np.array([reply.chances for reply in sampled])
@@ -102,31 +151,37 @@ def score(dataset: DebateDataset, sheet: Filled) -> Audit:
         ),
         len(y),
         population,
-        list(_warnings(sheet, len(y), population)),
+        [*audited.notes(), *left_out, *_warnings(sheet, len(y), audited)],
     )
 
 
-def _warnings(sheet: Filled, labelled: int, population: int) -> Iterator[str]:
+def _left_out(unused: dict[Node, tuple[Label, int]], audited: _Population) -> Iterator[str]:
+    for (_, position), (label, _) in unused.items():
+        if not position:
+            raise DebateGraphError(
+                f"{label.place}: {label.id!r} has no stance to check: it is a post"
+            )
+    if seen := len(unused.keys() & audited.seen):
+        yield f"left out {many(seen, 'label')} of replies that the miner was trained or tuned on"
+    if stanceless := len(unused) - seen:
+        yield f"left out {many(stanceless, 'label')} of replies that have no stance in the graphs"
+
+
+def _warnings(sheet: Filled, labelled: int, audited: _Population) -> Iterator[str]:
     yield from sheet.warnings
-    for other in sheet.populations - {population}:
+    population = audited.size
+    # A random sample of more of these replies is, without the others, one of the population too.
+    for other in sheet.populations - {
+        population,
+        population + len(audited.seen),
+        audited.answering,
+    }:
         yield (
             f"the sheet was drawn from {other:,} replies, but these graphs have {population:,}; the "
             "shares hold only for the graphs that it was drawn from"
         )
     if labelled < min(FEW_LABELS, population):
         yield f"only {many(labelled, 'label')}: below {FEW_LABELS}, the intervals are rough"
-
-
-def _population(dataset: DebateDataset) -> Iterator[tuple[Thread, Reply]]:
-    """The replies that a person can label: those with a stance, whose parent has its text."""
-    found = False
-    for _, thread in each_thread(dataset, "Reading replies"):
-        for reply in replies(thread):
-            if not thread.comments[reply.parent].blank:
-                found = True
-                yield thread, reply
-    if not found:
-        raise DebateGraphError("nothing to audit: the graphs hold no reply to a text")
 
 
 def _agreement(truth: Array, guess: Array) -> Iterator[tuple[str, str | None, Score]]:

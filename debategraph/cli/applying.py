@@ -128,11 +128,12 @@ def predict(
     labelling: LabelSettings | None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write labels and probabilities; with --labels, score them."""
+    """Write labels and probabilities; with --labels, score those that the model has not seen."""
     from debategraph.pipeline.predict import predict
 
     result = predict(*inputs, model=model, output=output, labels=labelling, overwrite=overwrite)
-    print(*metric_lines(result.metrics), f"Wrote {result.rows:,} predictions to {output}", sep="\n")
+    lines = [*metric_lines(result.metrics), *(f"{note}." for note in result.notes)]
+    print(*lines, f"Wrote {result.rows:,} predictions to {output}", sep="\n")
 
 
 @app.command(

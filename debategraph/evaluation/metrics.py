@@ -1,13 +1,28 @@
-"""Metrics of predicted classes. All but the first three take the classes to be in order."""
+"""Metrics of predicted classes. Those that need an order are given only where there is one."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import kendalltau
 from sklearn.metrics import f1_score
 
+Metrics = dict[str, float]
+Ranks = Sequence[int] | None  # each class's place in their order, if they have one
+_NOMINAL = ("accuracy", "macro_f1", "weighted_f1")
 
-def classification_metrics(labels: ArrayLike, predictions: ArrayLike) -> dict[str, float]:
-    """Tau and kappa are 0 where a constant side leaves them undefined."""
+
+def ranked_metrics(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> Metrics:
+    """:func:`classification_metrics` in the order of ``ranks``; with None, those that need no order."""
+    if ranks is None:
+        metrics = classification_metrics(labels, predictions)
+        return {name: metrics[name] for name in _NOMINAL}
+    order = np.array(ranks)
+    return classification_metrics(order[np.asarray(labels)], order[np.asarray(predictions)])
+
+
+def classification_metrics(labels: ArrayLike, predictions: ArrayLike) -> Metrics:
+    """Of classes that are numbered in their order. Tau and kappa are 0 if a side is constant."""
     truth, guess = np.asarray(labels), np.asarray(predictions)
     gap = np.abs(truth - guess)
     varies = truth.var() > 0 and guess.var() > 0
@@ -31,11 +46,11 @@ def quadratic_kappa(truth: np.ndarray, guess: np.ndarray) -> float:
     )
 
 
-def beside_majority(labels: ArrayLike, predictions: ArrayLike) -> dict[str, dict[str, float]]:
+def beside_majority(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> dict[str, Metrics]:
     """The metrics of the predictions, and of always answering the commonest label."""
     truth = np.asarray(labels)
     majority = np.full_like(truth, np.bincount(truth).argmax())
     return {
-        "model": classification_metrics(truth, predictions),
-        "commonest label": classification_metrics(truth, majority),
+        "model": ranked_metrics(truth, predictions, ranks),
+        "commonest label": ranked_metrics(truth, majority, ranks),
     }

@@ -32,10 +32,19 @@ class Score:
         return f"{self.value:{spec}} ({self.low:{spec}}-{self.high:{spec}})"
 
 
-def classification_probe(x: Array, labels: Sequence[Any], groups: Sequence[Any]) -> Score:
-    """The macro-F1 of a standardised logistic regression, cross-validated by group."""
+def classification_probe(
+    x: Array, labels: Sequence[Any], groups: Sequence[Any], training: int = 0
+) -> Score:
+    """The macro-F1 of a standardised logistic regression, cross-validated by group.
+
+    If the first rows are for ``training``, it is fitted on those, and scored on the others.
+    """
     y, group = np.unique(labels, return_inverse=True)[1], np.array(groups)
-    guess = _cross_validated(x, y, group, macro_f1)
+    if training:
+        guess = _tuned(x[:training], y[:training], group[:training], x[training:], macro_f1)
+        y, group = y[training:], group[training:]
+    else:
+        guess = _cross_validated(x, y, group, macro_f1)
     return with_interval(lambda rows: macro_f1(y[rows], guess[rows]), group)
 
 
@@ -79,12 +88,23 @@ def _cross_validated(
         raise DebateGraphError(f"a probe needs labels in at least {FOLDS} threads, not {count}")
     guess = np.zeros_like(y)
     for train, test in GroupKFold(FOLDS).split(x, y, groups):
-        inner = np.zeros((len(STRENGTHS), len(train)), y.dtype)
-        for fit, held in GroupKFold(INNER_FOLDS).split(train, groups=groups[train]):
-            inner[:, held] = _predictions(x[train[fit]], y[train[fit]], x[train[held]], STRENGTHS)
-        best = STRENGTHS[int(np.argmax([measure(y[train], row) for row in inner]))]
-        guess[test] = _predictions(x[train], y[train], x[test], [best])[0]
+        guess[test] = _tuned(x[train], y[train], groups[train], x[test], measure)
     return guess
+
+
+def _tuned(
+    x: Array, y: Array, groups: Array, unseen: Array, measure: Callable[[Array, Array], float]
+) -> Array:
+    """Predictions for ``unseen``, at the strength that does best in folds of the other rows."""
+    if (count := len(set(groups))) < INNER_FOLDS:
+        raise DebateGraphError(
+            f"a probe needs training labels in at least {INNER_FOLDS} threads, not {count}"
+        )
+    inner = np.zeros((len(STRENGTHS), len(y)), y.dtype)
+    for fit, held in GroupKFold(INNER_FOLDS).split(x, groups=groups):
+        inner[:, held] = _predictions(x[fit], y[fit], x[held], STRENGTHS)
+    best = STRENGTHS[int(np.argmax([measure(y, row) for row in inner]))]
+    return _predictions(x, y, unseen, [best])[0]
 
 
 def _predictions(x: Array, y: Array, unseen: Array, strengths: Sequence[float]) -> Array:

@@ -1,8 +1,12 @@
-"""Downstream tasks: each names the comments that it needs, and scores vectors for them."""
+"""Downstream tasks: each names the comments that it needs, and scores vectors for them.
+
+Given a ``record`` of what the vectors' model was trained on, a task leaves that out, and says so
+in its ``notes``.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -15,35 +19,54 @@ from debategraph.evaluation.probes import (
     mean_score,
     pairwise_probe,
 )
-from debategraph.formats.labels import read_pairs
+from debategraph.evaluation.unseen import labels_record, unseen_labels, unseen_threads
+from debategraph.formats.labels import Classes, read_pairs
 from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node, NodeFinder, label_nodes
+from debategraph.graph.labelling import Node, NodeFinder, NodeLabels, label_nodes
 from debategraph.graph.settings import LabelSettings
+from debategraph.seen import NothingToScoreError, TrainingRecord
 
 PARTICIPANT_THREADS, PARTICIPANT_SIZES = 60, range(20, 151)
+NO_RECORD = TrainingRecord()
 
 
 @dataclass
 class LabelProbe:
+    """If the labels name splits, the first ``training`` nodes fit the probe, and the rest test it."""
+
     nodes: list[Node]
     labels: list[int]
     groups: list[str]
+    training: int = 0
+    notes: list[str] = field(default_factory=list)
     name, measure = "labels", "macro-F1"
 
     @classmethod
-    def of(cls, dataset: DebateDataset, settings: LabelSettings) -> "LabelProbe":
+    def of(
+        cls, dataset: DebateDataset, settings: LabelSettings, record: TrainingRecord = NO_RECORD
+    ) -> "LabelProbe":
         if settings.node != "comment":
             raise DebateGraphError(
                 "evaluate probes the labels of comments; for others, use compare"
             )
         known = label_nodes(dataset, settings)
+        if not (tested := known.for_testing()).count:
+            raise DebateGraphError(f"{settings.source}: no label has the split test")
+        fitted = known.only(t for t in known.by_thread if t not in tested.by_thread)
+        scored, notes = unseen_labels(dataset, tested, record | labels_record(dataset, fitted))
+        if known.splits:
+            notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
+        _need(scored.count, notes)
         labels = {
-            (t, position): y for t, own in known.by_thread.items() for position, y in own.items()
+            (thread, position): y
+            for thread, own in (fitted.by_thread | scored.by_thread).items()
+            for position, y in own.items()
         }
-        return cls(list(labels), list(labels.values()), [known.groups.get(t, t) for t, _ in labels])
+        groups = [known.groups.get(thread, thread) for thread, _ in labels]
+        return cls(list(labels), list(labels.values()), groups, fitted.count, notes)
 
     def score(self, x: Array) -> Score:
-        return classification_probe(x, self.labels, self.groups)
+        return classification_probe(x, self.labels, self.groups, self.training)
 
 
 @dataclass
@@ -51,15 +74,25 @@ class PairProbe:
     """``nodes`` are the winners, then the losers."""
 
     nodes: list[Node]
+    notes: list[str] = field(default_factory=list)
     name, measure = "pairs", "accuracy"
 
     @classmethod
-    def of(cls, dataset: DebateDataset, path: Path) -> "PairProbe":
-        pairs = read_pairs(path)
-        find = NodeFinder(dataset, "comment", [side.id for pair in pairs for side in pair])
-        return cls(
-            [find(s.id, s.place, s.thread) for side in zip(*pairs, strict=True) for s in side]
-        )
+    def of(
+        cls, dataset: DebateDataset, path: Path, record: TrainingRecord = NO_RECORD
+    ) -> "PairProbe":
+        rows = read_pairs(path)
+        find = NodeFinder(dataset, "comment", [side.id for pair in rows for side in pair])
+        pairs = [[find(side.id, side.place, side.thread) for side in pair] for pair in rows]
+        labels = NodeLabels("comment", Classes(["winner", "loser"]))
+        for pair in pairs:
+            for side, (thread, position) in enumerate(pair):
+                labels.by_thread.setdefault(thread, {})[position] = side
+        unseen = unseen_labels(dataset, labels, record)[0].by_thread
+        kept = [pair for pair in pairs if all(i in unseen.get(thread, ()) for thread, i in pair)]
+        notes = record.notes(len(pairs) - len(kept), len(pairs), "pairs")
+        _need(len(kept), notes)
+        return cls([node for side in zip(*kept, strict=True) for node in side], notes)
 
     def score(self, x: Array) -> Score:
         half = len(x) // 2
@@ -72,11 +105,18 @@ class Participants:
 
     nodes: list[Node]
     authors: list[str]
+    notes: list[str] = field(default_factory=list)
     name, measure = "participants", "mean average precision"
 
     @classmethod
-    def of(cls, dataset: DebateDataset) -> "Participants | None":
+    def of(
+        cls, dataset: DebateDataset, record: TrainingRecord = NO_RECORD
+    ) -> "Participants | None":
         """On the first threads of a usual size by the SHA-256 of their id; None if nobody writes twice."""
+        notes = record.notes(0, len(dataset), "threads")
+        if record.encoded and len(dataset):
+            dataset, notes = unseen_threads(dataset, record)
+            _need(len(dataset), notes)
         ids, sizes = dataset.thread_ids, dataset.sizes
         usual = [i for i, size in enumerate(sizes) if size - 1 in PARTICIPANT_SIZES]
         small = [i for i, size in enumerate(sizes) if 3 < size <= PARTICIPANT_SIZES.stop]
@@ -88,7 +128,7 @@ class Participants:
             if author
         }
         repeats = len({(thread, author) for (thread, _), author in written.items()}) < len(written)
-        return cls(list(written), list(written.values())) if repeats else None
+        return cls(list(written), list(written.values()), notes) if repeats else None
 
     def score(self, x: Array) -> Score:
         unit = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
@@ -108,6 +148,11 @@ class Participants:
                 hits = np.flatnonzero(authors[rows[ranked]] == authors[rows[query]])
                 if len(hits):
                     yield thread, float(np.mean(np.arange(1, len(hits) + 1) / (hits + 1)))
+
+
+def _need(left: int, notes: list[str]) -> None:
+    if not left:
+        raise NothingToScoreError(f"nothing is left to score. {'. '.join(notes)}")
 
 
 Task = LabelProbe | PairProbe | Participants

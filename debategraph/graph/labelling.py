@@ -2,21 +2,30 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError
 from debategraph.formats.labels import Classes, Label, read_labels
 from debategraph.formats.values import is_missing, parse_number
 from debategraph.graph.dataset import DebateDataset
+from debategraph.graph.label_splits import read_splits
 from debategraph.graph.links import LINK_CLASSES, with_held_out_links
-from debategraph.graph.schema import RELATIONS, graph_thread, relation_ends
+from debategraph.graph.scales import class_ranks, found_classes
+from debategraph.graph.schema import (
+    RELATIONS,
+    comment_parents,
+    graph_thread,
+    node_values,
+    relation_ends,
+)
 from debategraph.graph.settings import LabelSettings
 from debategraph.progress import console
 from debategraph.threads import bare_id
@@ -31,14 +40,37 @@ class NodeLabels:
     Attributes:
         by_thread: for each thread with labels, the class at each labelled position.
         groups: the group of each thread that the label file put in one.
-        splits: each thread's labels that name a split.
+        splits: the split of each thread with labels, if the labels name any.
+        ranks: each class's place in their order, if that is known.
     """
 
     node: str
     classes: Classes
     by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
-    splits: dict[str, list[Label]] = field(default_factory=dict)
+    splits: dict[str, str] = field(default_factory=dict)
+    ranks: Sequence[int] | None = None
+
+    @property
+    def count(self) -> int:
+        """How many labels there are; for links, how many threads."""
+        if self.node == "link":
+            return len(self.by_thread)
+        return sum(map(len, self.by_thread.values()))
+
+    def only(self, threads: Iterable[str]) -> "NodeLabels":
+        """The labels of the threads with these ids."""
+        return replace(
+            self, by_thread={t: self.by_thread[t] for t in threads if t in self.by_thread}
+        )
+
+    def for_testing(self) -> "NodeLabels":
+        """The labels of the test split; all of them if they name no split."""
+        return self.only(t for t in self.by_thread if self.splits.get(t, "test") == "test")
+
+    def threads_of(self, dataset: DebateDataset) -> DebateDataset:
+        """Those of the graphs that have labels."""
+        return dataset.subset([i for i, t in enumerate(dataset.thread_ids) if t in self.by_thread])
 
     def on(self, dataset: DebateDataset) -> DebateDataset:
         """Positions are those of the stored graph, so they are labelled before it is transformed."""
@@ -95,15 +127,17 @@ def label_nodes(
     if settings.node == "link":
         if settings.classes and tuple(settings.classes) != LINK_CLASSES:
             raise DebateGraphError(f"the classes of links are {', '.join(LINK_CLASSES)}")
-        return NodeLabels("link", Classes(LINK_CLASSES), {name: {} for name in dataset.thread_ids})
+        threads: dict[str, dict[int, int]] = {name: {} for name in dataset.thread_ids}
+        return NodeLabels("link", Classes(LINK_CLASSES), threads, ranks=[0, 1, 2])
     dataset = dataset.untransformed()
     rows = list(
         _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
     )
     values = [_binned(label, settings) for _, label in rows]
     names = settings.classes or bin_names(settings.bins)
-    classes = Classes(names) if names else Classes.found_in(values, ordered)
-    labels = NodeLabels(settings.node, classes)
+    classes = Classes(names) if names else found_classes(values, ordered)
+    labels = NodeLabels(settings.node, classes, ranks=class_ranks(classes.names, bool(names)))
+    split_cells = []
     for ((thread, position), label), value in zip(rows, values, strict=True):
         if (index := classes.index(value, label.place)) < 0:
             continue
@@ -111,11 +145,19 @@ def label_nodes(
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
         if label.group:
             labels.groups[thread] = label.group
-        if label.split:
-            labels.splits.setdefault(thread, []).append(label)
+        split_cells.append((thread, label.place, label.split))
+    labels.splits = read_splits(split_cells)
     if not labels.by_thread:
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
     return labels
+
+
+def answers_parent(data: HeteroData) -> Tensor:
+    """``[comments]`` of a graph or a batch: whether each has a text, and replies to one that has."""
+    node, parent = data["comment"], comment_parents(data)
+    written = [bool(text.strip()) for text in node_values(data, "comment", "text")]
+    readable = node.deleted.new_tensor(written) & ~node.deleted & ~node.placeholder
+    return readable & (parent >= 0) & ~node.orphan & readable[parent]
 
 
 def bin_names(edges: Sequence[float]) -> list[str]:
@@ -175,7 +217,9 @@ def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tu
         ):
             if not is_missing(value := comment.column(name)):
                 seen, place = True, f"comment {comment.id}, column {name!r}"
-                yield (thread.id, position), Label(place, comment.id, str(value))
+                cell = comment.column("split") if name != "split" else None
+                split = None if is_missing(cell) else str(cell)
+                yield (thread.id, position), Label(place, comment.id, str(value), split=split)
     if not seen:
         raise DebateGraphError(
             f"no {settings.node} in the graphs has {name!r}; build with --keep {name}"

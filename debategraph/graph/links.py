@@ -53,12 +53,18 @@ def _unsided(data: HeteroData) -> HeteroData:
 def with_held_out_links(data: HeteroData) -> HeteroData:
     """Moves some relations, always the same, from the graph to its labelled pairs.
 
+    A reply's relations to other comments go together, since they mostly have one type, and one
+    that stayed would give it away. So do the relations between the same two ADUs.
     An ADU gets an unlinked pair too, into each comment that it lost a relation to, if there is one.
     """
     random = torch.Generator().manual_seed(zlib.crc32(data.thread_id.encode()))
-    held = [torch.rand(data[e].num_edges, generator=random) < HELD_OUT for e in RELATIONS]
-    hidden, owner, comments = torch.cat(held), adu_owners(data), data["comment"].num_nodes
-    links, others = relation_ends(data)[:, hidden], unlinked_pairs(data)
+    owner, comments, ends = adu_owners(data), data["comment"].num_nodes, relation_ends(data)
+    of_pair = comments + ends.amin(0) * len(owner) + ends.amax(0)
+    inner = owner[ends[0]] == owner[ends[1]]
+    lots, lot = torch.where(inner, of_pair, owner[ends[0]]).unique(return_inverse=True)
+    hidden = (torch.rand(len(lots), generator=random) < HELD_OUT)[lot]
+    held = hidden.split([data[e].num_edges for e in RELATIONS])
+    links, others = ends[:, hidden], unlinked_pairs(data)
     others = others[:, torch.randperm(others.shape[1], generator=random)]
     keys, wanted = (source * comments + owner[target] for source, target in (others, links))
     chosen = dict(zip(keys.tolist(), range(len(keys)), strict=True))

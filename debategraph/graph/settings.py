@@ -44,7 +44,8 @@ class LabelSettings:
         source: a CSV, TSV or Parquet file with ``id`` and ``label``, ``column:NAME`` of the dump,
             or ``links`` to predict relations that are held out of the graphs.
         node: what is labelled. A file on edges has ``source_id`` and ``target_id``.
-        classes: in their order. By default those found, which must be numbers to count as ordered.
+        classes: in their order. By default those found, which count as ordered if they are
+            numbers or a well-known scale.
         column: the file's column of labels, if it has another name.
         bins: rising edges that cut a number into classes; each edge opens the next class.
     """

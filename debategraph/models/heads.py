@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from debategraph.errors import DebateGraphError
 from debategraph.graph.features import Features
+from debategraph.graph.scales import stance_numbers
 from debategraph.graph.settings import Labelled
 from debategraph.losses import CoralLayer
 from debategraph.models.items import Items
@@ -26,6 +27,8 @@ class HeadConfig:
         additive: the parts add up to one vector, and so share a layer.
         probe, probe_share: the input size of a linear probe, and its share of the probabilities.
         probe_vectors: it reads the encoder's vectors too.
+        ordered: the classes are known to be in their order.
+        parentless: most of its labels were of comments that answer no parent.
     """
 
     classes: tuple[str, ...]
@@ -38,6 +41,13 @@ class HeadConfig:
     probe: int = 0
     probe_share: float = 0.0
     probe_vectors: bool = False
+    ordered: bool = False
+    parentless: bool = False
+
+    @property
+    def gives_stances(self) -> bool:
+        """Whether it labels a reply's stance towards its parent, which other comments lack."""
+        return self.node == "comment" and bool(stance_numbers(self.classes)) and not self.parentless
 
 
 @dataclass

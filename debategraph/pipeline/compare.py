@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +13,11 @@ import torch
 from accelerate.utils import set_seed
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.evaluation.metrics import classification_metrics
+from debategraph.evaluation.metrics import ranked_metrics
+from debategraph.evaluation.unseen import labels_record
 from debategraph.formats.results import TABLE_SUFFIXES, write_tables
 from debategraph.graph.dataset import DebateDataset, as_dataset
+from debategraph.graph.label_splits import SPLITS
 from debategraph.graph.labelling import NodeLabels, label_nodes
 from debategraph.graph.rereading import must_reread
 from debategraph.graph.settings import LabelSettings
@@ -23,18 +26,21 @@ from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
 from debategraph.outputs import staged_file
+from debategraph.pipeline.head_scores import are_stances, baseline_metrics, scorable_labels
 from debategraph.pipeline.predict import predict_nodes
 from debategraph.pipeline.probing import MOST_LABELS, Sample
 from debategraph.pipeline.train import train
+from debategraph.progress import console
+from debategraph.seen import NothingToScoreError, TrainingRecord
 from debategraph.settings import updated
 from debategraph.splits import split_by_hash
 from debategraph.training.registry import HeadChoice, make_objective, parse_spec
 from debategraph.training.settings import PRESETS, TrainSettings
 from debategraph.training.start import with_extras
 from debategraph.training.tracking import Tracker, tracking
+from debategraph.weights import load_weights
 
-SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
-_SPELLINGS = {"training": "train", "dev": "validation", "val": "validation", "valid": "validation"}
+SHARES = (0.7, 0.1, 0.2)  # of SPLITS
 PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}
 Maker = Callable[[], DebateEncoder]
 Row = dict[str, Any]
@@ -53,6 +59,8 @@ def compare(
     """Train each model once for each seed, and score it on the test threads. A row for each run.
 
     The splits are the labels' ``split`` column, or else fixed by a hash of the threads or groups.
+    All rows are scored on the same test labels: those that no starting model, nor the graphs'
+    miner, was trained or tuned on.
 
     Args:
         models: ``NAME:key=value,...``. A name is a preset, ``bundled``, or a saved model; a key is
@@ -67,11 +75,12 @@ def compare(
     ordinal = any(HeadChoice(recipe["head"]).ordinal for recipe in recipes.values())
     known = label_nodes(dataset, labels, ordinal)
     splits, rows = _splits(dataset, known), list[Row]()
+    scored = _test_labels(recipes, known, *splits)
     staged = (
         staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
     )
     with staged as stage, tracking(trackers, Path(output or "compare")) as tracked:
-        for row in _runs(recipes, seeds, known, *splits):
+        for row in _runs(recipes, seeds, known, scored, *splits):
             metrics = {name: value for name, value in row.items() if isinstance(value, float)}
             tracked.log({row["model"]: metrics}, row["seed"] or 0)
             rows.append(row)
@@ -81,40 +90,75 @@ def compare(
     return table
 
 
+def _test_labels(
+    recipes: dict[str, dict[str, Any]], labels: NodeLabels, *splits: DebateDataset
+) -> NodeLabels:
+    """Those that nothing has seen, not even as a copy among the training threads."""
+    training, validation, test = splits
+    record = test.miner_record() | labels_record(training.joined(validation), labels)
+    for recipe in recipes.values():
+        if "init" in recipe:
+            record |= TrainingRecord.read(model_folder(recipe["init"]), "model")
+        elif callable(make := recipe.get("encoder")):
+            record |= make().trained_on
+    unseen, notes = scorable_labels(test, labels, record, are_stances(training, labels))
+    if not unseen.count:
+        raise NothingToScoreError(f"no test label is left to score. {'. '.join(notes)}")
+    for note in notes:
+        console.print(f"Test split: {note}.")
+    return unseen
+
+
 def _runs(
-    recipes: dict[str, dict[str, Any]], seeds: int, labels: NodeLabels, *splits: DebateDataset
+    recipes: dict[str, dict[str, Any]],
+    seeds: int,
+    labels: NodeLabels,
+    scored: NodeLabels,
+    *splits: DebateDataset,
 ) -> Iterator[Row]:
     training, validation, test = splits
+    test, known = scored.threads_of(test), training.joined(validation)
+
+    def row(name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor) -> Row:
+        if not len(truth):
+            raise DebateGraphError("the test threads have too few relations to hold any out")
+        return {"model": name, "seed": seed} | ranked_metrics(truth, guess, labels.ranks)
+
     for name, recipe in recipes.items():
         for seed in range(first := recipe["settings"].seed, first + seeds):
-            with TemporaryDirectory() as folder:
-                own = recipe | {"settings": replace(recipe["settings"], seed=seed)}
-                if callable(make := own.get("encoder")):
-                    set_seed(seed)
-                    own["encoder"] = make()
-                train(training, held_out=validation, labels=labels, output=folder, **own)
-                encoder = (
-                    own["encoder"] if callable(make) else DebateEncoder.from_pretrained(folder)
-                )
-                head = Head.from_pretrained(folder)
-            tested = labels.on(test.suited_to(encoder.features, "the test graphs"))
+            own = recipe | {"settings": replace(recipe["settings"], seed=seed)}
+            encoder, head = _trained(own, labels, training, validation)
+            tested = scored.on(test.suited_to(encoder.features, "the test graphs"))
             found = [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(tested, encoder, head)]
             probabilities, truth = map(torch.cat, zip(*found, strict=True))
-            yield _row(name, seed, truth, head.choose(probabilities))
+            yield row(name, seed, truth, head.choose(probabilities))
     reading = DebateEncoder(test.features, with_extras(EncoderSettings(), test))
-    seen, unseen = (
-        Sample.of(labels.on(part), reading, labels.node, most=most)
-        for part, most in ((training.joined(validation), MOST_LABELS), (test, None))
-    )
+    seen = Sample.of(labels.on(known), reading, labels.node, most=MOST_LABELS)
+    unseen = Sample.of(scored.on(test), reading, labels.node, most=None)
     truth = unseen.labels
     for name, groups in PROBES.items():
         probe = seen.probe(len(labels.classes.names), *groups)
-        yield _row(name, None, truth, unseen.probed(probe, *groups).argmax(1))
-    yield _row("commonest label", None, truth, seen.labels.mode()[0].expand(len(truth)))
+        yield row(name, None, truth, unseen.probed(probe, *groups).argmax(1))
+    for name, metrics in baseline_metrics(test, scored, known).items():
+        yield {"model": name, "seed": None} | metrics
+    yield row("commonest label", None, truth, seen.labels.mode()[0].expand(len(truth)))
 
 
-def _row(name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor) -> Row:
-    return {"model": name, "seed": seed} | classification_metrics(truth, guess)
+def _trained(
+    recipe: dict[str, Any], labels: NodeLabels, training: DebateDataset, validation: DebateDataset
+) -> tuple[DebateEncoder, Head]:
+    if callable(make := recipe.get("encoder")):
+        set_seed(recipe["settings"].seed)
+        recipe = recipe | {"encoder": make()}
+    with TemporaryDirectory() as folder:
+        train(training, held_out=validation, labels=labels, output=folder, **recipe)
+        if not callable(make):
+            return DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
+        encoder = deepcopy(recipe["encoder"])  # a folder cannot make the user's own modules
+        if recipe["settings"].fine_tune:
+            encoder.attach_backbone()
+        load_weights(encoder, Path(folder, "model.safetensors"))
+        return encoder, Head.from_pretrained(folder)
 
 
 def _recipe(spec: str | Maker, settings: TrainSettings, dataset: DebateDataset) -> dict[str, Any]:
@@ -157,26 +201,12 @@ def _splits(dataset: DebateDataset, labels: NodeLabels) -> list[DebateDataset]:
     ids = dataset.thread_ids
     members = [i for i, name in enumerate(ids) if name in labels.by_thread]
     groups = [labels.groups.get(ids[i], ids[i]) for i in members]
-    parts = split_by_hash(groups, list(SHARES.values()))
+    parts = split_by_hash(groups, SHARES)
     if labels.splits:
-        named = [_split_of(ids[i], labels) for i in members]
-        parts = [[k for k, own in enumerate(named) if own == name] for name in SHARES]
+        named = [labels.splits[ids[i]] for i in members]
+        parts = [[k for k, own in enumerate(named) if own == name] for name in SPLITS]
     if not (parts[0] and parts[2]):
         raise DebateGraphError(
             f"labels in {len(members)} threads leave none for {'testing' if parts[0] else 'training'}"
         )
     return [dataset.subset([members[k] for k in part]) for part in parts]
-
-
-def _split_of(thread: str, labels: NodeLabels) -> str:
-    found = set()
-    for label in labels.splits.get(thread, ()):
-        name = (label.split or "").strip().lower()
-        found.add(name := _SPELLINGS.get(name, name))
-        if name not in SHARES:
-            raise DebateGraphError(f"{label.place}: {unknown('split', name, SHARES)}")
-        if len(found) > 1:
-            raise DebateGraphError(f"{label.place}: thread {thread} is in another split too")
-    if not found:
-        raise DebateGraphError(f"the labels of thread {thread} name no split, but others do")
-    return found.pop()

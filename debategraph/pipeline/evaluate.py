@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import SENTENCE_ENCODER, baseline_scores
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.labelling import Node
 from debategraph.graph.settings import LabelSettings
-from debategraph.models.blocks import Blocks
 from debategraph.models.encoder import DebateEncoder
 from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import Model, encoded_threads, loaded
+from debategraph.progress import console
+from debategraph.seen import NothingToScoreError
 from debategraph.storage import write_json
 
 Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
@@ -35,37 +35,45 @@ def evaluate(
 ) -> Scores:
     """Score a probe on ``labels``, a probe on ``pairs`` of winner and loser, or else participants.
 
-    The graphs should be of threads that the model was not trained on. ``output`` gets JSON.
+    The row ``model`` is of the vectors that ``embed`` writes; participants also has the
+    ``speaker block``. ``output`` gets JSON. Labels that the model or the graphs' miner learned are
+    left out, and for participants the threads that the encoder was trained on. If that leaves
+    nothing, it raises ``NothingToScoreError``.
     """
     inputs = [pairs, labels and labels.source]
     with staged_file(output, overwrite, (".json",), inputs) if output else nullcontext() as stage:
-        scores = _scores(*loaded(graphs, model), labels, pairs, text_model)
+        dataset, encoder = loaded(graphs, model)
+        scores, notes = {}, {}
+        for task in _tasks(dataset, encoder, labels, pairs):
+            name = f"{task.name} ({task.measure})"
+            for note in task.notes:
+                console.print(f"{task.name.capitalize()}: {note}.")
+            notes[name] = task.notes
+            scores[name] = _model_scores(task, dataset, encoder)
+            scores[name] |= baseline_scores(task, dataset, text_model)
         if stage:
-            header = {"format": "debategraph.evaluation", "version": 1}
-            write_json(stage, header | {"scores": as_json(scores)})
+            header = {"format": "debategraph.evaluation", "version": 2}
+            write_json(stage, header | {"scores": as_json(scores), "notes": notes})
     return scores
 
 
-def _scores(
+def _tasks(
     dataset: DebateDataset,
     encoder: DebateEncoder,
     labels: LabelSettings | None,
     pairs: str | Path | None,
-    text_model: str | None,
-) -> Scores:
-    tasks: list[Task] = [LabelProbe.of(dataset, labels)] if labels else []
-    tasks += [PairProbe.of(dataset, Path(pairs))] if pairs else []
-    if not tasks and (participants := Participants.of(dataset)):
+) -> list[Task]:
+    record = encoder.trained_on | dataset.miner_record()
+    tasks: list[Task] = [LabelProbe.of(dataset, labels, record)] if labels else []
+    tasks += [PairProbe.of(dataset, Path(pairs), record)] if pairs else []
+    if not tasks and (participants := Participants.of(dataset, encoder.trained_on)):
         tasks.append(participants)
     if not tasks:
-        raise DebateGraphError(
-            "nothing to evaluate: no author writes twice in a thread; give --labels or --pairs"
+        raise NothingToScoreError(
+            "nothing to evaluate: no author writes twice in a thread that the model has not seen; "
+            "give --labels or --pairs"
         )
-    return {
-        f"{task.name} ({task.measure})": {"model": model_score(task, dataset, encoder)}
-        | baseline_scores(task, dataset, text_model)
-        for task in tasks
-    }
+    return tasks
 
 
 def as_json(scores: Scores) -> dict[str, Any]:
@@ -74,12 +82,11 @@ def as_json(scores: Scores) -> dict[str, Any]:
     }
 
 
-def model_score(task: Task, dataset: DebateDataset, encoder: DebateEncoder) -> Score:
-    """Participants are found by the speaker block, where the vector does not hold that already."""
-    block = (
-        "speaker" if isinstance(task, Participants) and isinstance(encoder.blocks, Blocks) else None
-    )
-    return task.score(node_vectors(dataset, encoder, task.nodes, block))
+def _model_scores(task: Task, dataset: DebateDataset, encoder: DebateEncoder) -> dict[str, Score]:
+    scores = {"model": task.score(node_vectors(dataset, encoder, task.nodes))}
+    if isinstance(task, Participants) and encoder.blocks:
+        scores["speaker block"] = task.score(node_vectors(dataset, encoder, task.nodes, "speaker"))
+    return scores
 
 
 def node_vectors(

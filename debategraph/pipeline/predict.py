@@ -1,44 +1,64 @@
 """A model with a head to a table of labels and probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
 
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.metrics import beside_majority
+from debategraph.evaluation.metrics import Metrics, Ranks, beside_majority
 from debategraph.formats.labels import Classes
 from debategraph.formats.results import TABLE_SUFFIXES, write_tables
 from debategraph.formats.texts import read_texts
 from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import label_nodes
+from debategraph.graph.label_splits import table_splits
+from debategraph.graph.labelling import answers_parent, label_nodes
 from debategraph.graph.links import with_candidates
+from debategraph.graph.scales import class_ranks
 from debategraph.graph.schema import PAIR
-from debategraph.graph.settings import LabelSettings
+from debategraph.graph.settings import Labelled, LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
-from debategraph.models.heads import Head
+from debategraph.models.heads import Head, HeadConfig
 from debategraph.models.items import Items
 from debategraph.models.text_classifier import TextClassifier
 from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encode_all, loaded
+from debategraph.pipeline.head_scores import baseline_metrics, scorable_labels
 from debategraph.progress import console, progress
 from debategraph.reader.hub import best_device
+from debategraph.seen import TrainingRecord, text_fingerprint
 
-Predicted = tuple[pa.Table, Tensor, Tensor]  # ids, probabilities, true classes or -1
-SPLITS_UNUSED = "every label is used, whatever its split column says; only compare reads that"
+# Ids; probabilities, or NaN where there is no prediction; and the true classes to score, or -1.
+Predicted = tuple[pa.Table, Tensor, Tensor]
 PAIRS_AT_ONCE = 8192
 
 
 @dataclass
 class Prediction:
-    """How many rows were written and, if labels were given, the metrics beside their baseline."""
+    """What :func:`predict` did.
+
+    Attributes:
+        rows: how many were written.
+        metrics: of the ``model`` and of each baseline; empty if there was no label to score.
+        notes: which labels were left out of the metrics, and why.
+    """
 
     rows: int
-    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+    metrics: dict[str, Metrics] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Job:
+    batches: Iterator[Predicted]
+    notes: list[str] = field(default_factory=list)
+    baselines: dict[str, Metrics] = field(default_factory=dict)
 
 
 def predict(
@@ -51,46 +71,89 @@ def predict(
 ) -> Prediction:
     """Label the nodes, edges or threads of graphs, or the rows of tables for a model from ``train_text``.
 
-    The output is Parquet, or CSV or TSV by its suffix. For a table, ``labels`` is ``column:NAME``.
-    ``encoder`` is the model's, already loaded, if it has modules of your own.
+    The output is Parquet, or CSV or TSV by its suffix. A head of stances leaves the label empty
+    where there is no parent to take a stance to.
+
+    Args:
+        labels: to score on; for a table, ``column:NAME``. If they name splits, only the test split
+            is scored. Whatever the model or the graphs' miner was trained or tuned on is left out.
+        encoder: the model's, already loaded, if it has modules of your own.
     """
     head = Head.from_pretrained(model := model_folder(model))
-    classes, truth, guesses, seen = head.config.classes, [], [], set[int]()
-    if head.config.node == "text":
-        batches = _of_texts(inputs, TextClassifier.from_pretrained(model), labels)
-    else:
-        dataset, encoder = loaded(inputs, encoder or model)
-        if labels and (labels.node == "link") != (head.config.node == "link"):
-            raise DebateGraphError(
-                f"{model}: its head labels {head.config.node}s, which {labels.source} does not"
-            )
-        if labels:
-            known = replace(labels, classes=classes, node=head.config.node)
-            dataset = (found := label_nodes(dataset, known)).on(dataset)
-            if found.splits:
-                console.print(f"Warning: {SPLITS_UNUSED}.")
-        elif head.config.node == "link":
-            dataset = dataset.with_transform(with_candidates)
-        batches = predict_nodes(dataset, encoder, head)
+    classes, truth, guesses, chosen_classes = head.config.classes, [], [], set[int]()
+    ranks, record = _ranks(head.config, labels), TrainingRecord.read(model, "model")
+    if labels and (labels.node == "link") != (head.config.node == "link"):
+        raise DebateGraphError(
+            f"{model}: its head labels {head.config.node}s, which {labels.source} does not"
+        )
 
-    def tables() -> Iterator[pa.Table]:
+    def tables(batches: Iterator[Predicted]) -> Iterator[pa.Table]:
         for ids, probabilities, true in batches:
-            chosen = head.choose(probabilities)
-            seen.update(chosen.tolist())
+            chosen, absent = head.choose(probabilities), probabilities[:, 0].isnan().numpy()
+            chosen_classes.update(chosen[~absent].tolist())
             truth.extend(true[true >= 0].tolist())
             guesses.extend(chosen[true >= 0].tolist())
-            table = ids.append_column("label", pa.array(classes).take(chosen.numpy()))
+            names = pa.array(classes).take(pa.array(chosen.numpy(), mask=absent))
+            table = ids.append_column("label", names)
             for name, column in zip(classes, probabilities.T, strict=True):
-                table = table.append_column(f"p_{name}", pa.array(column.numpy()))
+                table = table.append_column(f"p_{name}", pa.array(column.numpy(), mask=absent))
             yield table
 
     with staged_file(
         output, overwrite, TABLE_SUFFIXES, [*inputs, labels and labels.source]
     ) as stage:
-        rows = write_tables(tables(), stage)
-    if rows > 1 and len(seen) == 1:
-        console.print(f"Warning: {one_class(classes[seen.pop()])}.")
-    return Prediction(rows, beside_majority(truth, guesses) if truth else {})
+        if head.config.node == "text":
+            job = _of_texts(inputs, TextClassifier.from_pretrained(model), labels, record)
+        else:
+            job = _of_graphs(*loaded(inputs, encoder or model), head, labels, record, ranks)
+        rows = write_tables(tables(job.batches), stage)
+    if rows > 1 and len(chosen_classes) == 1:
+        console.print(f"Warning: {one_class(classes[chosen_classes.pop()])}.")
+    if truth:
+        return Prediction(rows, beside_majority(truth, guesses, ranks) | job.baselines, job.notes)
+    if labels:
+        job.notes.append("No score: that needs test labels which the model has not seen")
+    return Prediction(rows, notes=job.notes)
+
+
+def _ranks(head: HeadConfig, labels: LabelSettings | None) -> Ranks:
+    """``--classes`` can give an order to a head that was trained without one."""
+    if labels and labels.classes:
+        listed = Classes(labels.classes)
+        order = [
+            listed.index(name, "the head's classes against --classes") for name in head.classes
+        ]
+        return np.take(class_ranks(listed.names, declared=True) or [], order).tolist()
+    return class_ranks(head.classes, head.ordered)
+
+
+def _of_graphs(
+    dataset: DebateDataset,
+    encoder: DebateEncoder,
+    head: Head,
+    labels: LabelSettings | None,
+    record: TrainingRecord,
+    ranks: Ranks,
+) -> _Job:
+    config = head.config
+    if not labels:
+        asked = dataset.with_transform(with_candidates) if config.node == "link" else dataset
+        return _Job(predict_nodes(asked, encoder, head))
+    node = cast(Labelled, config.node)
+    found = label_nodes(dataset, replace(labels, classes=config.classes, node=node))
+    tested = replace(found.for_testing(), ranks=ranks)
+    record |= encoder.trained_on | dataset.miner_record()
+    scored, notes = scorable_labels(dataset, tested, record, config.gives_stances)
+    if found.splits:
+        notes.insert(0, f"The test split has {tested.count:,} of the {found.count:,} labels")
+
+    def batches() -> Iterator[Predicted]:
+        for ids, probabilities, true in predict_nodes(scored.on(dataset), encoder, head):
+            seen = [thread not in scored.by_thread for thread in ids["thread_id"].to_pylist()]
+            unscored = torch.tensor(seen, dtype=torch.bool) | probabilities[:, 0].isnan()
+            yield ids, probabilities, true.masked_fill(unscored, -1)
+
+    return _Job(batches(), notes, baseline_metrics(dataset, scored) if scored.count else {})
 
 
 @torch.no_grad()
@@ -101,6 +164,8 @@ def predict_nodes(
     for batch in encode_all(dataset, encoder, "Predicting", node):
         for items in _in_parts(batch.items(node)):
             probabilities, owned = head.predict(items, encoder.features), items.owned
+            if head.config.gives_stances:
+                probabilities[~answers_parent(batch.data)] = torch.nan
             yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()
 
 
@@ -119,20 +184,31 @@ def one_class(name: str) -> str:
 
 
 def _of_texts(
-    tables: tuple, model: TextClassifier, labels: LabelSettings | None
-) -> Iterator[Predicted]:
-    if labels and not labels.dump_column:
+    tables: Sequence, model: TextClassifier, labels: LabelSettings | None, record: TrainingRecord
+) -> _Job:
+    column = labels.dump_column if labels else None
+    if labels and not column:
         raise DebateGraphError("a table's labels are one of its columns: --labels column:NAME")
-    rows = [
-        row
-        for path in tables
-        for row in read_texts(path, model.columns, labels.dump_column if labels else None)
-    ]
-    classes = Classes(model.head.config.classes)
+    rows = [row for path in tables for row in read_texts(path, model.columns, column)]
+    classes, notes = Classes(model.head.config.classes), []
     true = torch.tensor([classes.index(row.label, row.place) for row in rows])
-    with progress("Predicting", len(rows)) as advance:
-        for start in range(0, len(rows), 512):
-            part = rows[start : start + 512]
-            ids = pa.table({"id": [row.id for row in part]})
-            yield ids, model.probabilities([row.texts for row in part]), true[start : start + 512]
-            advance(len(part))
+    if column:
+        splits = [split for path in tables for split in table_splits(path, model.columns, column)]
+        labelled = int((true >= 0).sum())
+        true[[split in ("train", "validation") for split in splits]] = -1
+        tested = int((true >= 0).sum())
+        true[[text_fingerprint(*row.texts) in record.labelled for row in rows]] = -1
+        if any(splits):
+            notes.append(f"The test split has {tested:,} of the {labelled:,} labels")
+        notes += record.notes(tested - int((true >= 0).sum()), tested, "labels")
+
+    def batches() -> Iterator[Predicted]:
+        with progress("Predicting", len(rows)) as advance:
+            for start in range(0, len(rows), 512):
+                part = rows[start : start + 512]
+                probabilities = model.probabilities([row.texts for row in part])
+                ids = pa.table({"id": [row.id for row in part]})
+                yield ids, probabilities, true[start : start + 512]
+                advance(len(part))
+
+    return _Job(batches(), notes)

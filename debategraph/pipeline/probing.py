@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from debategraph.evaluation.metrics import beside_majority, classification_metrics, quadratic_kappa
+from debategraph.evaluation.metrics import Ranks, beside_majority, quadratic_kappa, ranked_metrics
 from debategraph.evaluation.probes import Array, macro_f1
 from debategraph.graph.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
@@ -72,7 +72,13 @@ class Sample:
 
 
 def settle_head(
-    head: Head, training: Sample, held: Sample, ordinal: bool, frozen: bool, history: History
+    head: Head,
+    training: Sample,
+    held: Sample,
+    ordinal: bool,
+    ranks: Ranks,
+    frozen: bool,
+    history: History,
 ) -> Tensor:
     """Give the probe its share of the head: all, half or none. Returns the classes then predicted."""
     share, count, classes = 1.0, len(held.labels), len(head.config.classes)
@@ -81,9 +87,9 @@ def settle_head(
         guesses = {s: head.choose(held.predicted.lerp(probed, s)).numpy() for s in (0.5, 0.0)}
         guesses = {1.0: probed.argmax(1).numpy()} | guesses
         share = _best_share(truth, guesses, ordinal) if count >= LEAST_TO_JUDGE else share
-        history.metrics = beside_majority(truth, guesses[share])
-        history.metrics["trained head alone"] = classification_metrics(truth, guesses[0.0])
-        history.metrics["linear probe alone"] = classification_metrics(truth, guesses[1.0])
+        history.metrics = beside_majority(truth, guesses[share], ranks)
+        history.metrics["trained head alone"] = ranked_metrics(truth, guesses[0.0], ranks)
+        history.metrics["linear probe alone"] = ranked_metrics(truth, guesses[1.0], ranks)
     history.notes.append(
         {
             1.0: "A linear probe predicts, since the trained head was not clearly better "

@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 from accelerate.utils import set_seed
+from torch import nn
 
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.metrics import beside_majority
+from debategraph.evaluation.metrics import Ranks, beside_majority
+from debategraph.evaluation.unseen import labels_record, stored_threads
 from debategraph.graph.batching import ThreadBatches
 from debategraph.graph.dataset import DebateDataset, as_dataset
 from debategraph.graph.labelling import NodeLabels, label_nodes
@@ -22,8 +25,10 @@ from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
 from debategraph.outputs import partial_path, staged_folder
 from debategraph.pipeline.encoding import Model, encode_all
-from debategraph.pipeline.predict import SPLITS_UNUSED, one_class
+from debategraph.pipeline.head_scores import are_stances, baseline_metrics, scorable_labels
+from debategraph.pipeline.predict import one_class
 from debategraph.pipeline.probing import Sample, settle_head
+from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage import CARD, HEAD, MODEL
 from debategraph.training.card import write_card
@@ -35,6 +40,7 @@ from debategraph.training.registry import HeadChoice, LossSpec, make_objective
 from debategraph.training.settings import LEGACY_LOSSES, TrainSettings, preset_named
 from debategraph.training.start import restore_objectives, save_objectives, with_extras
 from debategraph.training.tracking import Tracker, tracking
+from debategraph.wording import many
 
 SCALING_SAMPLE = 4096  # comments
 LEAST_STEPS, LEAST_BATCH = 8, 32  # of an epoch on labels, which are often in few threads
@@ -55,6 +61,10 @@ def train(
     trackers: Sequence[Tracker] = (),
 ) -> History:
     """Train an encoder on folders of graphs, or one dataset, and save it in ``output``.
+
+    Nothing that is passed in changes: an encoder or an objective is trained as a copy, which
+    ``DebateEncoder.from_pretrained(output)`` loads. Threads whose labels have the split ``test``
+    are not used, and those with ``validation`` choose the epoch.
 
     Args:
         losses: names with options, dicts, objectives or ``loss(embeddings, labels)`` callables.
@@ -83,7 +93,8 @@ def train(
     if settings.freeze and not (init and labels):
         raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
     set_seed(settings.seed)
-    model = _model(init or encoder, dataset, settings)
+    origin, losses = _copies(init or encoder, losses)
+    model = _model(origin, dataset, settings)
     start = (
         init
         if isinstance(init, str | Path)
@@ -99,17 +110,19 @@ def train(
     usual = recipe.losses if preset else _usual_losses(model)
     objectives = _objectives(losses or (() if labels else usual), model, bool(labels))
 
-    everything, choice = dataset.joined(held_out) if held_out else dataset, HeadChoice(head)
+    everything, choice = as_dataset(dataset, held_out) if held_out else dataset, HeadChoice(head)
     if isinstance(labels, LabelSettings):
         labels = label_nodes(everything, labels, choice.ordinal)
     unlabelled_too = not all(objective.needs_labels for objective in objectives)
     training, validation = _split(
         everything, len(dataset), settings.validation, labels, unlabelled_too
     )
+    inherited = model.trained_on | everything.miner_record()
     if labels and model.settings.causal:
         size = max(sum(training.sizes) // LEAST_STEPS, LEAST_BATCH)
         settings = replace(settings, batch_size=min(settings.batch_size, size))
 
+    parts = [labels.on(part) if labels else part for part in (training, validation)]
     main = new_accelerator().is_main_process
     writes = (*CARD, *HEAD.files) if labels else CARD
     staged = staged_folder(output, MODEL, overwrite, writes, resumable=True)
@@ -119,14 +132,14 @@ def train(
         tracking(trackers, Path(output), model.settings, settings) as tracked,
     ):
         if not model.fitted:
-            sample = ThreadBatches(training, SCALING_SAMPLE, ancestors=ANCESTORS)
+            sample = ThreadBatches(parts[0], SCALING_SAMPLE, ancestors=ANCESTORS)
             model.fit_inputs(sample.load(sample.plan(0)[0]).to(model.info.mean.device))
         layer = None
         if labels:
             layer, objectives = _head(choice, labels, model, training, objectives)
         if model.folder:
             restore_objectives(objectives, model.folder)
-        task = GraphTask(model, objectives, training, validation, settings, layer)
+        task = GraphTask(model, objectives, parts[0], parts[1], settings, layer)
         run = [settings, model.settings, losses, head, labels and labels.by_thread]
         threads = [everything.manifests, training.thread_ids, validation.thread_ids]
         checkpoint = Checkpoint.of(folder, task, [run, threads])
@@ -137,15 +150,28 @@ def train(
             path.unlink()
         if labels:
             history.notes.append(f"The encoder started from {start}")
-            history.notes += [f"Warning: {SPLITS_UNUSED}"] * bool(labels.splits)
+        if labels and labels.splits and (tests := labels.for_testing().count):
+            history.notes.append(f"Set aside {many(tests, 'label')} of the test split")
+        both = training.joined(validation)
+        model.trained_on = inherited | TrainingRecord.of_encoded(stored_threads(both))
+        if labels:
+            model.trained_on |= labels_record(both, labels)
         model.write(folder)
         save_objectives(objectives, folder)
         if layer and labels:
-            parts = (_labelled(part, labels) for part in (training, validation))
+            record = inherited | labels_record(training, labels)
+            unseen, notes = scorable_labels(validation, labels, record, layer.config.gives_stances)
+            history.notes += [f"Validation: {note}" for note in notes if len(validation)]
+            probe = settings.probe and bool(settings.validation or held_out)
             known, held = (
-                Sample.of(part, model, labels.node, layer, settings.freeze) for part in parts
+                Sample.of(own.on(own.threads_of(both)), model, own.node, layer, settings.freeze)
+                for own in (_without(labels, unseen), unseen)
             )
-            _judge(layer, known, held, choice.ordinal, settings, bool(held_out), history)
+            _judge(
+                layer, known, held, choice.ordinal, labels.ranks, probe, settings.freeze, history
+            )
+            if history.metrics:
+                history.metrics |= baseline_metrics(validation, unseen, training)
             tracked.log(history.metrics, history.best)
             layer.write(folder)
         data = f"{len(training):,} threads for training and {len(validation):,} for validation"
@@ -153,6 +179,16 @@ def train(
         write_card(folder, "Debate encoder", data, history, used)
         checkpoint.path.unlink(missing_ok=True)
     return history
+
+
+def _copies(
+    start: Model | EncoderSettings | None, losses: Sequence[LossSpec]
+) -> tuple[Model | EncoderSettings | None, list[LossSpec]]:
+    """The caller's modules are copied together, so that a loss that holds the encoder holds its copy."""
+    memo: dict[int, object] = {}
+    return deepcopy(start, memo), [
+        deepcopy(loss, memo) if isinstance(loss, nn.Module) else loss for loss in losses
+    ]
 
 
 def _model(
@@ -192,14 +228,22 @@ def _head(
 ) -> tuple[Head, list[Objective]]:
     """Its sizes are read off the smallest thread."""
     smallest = training.subset([training.sizes.index(min(training.sizes))])
-    [batch, *_] = encode_all(smallest, model, "Preparing", labels.node)
+    [batch, *_] = encode_all(labels.on(smallest), model, "Preparing", labels.node)
     items = batch.items(labels.node)
     sizes = tuple(part.shape[1] for part in items.parts())
-    return choice.make(labels.classes.names, sizes, labels.node, others, items.additive)
+    head, objectives = choice.make(labels.classes.names, sizes, labels.node, others, items.additive)
+    head.config = replace(head.config, ordered=labels.ranks is not None)
+    if head.config.gives_stances:
+        head.config = replace(head.config, parentless=not are_stances(training, labels))
+    return head, objectives
 
 
-def _labelled(dataset: DebateDataset, labels: NodeLabels) -> DebateDataset:
-    return dataset.subset([i for i, t in enumerate(dataset.thread_ids) if t in labels.by_thread])
+def _without(labels: NodeLabels, others: NodeLabels) -> NodeLabels:
+    by_thread = {t: own for t, own in labels.by_thread.items() if t not in others.by_thread}
+    for thread, taken in others.by_thread.items():
+        if rest := {i: y for i, y in labels.by_thread[thread].items() if i not in taken}:
+            by_thread[thread] = rest
+    return replace(labels, by_thread=by_thread)
 
 
 def _judge(
@@ -207,18 +251,19 @@ def _judge(
     known: Sample,
     held: Sample,
     ordinal: bool,
-    settings: TrainSettings,
-    held_out: bool,
+    ranks: Ranks,
+    probe: bool,
+    frozen: bool,
     history: History,
 ) -> None:
     if not len(known.labels):
         raise DebateGraphError("no label is left to train on")
-    if settings.probe and (settings.validation or held_out):
-        predicted = settle_head(head, known, held, ordinal, settings.freeze, history)
+    if probe:
+        predicted = settle_head(head, known, held, ordinal, ranks, frozen, history)
     else:
         predicted = head.choose((known + held).predicted)
         if len(held.labels):
-            history.metrics = beside_majority(held.labels, head.choose(held.predicted))
+            history.metrics = beside_majority(held.labels, head.choose(held.predicted), ranks)
     if len(classes := predicted.unique()) == 1:
         history.notes.append(f"Warning: {one_class(head.config.classes[classes[0]])}")
 
@@ -230,23 +275,25 @@ def _split(
     labels: NodeLabels | None,
     unlabelled_too: bool,
 ) -> tuple[DebateDataset, DebateDataset]:
-    """Hold out the threads after the first ``given``, or a share of labelled and unlabelled ones."""
+    """The graphs for training and for validation. Those of the test split are in neither.
+
+    Validation has the threads after the first ``given`` and those of its split. If there are none,
+    it has a ``share`` of the labelled threads and of the unlabelled ones.
+    """
     ids = dataset.thread_ids
     labelled = labels.by_thread if labels else {}
-    groups = labels.groups if labels else {}
+    groups, splits = (labels.groups, labels.splits) if labels else ({}, {})
+    named = {i for i, name in enumerate(ids) if i >= given or splits.get(name) == "validation"}
+    usable = [i for i, name in enumerate(ids) if splits.get(name) != "test"]
     kept: list[int] = []
     held: list[int] = []
-    for has_labels in (True, False)[: 1 + unlabelled_too]:
-        members = [i for i, name in enumerate(ids) if (name in labelled) == has_labels]
+    for has_labels in (True, False) if unlabelled_too else (True,):
+        members = [i for i in usable if (ids[i] in labelled) == has_labels]
         parts = split_by_hash([groups.get(ids[i], ids[i]) for i in members], (1 - share, share))
-        aside = (
-            {members[k] for k in parts[1] if parts[0]}
-            if given == len(ids)
-            else range(given, len(ids))
-        )
+        aside = named or {members[k] for k in parts[1] if parts[0]}
         kept += [i for i in members if i not in aside]
         held += [i for i in members if i in aside]
-    if not kept:
-        raise DebateGraphError("no thread is left to train on")
-    dataset = labels.on(dataset) if labels else dataset
+    if not kept or (labels and not any(ids[i] in labelled for i in kept)):
+        why = ": no label has the split train" if splits else ""
+        raise DebateGraphError(f"no thread is left to train on{why}")
     return dataset.subset(kept), dataset.subset(held)

@@ -1,6 +1,6 @@
 """Annotated threads to a miner folder, and a miner's scores on annotated threads."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ from debategraph.corpus.reading import read_threads
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.formats.labels import Classes, read_labels
+from debategraph.graph.label_splits import SPLITS, read_splits
 from debategraph.graph.loading import Models, is_reader, reader_folder
+from debategraph.graph.records import backbone_record, miner_record
 from debategraph.outputs import staged_folder
+from debategraph.progress import console
 from debategraph.reader.frozen import FrozenReader
 from debategraph.reader.miners import GoldMiner
 from debategraph.reader.model import Reader
 from debategraph.reader.settings import MinerSettings
-from debategraph.reader.turns import turns_of
+from debategraph.reader.turns import Turn, turns_of
+from debategraph.seen import ThreadFingerprints
 from debategraph.splits import split_by_hash
 from debategraph.storage import CARD, MINER
 from debategraph.threads import STANCES, Thread, bare_id
@@ -26,9 +30,10 @@ from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import History, fit
 from debategraph.training.reader import anchor, calibrate_links, calibrate_stance
 from debategraph.training.reader_layout import fit_layout
-from debategraph.training.reader_targets import Lesson, annotated_lessons
+from debategraph.training.reader_targets import Lesson, annotated_lessons, lessons_record
 from debategraph.training.reader_task import ReaderTask
 from debategraph.training.settings import READER_TRAINING, TrainSettings
+from debategraph.wording import many
 
 
 def train_miner(
@@ -43,18 +48,20 @@ def train_miner(
 
     ``stance`` is a dump and a file that labels its replies ``disagree``, ``neutral`` or
     ``agree``: cheap extra supervision for stances, and so for the links between comments.
+    Threads whose labels there have the split ``test`` are not used, even if they are annotated,
+    and those with ``validation`` choose the epoch.
     """
     settings, training = settings or MinerSettings(), training or READER_TRAINING
     with staged_folder(output, MINER, overwrite, CARD, resumable=True) as folder:
         threads = _annotated(inputs)
-        replies = list(_labelled_replies(*stance)) if stance else []
-        shares = (1 - training.validation, training.validation)
-        parts = split_by_hash([thread.id for thread in threads], shares, training.seed)
-        kept, held = ([threads[i] for i in part] for part in (parts if parts[0] else parts[::-1]))
+        by_split = _labelled_replies(*stance) if stance else {name: [] for name in SPLITS}
+        kept, held = _split(threads, by_split, training)
+        threads, replies = kept + held, by_split["train"] + by_split["validation"]
         lessons, checks = (
             [one for t in part for one in annotated_lessons(t)] for part in (kept, held)
         )
-        lessons += replies
+        lessons += by_split["train"]
+        checks += by_split["validation"]
 
         set_seed(training.seed)
         reader = _starting_reader(settings)
@@ -62,7 +69,16 @@ def train_miner(
             anchor(reader, lessons)
         task = ReaderTask(reader, (lessons, checks), training)
         checkpoint = Checkpoint.of(
-            folder, task, [settings, training, threads, [one.stance for one in replies]]
+            folder,
+            task,
+            [
+                settings,
+                training,
+                kept,
+                held,
+                [(r.turn.texts, r.stance) for r in replies],
+                len(checks),
+            ],
         )
         history = fit(task, training, is_reader(settings.backbone.name), checkpoint)
         fit_layout(reader, (lessons, checks), training.seed)
@@ -70,7 +86,12 @@ def train_miner(
         calibrate_stance(frozen, checks)
         calibrate_links(frozen, held)
 
+        reader.trained_on = backbone_record(settings.backbone.name) | lessons_record(
+            lessons + checks
+        )
         reader.write(folder)
+        if tests := len(by_split["test"]):
+            history.notes.append(f"Set aside {many(tests, 'label')} of the test split")
         adus = sum(len(comment.adus) for thread in threads for comment in thread.comments)
         data = f"{len(threads):,} threads with {adus:,} ADUs, and {len(replies):,} replies labelled by stance"
         write_card(
@@ -84,6 +105,29 @@ def train_miner(
     return history
 
 
+def _split(
+    threads: list[Thread], replies: dict[str, list[Lesson]], training: TrainSettings
+) -> tuple[list[Thread], list[Thread]]:
+    """The annotated threads for training and for validation. One with stance labels follows their split."""
+    tested, validated = (lessons_record(replies[name]) for name in ("test", "validation"))
+    free, held = list[Thread](), list[Thread]()
+    for thread in threads:
+        fingerprints = ThreadFingerprints(thread)
+        if not tested.has_labels_in(fingerprints):
+            (held if validated.has_labels_in(fingerprints) else free).append(thread)
+    if not free:
+        raise DebateGraphError(
+            "no annotated thread is left to train on: the stance labels keep them all for "
+            "validation or testing"
+        )
+    if held:
+        return free, held
+    shares = (1 - training.validation, training.validation)
+    parts = split_by_hash([thread.id for thread in free], shares, training.seed)
+    kept, held = ([free[i] for i in part] for part in (parts if parts[0] else parts[::-1]))
+    return kept, held
+
+
 def _starting_reader(settings: MinerSettings) -> Reader:
     if not is_reader(name := settings.backbone.name):
         return Reader(settings).eval()
@@ -94,10 +138,24 @@ def _starting_reader(settings: MinerSettings) -> Reader:
 
 
 def evaluate_miner(*inputs: Any, miner: str = "bundled") -> dict[str, dict[str, dict[str, float]]]:
-    """The scores of ``miner`` and of the rule miner on annotated threads."""
+    """The scores of ``miner`` and of the rule miner on annotated threads, by the miner's name.
+
+    Threads that ``miner`` was trained or tuned on are left out for both. If that is all of them,
+    it gets no score, and the rule miner is scored alone.
+    """
     threads, results = _annotated(inputs), {}
-    for name in dict.fromkeys([miner, "rules"]):
-        if isinstance(model := Models().miner(name), GoldMiner):
+    models = {name: Models().miner(name) for name in (miner, "rules")}
+    record = miner_record(miner)
+    unseen = [thread for thread in threads if not record.has_labels_in(ThreadFingerprints(thread))]
+    for note in record.notes(len(threads) - len(unseen), len(threads), "threads", "miner"):
+        console.print(f"{note}.")
+    if any(comment.adus for thread in unseen for comment in thread.comments):
+        threads = unseen
+    else:
+        console.print(f"No score for {miner}: that needs annotated threads which it has not seen.")
+        del models[miner]
+    for name, model in models.items():
+        if isinstance(model, GoldMiner):
             raise DebateGraphError("the gold miner is what the others are scored against")
         evaluation = MinerEvaluation()
         evaluation.add(model, threads)
@@ -112,11 +170,24 @@ def _annotated(inputs: tuple[Any, ...]) -> list[Thread]:
     return threads
 
 
-def _labelled_replies(dump: Path, labels: Path) -> Iterator[Lesson]:
-    turns = {t.comment.id: t for thread in read_threads(dump) for t in turns_of(thread) if t.parent}
-    classes = Classes(STANCES)
+def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[Lesson]]:
+    """By their split; all are for training if the file names none."""
+    turns: dict[str, list[Turn]] = defaultdict(list)
+    for turn in (t for thread in read_threads(dump) for t in turns_of(thread) if t.parent):
+        turns[turn.comment.id].append(turn)
+    classes, rows = Classes(STANCES), []
     for label in read_labels(labels):
-        if bare_id(label.id) not in turns:
+        found = [t for t in turns[bare_id(label.id)] if label.thread in (None, t.thread.id)]
+        if not found:
             raise DebateGraphError(f"{label.place}: {dump} has no reply {label.id!r}")
+        if len(found) > 1:
+            raise DebateGraphError(
+                f"{label.place}: several replies have the id {label.id!r}; add a thread_id column"
+            )
         if (index := classes.index(label.value, label.place)) >= 0:
-            yield Lesson(turns[bare_id(label.id)], index)
+            rows.append((label, Lesson(found[0], index)))
+    splits = read_splits((one.turn.thread.id, label.place, label.split) for label, one in rows)
+    return {
+        name: [one for _, one in rows if splits.get(one.turn.thread.id, "train") == name]
+        for name in SPLITS
+    }

@@ -38,19 +38,22 @@ def test_own_modules_train_save_and_load(tmp_path, dataset):
     dg.train(
         dataset,
         encoder=encoder,
-        losses=[first := Anchored()],
+        losses=[Anchored()],
         output=tmp_path / "m",
         settings=QUICK,
     )
-    assert encoder.pools.adus.t != 1
-    loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m", **own_modules())
+    loaded, again = (
+        dg.DebateEncoder.from_pretrained(tmp_path / "m", **own_modules()) for _ in "ab"
+    )
+    assert loaded.pools.adus.t != 1
     dg.embed(dataset[:1], model=loaded, output=tmp_path / "e.npy")
     np.testing.assert_allclose(
-        np.load(tmp_path / "e.npy"), encoder(dataset[0])["comment"].detach(), atol=1e-5
+        np.load(tmp_path / "e.npy"), again(dataset[0])["comment"].detach(), atol=1e-5
     )
     with pytest.raises(dg.DebateGraphError, match=r"conv=HeteroConv\(...\), pool=SoftmaxAgg"):
         dg.embed(dataset, model=tmp_path / "m", output=tmp_path / "f.npy")
-    assert load_file(tmp_path / "m/objectives.safetensors") == {"Anchored/anchor": first.anchor}
+    [(name, anchor)] = load_file(tmp_path / "m/objectives.safetensors").items()
+    assert name == "Anchored/anchor" and anchor != 0
 
 
 @pytest.mark.parametrize(
@@ -68,16 +71,17 @@ def test_a_module_that_does_not_fit_is_refused(dataset, modules, message):
 
 
 def test_an_objective_goes_on_from_its_saved_weights(tmp_path, dataset):
-    dg.train(dataset, losses=[first := Anchored()], output=tmp_path / "a", settings=QUICK)
+    dg.train(dataset, losses=[Anchored()], output=tmp_path / "a", settings=QUICK)
     none = dg.TrainSettings(epochs=0)
     dg.train(
         dataset,
-        losses=[second := Anchored()],
+        losses=[Anchored()],
         init=tmp_path / "a",
         output=tmp_path / "b",
         settings=none,
     )
-    assert second.anchor == first.anchor != 0
+    first, second = (load_file(tmp_path / m / "objectives.safetensors") for m in "ab")
+    assert second["Anchored/anchor"] == first["Anchored/anchor"] != 0
 
 
 def extended(data, score=None, follows=True):
@@ -126,15 +130,16 @@ def test_a_trained_encoder_keeps_its_scaling(tmp_path, model, dataset):
     dg.train(
         dataset[3:], encoder=encoder, output=tmp_path / "m", settings=dg.TrainSettings(epochs=0)
     )
-    torch.testing.assert_close(encoder(dataset[0]), before)
+    torch.testing.assert_close(dg.DebateEncoder.from_pretrained(tmp_path / "m")(dataset[0]), before)
 
 
 def test_own_modules_in_a_comparison(dataset):
-    made = []
+    temperatures = []
 
     def make():
-        made.append(dg.DebateEncoder(dataset.features, **own_modules()))
-        return made[-1]
+        modules = own_modules()
+        modules["pool"].register_forward_hook(lambda pool, *_: temperatures.append(pool.t.item()))
+        return dg.DebateEncoder(dataset.features, **modules)
 
     labels, models = (
         dg.LabelSettings("column:depth", bins=(2,)),
@@ -144,7 +149,7 @@ def test_own_modules_in_a_comparison(dataset):
         dataset, labels=labels, models=models, seeds=1, settings=dg.TrainSettings(epochs=1)
     )
     assert runs["model"].to_pylist()[:2] == ["mine", "oll"]
-    assert made[0].pools.adus.t != 1
+    assert temperatures[0] == 1 != temperatures[-1]  # the last is from the test threads
 
 
 def test_what_an_encoder_was_not_told_of_is_named(dataset):
@@ -157,14 +162,16 @@ def test_what_an_encoder_was_not_told_of_is_named(dataset):
 
 
 @pytest.mark.parametrize("preset", ["plain", "contradebate"])
-def test_the_backbone_trains_and_saves_with_the_encoder(tmp_path, dataset, preset):
+def test_the_backbone_trains_and_saves_with_the_encoder(tmp_path, dataset, preset, monkeypatch):
     settings = dg.TrainSettings(epochs=1, validation=0, fine_tune=True)
     encoder = dg.DebateEncoder(dataset.features, PRESETS[preset].encoder).eval()
     stored = encoder(dataset[0])
     torch.testing.assert_close(encoder.attach_backbone()(dataset[0]), stored, atol=1e-4, rtol=0)
+    trained, write = [], dg.DebateEncoder.write
+    monkeypatch.setattr(dg.DebateEncoder, "write", lambda *a: trained.append(a[0]) or write(*a))
     dg.train(dataset[:2], encoder=encoder, output=tmp_path / "m", settings=settings)
     loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m")
-    torch.testing.assert_close(loaded(dataset[0]), encoder(dataset[0]))
+    torch.testing.assert_close(loaded(dataset[0]), trained[0](dataset[0]))
     assert (loaded.read(dataset[0])["adu"].x - dataset[0]["adu"].x).abs().max() > 1e-4
 
 

@@ -1,8 +1,13 @@
-"""What the stages do with what they are given: flags win, and no graph counts twice."""
+"""What the stages do with what they are given: flags win, no graph counts twice, nothing changes."""
 
 import shutil
+from copy import deepcopy
+from functools import partial
 
 import pytest
+import torch
+from pytorch_metric_learning.losses import ProxyAnchorLoss
+from safetensors.torch import load_file
 
 import debategraph as dg
 from debategraph.cli import app
@@ -49,3 +54,52 @@ def test_the_same_graphs_twice_are_refused(tmp_path, graphs, dataset, model, sta
     if stage != "export":
         with pytest.raises(dg.DebateGraphError, match="more than once"):
             getattr(dg, stage)(dataset.joined(dataset[:1]), **options)
+
+
+@pytest.mark.parametrize(
+    "stage", ["init", "freeze", "fine-tune", "encoder", "embed", "show", "predict", "evaluate"]
+)
+def test_the_callers_encoder_stays_as_it_is(tmp_path, dataset, model, stage):
+    labels, output = dg.LabelSettings("column:score", bins=(5,)), tmp_path / "out"
+    if stage == "predict":
+        dg.train(
+            dataset, output=(model := tmp_path / "h"), labels=labels, settings=dg.TrainSettings(0)
+        )
+    encoder = dg.DebateEncoder.from_pretrained(model).train()
+    weights, moved = deepcopy(encoder.state_dict()), []
+    encoder.info._apply = partial(_watched_apply, encoder.info, moved, id(encoder.info))
+
+    def train(role, **changes):
+        settings = dg.TrainSettings(epochs=1, validation=0, **changes)
+        dg.train(dataset[:2], output=output, labels=labels, settings=settings, **{role: encoder})
+
+    {
+        "init": lambda: train("init"),
+        "freeze": lambda: train("init", freeze=True),
+        "fine-tune": lambda: train("init", fine_tune=True),
+        "encoder": lambda: train("encoder"),
+        "embed": lambda: dg.embed(dataset, model=encoder, output=output),
+        "show": lambda: dg.show(dataset, model=encoder),
+        "predict": lambda: dg.predict(dataset, model=model, encoder=encoder, output=output),
+        "evaluate": lambda: dg.evaluate(dataset, model=encoder, labels=labels, text_model=None),
+    }[stage]()
+    torch.testing.assert_close(encoder.state_dict(), weights, atol=0, rtol=0)
+    assert encoder.training and not moved
+    assert all(p.requires_grad and p.grad is None for p in encoder.parameters())
+
+
+def _watched_apply(module, moved, watched, *args):
+    """Behind ``to`` and ``cpu``. A copy has another id."""
+    if id(module) == watched:
+        moved.append(module)
+    return type(module)._apply(module, *args)
+
+
+def test_the_callers_loss_stays_as_it_is(tmp_path, dataset):
+    shape = dg.EncoderSettings()
+    loss = ProxyAnchorLoss(6, dg.DebateEncoder(dataset.features, shape).out_channels)
+    proxies, settings = loss.proxies.detach().clone(), dg.TrainSettings(epochs=1, validation=0)
+    objective = dg.Metric(loss, on="thread")
+    dg.train(dataset, losses=[objective], encoder=shape, output=tmp_path / "m", settings=settings)
+    [trained] = load_file(tmp_path / "m/objectives.safetensors").values()
+    assert loss.proxies.equal(proxies) and not trained.equal(proxies)

@@ -93,7 +93,8 @@ def test_evaluate_puts_the_model_beside_its_baselines(tmp_path, graphs, model, d
         "tree",
     ]
     assert scores["pairs (accuracy)"]["tree"]["value"] == 1
-    [found] = dg.evaluate(graphs, **options).values()
+    dg.train(dataset[:1], output=tmp_path / "m", settings=dg.TrainSettings(epochs=0))
+    [found] = dg.evaluate(graphs, model=tmp_path / "m", text_model=None).values()
     assert found["tree"].value > found["length"].value
     backwards = node_vectors(
         dataset, dg.DebateEncoder.from_pretrained(model), [("demo2", 1), ("demo1", 0)]

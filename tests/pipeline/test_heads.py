@@ -4,6 +4,7 @@ import torch
 from pyarrow import csv
 
 import debategraph as dg
+from debategraph.evaluation.metrics import beside_majority
 from debategraph.graph.labelling import label_nodes
 from debategraph.losses import LABEL_LOSSES
 from tests.helpers import comment, post, write_rows
@@ -26,9 +27,16 @@ def labels(tmp_path, sample_threads):
 @pytest.mark.parametrize("head", [*LABEL_LOSSES, "sslcl"])
 def test_a_head_learns_from_a_few_labelled_nodes(tmp_path, graphs, labels, head):
     dg.train(graphs, output=tmp_path / "m", labels=labels, head=head, settings=FIT)
-    result = dg.predict(graphs, model=tmp_path / "m", output=tmp_path / "p.parquet", labels=labels)
-    assert result.metrics["model"]["mae"] < 0.5 * result.metrics["commonest label"]["mae"]
+    dg.predict(graphs, model=tmp_path / "m", output=tmp_path / "p.parquet")
     table = pq.read_table(tmp_path / "p.parquet")
+    guesses = {f"t1_{row['id']}": CLASSES.index(row["label"]) for row in table.to_pylist()}
+    rows = csv.read_csv(labels.source).to_pylist()
+    truth, guess = (
+        [CLASSES.index(row["label"]) for row in rows],
+        [guesses[row["id"]] for row in rows],
+    )
+    metrics = beside_majority(truth, guess, range(3))
+    assert metrics["model"]["mae"] < 0.5 * metrics["commonest label"]["mae"]
     assert table.column_names == ["thread_id", "id", "label", "p_low", "p_mid", "p_high"]
     assert sum(table[name].to_numpy() for name in table.column_names[3:]) == pytest.approx(
         [1] * 66, abs=1e-5
@@ -119,8 +127,5 @@ def test_pairs_of_texts(tmp_path, tiny_bert):
         losses=["sslcl"],
         settings=settings,
     )
-    truth = dg.LabelSettings("column:label")
-    result = dg.predict(
-        tmp_path / "t.csv", model=tmp_path / "m", output=tmp_path / "p.csv", labels=truth
-    )
-    assert result.metrics["model"]["accuracy"] == 1
+    dg.predict(tmp_path / "t.csv", model=tmp_path / "m", output=tmp_path / "p.csv")
+    assert csv.read_csv(tmp_path / "p.csv")["label"].to_pylist() == [0, 1, 2] * 2

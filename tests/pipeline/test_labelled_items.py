@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import f1_score
 from torch_geometric.data import Batch
 
 import debategraph as dg
@@ -48,7 +49,7 @@ def saved(path, rows, *columns):
 def predicted(tmp_path, chains, labels, settings=FIT, **options):
     history = dg.train(chains, output=tmp_path / "m", labels=labels, settings=settings, **options)
     result = dg.predict(chains, model=tmp_path / "m", output=tmp_path / "p.csv", labels=labels)
-    return history, result.metrics["model"]["macro_f1"], pd.read_csv(tmp_path / "p.csv")
+    return history, result.metrics, pd.read_csv(tmp_path / "p.csv")
 
 
 @pytest.mark.parametrize("options", [{"head": "sslcl"}, {"head": "oll", "preset": "default"}])
@@ -109,8 +110,37 @@ def test_held_out_links_leave_the_graph_and_the_others_were_never_in_it(chains):
     assert pairs(unlinked_pairs(data)) == near - every
 
 
+def test_no_visible_relation_of_a_reply_gives_a_hidden_one_away(gold_builder):
+    thread = make_thread([-1, *[0] * 30], adus=3)
+    thread.relations = [
+        dg.Relation((i, k), (0, k), ["Attack", "Support"][i % 2])
+        for i in range(1, 31)
+        for k in range(3)
+    ]
+    view = with_held_out_links(gold_builder(thread))
+    owner = adu_owners(view)
+    asked, visible = (
+        set(owner[e[0]].tolist()) for e in (view[PAIR].edge_index, relation_ends(view))
+    )
+    assert asked and visible and asked.isdisjoint(visible)
+
+
+def test_links_stand_beside_their_structure_in_train_and_compare(tmp_path, chains):
+    links, settings = dg.LabelSettings("links"), dg.TrainSettings(epochs=0, validation=0.3)
+    history = dg.train(chains, output=tmp_path / "m", labels=links, settings=settings)
+    runs = dg.compare(chains, labels=links, models=["plain:epochs=0"], seeds=1).to_pandas()
+    f1 = runs.set_index("model")["macro_f1"]
+    assert history.metrics["structure alone"]["macro_f1"] > 0.7
+    assert f1["structure alone"] > 0.7 > f1["commonest label"]
+
+
 def test_link_prediction(tmp_path, chains, monkeypatch):
-    assert predicted(tmp_path, chains, dg.LabelSettings("links"), head="oll")[1] > 0.7
+    links = dg.LabelSettings("links")
+    assert predicted(tmp_path, chains[:18], links, head="oll")[1] == {}  # it has seen them all
+    result = dg.predict(chains, model=tmp_path / "m", output=tmp_path / "all.csv", labels=links)
+    assert result.notes[0].startswith("Left out 18 of 24 threads")
+    assert result.metrics["model"]["macro_f1"] > 0.7
+    assert result.metrics["structure alone"]["macro_f1"] > 0.7
     result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
     assert result.rows == unlinked_pairs(chains[0]).shape[1]
     monkeypatch.setattr("debategraph.pipeline.predict.PAIRS_AT_ONCE", 7)
@@ -151,12 +181,13 @@ def depths(tmp_path, threads):
 
 @pytest.mark.parametrize("head", ["oll", "coral"])
 def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, depths, head):
-    history, f1, _ = predicted(
+    history, metrics, _ = predicted(
         tmp_path, chains, depths, dg.TrainSettings(epochs=0, validation=0.4), head=head
     )
-    assert f1 > 0.95 and history.metrics["trained head alone"]["macro_f1"] < 0.6
+    assert metrics["model"]["macro_f1"] > 0.95
+    assert history.metrics["trained head alone"]["macro_f1"] < 0.6
     assert history.notes[-1].startswith("A linear probe predicts")
-    assert "whatever its split column says" in history.notes[1]
+    assert history.notes[1] == "Set aside 27 labels of the test split"
 
 
 def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
@@ -177,7 +208,9 @@ def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
         dg.LabelSettings(saved(tmp_path, rows, "id", "label")),
         replace(FIT, validation=0.55, epochs=12, patience=12),
     )
-    history, f1, _ = predicted(tmp_path, chains.with_transform(marked), labels, settings)
+    history, _, table = predicted(tmp_path, chains.with_transform(marked), labels, settings)
+    names, truth = zip(*rows, strict=True)
+    f1 = f1_score(truth, table.set_index("id")["label"][list(names)], average="macro")
     assert f1 > 0.9 and not history.notes[-1].startswith("A linear probe")
 
 

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 import debategraph as dg
+from debategraph.evaluation.miners import MinerEvaluation
+from debategraph.graph.loading import Models
 from debategraph.reader.model import Reader
 from debategraph.training.reader_targets import annotated_lessons
 from debategraph.training.reader_task import ReaderTask
@@ -28,8 +30,11 @@ def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, 
     settings = dg.MinerSettings(building.backbone, **choices)
     dg.train_miner(annotated, output=tmp_path / "m", settings=settings, training=LONG)
     scores = dg.evaluate_miner(annotated, miner=str(tmp_path / "m"))
+    assert list(scores) == ["rules"]  # it has seen them all
     assert scores["rules"]["end to end"]["span_exact"] == 1
-    learned = scores[str(tmp_path / "m")]
+    evaluation = MinerEvaluation()
+    evaluation.add(Models().miner(str(tmp_path / "m")), list(dg.read_threads(annotated)))
+    learned = evaluation.result()
     assert learned["end to end"]["span_exact"] > 0.7
     assert learned["gold spans"]["link_inner"] > 0.8
     assert learned["by sentence"]["inter_links"] > 0.5
