@@ -45,10 +45,15 @@ def scores(folder, graphs, labels):
     return history.metrics, result.metrics, compared
 
 
-def mean_error(folder, order):
-    rows = pd.read_csv(folder / "l.csv").merge(pd.read_csv(folder / "p.csv"), on="id")
-    rows = rows[rows.split == "Test"]
-    return (rows.label_x.map(order.index) - rows.label_y.map(order.index)).abs().mean()
+def assert_error_in_order(folder, graphs, order):
+    """Against test labels that are all the lowest, a prediction's error is its rank."""
+    rows = pd.read_csv(folder / "l.csv").query("split == 'Test'").assign(label=order[0])
+    rows.to_csv(folder / "lowest.csv", index=False)
+    labels = dg.LabelSettings(folder / "lowest.csv")
+    result = dg.predict(graphs, model=folder / "m", output=folder / "q.csv", labels=labels)
+    ranks = pd.read_csv(folder / "q.csv").set_index("id").label[rows.id].map(order.index)
+    assert result.metrics["model"]["mse"] == pytest.approx((ranks**2).mean())
+    assert ranks.any()
 
 
 def test_words_with_no_known_order_get_no_ordinal_measure(tmp_path, graphs):
@@ -69,8 +74,10 @@ def test_words_with_no_known_order_get_no_ordinal_measure(tmp_path, graphs):
 def test_ordinal_measures_follow_the_known_order(tmp_path, graphs, order, declared):
     labels = stances(tmp_path, order, classes=order if declared else ())
     validated, predicted, compared = scores(tmp_path, graphs, labels)
-    assert predicted["model"]["mae"] == pytest.approx(mean_error(tmp_path, order))
-    assert "mae" in validated["model"] and "mae" in compared["plain"]
+    assert_error_in_order(tmp_path, graphs, order)
+    assert (
+        "mae" in predicted["model"] and "mae" in validated["model"] and "mae" in compared["plain"]
+    )
 
 
 def test_a_stored_head_with_stances_in_alphabetical_order_is_measured_in_theirs(tmp_path, graphs):
@@ -79,9 +86,7 @@ def test_a_stored_head_with_stances_in_alphabetical_order_is_measured_in_theirs(
     stored = json.loads((path := tmp_path / "m/head.json").read_text())
     stored["head"] = {k: v for k, v in stored["head"].items() if k not in ("ordered", "parentless")}
     path.write_text(json.dumps(stored | {"version": 2}))
-    labels = replace(labels, classes=())
-    result = dg.predict(graphs, model=tmp_path / "m", output=tmp_path / "p.csv", labels=labels)
-    assert result.metrics["model"]["mae"] == pytest.approx(mean_error(tmp_path, STANCES))
+    assert_error_in_order(tmp_path, graphs, STANCES)
 
 
 def test_stances_stand_beside_the_miners(tmp_path, graphs):
