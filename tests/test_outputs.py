@@ -86,7 +86,7 @@ def test_one_kind_of_output_does_not_replace_another(tmp_path, building, model):
 def test_an_edited_file_stops_overwriting(name, format, graphs, tmp_path):
     dg.tables(graphs, output=tmp_path)
     path = tmp_path / name
-    path.write_bytes(path.read_bytes().replace(b"threads", b"debates"))
+    path.write_bytes(path.read_bytes().replace(b"thread", b"debate"))
     before = files_of(tmp_path)
     with pytest.raises(DebateGraphError, match=f"{name}: is not as debategraph wrote it"):
         dg.tables(graphs, output=tmp_path, format=format, overwrite=True)
@@ -140,7 +140,11 @@ def test_a_readme_is_not_replaced(tmp_path, graphs, model, edited, monkeypatch):
 def test_an_encoder_saved_over_a_model_takes_its_head_and_card_away(tmp_path, model):
     shutil.copytree(Path(__file__).parent / "fixtures/v1/model", tmp_path / "m")
     dg.DebateEncoder.from_pretrained(model).save_pretrained(tmp_path / "m", overwrite=True)
-    assert sorted(files_of(tmp_path / "m")) == ["config.json", "model.safetensors"]
+    assert sorted(files_of(tmp_path / "m")) == [
+        "config.json",
+        "model.safetensors",
+        "trained_on.json",
+    ]
 
 
 def test_an_input_is_never_the_output(tmp_path, building):

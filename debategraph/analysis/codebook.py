@@ -103,7 +103,7 @@ CODEBOOK = {
             "score": (NUMBER, "Votes, as in the dump"),
             "depth": (COUNT, "0 for a post, 1 for a reply to it"),
             "placeholder": (FLAG, "Stands in for a post that the dump lacks"),
-            "orphan": (FLAG, "The dump lacks its parent"),
+            "orphan": (FLAG, "The dump lacks its parent, or names no parents"),
             "deleted": (FLAG, "Its text was deleted or removed"),
             "text": (TEXT, "A post's opens with its title"),
             "stance": (TEXT, "disagree, neutral or agree with the parent; empty if there is none"),
@@ -208,8 +208,9 @@ _PREFACE = """\
 
 Ids of comments and ADUs are distinct within a thread, so join on them together with `thread_id`.
 Import ids as text: a spreadsheet or R may take `1e5` for a number. An empty cell is a missing value.
-In CSV, text that a spreadsheet would run as a formula has an apostrophe before it; Parquet holds
-the text exactly. `author_pairs.graphml` is that table as a network, with `replies` as the `weight`.
+In CSV, so that no spreadsheet runs a text as a formula and yet offsets hold, a text that opens with
+`=`, `+`, `-` or `@` has a look-alike sign there (═ ✚ – ⓐ); a title gets an apostrophe. Parquet holds
+both exactly. `author_pairs.graphml` is that table as a network, with `replies` as the `weight`.
 """
 _INFO = """\
 The info scores follow, named `SCORER.CLASS.STATISTIC`: the `max`, `mean` or `variance` of a class's

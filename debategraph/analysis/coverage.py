@@ -5,14 +5,17 @@ from typing import Any
 
 from debategraph.graph.dataset import DebateDataset
 
-# The reasons under which a reading counts the rows of threads that a filter left out.
+# For each filter, the reason under which a reading counts the rows that it left out, and its name.
 _FILTERS = {
-    "other_subreddit": "subreddit",
-    "outside_dates": "date",
-    "thread_size": "size",
-    "no_keyword": "keyword",
-    "not_listed": "a list of ids",
+    "subreddits": ("other_subreddit", "subreddit"),
+    "since": ("outside_dates", "date"),
+    "until": ("outside_dates", "date"),
+    "min_comments": ("thread_size", "size"),
+    "max_comments": ("thread_size", "size"),
+    "keywords": ("no_keyword", "keyword"),
+    "thread_ids": ("not_listed", "a list of ids"),
 }
+_CUTS = {"sample": "not_sampled", "max_threads": "beyond_max_threads"}
 
 
 def coverage(dataset: DebateDataset) -> str:
@@ -24,16 +27,14 @@ def coverage(dataset: DebateDataset) -> str:
 
 
 def _selection(report: Mapping[str, Any]) -> str:
+    """The last reading's filters count if they dropped something; of earlier ones that is not known."""
     dropped = {reason for reason, count in report["dropped"].items() if count}
-    dropped.update(report.get("dropped_earlier", ()))
-    filters = [name for reason, name in _FILTERS.items() if reason in dropped]
-    pool = (
-        f"the input's threads as filtered by {' and '.join(filters)}"
-        if filters
-        else "the input's threads"
-    )
-    if "not_sampled" in dropped:
-        return f"a random sample of {pool}"
-    if "beyond_max_threads" in dropped:
+    earlier = {option for options in report.get("selection", [])[:-1] for option in options}
+    filters = [name for key, (why, name) in _FILTERS.items() if why in dropped or key in earlier]
+    cuts = [key for key, why in _CUTS.items() if why in dropped or key in earlier]
+    pool = "the input's threads"
+    if filters:
+        pool += f" as filtered by {' and '.join(dict.fromkeys(filters))}"
+    if cuts == ["max_threads"]:
         return f"the first by id of {pool}: no random sample, and on Reddit the oldest"
-    return f"all of {pool}"
+    return f"a random sample of {pool}" if cuts else f"all of {pool}"

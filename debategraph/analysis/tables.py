@@ -13,7 +13,6 @@ from debategraph.analysis.codebook import ACTIVITY, CODEBOOK, NUMBER, TEXT
 from debategraph.analysis.rows import Row, ThreadRows
 from debategraph.analysis.spool import BATCH_ROWS, Spool
 from debategraph.corpus.grouping import MEMORY_LIMIT
-from debategraph.errors import DebateGraphError
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.schema import graph_thread
 from debategraph.progress import progress
@@ -44,11 +43,6 @@ _SUMS = {
 
 def each_thread(dataset: DebateDataset, label: str) -> Iterator[tuple[HeteroData, Thread]]:
     """The graphs with their threads, in which an author's name is spelt as it was first met."""
-    if twice := [name for name, count in Counter(dataset.thread_ids).items() if count > 1]:
-        raise DebateGraphError(
-            f"thread {twice[0]} is in the graphs more than once, and would be counted twice; name "
-            "folders that share no thread, or build their dumps together"
-        )
     spelling: dict[str, str] = {}
     with progress(label, sum(dataset.sizes)) as advance:
         for data in dataset:

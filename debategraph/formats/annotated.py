@@ -43,6 +43,7 @@ class _Comment(msgspec.Struct):
     placeholder: bool = False
     orphan: bool = False
     deleted: bool = False
+    unreadable: bool = False
     extra: dict[str, Any] = {}
     stance: str | None = None
     stance_probabilities: dict[str, Probability] | None = None
@@ -101,7 +102,7 @@ def annotated_rows(
     for comment in thread.comments:
         name = ("t3_" if comment is root else "t1_") + bare_id(str(comment.id))
         adus = [_checked(adu, comment) for adu in comment.adus or ()] if mined else None
-        flags = [flag for flag in FLAGS if getattr(comment, flag)]
+        flags = [flag for flag in (*FLAGS, "unreadable") if getattr(comment, flag)]
         title_length = min(comment.title_length, len(comment.text))
         parent = None if comment.parent_id is None else full_name(comment.parent_id)
         if root is None and parent and parent[3:] == bare_id(str(thread.id)):
@@ -157,6 +158,7 @@ def restore_annotations(thread: Thread, annotations: list[str | None]) -> None:
     for index, given in parsed:
         comment = thread.comments[index]
         comment.adus = [ADU(*adu) for adu in given.get("adus", ())]
+        comment.unreadable = "unreadable" in given.get("flags", ())
         comment.stance, probabilities = given.get("stance", (None, None))
         comment.stance_probabilities = probabilities and tuple(probabilities)
     for index, given in parsed:
@@ -178,7 +180,9 @@ def annotated_record(thread: Thread) -> dict[str, Any]:
     for name, parent, comment in zip(names, thread.parents(), thread.comments, strict=True):
         known = {k: v for k in ("created_utc", "score") if (v := getattr(comment, k)) is not None}
         marks = {
-            k: v for k in ("title_length", *FLAGS, "extra", "stance") if (v := getattr(comment, k))
+            k: v
+            for k in ("title_length", *FLAGS, "unreadable", "extra", "stance")
+            if (v := getattr(comment, k))
         }
         if comment.stance_probabilities:
             marks["stance_probabilities"] = dict(

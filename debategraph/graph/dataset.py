@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from torch_geometric.transforms import Compose
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.graph.features import Features
+from debategraph.graph.records import graphs_record
 from debategraph.graph.rereading import Rereader, must_reread
 from debategraph.graph.shards import read_graph, read_text, write_shard
+from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage import GRAPHS, REPORT
 from debategraph.threads import bare_id
@@ -37,6 +40,10 @@ class _Entry(NamedTuple):
     number: int
     thread_id: str
     size: int
+
+    @property
+    def folder(self) -> Path:
+        return self.shard.parents[1]
 
 
 class DebateDataset(Dataset):
@@ -113,6 +120,17 @@ class DebateDataset(Dataset):
         """One graph's ids, authors and text, keyed like ``comment/id``, without its tensors."""
         return read_text(*self._entries[self.indices()[index]][:3])
 
+    def stored(self, index: int) -> HeteroData:
+        """One graph as it was built: neither transformed nor read again."""
+        return read_graph(*self._entries[self.indices()[index]][:3])
+
+    def miner_record(self) -> TrainingRecord:
+        """What the miners and readers that built these graphs were trained or tuned on."""
+        record = TrainingRecord()
+        for folder in {entry.folder for entry in self._entries}:
+            record |= graphs_record(folder)
+        return record
+
     def thread(self, thread_id: str) -> HeteroData:
         ids = self.thread_ids
         if bare_id(thread_id) not in ids:
@@ -149,7 +167,19 @@ class DebateDataset(Dataset):
 
 
 def as_dataset(*graphs: str | Path | DebateDataset) -> DebateDataset:
-    """A dataset as it is, or the dataset of some folders."""
-    if len(graphs) == 1 and isinstance(graphs[0], DebateDataset):
-        return graphs[0]
-    return DebateDataset(*graphs)
+    """The one dataset of some folders or datasets. Refuses a thread that is in them twice."""
+    if any(isinstance(part, DebateDataset) for part in graphs):
+        parts = (g if isinstance(g, DebateDataset) else DebateDataset(g) for g in graphs)
+        dataset = reduce(DebateDataset.joined, parts)
+    else:
+        dataset = DebateDataset(*graphs)
+    first: dict[str, _Entry] = {}
+    for entry in (dataset._entries[i] for i in dataset.indices()):
+        if earlier := first.get(entry.thread_id):
+            raise DebateGraphError(
+                f"thread {entry.thread_id} is in the graphs more than once ({earlier.folder} and "
+                f"{entry.folder}), and would be counted twice; name folders that share no thread, "
+                "or build their dumps together"
+            )
+        first[entry.thread_id] = entry
+    return dataset

@@ -16,9 +16,11 @@ from debategraph import __version__
 from debategraph.corpus.reading import as_corpus
 from debategraph.corpus.store import corpus_threads
 from debategraph.errors import DebateGraphError
+from debategraph.formats.locations import without_locations
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.builder import GraphBuilder
 from debategraph.graph.counts import graph_counts
+from debategraph.graph.records import build_record
 from debategraph.graph.settings import BuildSettings
 from debategraph.graph.shards import is_intact, read_summary, write_shard
 from debategraph.legacy.miner import LearnedMiner
@@ -27,6 +29,7 @@ from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
 from debategraph.reader.frozen import ReaderMiner
+from debategraph.reader.turns import check_lengths
 from debategraph.storage import CORPUS, GRAPHS, REPORT
 from debategraph.threads import Thread
 from debategraph.weights import fingerprint
@@ -61,6 +64,7 @@ def build(
                 "miner": _miner_fingerprint(builder),
             }
         )
+        record = build_record(builder.settings.miner, builder.features)
         with as_corpus(inputs, reading, scratch) as corpus:
             read = reading_report(corpus, builder.settings.miner)
             _check(corpus, read, reading.keep)
@@ -72,6 +76,7 @@ def build(
             folder / shard["file"] for shard in shards
         }:
             stale.unlink()
+        record.write(folder)
         GRAPHS.write(folder, described | {"built": built, "shards": shards})
         REPORT.write(folder, read | {"built": built})
     return read | {"built": dict(built)}
@@ -160,7 +165,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 def reading_report(corpus: Path, miner: str) -> dict[str, Any]:
     """The corpus's account of its rows, once it is known to hold what the miner needs."""
-    report = CORPUS.read(corpus)
+    report = without_locations(CORPUS.read(corpus))
     if miner == "gold" and not report["annotated"]:
         raise DebateGraphError(f"{_files(report)}: has no annotations, which --miner gold needs")
     return {key: report[key] for key in report if key not in ("format", "version", "parts")}
@@ -172,6 +177,11 @@ def _check(corpus: Path, report: dict[str, Any], columns: Iterable[str]) -> None
             f"{_files(report)}: a thread has {report['largest_thread']:,} comments, over the limit of "
             f"{MAX_THREAD_COMMENTS:,}; --max-comments leaves it out"
         )
+    for thread in corpus_threads(corpus):  # now, and not hours into the build
+        try:
+            check_lengths(thread)
+        except DebateGraphError as error:
+            raise DebateGraphError(f"{_files(report)}: {error}") from error
     for name in columns:
         if all(
             c.column(name) is None for thread in corpus_threads(corpus) for c in thread.comments

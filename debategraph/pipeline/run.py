@@ -6,8 +6,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from debategraph import progress
 from debategraph.analysis.methods import encoder_sentence, methods
-from debategraph.evaluation.tasks import Participants
 from debategraph.formats.settings import ReadSettings
 from debategraph.graph.dataset import DebateDataset
 from debategraph.graph.settings import BuildSettings
@@ -20,6 +20,7 @@ from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
+from debategraph.seen import NothingToScoreError
 from debategraph.storage import CARD, GRAPHS, MODEL, REPORT
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
@@ -36,7 +37,7 @@ def run(
     preset: str | None = None,
     ray: RaySettings | None = None,
     overwrite: bool = False,
-    say: Callable[[str], None] = print,
+    say: Callable[[str], None] = progress.say,
 ) -> dict[str, Any]:
     """Build, train, embed and report into the folder ``output``, and return the report.
 
@@ -58,8 +59,11 @@ def run(
 
         built, dataset = perf_counter(), DebateDataset(graphs)
         init = None if preset or losses else DebateEncoder.bundled_for(dataset.features)
+        seen, unseen = dataset.split(1 - training.validation, training.validation, seed=1)
+        if not len(seen):
+            seen, unseen = unseen, seen
         history = train(
-            dataset,
+            seen,
             output=model,
             losses=losses,
             preset=preset,
@@ -68,7 +72,7 @@ def run(
             overwrite=True,
         )
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
-        scores = _validation_scores(dataset, model, training.validation)
+        scores = _test_scores(unseen, model)
         say("\n".join(learned_lines(learned(history)) + score_lines(scores)))
 
         count, size = embed(
@@ -85,9 +89,9 @@ def run(
     return report
 
 
-def _validation_scores(dataset: DebateDataset, model: Path, share: float) -> Scores:
+def _test_scores(unseen: DebateDataset, model: Path) -> Scores:
     """The text baseline is the graphs' own mean vector, so that a run needs no second model."""
-    kept, held = dataset.split(1 - share, share)
-    return (
-        evaluate(held, model=model, text_model=None) if len(kept) and Participants.of(held) else {}
-    )
+    try:
+        return evaluate(unseen, model=model, text_model=None)
+    except NothingToScoreError:
+        return {}

@@ -98,7 +98,7 @@ def spread(values: Sequence[float]) -> str:
 
 def score_lines(scores: dict[str, dict[str, Any]]) -> list[str]:
     return [
-        f"  {task} on validation threads: "
+        f"  {task} on threads kept out of training: "
         + ", ".join(f"{name} {s.value:.2f}" for name, s in own.items())
         for task, own in scores.items()
     ]
@@ -166,7 +166,8 @@ def audit_lines(audit: "Audit") -> list[str]:
         "",
         *table_lines(overall),
         *by_stance("", "precision", "recall"),
-        *by_stance("share of the corpus", "model", "sample", "corrected"),
+        *by_stance(f"share of these {audit.population:,} replies", "model", "sample", "corrected"),
         "",
+        f"Those replies are in threads that are {audit.coverage}.",
         "Report the corrected shares: prediction-powered inference (Angelopoulos et al. 2023).",
     ]

@@ -16,6 +16,7 @@ from transformers.utils import logging
 from debategraph.errors import DebateGraphError
 
 PINNED = {
+    "cross-encoder/nli-deberta-v3-xsmall": "a150876415327c80daeff35ca6f68f5ed8cf5c24",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
 }
@@ -40,7 +41,13 @@ def fetch(name: str) -> Path:
     """
     if Path(name).is_dir():
         return Path(name)
-    files = _FILES + ["pytorch_model*.bin"] * (name not in PINNED)
+    folder = _snapshot(name, _FILES)
+    if any(folder.glob("model*.safetensors")):
+        return folder
+    return _snapshot(name, [*_FILES, "pytorch_model*.bin"])
+
+
+def _snapshot(name: str, files: list[str]) -> Path:
     try:
         with _quiet():
             return Path(

@@ -79,7 +79,7 @@ def test_the_figures(frames):
 
 
 def test_people_are_one_across_threads_and_the_deleted_are_nobody(frames):
-    assert list(frames["authors"].author) == ["=cmd|x", "ann", "bob", "cat", "dan", "eve", "fay"]
+    assert list(frames["authors"].author) == ["'=cmd|x", "ann", "bob", "cat", "dan", "eve", "fay"]
     bob = row(frames["authors"], author="bob")
     assert (bob["threads"], bob["posts"], bob["comments"], bob["threads_against"]) == (2, 1, 4, 1)
     assert (bob["agree"], bob["disagree_received"]) == (1, 3)  # not the reply to himself
@@ -103,7 +103,7 @@ def test_a_function_gives_the_same_table(debates, written):
 def test_text_stays_text_in_csv(debates, tmp_path, frames):
     dg.tables(debates, output=tmp_path)
     assert row(frames["comments"], id="fare2")["text"] == FORMULA
-    assert row(pd.read_csv(tmp_path / "comments.csv"), id="fare2")["text"] == f"'{FORMULA}"
+    assert row(pd.read_csv(tmp_path / "comments.csv"), id="fare2")["text"] == f"═{FORMULA[1:]}"
     for name, frame in frames.items():
         assert (tmp_path / f"{name}.csv").read_bytes().startswith(b"\xef\xbb\xbf")
         cells = pd.read_csv(tmp_path / f"{name}.csv", dtype=str, keep_default_na=False)

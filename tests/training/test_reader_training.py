@@ -6,9 +6,12 @@ import pytest
 import torch
 
 import debategraph as dg
+from debategraph.evaluation.miners import MinerEvaluation
+from debategraph.graph.loading import Models
 from debategraph.reader.model import Reader
 from debategraph.training.reader_targets import annotated_lessons
 from debategraph.training.reader_task import ReaderTask
+from tests.debates import debate
 from tests.helpers import SAMPLE, make_thread
 
 LONG = dg.TrainSettings(epochs=12, batch_size=8, learning_rate=4e-3, validation=0)
@@ -28,8 +31,11 @@ def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, 
     settings = dg.MinerSettings(building.backbone, **choices)
     dg.train_miner(annotated, output=tmp_path / "m", settings=settings, training=LONG)
     scores = dg.evaluate_miner(annotated, miner=str(tmp_path / "m"))
+    assert list(scores) == ["rules"]  # it has seen them all
     assert scores["rules"]["end to end"]["span_exact"] == 1
-    learned = scores[str(tmp_path / "m")]
+    evaluation = MinerEvaluation()
+    evaluation.add(Models().miner(str(tmp_path / "m")), list(dg.read_threads(annotated)))
+    learned = evaluation.result()
     assert learned["end to end"]["span_exact"] > 0.7
     assert learned["gold spans"]["link_inner"] > 0.8
     assert learned["by sentence"]["inter_links"] > 0.5
@@ -101,3 +107,16 @@ def test_tokens_are_masked_in_training_only(building, monkeypatch):
     task.train()(lessons)
     assert {token for window in seen for token in window.ids[window.own]} == {mask}
     assert all(window.ids[0] != mask for window in seen)
+
+
+def test_a_miner_gives_stances_in_the_languages_that_it_learned(tiny_bert, tmp_path):
+    def thread(name, post, reply):
+        return debate(name, ("a", post), (0, "b", "disagree", reply))
+
+    german = thread("de", "Straßenbahnen sind besser als Busse.", "Nein, das ist völlig falsch.")
+    spanish = thread("es", "Los tranvías son mejores que los autobuses.", "Eso no es cierto.")
+    settings = dg.MinerSettings(dg.BackboneSettings(tiny_bert))
+    training = dg.TrainSettings(epochs=1, validation=0)
+    dg.train_miner(german, output=tmp_path, settings=settings, training=training)
+    graphs = dg.GraphBuilder(miner=str(tmp_path)).build_all([german, spanish])
+    assert [bool(graph["comment"].stance[1] >= 0) for graph in graphs] == [True, False]
