@@ -6,10 +6,10 @@ import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
-from debategraph.reader.backbone import Backbone
-from debategraph.reader.settings import NLI_BACKBONE
-from debategraph.reader.turns import turns_of
-from debategraph.reader.windows import Window
+from debategraph.text.backbone import Backbone
+from debategraph.text.settings import NLI_BACKBONE
+from debategraph.text.turns import turns_of
+from debategraph.text.windows import Window
 
 
 def stock_seconds(backbone: Backbone, windows: list[Window], batch_size: int) -> float:

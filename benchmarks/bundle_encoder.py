@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import FORUM, forum_threads, graphs_of
-from debategraph.graph.records import miner_record
+from debategraph.data.records import miner_record
 from debategraph.seen import TrainingRecord
-from debategraph.storage import BUNDLED
+from debategraph.storage.formats import BUNDLED
 
 # Named as in benchmarks.data. All are mined anew, so the labelled ones' labels are unused.
 COMMUNITIES = ("forum-train", "labelled-board", "labelled-cmv")

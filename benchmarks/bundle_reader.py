@@ -19,27 +19,27 @@ import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import digest
 from benchmarks.reader_data import COMMUNITIES, ReaderData
+from debategraph.mining.frozen import FrozenReader
+from debategraph.mining.model import Reader
 from debategraph.nn.spans import span_means
-from debategraph.outputs import replacing, staged_folder
-from debategraph.reader.frozen import FrozenReader
-from debategraph.reader.model import Reader
-from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
-from debategraph.reader.turns import Chunk
 from debategraph.seen import TrainingRecord
-from debategraph.storage import BUNDLED, MINER
+from debategraph.storage.formats import BUNDLED, MINER
+from debategraph.storage.outputs import replacing, staged_folder
+from debategraph.storage.weights import load_tensors, save_tensors
+from debategraph.text.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
+from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.linear import fit_linear
 from debategraph.training.loop import fit
-from debategraph.training.reader import calibrate_links, calibrate_stance
-from debategraph.training.reader_layout import fit_layout
-from debategraph.training.reader_targets import (
+from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
+from debategraph.training.miner_examples import (
     Lesson,
     annotated_lessons,
     lessons_record,
     stance_lessons,
 )
-from debategraph.training.reader_task import ReaderTask
-from debategraph.weights import load_tensors, save_tensors
+from debategraph.training.miner_layout import fit_layout
+from debategraph.training.miner_task import ReaderTask
 
 LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))

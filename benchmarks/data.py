@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.reader.turns import Turn, turns_of
+from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import STANCES
 
 # Of forum_threads. The first are the participants task's test set.

@@ -16,13 +16,13 @@ import debategraph as dg
 from benchmarks.analysis import side_aucs, spectral_baseline, without_text
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_labels, csv_rows, key_points, named_graphs, write_rows
+from debategraph.data.augment import without_relations
+from debategraph.data.batching import ThreadBatches
+from debategraph.data.schema import RELATIONS, REVERSE, graph_thread
 from debategraph.evaluation.baselines import baseline_scores
 from debategraph.evaluation.probes import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
-from debategraph.graph.augment import without_relations
-from debategraph.graph.batching import ThreadBatches
-from debategraph.graph.schema import RELATIONS, REVERSE, graph_thread
-from debategraph.reader.sentence_encoder import sentence_vectors
+from debategraph.text.sentence_encoder import sentence_vectors
 
 Change = Callable[[HeteroData], HeteroData]
 SETS = {"Agreement": "agreement-test", "Persuasion": "persuasion", "Participants": "forum-test"}

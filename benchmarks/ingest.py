@@ -17,7 +17,7 @@ import zstandard
 
 from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import csv_rows
-from debategraph.formats.archives import read_line_blocks
+from debategraph.ingestion.archives import read_line_blocks
 from debategraph.pipeline.summary import spread
 
 

@@ -18,15 +18,15 @@ from benchmarks.bundle_reader import LEFT_OUT, sentence_states
 from benchmarks.common import arguments, released, table
 from benchmarks.data import csv_rows, digest
 from benchmarks.reader_data import COMMUNITIES, ReaderData
+from debategraph.analysis.exports import write_jsonl
+from debategraph.data.loading import Models
+from debategraph.data.schema import graph_thread
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.evaluation.sentences import SentenceScores
-from debategraph.formats.exports import write_jsonl
-from debategraph.graph.loading import Models
-from debategraph.graph.schema import graph_thread
-from debategraph.reader.miners import mined
-from debategraph.reader.sentence_encoder import sentence_vectors
-from debategraph.reader.settings import NLI_BACKBONE
-from debategraph.storage import write_json
+from debategraph.mining.miners import mined
+from debategraph.storage.formats import write_json
+from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.settings import NLI_BACKBONE
 from debategraph.threads import STANCES
 
 

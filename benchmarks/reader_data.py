@@ -10,8 +10,8 @@ import torch
 
 import debategraph as dg
 from benchmarks.data import csv_rows, digest
-from debategraph.reader.turns import turns_of
-from debategraph.training.reader_targets import Lesson
+from debategraph.text.turns import turns_of
+from debategraph.training.miner_examples import Lesson
 
 COMMUNITIES = ("cmv", "advice", "politics", "covid", "board")
 EMOTION_ROWS = 16_000

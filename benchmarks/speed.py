@@ -9,8 +9,8 @@ import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, released, seconds, table
-from debategraph.graph.loading import Models
-from debategraph.reader.turns import turns_of
+from debategraph.data.loading import Models
+from debategraph.text.turns import turns_of
 
 
 def builds(data: Path, threads: int) -> list[dg.Thread]:

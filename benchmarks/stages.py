@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from benchmarks.per_path import per_path_epoch
-from debategraph.graph.loading import Models
-from debategraph.reader.turns import chunks
+from debategraph.data.loading import Models
+from debategraph.text.turns import chunks
 
 
 def main() -> None:

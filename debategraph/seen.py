@@ -14,7 +14,7 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError
-from debategraph.storage import TRAINED_ON
+from debategraph.storage.formats import TRAINED_ON
 from debategraph.threads import Thread
 
 Learner = Literal["model", "miner"]

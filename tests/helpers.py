@@ -3,8 +3,8 @@ import random
 
 import torch
 
-from debategraph.formats.annotated import annotated_record
-from debategraph.storage import BUNDLED
+from debategraph.ingestion.readers.annotated import annotated_record
+from debategraph.storage.formats import BUNDLED
 from debategraph.threads import ADU, Comment, Relation, Thread
 
 SAMPLE = sorted((BUNDLED / "sample").glob("*.ndjson"))

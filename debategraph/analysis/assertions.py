@@ -2,7 +2,7 @@
 
 import re
 
-from debategraph.reader.prose import WORD
+from debategraph.text.sentences import WORD
 
 LEAST_WORDS = 3
 _QUESTION = re.compile(r"\?[\W_]*\Z")

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from debategraph.analysis.audit_sheets import Filled, Item
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
 from debategraph.analysis.replies import Reply, replies, title
 from debategraph.analysis.tables import each_thread
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import Node, NodeFinder, answers_parent
+from debategraph.data.labels import Label
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.probes import Array, Score, macro_f1, with_interval
-from debategraph.formats.audit_sheets import Filled, Item
-from debategraph.formats.labels import Label
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node, NodeFinder, answers_parent
 from debategraph.progress import console
 from debategraph.seen import NothingToScoreError, ThreadFingerprints
 from debategraph.threads import STANCES, Thread

@@ -15,8 +15,8 @@ from debategraph.analysis.grouping import cosines, typical_rows
 from debategraph.analysis.meanings import Meanings
 from debategraph.analysis.passages import Passages, claims_and_answers
 from debategraph.analysis.settings import ClaimSettings
+from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.probes import Array
-from debategraph.graph.dataset import DebateDataset
 
 COMPARED_WITH, MOST_SPLITS = 3, 4  # these keep the cost linear in the size of a group
 

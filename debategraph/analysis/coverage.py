@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from debategraph.graph.dataset import DebateDataset
+from debategraph.data.dataset import DebateDataset
 
 # For each filter, the reason under which a reading counts the rows that it left out, and its name.
 _FILTERS = {

@@ -10,9 +10,9 @@ from transformers import AutoModelForSequenceClassification
 
 from debategraph.evaluation.probes import Array
 from debategraph.progress import progress
-from debategraph.reader.hub import Checkpoint, best_device
-from debategraph.reader.repeats import phrase_of
-from debategraph.reader.windows import batches_by_length
+from debategraph.text.hub import Checkpoint, best_device
+from debategraph.text.quotations import phrase_of
+from debategraph.text.windows import batches_by_length
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 LEAST_CONTRADICTION = 0.2  # chosen on the development set of Perspectrum (benchmarks.analysis)

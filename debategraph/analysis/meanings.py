@@ -2,13 +2,13 @@
 
 from torch_geometric.data import HeteroData
 
+from debategraph.data.builder import GraphBuilder
+from debategraph.data.features import Features
+from debategraph.data.loading import is_reader
+from debategraph.data.schema import graph_thread
 from debategraph.evaluation.probes import Array
-from debategraph.graph.builder import GraphBuilder
-from debategraph.graph.features import Features
-from debategraph.graph.loading import is_reader
-from debategraph.graph.schema import graph_thread
 from debategraph.progress import console
-from debategraph.reader.settings import BackboneSettings
+from debategraph.text.settings import BackboneSettings
 from debategraph.threads import ADU, Comment, Thread
 
 

@@ -12,25 +12,25 @@ from typing import Any
 import numpy as np
 
 from debategraph import __version__
+from debategraph._stored.settings import RELEASED
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.reliable import least_confidences
-from debategraph.graph.dataset import DebateDataset
-from debategraph.legacy.settings import RELEASED
+from debategraph.data.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
-from debategraph.reader.settings import BUNDLED_READER
 from debategraph.stances import no_stance_in_words
-from debategraph.storage import BUNDLED
+from debategraph.storage.formats import BUNDLED
+from debategraph.storage.weights import fingerprint
+from debategraph.text.settings import BUNDLED_MINER
 from debategraph.threads import RELATION_TYPES
 from debategraph.training.loop import History
 from debategraph.training.settings import TrainSettings
-from debategraph.weights import fingerprint
 from debategraph.wording import many
 
 ACCURACY = BUNDLED / "reader/accuracy.json"
 _WHOSE = "Stances, claims and relations are a model's labels, not a person's."
 UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
 _MINERS = {
-    BUNDLED_READER: "the bundled reader, a fine-tuned all-MiniLM-L6-v2 (Wang et al. 2020; Reimers and "
+    BUNDLED_MINER: "the bundled reader, a fine-tuned all-MiniLM-L6-v2 (Wang et al. 2020; Reimers and "
     "Gurevych 2019) widened as a Longformer (Beltagy et al. 2020)",
     RELEASED: "the first release's bundled miner",
     "rules": "the rule miner, from cue words and quotations",
@@ -53,14 +53,14 @@ _WORKS = {
 def miner_name(manifest: Mapping[str, Any]) -> str:
     """In format 1, ``bundled`` named the first release's miner."""
     name: str = manifest["settings"]["miner"]
-    return RELEASED if name == BUNDLED_READER and manifest["version"] == 1 else name
+    return RELEASED if name == BUNDLED_MINER and manifest["version"] == 1 else name
 
 
 def accuracy(dataset: DebateDataset) -> dict[str, Any] | None:
     """The bundled reader's measured accuracy, if that reader mined all of these graphs."""
     measured: dict[str, Any] = json.loads(ACCURACY.read_bytes())
     applies = all(
-        miner_name(m) == BUNDLED_READER and m["miner"].startswith(measured["fingerprint"])
+        miner_name(m) == BUNDLED_MINER and m["miner"].startswith(measured["fingerprint"])
         for m in dataset.manifests
     )
     return measured if applies else None

@@ -13,9 +13,9 @@ from debategraph.analysis.replies import title
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.spool import Spool
 from debategraph.analysis.tables import each_thread
+from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.probes import Array
-from debategraph.graph.dataset import DebateDataset
 from debategraph.threads import RELATION_TYPES
 
 _CLAIMS = pa.schema(

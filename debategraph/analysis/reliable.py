@@ -4,9 +4,9 @@ The graph keeps them all, as weights for encoders.
 """
 
 from debategraph.analysis.settings import LEAST_INNER_CONFIDENCE, LEAST_INTER_CONFIDENCE
-from debategraph.reader.repeats import copied_from_earlier, is_copy
 from debategraph.settings import check_threshold
 from debategraph.stances import is_bot, reasons_for_no_stance
+from debategraph.text.quotations import copied_from_earlier, is_copy
 from debategraph.threads import Place, Relation, Thread
 
 

@@ -9,9 +9,9 @@ from debategraph.analysis.assertions import is_subject
 from debategraph.analysis.denials import contradict
 from debategraph.analysis.meanings import Meanings
 from debategraph.analysis.passages import claims_and_answers
+from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.probes import Array
-from debategraph.graph.dataset import DebateDataset, as_dataset
 
 SAME_SUBJECT = 0.35  # below this cosine, an inference model takes a change of subject for a denial
 MOST_READ = 30  # claims that are checked for each one that is wanted

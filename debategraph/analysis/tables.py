@@ -12,9 +12,9 @@ from torch_geometric.data import HeteroData
 from debategraph.analysis.codebook import ACTIVITY, CODEBOOK, NUMBER, TEXT
 from debategraph.analysis.rows import Row, ThreadRows
 from debategraph.analysis.spool import BATCH_ROWS, Spool
-from debategraph.corpus.grouping import MEMORY_LIMIT
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.schema import graph_thread
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.schema import graph_thread
+from debategraph.ingestion.grouping import MEMORY_LIMIT
 from debategraph.progress import progress
 from debategraph.threads import STANCES, Thread
 

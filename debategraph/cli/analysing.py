@@ -116,7 +116,7 @@ def audit(
         raise DebateGraphError("--size and --seed draw a sheet, and do not go with --labels")
     if label_column and not labels:
         raise DebateGraphError("--label-column needs --labels")
-    from debategraph.formats.audit_sheets import GUIDE
+    from debategraph.analysis.audit_sheets import GUIDE
     from debategraph.pipeline.analyse import audit, draw_audit
 
     if labels:

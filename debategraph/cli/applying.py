@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
-from debategraph.graph.settings import LabelSettings
+from debategraph.data.settings import LabelSettings
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.summary import metric_lines, table_lines
 
@@ -70,12 +70,12 @@ def neighbours(
     graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
 ) -> None:
     """List the nearest vectors by cosine."""
-    from debategraph.formats.vectors import nearest
+    from debategraph.storage.vectors import nearest
 
     rows = nearest(embeddings, name, count, thread).to_pylist()
     lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]
     if graphs:
-        from debategraph.graph.dataset import DebateDataset
+        from debategraph.data.dataset import DebateDataset
 
         dataset = DebateDataset(graphs)
         for line, row in zip(lines, rows, strict=True):

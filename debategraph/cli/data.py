@@ -7,8 +7,8 @@ import typer
 
 from debategraph.cli.imports import lasting_imports
 from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.settings import BuildSettings
+from debategraph.data.settings import BuildSettings
+from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.summary import built_lines, read_lines
 
@@ -35,8 +35,8 @@ def ingest(
     ] = False,
 ) -> None:
     """Group a dump into repaired threads, stored as Parquet."""
-    from debategraph.corpus.preview import preview, thread_lines
-    from debategraph.corpus.reading import ingest
+    from debategraph.ingestion.preview import preview, thread_lines
+    from debategraph.ingestion.reading import ingest
 
     if dry_run:
         report, thread = preview(inputs, reading)

@@ -20,11 +20,11 @@ from debategraph.cli.options import (
     grouped,
     listed,
 )
+from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
-from debategraph.graph.settings import LabelSettings
 from debategraph.pipeline.summary import comparison_lines, learned_lines
-from debategraph.reader.settings import NLI_BACKBONE
 from debategraph.settings import updated
+from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named
 
 app = typer.Typer()

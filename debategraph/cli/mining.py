@@ -18,10 +18,11 @@ from debategraph.cli.options import (
     grouped,
 )
 from debategraph.errors import DebateGraphError
-from debategraph.formats.settings import ReadSettings
+from debategraph.ingestion.settings import ReadSettings
+from debategraph.mining.settings import MinerSettings
 from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
-from debategraph.reader.settings import BackboneSettings, MinerSettings
 from debategraph.settings import updated
+from debategraph.text.settings import BackboneSettings
 from debategraph.training.settings import READER_TRAINING
 
 app = typer.Typer()

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from debategraph.data.settings import BuildSettings, LabelSettings
 from debategraph.errors import DebateGraphError
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.settings import BuildSettings, LabelSettings
+from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
-from debategraph.reader.settings import BackboneSettings
 from debategraph.settings import updated
+from debategraph.text.settings import BackboneSettings
 
 Inputs = Annotated[
     list[Path], Argument(help="Dumps, folders of them, or a corpus.", metavar="INPUT...")
@@ -111,7 +111,7 @@ def reading(
         "keywords_in": given.pop("keyword_in"),
     }
     if thread_ids:
-        from debategraph.formats.id_lists import read_thread_ids
+        from debategraph.ingestion.id_lists import read_thread_ids
 
         lists["thread_ids"] = read_thread_ids(thread_ids)
     del given["thread_ids"]

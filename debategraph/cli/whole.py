@@ -6,10 +6,10 @@ from typing import Any
 import typer
 
 from debategraph.cli.options import Inputs, Losses, Output, Overwrite, PresetName, examples, grouped
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.settings import BuildSettings
+from debategraph.data.settings import BuildSettings
+from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
-from debategraph.storage import BUNDLED
+from debategraph.storage.formats import BUNDLED
 from debategraph.training.settings import TrainSettings
 
 app = typer.Typer()

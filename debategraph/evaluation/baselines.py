@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import Node
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import Participants, Task
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node
-from debategraph.reader.counts import COUNT_NAMES
-from debategraph.reader.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
+from debategraph.text.lexical_features import COUNT_NAMES
+from debategraph.text.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 
 
 def baseline_scores(

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
+from debategraph._stored.miner import LearnedMiner
 from debategraph.evaluation.mining import MiningScores
 from debategraph.evaluation.sentences import SentenceScores
-from debategraph.legacy.miner import LearnedMiner
-from debategraph.reader.frozen import ReaderMiner
-from debategraph.reader.miners import ready_for, turn_type
-from debategraph.reader.rules import RuleMiner
-from debategraph.reader.turns import chunks
+from debategraph.mining.frozen import ReaderMiner
+from debategraph.mining.miners import ready_for, turn_type
+from debategraph.mining.rules import RuleMiner
+from debategraph.text.turns import chunks
 from debategraph.threads import Place, RelationType, Thread
 
 

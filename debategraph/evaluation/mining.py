@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from debategraph.reader.prose import WORD
-from debategraph.reader.units import link_size
+from debategraph.mining.units import link_size
+from debategraph.text.sentences import WORD
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Place, Relation, Thread
 
 

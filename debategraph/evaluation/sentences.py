@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from debategraph.evaluation.mining import Link, calibration_error, f1
-from debategraph.reader.prose import sentences
-from debategraph.reader.units import sentence_of
+from debategraph.mining.units import sentence_of
+from debategraph.text.sentences import sentences
 from debategraph.threads import Thread
 
 MEASURES = ("units", "inner_links", "inter_links", "attacking_replies", "inner_attacks")

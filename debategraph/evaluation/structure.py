@@ -6,10 +6,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from torch_geometric.data import HeteroData
 
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.links import with_held_out_links
+from debategraph.data.schema import PAIR, RELATIONS, adu_owners
 from debategraph.evaluation.probes import FOLDS, Array
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.links import with_held_out_links
-from debategraph.graph.schema import PAIR, RELATIONS, adu_owners
 
 MOST_PAIRS = 10_000  # that a tree is grown on
 

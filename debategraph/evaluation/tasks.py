@@ -11,6 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import Node, NodeFinder, NodeLabels, label_nodes
+from debategraph.data.labels import Classes, read_pairs
+from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.probes import (
     Array,
@@ -20,10 +24,6 @@ from debategraph.evaluation.probes import (
     pairwise_probe,
 )
 from debategraph.evaluation.unseen import labels_record, unseen_labels, unseen_threads
-from debategraph.formats.labels import Classes, read_pairs
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node, NodeFinder, NodeLabels, label_nodes
-from debategraph.graph.settings import LabelSettings
 from debategraph.seen import NothingToScoreError, TrainingRecord
 
 PARTICIPANT_THREADS, PARTICIPANT_SIZES = 60, range(20, 151)

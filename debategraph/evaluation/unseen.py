@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import NodeLabels
-from debategraph.graph.schema import graph_thread
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import NodeLabels
+from debategraph.data.schema import graph_thread
 from debategraph.seen import ThreadFingerprints, TrainingRecord
 from debategraph.threads import Thread
 

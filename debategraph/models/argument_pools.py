@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
+from debategraph.data.causal import Visible
+from debategraph.data.schema import ATTACKED_BY, CONTAINS, SUPPORTED_BY
 from debategraph.errors import DebateGraphError
-from debategraph.graph.schema import ATTACKED_BY, CONTAINS, SUPPORTED_BY
-from debategraph.graph.visibility import Visible
 from debategraph.nn.pooling import AttentionPool
 
 # The reverse edges run from what is answered to what answers, and so are visible.

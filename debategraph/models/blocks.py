@@ -10,15 +10,15 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize, softplus
 from torch_geometric.utils import scatter
 
-from debategraph.graph.features import Features
-from debategraph.graph.visibility import Visible
+from debategraph.data.causal import Visible
+from debategraph.data.features import Features
 from debategraph.models.argument_pools import ANSWERED
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.sides import signed_codes
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise, Whiten
-from debategraph.reader.counts import HABIT_NAMES
+from debategraph.text.lexical_features import HABIT_NAMES
 from debategraph.threads import STANCES
 
 PART, CODE, STYLE = 48, 256, 32

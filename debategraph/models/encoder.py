@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 from torch_geometric.explain.algorithm.utils import clear_masks
 
-from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features
-from debategraph.graph.rereading import Rereader, must_reread
-from debategraph.graph.schema import (
+from debategraph._stored.blocks import LegacyBlocks, joined
+from debategraph.data.causal import Visible, visible
+from debategraph.data.features import Features
+from debategraph.data.rereading import Rereader, must_reread
+from debategraph.data.schema import (
     ATTACKED_BY,
     EDGE_TYPES,
     NODE_TYPES,
@@ -25,8 +26,7 @@ from debategraph.graph.schema import (
     REVERSE,
     SUPPORTED_BY,
 )
-from debategraph.graph.visibility import Visible, visible
-from debategraph.legacy.blocks import LegacyBlocks, joined
+from debategraph.errors import DebateGraphError
 from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.blocks import Blocks
 from debategraph.models.folders import BUNDLED_MODELS, ModelConfig, model_folder
@@ -40,10 +40,10 @@ from debategraph.nn.metapath_conv import PathAttention
 from debategraph.nn.metapaths import Edges, EdgeType, Nodes, resolve_path
 from debategraph.nn.standardise import Standardise
 from debategraph.nn.trees import TreeLSTM
-from debategraph.outputs import staged_folder
 from debategraph.seen import TrainingRecord
-from debategraph.storage import MODEL
-from debategraph.weights import load_weights, save_tensors
+from debategraph.storage.formats import MODEL
+from debategraph.storage.outputs import staged_folder
+from debategraph.storage.weights import load_weights, save_tensors
 
 
 @dataclass

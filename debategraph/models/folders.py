@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from debategraph._stored.settings import RELEASED
+from debategraph.data.features import Features
 from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features
-from debategraph.legacy.settings import RELEASED
 from debategraph.models.settings import EncoderSettings
-from debategraph.reader.hub import fetch
-from debategraph.storage import BUNDLED, MODEL
+from debategraph.storage.formats import BUNDLED, MODEL
+from debategraph.text.hub import fetch
 
 BUNDLED_MODELS = {"bundled": "encoder", RELEASED: "encoder-1"}
 

@@ -8,14 +8,14 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
+from debategraph.data.features import Features
+from debategraph.data.scales import stance_numbers
+from debategraph.data.settings import Labelled
 from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features
-from debategraph.graph.scales import stance_numbers
-from debategraph.graph.settings import Labelled
 from debategraph.losses import CoralLayer
 from debategraph.models.items import Items
-from debategraph.storage import HEAD
-from debategraph.weights import load_weights, save_tensors
+from debategraph.storage.formats import HEAD
+from debategraph.storage.weights import load_weights, save_tensors
 
 
 @dataclass(frozen=True)

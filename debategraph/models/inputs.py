@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from debategraph.data.causal import Visible
+from debategraph.data.features import Features, Parts
+from debategraph.data.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
 from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features, Parts
-from debategraph.graph.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
-from debategraph.graph.visibility import Visible
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.metapaths import Nodes
-from debategraph.reader.counts import COUNT_NAMES
+from debategraph.text.lexical_features import COUNT_NAMES
 
 COUNTS = (
     *(*COUNT_NAMES, "claims", "premises"),

@@ -9,8 +9,8 @@ from torch.nn.functional import cosine_similarity
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.graph.features import Features
-from debategraph.graph.schema import ATTACK, PAIR, RELATIONS, relation_ends
+from debategraph.data.features import Features
+from debategraph.data.schema import ATTACK, PAIR, RELATIONS, relation_ends
 from debategraph.models.encoder import Encoding
 
 WHOLE_THREADS = ("edge", "link", "thread")  # a piece of a thread cannot answer for these

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import HeteroData
 
+from debategraph.data.features import Features
+from debategraph.data.loading import reader_folder
+from debategraph.data.schema import adu_owners, comment_parents, node_values
 from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features
-from debategraph.graph.loading import reader_folder
-from debategraph.graph.schema import adu_owners, comment_parents, node_values
+from debategraph.mining.model import Reader
 from debategraph.nn.spans import span_means
-from debategraph.reader.backbone import Backbone
-from debategraph.reader.model import Reader
-from debategraph.reader.turns import Turn
+from debategraph.text.backbone import Backbone
+from debategraph.text.turns import Turn
 from debategraph.threads import Comment, Thread
 
 AT_ONCE = 16  # comments whose activations are held; the backward pass reads them again

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from debategraph.data.settings import SpanEncoder
 from debategraph.errors import DebateGraphError
-from debategraph.graph.settings import SpanEncoder
 from debategraph.settings import at_least
 
 ADU_PATHS = (

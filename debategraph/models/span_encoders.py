@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
+from debategraph.data.features import Features, Parts
+from debategraph.data.schema import NODE_TYPES
 from debategraph.errors import DebateGraphError
-from debategraph.graph.features import Features, Parts
-from debategraph.graph.schema import NODE_TYPES
 from debategraph.models.inputs import Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
-from debategraph.reader.counts import COUNT_NAMES, HABIT_NAMES
+from debategraph.text.lexical_features import COUNT_NAMES, HABIT_NAMES
 
 # Adam moves every weight alike, so a layer with thousands of inputs would outrun all the others.
 _GAIN = 0.1

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from debategraph.models.heads import Head
-from debategraph.reader.backbone import Backbone
-from debategraph.reader.settings import BackboneSettings
-from debategraph.reader.windows import Window
-from debategraph.storage import TEXT_MODEL
+from debategraph.storage.formats import TEXT_MODEL
+from debategraph.text.backbone import Backbone
+from debategraph.text.settings import BackboneSettings
+from debategraph.text.windows import Window
 
 Texts = tuple[str, str | None]
 

@@ -9,18 +9,18 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from debategraph.analysis.audit import Audit, draw, score
+from debategraph.analysis.audit_sheets import read_filled, write_sheet
 from debategraph.analysis.claims import ClaimGroups, group_claims
 from debategraph.analysis.codebook import CODEBOOK, codebook
 from debategraph.analysis.methods import methods
+from debategraph.analysis.networks import write_network
 from debategraph.analysis.settings import AUDIT_SIZE, ClaimSettings
 from debategraph.analysis.tables import Tables
+from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.formats.audit_sheets import read_filled, write_sheet
-from debategraph.formats.networks import write_network
-from debategraph.formats.sheets import SHEET_SUFFIXES, write_for_spreadsheets
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.outputs import staged_file, staged_folder
-from debategraph.storage import CLAIMS, TABLES, Format, write_json
+from debategraph.ingestion.sheets import SHEET_SUFFIXES, write_for_spreadsheets
+from debategraph.storage.formats import CLAIMS, TABLES, Format, write_json
+from debategraph.storage.outputs import staged_file, staged_folder
 
 Graphs = str | Path | DebateDataset
 FORMATS = ("csv", "parquet")

@@ -13,26 +13,26 @@ from typing import Any
 import msgspec
 
 from debategraph import __version__
-from debategraph.corpus.reading import as_corpus
-from debategraph.corpus.store import corpus_threads
+from debategraph._stored.miner import LearnedMiner
+from debategraph.data.builder import GraphBuilder
+from debategraph.data.counts import graph_counts
+from debategraph.data.records import build_record
+from debategraph.data.settings import BuildSettings
+from debategraph.data.shards import is_intact, read_summary, write_shard
 from debategraph.errors import DebateGraphError
-from debategraph.formats.locations import without_locations
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.builder import GraphBuilder
-from debategraph.graph.counts import graph_counts
-from debategraph.graph.records import build_record
-from debategraph.graph.settings import BuildSettings
-from debategraph.graph.shards import is_intact, read_summary, write_shard
-from debategraph.legacy.miner import LearnedMiner
-from debategraph.outputs import staged_folder
+from debategraph.ingestion.locations import without_locations
+from debategraph.ingestion.reading import as_corpus
+from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.store import corpus_threads
+from debategraph.mining.frozen import ReaderMiner
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
-from debategraph.reader.frozen import ReaderMiner
-from debategraph.reader.turns import check_lengths
-from debategraph.storage import CORPUS, GRAPHS, REPORT
+from debategraph.storage.formats import CORPUS, GRAPHS, REPORT
+from debategraph.storage.outputs import staged_folder
+from debategraph.storage.weights import fingerprint
+from debategraph.text.turns import check_lengths
 from debategraph.threads import Thread
-from debategraph.weights import fingerprint
 
 SHARD_COMMENTS = 256
 SHARD_THREADS = 128

@@ -12,20 +12,18 @@ import pyarrow as pa
 import torch
 from accelerate.utils import set_seed
 
+from debategraph.data.dataset import DebateDataset, as_dataset
+from debategraph.data.label_splits import SPLITS
+from debategraph.data.labelling import NodeLabels, label_nodes
+from debategraph.data.rereading import must_reread
+from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.evaluation.metrics import ranked_metrics
 from debategraph.evaluation.unseen import labels_record
-from debategraph.formats.results import TABLE_SUFFIXES, write_tables
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.graph.label_splits import SPLITS
-from debategraph.graph.labelling import NodeLabels, label_nodes
-from debategraph.graph.rereading import must_reread
-from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
-from debategraph.outputs import staged_file
 from debategraph.pipeline.head_scores import are_stances, baseline_metrics, scorable_labels
 from debategraph.pipeline.predict import predict_nodes
 from debategraph.pipeline.probing import MOST_LABELS, Sample
@@ -34,11 +32,13 @@ from debategraph.progress import console
 from debategraph.seen import NothingToScoreError, TrainingRecord
 from debategraph.settings import updated
 from debategraph.splits import split_by_hash
+from debategraph.storage.outputs import staged_file
+from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
+from debategraph.storage.weights import load_weights
 from debategraph.training.registry import HeadChoice, make_objective, parse_spec
 from debategraph.training.settings import PRESETS, TrainSettings
 from debategraph.training.start import with_extras
 from debategraph.training.tracking import Tracker, tracking
-from debategraph.weights import load_weights
 
 SHARES = (0.7, 0.1, 0.2)  # of SPLITS
 PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 
+from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.formats.vectors import Vectors, read_vectors, write_vectors
-from debategraph.graph.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
-from debategraph.outputs import partial_path
 from debategraph.pipeline.encoding import Model, encoded_threads, loaded
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
+from debategraph.storage.outputs import partial_path
+from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
 
 LEVELS = ("comment", "adu", "participant", "thread")
 JOB_THREADS = 256

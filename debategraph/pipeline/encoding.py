@@ -12,15 +12,15 @@ import pyarrow as pa
 import torch
 from torch_geometric.data import HeteroData
 
+from debategraph.data.batching import Plan, ThreadBatches
+from debategraph.data.dataset import DebateDataset, as_dataset
+from debategraph.data.schema import node_values
 from debategraph.errors import DebateGraphError
-from debategraph.formats.vectors import Vectors
-from debategraph.graph.batching import Plan, ThreadBatches
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.graph.schema import node_values
 from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.models.items import WHOLE_THREADS, Items
 from debategraph.progress import progress
-from debategraph.reader.hub import best_device
+from debategraph.storage.vectors import Vectors
+from debategraph.text.hub import best_device
 
 BATCH_COMMENTS = 2048
 Model = str | Path | DebateEncoder

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import Node
+from debategraph.data.settings import LabelSettings
 from debategraph.evaluation.baselines import SENTENCE_ENCODER, baseline_scores
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import Node
-from debategraph.graph.settings import LabelSettings
 from debategraph.models.encoder import DebateEncoder
-from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import Model, encoded_threads, loaded
 from debategraph.progress import console
 from debategraph.seen import NothingToScoreError
-from debategraph.storage import write_json
+from debategraph.storage.formats import write_json
+from debategraph.storage.outputs import staged_file
 
 Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
 

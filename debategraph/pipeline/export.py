@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from debategraph.corpus.reading import as_corpus
-from debategraph.corpus.store import corpus_threads
+from debategraph.analysis import exports
 from debategraph.errors import unknown
-from debategraph.formats import exports
-from debategraph.formats.settings import ReadSettings
-from debategraph.outputs import staged_file, staged_folder
-from debategraph.storage import CONVOKIT, GRAPHS
+from debategraph.ingestion.reading import as_corpus
+from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.store import corpus_threads
+from debategraph.storage.formats import CONVOKIT, GRAPHS
+from debategraph.storage.outputs import staged_file, staged_folder
 from debategraph.threads import Thread
 
 FORMATS = {
@@ -46,7 +46,7 @@ def export(
 
 
 def _threads_of_graphs(folders: Iterable[str | Path]) -> Iterable[Thread]:
-    from debategraph.graph.dataset import as_dataset  # only graphs need torch
-    from debategraph.graph.schema import graph_thread
+    from debategraph.data.dataset import as_dataset  # only graphs need torch
+    from debategraph.data.schema import graph_thread
 
     return map(graph_thread, as_dataset(*folders))

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from debategraph.analysis.replies import replies
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.labelling import NodeLabels, answers_parent
+from debategraph.data.scales import stance_numbers
 from debategraph.evaluation.metrics import Metrics, ranked_metrics
 from debategraph.evaluation.structure import structure_guesses
 from debategraph.evaluation.unseen import stored_threads, unseen_labels
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.labelling import NodeLabels, answers_parent
-from debategraph.graph.scales import stance_numbers
 from debategraph.seen import TrainingRecord
 from debategraph.wording import many
 

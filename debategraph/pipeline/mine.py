@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from debategraph.corpus.reading import as_corpus
-from debategraph.corpus.store import corpus_threads
-from debategraph.formats.exports import write_jsonl
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.loading import Models
-from debategraph.outputs import staged_file
+from debategraph.analysis.exports import write_jsonl
+from debategraph.data.loading import Models
+from debategraph.ingestion.reading import as_corpus
+from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.store import corpus_threads
+from debategraph.mining.miners import Miner, mined
 from debategraph.pipeline.build import in_shards, reading_report
 from debategraph.progress import progress
-from debategraph.reader.miners import Miner, mined
-from debategraph.reader.settings import Precision
+from debategraph.storage.outputs import staged_file
+from debategraph.text.settings import Precision
 from debategraph.threads import Thread
 
 

@@ -10,29 +10,29 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.label_splits import table_splits
+from debategraph.data.labelling import answers_parent, label_nodes
+from debategraph.data.labels import Classes
+from debategraph.data.links import with_candidates
+from debategraph.data.scales import class_ranks
+from debategraph.data.schema import PAIR
+from debategraph.data.settings import Labelled, LabelSettings
+from debategraph.data.texts import read_texts
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import Metrics, Ranks, beside_majority
-from debategraph.formats.labels import Classes
-from debategraph.formats.results import TABLE_SUFFIXES, write_tables
-from debategraph.formats.texts import read_texts
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.label_splits import table_splits
-from debategraph.graph.labelling import answers_parent, label_nodes
-from debategraph.graph.links import with_candidates
-from debategraph.graph.scales import class_ranks
-from debategraph.graph.schema import PAIR
-from debategraph.graph.settings import Labelled, LabelSettings
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head, HeadConfig
 from debategraph.models.items import Items
 from debategraph.models.text_classifier import TextClassifier
-from debategraph.outputs import staged_file
 from debategraph.pipeline.encoding import encode_all, loaded
 from debategraph.pipeline.head_scores import baseline_metrics, scorable_labels
 from debategraph.progress import console, progress
-from debategraph.reader.hub import best_device
 from debategraph.seen import TrainingRecord, text_fingerprint
+from debategraph.storage.outputs import staged_file
+from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
+from debategraph.text.hub import best_device
 
 # Ids; probabilities, or NaN where there is no prediction; and the true classes to score, or -1.
 Predicted = tuple[pa.Table, Tensor, Tensor]

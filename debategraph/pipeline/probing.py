@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.metrics import Ranks, beside_majority, quadratic_kappa, ranked_metrics
 from debategraph.evaluation.probes import Array, macro_f1
-from debategraph.graph.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.pipeline.encoding import encode_all

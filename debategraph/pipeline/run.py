@@ -8,11 +8,10 @@ from typing import Any
 
 from debategraph import progress
 from debategraph.analysis.methods import encoder_sentence, methods
-from debategraph.formats.settings import ReadSettings
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.settings import BuildSettings
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.settings import BuildSettings
+from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.encoder import DebateEncoder
-from debategraph.outputs import resume, staged_folder
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
 from debategraph.pipeline.evaluate import Scores, as_json, evaluate
@@ -21,7 +20,8 @@ from debategraph.pipeline.show import write_report
 from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
 from debategraph.seen import NothingToScoreError
-from debategraph.storage import CARD, GRAPHS, MODEL, REPORT
+from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
+from debategraph.storage.outputs import resume, staged_folder
 from debategraph.training.card import learned
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.settings import TrainSettings, preset_named

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from debategraph._stored.blocks import SIZES, LegacyBlocks
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.methods import caution
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.tables import each_thread
+from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.evaluation.probes import Score
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.legacy.blocks import SIZES, LegacyBlocks
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page

@@ -12,25 +12,25 @@ import torch
 from accelerate.utils import set_seed
 from torch import nn
 
+from debategraph._stored.blocks import LegacyBlocks
+from debategraph.data.batching import ThreadBatches
+from debategraph.data.dataset import DebateDataset, as_dataset
+from debategraph.data.labelling import NodeLabels, label_nodes
+from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import Ranks, beside_majority
 from debategraph.evaluation.unseen import labels_record, stored_threads
-from debategraph.graph.batching import ThreadBatches
-from debategraph.graph.dataset import DebateDataset, as_dataset
-from debategraph.graph.labelling import NodeLabels, label_nodes
-from debategraph.graph.settings import LabelSettings
-from debategraph.legacy.blocks import LegacyBlocks
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
-from debategraph.outputs import partial_path, staged_folder
 from debategraph.pipeline.encoding import Model, encode_all
 from debategraph.pipeline.head_scores import are_stances, baseline_metrics, scorable_labels
 from debategraph.pipeline.predict import one_class
 from debategraph.pipeline.probing import Sample, settle_head
 from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
-from debategraph.storage import CARD, HEAD, MODEL
+from debategraph.storage.formats import CARD, HEAD, MODEL
+from debategraph.storage.outputs import partial_path, staged_folder
 from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask

@@ -7,32 +7,32 @@ from typing import Any
 
 from accelerate.utils import set_seed
 
-from debategraph.corpus.reading import read_threads
+from debategraph.data.label_splits import SPLITS, read_splits
+from debategraph.data.labels import Classes, read_labels
+from debategraph.data.loading import Models, is_reader, reader_folder
+from debategraph.data.records import backbone_record, miner_record
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.formats.labels import Classes, read_labels
-from debategraph.graph.label_splits import SPLITS, read_splits
-from debategraph.graph.loading import Models, is_reader, reader_folder
-from debategraph.graph.records import backbone_record, miner_record
-from debategraph.outputs import staged_folder
+from debategraph.ingestion.reading import read_threads
+from debategraph.mining.frozen import FrozenReader
+from debategraph.mining.miners import GoldMiner
+from debategraph.mining.model import Reader
+from debategraph.mining.settings import MinerSettings
 from debategraph.progress import console
-from debategraph.reader.frozen import FrozenReader
-from debategraph.reader.languages import languages_of
-from debategraph.reader.miners import GoldMiner
-from debategraph.reader.model import Reader
-from debategraph.reader.settings import MinerSettings
-from debategraph.reader.turns import Turn, turns_of
 from debategraph.seen import ThreadFingerprints
 from debategraph.splits import split_by_hash
-from debategraph.storage import CARD, MINER
+from debategraph.storage.formats import CARD, MINER
+from debategraph.storage.outputs import staged_folder
+from debategraph.text.languages import languages_of
+from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import STANCES, Thread, bare_id
 from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import History, fit
-from debategraph.training.reader import anchor, calibrate_links, calibrate_stance
-from debategraph.training.reader_layout import fit_layout
-from debategraph.training.reader_targets import Lesson, annotated_lessons, lessons_record
-from debategraph.training.reader_task import ReaderTask
+from debategraph.training.miner_calibration import anchor, calibrate_links, calibrate_stance
+from debategraph.training.miner_examples import Lesson, annotated_lessons, lessons_record
+from debategraph.training.miner_layout import fit_layout
+from debategraph.training.miner_task import ReaderTask
 from debategraph.training.settings import READER_TRAINING, TrainSettings
 from debategraph.wording import many
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from accelerate.utils import set_seed
 
+from debategraph.data.label_splits import table_splits
+from debategraph.data.labels import Classes
+from debategraph.data.records import backbone_record
+from debategraph.data.scales import class_ranks, found_classes
+from debategraph.data.texts import TextRow, read_texts
 from debategraph.errors import DebateGraphError
-from debategraph.formats.labels import Classes
-from debategraph.formats.texts import TextRow, read_texts
-from debategraph.graph.label_splits import table_splits
-from debategraph.graph.records import backbone_record
-from debategraph.graph.scales import class_ranks, found_classes
 from debategraph.models.text_classifier import TextClassifier
-from debategraph.outputs import staged_folder
-from debategraph.reader.backbone import Backbone
-from debategraph.reader.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.splits import split_by_hash
-from debategraph.storage import CARD, HEAD, TEXT_MODEL
+from debategraph.storage.formats import CARD, HEAD, TEXT_MODEL
+from debategraph.storage.outputs import staged_folder
+from debategraph.text.backbone import Backbone
+from debategraph.text.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.training.card import write_card
 from debategraph.training.loop import History, fit
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective

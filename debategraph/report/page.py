@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from debategraph.outputs import staged_file
+from debategraph.storage.outputs import staged_file
 from debategraph.wording import excerpt, many, readable
 
 _templates = Environment(

@@ -10,12 +10,12 @@ from torch_geometric.data import HeteroData
 from debategraph.analysis.methods import UNMEASURED
 from debategraph.analysis.reliable import least_confidences
 from debategraph.analysis.rows import ThreadRows
-from debategraph.graph.pieces import depth_first
-from debategraph.graph.schema import graph_thread
+from debategraph.data.schema import graph_thread
+from debategraph.data.subtrees import depth_first
 from debategraph.models.encoder import DebateEncoder
-from debategraph.reader.turns import Turn, turns_of
 from debategraph.report.page import Page
 from debategraph.stances import NO_STANCE
+from debategraph.text.turns import Turn, turns_of
 from debategraph.wording import excerpt
 
 

@@ -10,8 +10,8 @@ from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.graph.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
-from debategraph.legacy.blocks import LegacyBlocks, stance_scores
+from debategraph._stored.blocks import LegacyBlocks, stance_scores
+from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
 from debategraph.losses import InfoNCELoss
 from debategraph.training.objectives import Encode, Objective, Step
 

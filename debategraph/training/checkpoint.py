@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.amp import GradScaler
 
-from debategraph.outputs import replacing
-from debategraph.weights import fingerprint, load_tensors, save_tensors
+from debategraph.storage.outputs import replacing
+from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
 VERSION = 2
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.formats.archives import read_text
+from debategraph.ingestion.archives import read_text
 from debategraph.models.settings import EncoderSettings
 from debategraph.settings import updated
 from debategraph.training.settings import TrainSettings

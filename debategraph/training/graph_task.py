@@ -7,8 +7,8 @@ import torch.distributed as dist
 from torch import nn
 from torch_geometric.data import HeteroData
 
-from debategraph.graph.batching import Plan, ThreadBatches
-from debategraph.graph.dataset import DebateDataset
+from debategraph.data.batching import Plan, ThreadBatches
+from debategraph.data.dataset import DebateDataset
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.items import WHOLE_THREADS, Items

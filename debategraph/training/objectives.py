@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
+from debategraph.data.augment import augmented, masked
+from debategraph.data.schema import node_values
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.graph.augment import augmented, masked
-from debategraph.graph.schema import node_values
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
 from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.models.heads import HeadConfig

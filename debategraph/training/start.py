@@ -6,11 +6,11 @@ from pathlib import Path
 
 from torch import Tensor
 
-from debategraph.graph.dataset import DebateDataset
-from debategraph.graph.schema import EDGE_TYPES, NODE_TYPES, PAIR
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, PAIR
 from debategraph.models.settings import EncoderSettings
+from debategraph.storage.weights import load_tensors, save_tensors
 from debategraph.training.objectives import Objective
-from debategraph.weights import load_tensors, save_tensors
 
 OBJECTIVES_FILE = "objectives.safetensors"
 LOOKED_AT = 64  # graphs, for edge types that not every one has

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from debategraph.models.text_classifier import TextClassifier, Texts
-from debategraph.reader.windows import Window
+from debategraph.text.windows import Window
 from debategraph.training.loop import Task, Terms, shuffled_batches
 from debategraph.training.objectives import Objective, Step, weighted_terms
 

@@ -115,7 +115,7 @@ def test_one_angry_reply_does_not_make_the_most_contested_thread():
     findings = findings_of([small, *DEBATES, large])
     assert [row["thread_id"] for row in findings.contested()][:1] == ["large"]
     assert [claim.heat[0] for claim in findings.claims[:3]] == [8, 2, 2]
-    assert [row["thread_id"] for row in findings.divided()] == ["bus", "fare"]
+    assert [row["thread_id"] for row in findings.divided()] == ["fare", "bus"]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def python(*arguments, **environment):
 def ingest_after(setup, folder):
     """The command line, with ``setup`` defining the ``work`` that stands in for the reading."""
     code = (
-        f"{setup}\nimport debategraph.corpus.reading as reading\nreading.ingest = work\n"
+        f"{setup}\nimport debategraph.ingestion.reading as reading\nreading.ingest = work\n"
         "from debategraph.cli import main\nmain()"
     )
     return python("-c", code, "ingest", SAMPLE[0], "-o", folder / "out.xlsx")
@@ -53,8 +53,8 @@ def work(*inputs, **options):
 def test_a_full_disk_under_a_workbook_is_one_line(tmp_path, rows):
     setup = f"""
 import resource
-from debategraph.formats.audit_sheets import Item, write_sheet
-from debategraph.outputs import staged_file
+from debategraph.analysis.audit_sheets import Item, write_sheet
+from debategraph.storage.outputs import staged_file
 def work(*inputs, output, **options):
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
     with staged_file(output) as stage:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import debategraph as dg
-from debategraph.storage import BUNDLED
+from debategraph.storage.formats import BUNDLED
 
 
 def test_no_look_ahead_from_text_to_vector(sample_threads):

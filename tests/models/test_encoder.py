@@ -7,7 +7,7 @@ from torch_geometric.data import Batch
 
 import debategraph as dg
 from benchmarks.per_path import path_graphs
-from debategraph.graph.batching import ThreadBatches
+from debategraph.data.batching import ThreadBatches
 from debategraph.training.settings import PRESETS
 from tests.helpers import make_thread, random_parents
 

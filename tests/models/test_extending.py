@@ -11,8 +11,8 @@ from torch_geometric.nn import HeteroConv, SAGEConv
 from torch_geometric.nn.aggr import Set2Set, SoftmaxAggregation
 
 import debategraph as dg
-from debategraph.graph.schema import EDGE_TYPES
-from debategraph.reader import hub
+from debategraph.data.schema import EDGE_TYPES
+from debategraph.text import hub
 from debategraph.training.settings import PRESETS
 
 QUICK = dg.TrainSettings(epochs=2, validation=0)

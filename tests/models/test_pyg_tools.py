@@ -11,8 +11,8 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_mask
 from torch_geometric.nn import HeteroConv, SAGEConv
 
 import debategraph as dg
-from debategraph.graph.labelling import label_nodes
-from debategraph.graph.schema import EDGE_TYPES, RELATIONS, REVERSE, adu_owners
+from debategraph.data.labelling import label_nodes
+from debategraph.data.schema import EDGE_TYPES, RELATIONS, REVERSE, adu_owners
 from debategraph.training.settings import PRESETS
 from tests.helpers import make_thread, random_parents
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 import debategraph as dg
-from debategraph.graph.labelling import label_nodes
+from debategraph.data.labelling import label_nodes
+from debategraph.storage.weights import save_tensors
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.loop import new_accelerator
 from debategraph.training.registry import HeadChoice, make_objective
-from debategraph.weights import save_tensors
 
 
 def write_gradients(graphs, path):

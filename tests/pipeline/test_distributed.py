@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.weights import load_tensors
+from debategraph.storage.weights import load_tensors
 from tests.helpers import SAMPLE, assert_same_graph
 from tests.pipeline import gradients
 

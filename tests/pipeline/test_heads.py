@@ -4,8 +4,8 @@ import torch
 from pyarrow import csv
 
 import debategraph as dg
+from debategraph.data.labelling import label_nodes
 from debategraph.evaluation.metrics import beside_majority
-from debategraph.graph.labelling import label_nodes
 from debategraph.losses import LABEL_LOSSES
 from tests.helpers import comment, post, write_rows
 

@@ -12,8 +12,8 @@ from torch_geometric.data import Batch
 
 import debategraph as dg
 from debategraph.cli import app
-from debategraph.graph.links import unlinked_pairs, with_held_out_links
-from debategraph.graph.schema import PAIR, adu_owners, relation_ends
+from debategraph.data.links import unlinked_pairs, with_held_out_links
+from debategraph.data.schema import PAIR, adu_owners, relation_ends
 from debategraph.models.heads import Head
 from debategraph.training.probe import fit_probe
 from tests.helpers import make_thread

@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 import debategraph as dg
-from debategraph.outputs import partial_path
+from debategraph.storage.outputs import partial_path
 from debategraph.training import loop
 from tests.helpers import SAMPLE, files_of
 

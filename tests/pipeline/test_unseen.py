@@ -15,8 +15,8 @@ import debategraph as dg
 from benchmarks.data import digest
 from debategraph.cli import app
 from debategraph.evaluation.tasks import Participants
-from debategraph.reader.model import Reader
-from debategraph.storage import BUNDLED
+from debategraph.mining.model import Reader
+from debategraph.storage.formats import BUNDLED
 from debategraph.threads import STANCES
 from tests.debates import debate
 from tests.helpers import WORDS

@@ -1,0 +1,1 @@
+"""Architectures that only users' stored models need."""

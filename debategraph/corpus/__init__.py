@@ -1,1 +1,0 @@
-"""From rows to stored threads: grouping, tree repair, selection and the store. No torch."""

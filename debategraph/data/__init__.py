@@ -1,0 +1,1 @@
+"""Threads as PyG graphs: the schema, the builder, the dataset, labels and transforms."""

@@ -1,0 +1,59 @@
+"""Views of a graph with some of it left out, for learning without labels."""
+
+from collections.abc import Sequence
+from copy import copy
+
+import torch
+from torch import Tensor
+from torch.nn.functional import dropout
+from torch_geometric.data import HeteroData
+
+from debategraph.data.features import Features
+from debategraph.data.schema import RELATIONS, REVERSE, adu_owners
+
+
+def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> HeteroData:
+    """A copy without some relations, and with some features zeroed."""
+    chance = (torch.rand_like(data[e].edge_index[0], dtype=torch.float) for e in RELATIONS)
+    view = without_relations(data, [own < edge_drop for own in chance])
+    for node_type in data.node_types:
+        view[node_type].x = dropout(data[node_type].x, feature_drop)
+    if "tokens" in data:
+        view.tokens = dropout(data.tokens, feature_drop)
+    return view
+
+
+def masked(data: HeteroData, hidden: Tensor) -> HeteroData:
+    """A copy without the relations and the stances of the ``hidden`` comments."""
+    arguing = hidden[adu_owners(data)]
+    view = without_relations(data, [arguing[data[e].edge_index[0]] for e in RELATIONS])
+    return without_stances(view, hidden)
+
+
+def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData:
+    """``dropped`` marks Attack edges, then Support edges. Their reverses go with them."""
+    view, count = copy(data), data["adu"].num_nodes
+    for edge_type, gone in zip(RELATIONS, dropped, strict=True):
+        source, target = data[edge_type].edge_index[:, gone]
+        start, end = data[REVERSE[edge_type]].edge_index
+        _keep(view, edge_type, ~gone)
+        _keep(view, REVERSE[edge_type], ~torch.isin(end * count + start, source * count + target))
+    return view
+
+
+def without_stances(data: HeteroData, hidden: Tensor, reading: bool = False) -> HeteroData:
+    """A reply's stance scores are the type of its relations. Its ``reading`` nearly tells them."""
+    view, x = copy(data), data["comment"].x
+    names = next(iter(Features.of(data))).columns("comment")
+    blocks = ("info.stance.", *["reading."] * reading)
+    telling = torch.zeros(x.shape[1], dtype=torch.bool, device=x.device)
+    telling[[i for i, name in enumerate(names) if name.startswith(blocks)]] = True
+    view["comment"].x = x.masked_fill(hidden[:, None] & telling, 0)
+    return view
+
+
+def _keep(view: HeteroData, edge_type: tuple[str, str, str], kept: Tensor) -> None:
+    store = view[edge_type]
+    # Added self-loops come last, and have no attributes.
+    own = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
+    store.update(own | {"edge_index": store.edge_index[:, kept]})

@@ -1,0 +1,88 @@
+"""Which edges a message may travel along, so that no comment sees what came after it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from debategraph.data.schema import EDGE_TYPES, PART_OF, REPLIES_TO
+from debategraph.errors import DebateGraphError
+from debategraph.nn.metapaths import Edges, EdgeType, Nodes
+from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges, parents_from_replies
+
+
+@dataclass
+class Visible:
+    """The reply forest, and the edges left to the encoder.
+
+    Attributes:
+        parent, depth: of each comment; a root's parent is -1.
+        owner: the comment of each ADU; -1 where a subgraph has left that out.
+        masks: how far each edge is there at all: 1, unless an explainer is at work.
+        weights: those times the edges' confidence.
+    """
+
+    parent: Tensor
+    depth: Tensor
+    owner: Tensor
+    edges: dict[EdgeType, Tensor]
+    masks: dict[EdgeType, Tensor]
+    weights: dict[EdgeType, Tensor]
+
+    def is_inner(self, edge_type: EdgeType) -> Tensor:
+        source, target = self.owner[self.edges[edge_type]]
+        return source == target
+
+    def only(self, kept: Edges) -> "Visible":
+        """With the edges that these masks mark, and all those of the other types."""
+        edges, masks, weights = (
+            {e: own[..., kept[e]] if e in kept else own for e, own in part.items()}
+            for part in (self.edges, self.masks, self.weights)
+        )
+        return Visible(self.parent, self.depth, self.owner, edges, masks, weights)
+
+
+def visible(
+    x: Nodes,
+    given: Edges,
+    causal: bool = True,
+    confidence: Edges | None = None,
+    masks: Edges | None = None,
+    edge_types: Sequence[EdgeType] = EDGE_TYPES,
+) -> Visible:
+    """If ``causal``, keep only edges whose source lies in the target's comment or an ancestor.
+
+    Being an ancestor is transitive, so no meta-path over these edges can look ahead either.
+    Self-loops go, since every layer keeps a node's own features anyway.
+    """
+    if missing := [edge_type[1] for edge_type in edge_types if edge_type not in given]:
+        raise DebateGraphError(
+            f"the graph lacks the edge types {', '.join(missing)}; empty ones will do"
+        )
+    parent = parents_from_replies(given[REPLIES_TO], len(x["comment"]))
+    owner = parents_from_edges(given[PART_OF], len(x["adu"]))
+    graph, kept = Visible(parent, depths(parent), owner, {}, {}, {}), {}
+    comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
+    for e in edge_types:
+        start, end = graph.edges[e] = given[e]
+        source, target = comment_of[e[0]][start], comment_of[e[2]][end]
+        kept[e] = (source >= 0) & (target >= 0) & ((start != end) | (e[0] != e[2]))
+        if causal and len(parent):
+            kept[e] &= is_at_or_above(parent, graph.depth, source, target)
+        mask = (masks or {}).get(e, start.new_ones(len(start))).to(x["comment"])
+        graph.masks[e] = graph.weights[e] = mask
+        if confidence and e in confidence:
+            graph.weights[e] = mask * _for_each_edge(confidence[e].to(mask), start != end, e[1])
+    return graph.only(kept)
+
+
+def _for_each_edge(confidence: Tensor, proper: Tensor, name: str) -> Tensor:
+    """``AddSelfLoops`` adds edges and gives them no confidence."""
+    if (confidence < 0).any():
+        raise DebateGraphError(f"{name} has a negative confidence")
+    if len(confidence) == len(proper):
+        return confidence
+    if len(confidence) != proper.sum():
+        raise DebateGraphError(f"{name} has {len(proper)} edges, but {len(confidence)} confidences")
+    return confidence.new_ones(len(proper)).masked_scatter(proper, confidence)

@@ -1,0 +1,185 @@
+"""Stored graphs as a PyG dataset."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch_geometric.data import Dataset, HeteroData
+from torch_geometric.transforms import Compose
+
+from debategraph.data.features import Features
+from debategraph.data.records import graphs_record
+from debategraph.data.rereading import Rereader, must_reread
+from debategraph.data.shards import read_graph, read_text, write_shard
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.seen import TrainingRecord
+from debategraph.splits import split_by_hash
+from debategraph.storage.formats import GRAPHS, REPORT
+from debategraph.threads import bare_id
+
+
+@dataclass
+class _Shard:
+    file: str
+    digest: str
+    threads: list[tuple[str, int]]
+
+
+@dataclass
+class _Manifest:
+    features: Features
+    shards: list[_Shard]
+
+
+class _Entry(NamedTuple):
+    shard: Path
+    digest: str
+    number: int
+    thread_id: str
+    size: int
+
+    @property
+    def folder(self) -> Path:
+        return self.shard.parents[1]
+
+
+class DebateDataset(Dataset):
+    """One graph a thread, from one or more folders written by ``build``, read when asked for."""
+
+    def __init__(
+        self, *folders: str | Path, transform: Callable[[HeteroData], Any] | None = None
+    ) -> None:
+        super().__init__(transform=transform)
+        if not folders:
+            raise DebateGraphError("name at least one folder of graphs")
+        self._entries: list[_Entry] = []
+        self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
+        self._folders = [Path(folder).resolve() for folder in folders]
+        manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
+        self.features, *others = (manifest.features for manifest in manifests)
+        self._rereader: Rereader | None = None
+        self._kept: Path | None = None
+        for folder, features in zip(folders[1:], others, strict=True):
+            if odd := self.features.differences(features) or features.differences(self.features):
+                raise DebateGraphError(f"{folder} and {folders[0]} differ: {'; '.join(odd)}")
+        for folder, manifest in zip(folders, manifests, strict=True):
+            for shard in manifest.shards:
+                path = Path(folder).resolve() / shard.file
+                self._entries += [
+                    _Entry(path, shard.digest, n, *t) for n, t in enumerate(shard.threads)
+                ]
+
+    def len(self) -> int:
+        return len(self._entries)
+
+    def get(self, idx: int) -> HeteroData:
+        entry = self._entries[idx]
+        if self._rereader is None:
+            data = read_graph(*entry[:3])
+            if not self.features.tokens:  # a joined dataset's graphs may have them
+                data.stores[0].pop("tokens", None)
+            return data
+        kept = self._kept and self._kept / f"{entry.digest}.{entry.number}"
+        if kept and kept.exists():
+            return read_graph(kept, entry.digest, 0)
+        data = self._rereader(read_graph(*entry[:3]))
+        if kept:
+            write_shard(kept, [data], {"digest": entry.digest})
+        return data
+
+    def suited_to(self, features: Features, name: str, keep: Path | None = None) -> "DebateDataset":
+        """These graphs for a model of ``features``: as they are, or read again when asked for.
+
+        ``keep`` is a folder for those read again, if they will be asked for more than once.
+        """
+        if not must_reread(features, self.features, name):
+            return self
+        dataset = copy(self)
+        dataset._rereader, dataset._kept = Rereader(features), keep
+        dataset.features = dataset._rereader.builder.features
+        return dataset
+
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        """How the input of each folder was read, where the folder still has its ``report.json``."""
+        return [REPORT.read(folder) for folder in self._folders if REPORT.describes(folder)]
+
+    @property
+    def thread_ids(self) -> list[str]:
+        return [self._entries[i].thread_id for i in self.indices()]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of comment nodes in each graph."""
+        return [self._entries[i].size for i in self.indices()]
+
+    def text(self, index: int) -> dict[str, Any]:
+        """One graph's ids, authors and text, keyed like ``comment/id``, without its tensors."""
+        return read_text(*self._entries[self.indices()[index]][:3])
+
+    def stored(self, index: int) -> HeteroData:
+        """One graph as it was built: neither transformed nor read again."""
+        return read_graph(*self._entries[self.indices()[index]][:3])
+
+    def miner_record(self) -> TrainingRecord:
+        """What the miners and readers that built these graphs were trained or tuned on."""
+        record = TrainingRecord()
+        for folder in {entry.folder for entry in self._entries}:
+            record |= graphs_record(folder)
+        return record
+
+    def thread(self, thread_id: str) -> HeteroData:
+        ids = self.thread_ids
+        if bare_id(thread_id) not in ids:
+            raise unknown("thread", thread_id, ids)
+        return self[ids.index(bare_id(thread_id))]
+
+    def split(self, *shares: float, seed: int = 0) -> list["DebateDataset"]:
+        """Disjoint sets of whole threads: ``train, test = dataset.split(0.8, 0.2)``."""
+        return [self.subset(part) for part in split_by_hash(self.thread_ids, shares, seed)]
+
+    def with_transform(self, transform: Callable[[HeteroData], HeteroData]) -> "DebateDataset":
+        """The same graphs with one more transform."""
+        dataset = copy(self)
+        dataset.transform = Compose([self.transform, transform]) if self.transform else transform
+        return dataset
+
+    def untransformed(self) -> "DebateDataset":
+        dataset = copy(self)
+        dataset.transform = None
+        return dataset
+
+    def joined(self, other: "DebateDataset") -> "DebateDataset":
+        """These graphs, then those of ``other``."""
+        if odd := self.features.differences(other.features):
+            raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}")
+        dataset = copy(self)
+        dataset._entries = [part._entries[i] for part in (self, other) for i in part.indices()]
+        dataset._indices = None
+        return dataset
+
+    def subset(self, indices: Sequence[int]) -> "DebateDataset":
+        """Like ``dataset[indices]``, but an empty list is allowed."""
+        return self.index_select(list(indices) or slice(0))
+
+
+def as_dataset(*graphs: str | Path | DebateDataset) -> DebateDataset:
+    """The one dataset of some folders or datasets. Refuses a thread that is in them twice."""
+    if any(isinstance(part, DebateDataset) for part in graphs):
+        parts = (g if isinstance(g, DebateDataset) else DebateDataset(g) for g in graphs)
+        dataset = reduce(DebateDataset.joined, parts)
+    else:
+        dataset = DebateDataset(*graphs)
+    first: dict[str, _Entry] = {}
+    for entry in (dataset._entries[i] for i in dataset.indices()):
+        if earlier := first.get(entry.thread_id):
+            raise DebateGraphError(
+                f"thread {entry.thread_id} is in the graphs more than once ({earlier.folder} and "
+                f"{entry.folder}), and would be counted twice; name folders that share no thread, "
+                "or build their dumps together"
+            )
+        first[entry.thread_id] = entry
+    return dataset

@@ -1,0 +1,237 @@
+"""Attach labels, from a file or from a column of the dump, to the items of stored graphs."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.label_splits import read_splits
+from debategraph.data.labels import Classes, Label, read_labels
+from debategraph.data.links import LINK_CLASSES, with_held_out_links
+from debategraph.data.scales import class_ranks, found_classes
+from debategraph.data.schema import (
+    RELATIONS,
+    comment_parents,
+    graph_thread,
+    node_values,
+    relation_ends,
+)
+from debategraph.data.settings import LabelSettings
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.values import is_missing, parse_number
+from debategraph.progress import console
+from debategraph.threads import bare_id
+
+Node = tuple[str, int]  # a thread's id, and a position among its comments, ADUs or relations
+
+
+@dataclass
+class NodeLabels:
+    """As a dataset's ``transform``, gives each comment, ADU, relation or thread a ``y``: its class, or -1.
+
+    Attributes:
+        by_thread: for each thread with labels, the class at each labelled position.
+        groups: the group of each thread that the label file put in one.
+        splits: the split of each thread with labels, if the labels name any.
+        ranks: each class's place in their order, if that is known.
+    """
+
+    node: str
+    classes: Classes
+    by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+    splits: dict[str, str] = field(default_factory=dict)
+    ranks: Sequence[int] | None = None
+
+    @property
+    def count(self) -> int:
+        """How many labels there are; for links, how many threads."""
+        if self.node == "link":
+            return len(self.by_thread)
+        return sum(map(len, self.by_thread.values()))
+
+    def only(self, threads: Iterable[str]) -> "NodeLabels":
+        """The labels of the threads with these ids."""
+        return replace(
+            self, by_thread={t: self.by_thread[t] for t in threads if t in self.by_thread}
+        )
+
+    def for_testing(self) -> "NodeLabels":
+        """The labels of the test split; all of them if they name no split."""
+        return self.only(t for t in self.by_thread if self.splits.get(t, "test") == "test")
+
+    def threads_of(self, dataset: DebateDataset) -> DebateDataset:
+        """Those of the graphs that have labels."""
+        return dataset.subset([i for i, t in enumerate(dataset.thread_ids) if t in self.by_thread])
+
+    def on(self, dataset: DebateDataset) -> DebateDataset:
+        """Positions are those of the stored graph, so they are labelled before it is transformed."""
+        if self.node == "link" or not dataset.transform:
+            return dataset.with_transform(self)
+        return dataset.untransformed().with_transform(self).with_transform(dataset.transform)
+
+    def __call__(self, data: HeteroData) -> HeteroData:
+        if self.node == "link":
+            return with_held_out_links(data)
+        if self.node == "edge":
+            stores, sizes = [data[e] for e in RELATIONS], [data[e].num_edges for e in RELATIONS]
+        elif self.node == "thread":
+            stores, sizes = [data], [1]
+        else:
+            stores, sizes = [data[self.node]], [data[self.node].num_nodes]
+        known = self.by_thread.get(data.thread_id, {})
+        labels = torch.tensor([known.get(i, -1) for i in range(sum(sizes))], dtype=torch.long)
+        for store, own in zip(stores, labels.split(sizes), strict=True):
+            store.y = own
+        return data
+
+
+class NodeFinder:
+    """Finds nodes by the ids that users write: bare, or with ``t1_`` or ``t3_``."""
+
+    def __init__(self, dataset: DebateDataset, node: str, wanted: Sequence[str]) -> None:
+        names, self.node = {bare_id(name).lower() for name in wanted}, node
+        self.found: dict[str, list[tuple[str, int, str]]] = defaultdict(list)
+        for index, thread in enumerate(dataset.thread_ids):
+            for position, name in enumerate(dataset.text(index)[f"{node}/id"]):
+                if name.lower() in names:
+                    self.found[name.lower()].append((thread, position, name))
+
+    def __call__(self, name: str, place: str, thread: str | None = None) -> Node:
+        found = [f for f in self.found[bare_id(name).lower()] if thread in (None, f[0])]
+        found = [f for f in found if f[2] == bare_id(name)] or found
+        if self.node == "comment" and name != bare_id(name):
+            found = [f for f in found if (f[1] == 0) == name.startswith("t3_")]
+        if not found:
+            raise DebateGraphError(f"{place}: the graphs have no {self.node} with the id {name!r}")
+        if len(set(found)) > 1:
+            raise DebateGraphError(
+                f"{place}: several nodes have the id {name!r}; write t1_ for a comment or t3_ for a "
+                "post, or add a thread_id column"
+            )
+        return found[0][:2]
+
+
+def label_nodes(
+    dataset: DebateDataset, settings: LabelSettings, ordered: bool = False
+) -> NodeLabels:
+    """``ordered``: whether classes with no known order must be refused."""
+    if settings.node == "link":
+        if settings.classes and tuple(settings.classes) != LINK_CLASSES:
+            raise DebateGraphError(f"the classes of links are {', '.join(LINK_CLASSES)}")
+        threads: dict[str, dict[int, int]] = {name: {} for name in dataset.thread_ids}
+        return NodeLabels("link", Classes(LINK_CLASSES), threads, ranks=[0, 1, 2])
+    dataset = dataset.untransformed()
+    rows = list(
+        _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
+    )
+    values = [_binned(label, settings) for _, label in rows]
+    names = settings.classes or bin_names(settings.bins)
+    classes = Classes(names) if names else found_classes(values, ordered)
+    labels = NodeLabels(settings.node, classes, ranks=class_ranks(classes.names, bool(names)))
+    split_cells = []
+    for ((thread, position), label), value in zip(rows, values, strict=True):
+        if (index := classes.index(value, label.place)) < 0:
+            continue
+        if labels.by_thread.setdefault(thread, {}).setdefault(position, index) != index:
+            raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
+        if label.group:
+            labels.groups[thread] = label.group
+        split_cells.append((thread, label.place, label.split))
+    labels.splits = read_splits(split_cells)
+    if not labels.by_thread:
+        raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
+    return labels
+
+
+def answers_parent(data: HeteroData) -> Tensor:
+    """``[comments]`` of a graph or a batch: whether each has a text, and replies to one that has."""
+    node, parent = data["comment"], comment_parents(data)
+    written = [bool(text.strip()) for text in node_values(data, "comment", "text")]
+    readable = node.deleted.new_tensor(written) & ~node.deleted & ~node.placeholder
+    return readable & (parent >= 0) & ~node.orphan & readable[parent]
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    if not edges:
+        return []
+    between = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
+    return [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
+
+
+def _from_file(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
+    rows = read_labels(Path(settings.source), settings.column, settings.node)
+    labels = [label for label in rows if label.value]
+    if settings.node == "thread":
+        return _threads(dataset, labels)
+    if settings.node == "edge":
+        return _edges(dataset, labels)
+    find = NodeFinder(dataset, settings.node, [label.id for label in labels])
+    return ((find(label.id, label.place, label.thread), label) for label in labels)
+
+
+def _threads(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
+    ids = {name.lower(): name for name in dataset.thread_ids} | {n: n for n in dataset.thread_ids}
+    for label in labels:
+        if not (thread := ids.get(name := bare_id(label.id)) or ids.get(name.lower())):
+            raise DebateGraphError(f"{label.place}: the graphs have no thread with the id {name!r}")
+        yield (thread, 0), label
+
+
+def _edges(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
+    find = NodeFinder(dataset, "adu", [end or "" for one in labels for end in (one.id, one.target)])
+    index = {name: i for i, name in enumerate(dataset.thread_ids)}
+
+    @cache
+    def numbers(thread: str) -> dict[tuple[int, int], int]:
+        ends = relation_ends(dataset[index[thread]]).T.tolist()
+        return {(source, target): i for i, (source, target) in enumerate(ends)}
+
+    for label in labels:
+        thread, source = find(label.id, label.place, label.thread)
+        _, target = find(label.target or "", label.place, thread)
+        if (source, target) not in numbers(thread):
+            raise DebateGraphError(
+                f"{label.place}: the graphs have no relation from {label.id!r} to {label.target!r}"
+            )
+        yield (thread, numbers(thread)[source, target]), label
+
+
+def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
+    name, seen = settings.dump_column or "", False
+    if f"column.{name}" in dataset.features.info:
+        console.print(
+            f"Warning: {name!r} is the label and also an input; build without that score."
+        )
+    for thread in map(graph_thread, dataset):
+        for position, comment in enumerate(
+            thread.comments[: 1 if settings.node == "thread" else None]
+        ):
+            if not is_missing(value := comment.column(name)):
+                seen, place = True, f"comment {comment.id}, column {name!r}"
+                cell = comment.column("split") if name != "split" else None
+                split = None if is_missing(cell) else str(cell)
+                yield (thread.id, position), Label(place, comment.id, str(value), split=split)
+    if not seen:
+        raise DebateGraphError(
+            f"no {settings.node} in the graphs has {name!r}; build with --keep {name}"
+        )
+
+
+def _binned(label: Label, settings: LabelSettings) -> str:
+    if not settings.bins:
+        return label.value
+    try:
+        number = parse_number(label.value)
+    except ValueError as error:
+        raise DebateGraphError(f"{label.place}: {error}, which --bins needs") from error
+    names = settings.classes or bin_names(settings.bins)
+    return "" if number is None else names[bisect_right(settings.bins, number)]

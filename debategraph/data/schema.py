@@ -1,0 +1,164 @@
+"""The node and edge types of a debate graph, and its structure to and from a thread."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from debategraph.data.graph import DebateGraph
+from debategraph.errors import DebateGraphError
+from debategraph.nn.trees import parents_from_edges, parents_from_replies
+from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread
+
+ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
+SUPPORT, SUPPORTED_BY = ("adu", "Support", "adu"), ("adu", "SupportedBy", "adu")
+REPLIES_TO, REPLIED_BY = ("comment", "RepliesTo", "comment"), ("comment", "RepliedBy", "comment")
+PART_OF, CONTAINS = ("adu", "PartOf", "comment"), ("comment", "Contains", "adu")
+REVERSE = {ATTACK: ATTACKED_BY, SUPPORT: SUPPORTED_BY, REPLIES_TO: REPLIED_BY, PART_OF: CONTAINS}
+RELATIONS = (ATTACK, SUPPORT)
+NODE_TYPES = ["comment", "adu"]
+EDGE_TYPES = [edge_type for pair in REVERSE.items() for edge_type in pair]
+PAIR = ("adu", "Pair", "adu")  # what a head is asked about; no message travels along it
+METADATA = (NODE_TYPES, EDGE_TYPES)
+_FLAGS = ("placeholder", "orphan", "deleted", "unreadable")
+
+
+def graph_structure(thread: Thread) -> HeteroData:
+    """A thread's graph without its features. Every edge type is there, even if empty."""
+    data, comments, parents = DebateGraph(), thread.comments, thread.parents()
+    data.thread_id, data.subreddit = thread.id, thread.subreddit or ""
+    depth = [0]
+    for parent in parents[1:]:
+        depth.append(depth[parent] + 1)
+    node = data["comment"]
+    node.id = [comment.id for comment in comments]
+    node.author = _authors(comments)
+    node.text = [comment.text for comment in comments]
+    node.extra = [msgspec.json.encode(comment.extra).decode() for comment in comments]
+    node.depth = torch.tensor(depth)
+    node.title_length = torch.tensor([comment.title_length for comment in comments])
+    for name in ("created_utc", "score"):
+        values = [getattr(comment, name) for comment in comments]
+        node[name] = torch.tensor(
+            [math.nan if v is None else v for v in values], dtype=torch.double
+        )
+    for name in _FLAGS:
+        node[name] = torch.tensor([getattr(comment, name) for comment in comments])
+    node.update(stance_columns(comments))
+
+    adus = [(i, j, adu) for i, comment in enumerate(comments) for j, adu in enumerate(comment.adus)]
+    node, number = data["adu"], {(i, j): k for k, (i, j, _) in enumerate(adus)}
+    node.id = [f"{comments[i].id}:{j}" for i, j, _ in adus]
+    node.span = _pairs([(adu.start, adu.end) for *_, adu in adus])
+    node.kind = torch.tensor([KINDS.index(adu.kind) for *_, adu in adus], dtype=torch.long)
+    node.is_title = torch.tensor(
+        [a.end <= comments[i].title_length for i, _, a in adus], dtype=torch.bool
+    )
+
+    _connect(data, REPLIES_TO, list(enumerate(parents))[1:])
+    _connect(data, PART_OF, [(k, i) for (i, _), k in number.items()])
+    for edge_type in RELATIONS:
+        relations = [relation for relation in thread.relations if relation.type == edge_type[1]]
+        if lost := [r for r in relations if r.source not in number or r.target not in number]:
+            raise DebateGraphError(f"thread {thread.id}: an end of {lost[0]} is no ADU")
+        _connect(
+            data,
+            edge_type,
+            [(number[r.source], number[r.target]) for r in relations],
+            is_inner=torch.tensor([r.is_inner for r in relations], dtype=torch.bool),
+            confidence=torch.tensor([r.confidence for r in relations], dtype=torch.float),
+        )
+    return data.with_texts()
+
+
+def stance_columns(comments: Sequence[Comment]) -> dict[str, Tensor]:
+    """-1 where there is no stance, and NaN where there are no probabilities."""
+    stances = [STANCES.index(c.stance) if c.stance else -1 for c in comments]
+    probabilities = [c.stance_probabilities or [math.nan] * len(STANCES) for c in comments]
+    return {
+        "stance": torch.tensor(stances),
+        "stance_probabilities": torch.tensor(probabilities).float(),
+    }
+
+
+def graph_thread(data: HeteroData) -> Thread:
+    """The annotated thread that one graph was built from."""
+    node = data["comment"]
+    columns: dict[str, Any] = {
+        name: node[name].tolist() for name in ("depth", "title_length", *_FLAGS)
+    } | {
+        name: [None if math.isnan(v) else v for v in node[name].tolist()]
+        for name in ("created_utc", "score")
+    }
+    stances: dict[str, Any] = {
+        "stance": [STANCES[k] if k >= 0 else None for k in node.stance.tolist()],
+        "stance_probabilities": [
+            None if math.isnan(row[0]) else tuple(round(p, 6) for p in row)
+            for row in node.stance_probabilities.tolist()
+        ],
+    }
+    parent = dict(data[REPLIES_TO].edge_index.T.tolist())
+    comments = [
+        Comment(
+            id=name,
+            parent_id=node.id[parent[i]] if i in parent else None,
+            author=node.author[i] or None,
+            text=node.text[i],
+            extra=msgspec.json.decode(node.extra[i]),
+            **{key: values[i] for key, values in (columns | stances).items()},
+        )
+        for i, name in enumerate(node.id)
+    ]
+    places, spans, kinds = {}, data["adu"].span.tolist(), data["adu"].kind.tolist()
+    for adu, owner in sorted(data[PART_OF].edge_index.T.tolist()):
+        places[adu] = owner, len(comments[owner].adus)
+        comments[owner].adus.append(ADU(spans[adu][0], spans[adu][1], KINDS[kinds[adu]]))
+    relations = [
+        Relation(places[source], places[target], kind, round(confidence, 6))
+        for kind in RELATION_TYPES
+        for (source, target), confidence in zip(
+            data[kind].edge_index.T.tolist(), data[kind].confidence.tolist(), strict=True
+        )
+    ]
+    return Thread(data.thread_id, comments, relations, data.subreddit or None)
+
+
+def node_values(data: HeteroData, node_type: str, name: str) -> list[str]:
+    """A text attribute for every node, of one graph or of a batch, which nests them."""
+    values = data[node_type][name]
+    return values if isinstance(data.thread_id, str) else [v for graph in values for v in graph]
+
+
+def adu_owners(data: HeteroData) -> Tensor:
+    return parents_from_edges(data[PART_OF].edge_index, data["adu"].num_nodes)
+
+
+def relation_ends(data: HeteroData) -> Tensor:
+    """The Attack edges, then the Support edges, ``[2, e]``."""
+    return torch.cat([data[edge_type].edge_index for edge_type in RELATIONS], dim=1)
+
+
+def comment_parents(data: HeteroData) -> Tensor:
+    return parents_from_replies(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
+
+
+def _authors(comments: list[Comment]) -> list[str]:
+    """Names that differ in letter case alone are one person, spelt as at their first comment."""
+    spelling = {"[deleted]": ""}
+    return [spelling.setdefault((c.author or "").casefold(), c.author or "") for c in comments]
+
+
+def _pairs(pairs: list[tuple[int, int]]) -> Tensor:
+    return torch.tensor(pairs, dtype=torch.long).reshape(-1, 2)
+
+
+def _connect(
+    data: HeteroData, edge_type: tuple[str, str, str], pairs: list[tuple[int, int]], **more: Tensor
+) -> None:
+    edge_index = _pairs(pairs).T.contiguous()
+    data[edge_type].update({"edge_index": edge_index} | more)
+    data[REVERSE[edge_type]].update({"edge_index": edge_index.flip(0)} | more)

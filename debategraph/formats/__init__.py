@@ -1,1 +1,0 @@
-"""One file a format, in and out. No torch."""

@@ -1,1 +1,0 @@
-"""Threads as PyG graphs: the schema, the builder, stored shards and splits."""

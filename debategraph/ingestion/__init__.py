@@ -1,0 +1,1 @@
+"""From a dump to repaired threads. Nothing here imports torch."""

@@ -1,0 +1,98 @@
+"""Group rows by thread, on disk, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.identity import identified
+from debategraph.ingestion.normalising import MACROS
+from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.rows import ROW_SCHEMA, Row, to_table
+from debategraph.storage.tables import coalesced
+
+MEMORY_LIMIT = "512MB"
+CHUNK_ROWS = 1 << 15
+
+
+def group_by_thread(
+    batches: Iterable[tuple[str, list[Row]]],
+    scratch: Path,
+    report: ReadReport,
+    seed: int | None = None,
+) -> Iterator[pa.Table]:
+    """Tables of whole threads in the order of their ids, or in a random one given a ``seed``.
+
+    Each batch comes with the name of its source.
+    """
+    spool = scratch.resolve() / "rows.parquet"
+    sources = _spool(batches, spool)
+    # DuckDB misreads a ? in the path of a database, so that has no file, only a folder to spill
+    # into. In that folder's path it takes a backslash for a slash.
+    beside = None if "\\" in spool.as_posix() else spool.parent
+    config = {"memory_limit": MEMORY_LIMIT, "threads": 2}
+    try:
+        with (
+            TemporaryDirectory(prefix="sort-", dir=beside) as spill,
+            duckdb.connect(config=config | {"temp_directory": spill}) as db,  # type: ignore[arg-type]
+        ):
+            db.execute("SET enable_progress_bar = false")
+            db.read_parquet(str(spool), hive_partitioning=False).create_view("spool")
+            db.execute(MACROS)
+            rows = identified(db, sources, report)
+            order = "thread_id" if seed is None else f"md5('{seed:d}:' || thread_id)"
+            unlinked = [n for n, name in enumerate(sources) if name in report.without_parents]
+            query = f"""
+                SELECT * EXCLUDE (on_reddit, source, scope),
+                       if(annotation IS NULL, source IN (SELECT unnest({unlinked}::INT[])),
+                          flagged(annotation, 'unknown_parent')) AS unknown_parent
+                FROM ({rows}) ORDER BY {order}"""
+            yield from whole_threads(db.sql(query).to_arrow_reader(CHUNK_ROWS))
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error
+
+
+def _spool(batches: Iterable[tuple[str, list[Row]]], path: Path) -> list[str]:
+    """Write the rows with their source's number and their position. Returns the sources."""
+    sources: dict[str, int] = {}
+
+    def table_of(source: str, rows: list[Row]) -> pa.Table:
+        number = sources.setdefault(source, len(sources))
+        return to_table(rows).append_column(
+            "source", pa.array(np.full(len(rows), number, np.int32))
+        )
+
+    schema = pa.schema([*ROW_SCHEMA, ("source", pa.int32()), ("position", pa.int64())])
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as pool:
+        written, writing = 0, pool.submit(int)
+        for table in coalesced(starmap(table_of, batches)):
+            positions = pa.array(np.arange(written, written := written + len(table)))
+            writing.result()
+            writing = pool.submit(writer.write_table, table.append_column("position", positions))
+        writing.result()
+    return list(sources)
+
+
+def whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Cut a stream that has each thread's rows together so that no thread spans two tables."""
+    pending: list[pa.RecordBatch] = []
+    for batch in batches:
+        threads = batch["thread_id"]
+        if not len(batch):
+            continue
+        cut = pc.index(threads, threads[-1]).as_py()
+        if cut or (pending and pending[-1]["thread_id"][-1] != threads[0]):
+            yield pa.Table.from_batches([*pending, batch.slice(0, cut)])
+            pending = []
+        pending.append(batch.slice(cut))
+    if pending:
+        yield pa.Table.from_batches(pending)

@@ -1,0 +1,97 @@
+"""brat standoff: a ``.txt`` with an ``.ann`` beside it. Two blank lines start the next reply."""
+
+import hashlib
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.archives import read_text
+from debategraph.ingestion.readers.brat_spans import SpanFinder
+from debategraph.ingestion.readers.chains import relation_type
+from debategraph.ingestion.report import ReadReport
+from debategraph.threads import ADU, Comment, Relation, RelationType, Thread
+
+_STANCES: dict[str, RelationType] = {
+    "for": "Support",
+    "pro": "Support",
+    "against": "Attack",
+    "con": "Attack",
+}
+
+
+def read_brat_chain(path: Path, report: ReadReport) -> Thread:
+    text = read_text(path.with_suffix(".txt"))
+    gaps = [gap for gap in re.finditer(r"\A\s*|\s+", text) if gap.end() < len(text)]
+    starts = [gap.end() for gap in gaps if not gap.start() or gap[0].count("\n") > 2] or [0]
+    comments: list[Comment] = []
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        # brat has no ids. Naming a comment by its text and its ancestors lets chains merge.
+        parent, own = comments[-1].id if comments else None, text[start:end].rstrip()
+        comments.append(Comment(_name(f"{parent} {own}"), parent, text=own))
+
+    lines = [(n, line.split("\t", 2)) for n, line in enumerate(read_text(path).split("\n"), 1)]
+    places, major, finder = {}, None, SpanFinder(text, report)
+    for number, cells in sorted((line for line in lines if line[1][0][:1] == "T"), key=_text_order):
+        with _at(path, number):
+            label, offsets = cells[1].split(" ", 1)
+            start, end = finder.find(offsets, "".join(cells[2:]))
+            owner = max(bisect_right(starts, end - 1) - 1, 0)
+            places[cells[0]] = owner, len(comments[owner].adus)
+            _add(comments[owner], label, max(start - starts[owner], 0), end - starts[owner])
+        major = major or (cells[0] if label.lower().startswith(("major", "main")) else None)
+    links = []
+    for number, cells in lines:
+        with _at(path, number):
+            link = _link(cells, major)
+        if link and link[0] in places and link[1] in places:
+            links.append(Relation(places[link[0]], places[link[1]], link[2]))
+        elif link or cells[0].startswith(("E", "*")):
+            report.repaired["unresolved_link"] += 1
+    if title := comments[0].text[: comments[0].title_length]:  # copies of a post differ in layout
+        comments[0].id = _name(title)
+        for reply in comments[1:2]:
+            reply.parent_id = comments[0].id
+    return Thread(comments[0].id, comments, links)
+
+
+def _name(text: str) -> str:
+    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def _at(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError) as error:
+        raise DebateGraphError(f"{path}, line {line}: {error}") from error
+
+
+def _text_order(line: tuple[int, list[str]]) -> int:
+    start = re.search(r" (\d+)", "".join(line[1][1:2]))
+    return int(start[1]) if start else 0
+
+
+def _link(cells: list[str], major: str | None) -> tuple[str, str | None, RelationType] | None:
+    """The source, target and type of a relation. A claim's stance is one to the major claim."""
+    if cells[0].startswith("R"):
+        label, source, target = cells[1].split()
+        return source.partition(":")[2], target.partition(":")[2], relation_type(label)
+    stance = re.fullmatch(r"(?i:stance) (\S+) (\S+)\s*", cells[1]) if cells[1:] else None
+    if stance and (kind := _STANCES.get(stance[2].lower())) and stance[1] != major:
+        return stance[1], major, kind
+    return None
+
+
+def _add(comment: Comment, label: str, start: int, end: int) -> None:
+    if "claim" not in label.lower() and label.lower() != "premise":
+        raise ValueError(f"the label {label!r} is neither a claim nor a premise")
+    if not (words := comment.text[start:end]).strip():
+        raise ValueError(f"the span {start}..{end} holds none of the text")
+    start += len(words) - len(words.lstrip())
+    end = start + len(words.strip())
+    comment.adus.append(ADU(start, end, "premise" if label.lower() == "premise" else "claim"))
+    if label == "main_claim" and comment.parent_id is None and "\n" not in comment.text[:end]:
+        comment.title_length = len(comment.text.partition("\n")[0].rstrip())

@@ -1,0 +1,115 @@
+"""The Change My View XML of Hidey et al. (2017): one annotated reply chain a file.
+
+Several of its files are not well-formed, so the tags are scanned rather than parsed.
+"""
+
+import html
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.archives import read_text
+from debategraph.ingestion.readers.chains import relation_type
+from debategraph.ingestion.report import ReadReport
+from debategraph.threads import ADU, Comment, Relation, Thread
+
+_TAG = re.compile(r"<(/?)(thread|title|source|OP|reply|claim|premise)\b([^<>]*)>")
+_OWN_LINE = re.compile(r">|[*+-] |\d+\. |#|_{3}|-{3}")
+
+
+@dataclass
+class _Draft:
+    """A comment's text as it grows. The layout around tags is not the author's, and it would
+    give the spans away, so only paragraphs, quotes and lists keep their line breaks."""
+
+    comment: Comment
+    spans: list[tuple[int, int, dict[str, str]]] = field(default_factory=list)
+    gap: str = ""
+
+    def add(self, raw: str) -> None:
+        for number, piece in enumerate(re.findall(r"\s+|\S+ ?", html.unescape(raw))):
+            if piece.isspace():
+                self.gap += piece
+                continue
+            text, breaks = self.comment.text, self.gap.count("\n")
+            quoting = text[text.rfind("\n") + 1 :].startswith(">")
+            if not text or (number < 2 and not breaks and piece[0] in ".,;:!?)"):
+                separator = ""
+            elif breaks > 1 or (breaks and (quoting or _OWN_LINE.match(piece))):
+                separator = "\n\n"
+            else:
+                separator = " " if self.gap else ""
+            self.comment.text += separator + piece.rstrip()
+            self.gap = piece[len(piece.rstrip()) :]
+
+
+def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
+    content = re.sub(r"<!--.*?-->", "", read_text(path).partition("</thread>")[0], flags=re.DOTALL)
+    drafts: list[_Draft] = []
+    opened: list[tuple[int, dict[str, str]]] = []
+    position, reading = 0, False
+    for tag in _TAG.finditer(content + "</thread>"):
+        if reading:
+            drafts[-1].add(content[position : tag.start()])
+        position, closes, name = tag.end(), tag[1], tag[2]
+        attributes = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', tag[3]))
+        if name in ("claim", "premise") and not closes:
+            opened += (
+                [(len(drafts[-1].comment.text), attributes | {"kind": name})] if reading else []
+            )
+            continue
+        for _ in range(min(len(opened), 1) if name in ("claim", "premise") else len(opened)):
+            start, given = opened.pop()  # the end of a comment closes what was left open
+            drafts[-1].spans.append((start, len(drafts[-1].comment.text), given))
+        if name not in ("claim", "premise"):
+            reading = not closes and name in ("title", "OP", "reply")
+            _start_or_end(drafts, name, bool(closes), attributes, path)
+    try:
+        return _chain(drafts, report)
+    except ValueError as error:
+        raise DebateGraphError(f"{path}: {error}") from error
+
+
+def _start_or_end(
+    drafts: list[_Draft], name: str, closes: bool, attributes: dict[str, str], path: Path
+) -> None:
+    if name == "thread" and not closes:
+        drafts.append(_Draft(Comment(attributes.get("ID", path.stem))))
+    elif not drafts:
+        raise DebateGraphError(f"{path}: <{name}> comes before <thread>")
+    elif name == "title" and closes:
+        drafts[0].comment.title_length, drafts[0].gap = len(drafts[0].comment.text), "\n\n"
+        for *_, given in drafts[0].spans[:1]:
+            given.setdefault("id", "title")
+    elif name == "OP" and not closes:
+        drafts[0].comment.author = attributes.get("author")
+    elif name == "reply" and not closes:
+        name = attributes.get("id") or f"{path.stem}-{len(drafts)}"
+        drafts.append(_Draft(Comment(name, drafts[-1].comment.id, attributes.get("author"))))
+
+
+def _chain(drafts: list[_Draft], report: ReadReport) -> Thread:
+    places: dict[str, list[tuple[int, int]]] = {}
+    links = []
+    for number, draft in enumerate(drafts):
+        comment = draft.comment
+        for start, end, given in sorted(draft.spans, key=lambda span: span[:2]):
+            if words := comment.text[start:end].lstrip():
+                place = number, len(comment.adus)
+                kind = "claim" if given["kind"] == "claim" else "premise"
+                comment.adus.append(ADU(end - len(words), end, kind))  # type: ignore[arg-type]
+                places.setdefault(given.get("id", ""), []).append(place)
+                if "rel" in given:
+                    links += [
+                        (place, ref, given["rel"]) for ref in given.get("ref", "?").split("_")
+                    ]
+    relations = []
+    for source, ref, name in links:
+        # An id that was used twice means the latest one up to this comment.
+        targets = [p for p in places.get(ref, []) if p != source and p[0] <= source[0]]
+        if targets:
+            relations.append(Relation(source, targets[-1], relation_type(name)))
+        else:
+            report.repaired["unresolved_link"] += 1
+    return Thread(drafts[0].comment.id, [draft.comment for draft in drafts], relations)

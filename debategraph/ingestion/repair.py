@@ -1,0 +1,201 @@
+"""Turn each thread's rows into a tree, with array operations over many threads at once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.report import ReadReport
+
+MAX_TEXT_BYTES = 1_000_000  # Reddit allows 40,000 characters
+Indices = NDArray[np.int64]
+
+
+def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Table:
+    """One root a thread, one row an id, a parent for every comment, parents first.
+
+    A comment whose source names no parents is an orphan, unless all are ``replies_to_post``.
+    """
+    _check_lengths(table)
+    table = _with_roots(_without_duplicates(table, report), report)
+    thread, is_post = _codes(table["thread_id"]), _mask(table["is_post"])
+    root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
+    parent = _find_parents(table, root)
+    missing = parent < 0
+    parent[missing] = root[missing]
+    age = _age(table)
+    in_cycle = _cycle_breaks(parent, is_post, age)
+    parent[in_cycle] = root[in_cycle]
+    depth = _depths(parent, is_post)
+    unknown = _mask(table["unknown_parent"]) & ~is_post
+    if replies_to_post:
+        unknown[:] = False
+
+    has_nul = pc.match_substring_regex(table["text"], r"\x00")
+    if nul_count := int(_mask(has_nul).sum()):
+        table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
+    report.found.update(comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py())
+    report.repaired.update(
+        missing_parent=int(missing.sum()),
+        unknown_parent=int(unknown.sum()),
+        cycle=int(in_cycle.sum()),
+        deleted_text=int(_mask(table["deleted"]).sum()),
+        placeholder_time=int(_mask(table["placeholder_time"]).sum()),
+        nul_character=nul_count,
+    )
+    table = _with(
+        table,
+        parent_id=table["id"].take(pa.array(parent, mask=is_post)),
+        orphan=pa.array(missing | in_cycle | unknown | _mask(table["orphan"])),
+        unknown_parent=pa.array(unknown),
+        depth=pa.array(depth, pa.int32()),
+    )
+    return table.take(np.lexsort((age, depth, thread)))
+
+
+def _check_lengths(table: pa.Table) -> None:
+    for row in table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))[
+        :1
+    ].to_pylist():
+        raise DebateGraphError(
+            f"thread {row['thread_id']}, comment {row['id']}: its text is longer "
+            f"than the limit of {MAX_TEXT_BYTES:,} bytes"
+        )
+
+
+def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
+    """Of one comment's copies keep the last that still has its text."""
+    is_post, thread = _mask(table["is_post"]), _codes(table["thread_id"])
+    name = _codes(table["id"])
+    key = 2 * (thread * len(table) + name) + is_post
+    blank = _mask(table["deleted"]) | _mask(table["placeholder"])
+    if len(np.unique(key)) == len(table):
+        return table
+    wordless = pc.equal(pc.utf8_length(table["text"]), table["title_length"])
+    worse = (-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank)
+    order = np.lexsort((*worse, key))
+    first = np.diff(key[order], prepend=-1) != 0
+    report.dropped["duplicate"] += int((~first).sum())
+    # A later copy may have lost its author to a deleted account while it kept its text.
+    kept, filled = np.argsort(order[first]), {}
+    for column in ("author", "created_utc", "score", "subreddit"):
+        known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
+        filled[column] = table[column].take(order[known_first][first][kept])
+    linked_first = np.lexsort((_mask(table["unknown_parent"])[order], key[order]))
+    for column in ("parent_id", "unknown_parent"):
+        filled[column] = table[column].take(order[linked_first][first][kept])
+    return _with(table.take(order[first][kept]), **filled)
+
+
+def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
+    """A placeholder for a thread with no post; of several posts, all but the oldest become replies."""
+    thread, posts = _codes(table["thread_id"]), np.flatnonzero(_mask(table["is_post"]))
+    if spare := len(posts) - len(np.unique(thread[posts])):
+        report.repaired["second_post"] += spare
+        posts = posts[np.argsort(_age(table)[posts])]
+        oldest = posts[np.unique(thread[posts], return_index=True)[1]]
+        table = _without_repeated_titles(table, posts, thread)
+        table = _with(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
+    first_rows = np.unique(thread, return_index=True)[1]
+    rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
+    report.repaired["missing_post"] += len(rootless)
+    ids = table["thread_id"].take(rootless)
+    given = {"text": "", "title_length": 0, "position": -1, "orphan": False, "deleted": False}
+    given |= {"placeholder": True, "is_post": True}
+    columns = {
+        f.name: pa.repeat(pa.scalar(given.get(f.name), f.type), len(ids)) for f in table.schema
+    }
+    columns |= {"thread_id": ids, "id": ids, "subreddit": table["subreddit"].take(rootless)}
+    return pa.concat_tables([table, pa.table(columns, schema=table.schema)])
+
+
+def _without_repeated_titles(table: pa.Table, posts: Indices, thread: Indices) -> pa.Table:
+    """Where every row carries its thread's title, only the first of ``posts`` keeps it."""
+    texts, lengths = table["text"].to_pylist(), table["title_length"].to_pylist()
+    titles: dict[int, str] = {}
+    for row in posts[_mask(table["annotation"].is_null())[posts]]:
+        title = texts[row][: lengths[row]]
+        if titles.get(thread[row]) == title:
+            texts[row], lengths[row] = texts[row][len(title) :].lstrip("\n"), 0
+        titles.setdefault(thread[row], title)
+    return _with(table, text=pa.array(texts), title_length=pa.array(lengths, pa.int32()))
+
+
+def _find_parents(table: pa.Table, root: Indices) -> Indices:
+    """The row of each parent: the root's own for a root, -1 where the thread lacks it."""
+    replies = np.flatnonzero(~_mask(table["is_post"]))
+    keys = pc.binary_join_element_wise(table["thread_id"], table["id"], " ").take(replies)
+    threads, roots = table["thread_id"], table["id"].take(root)
+    given = (
+        table["given_thread_id"].fill_null("")
+        if "given_thread_id" in table.schema.names
+        else threads
+    )
+
+    def look_up(names: pa.ChunkedArray) -> Indices:
+        to_comment, to_post = pc.starts_with(names, "t1_"), pc.starts_with(names, "t3_")
+        bare = pc.if_else(pc.or_(to_comment, to_post), pc.utf8_slice_codeunits(names, 3), names)
+        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, given)), to_comment)
+        found = pc.index_in(pc.binary_join_element_wise(threads, bare, " "), keys)
+        rows = np.append(replies, -1)[found.fill_null(-1).to_numpy()]
+        to_root = _mask(pc.or_(to_post, names_root).fill_null(True))
+        # A name may fit a comment too. It means the comment where the thread's other rows reach
+        # the root in another way.
+        twofold = _mask(pc.and_not(names_root, to_post)) & (rows >= 0)
+        if twofold.any():
+            reached = np.isin(root, root[replies][(to_root & ~twofold)[replies]])
+            to_root &= ~(twofold & reached & (rows != np.arange(len(rows))))
+        return np.where(to_root, root, rows)
+
+    parent = look_up(table["parent_id"])
+    # Some archives write the parent as a base-10 integer, where ids are in base 36.
+    decimal = (parent < 0) & _mask(
+        pc.match_substring_regex(table["parent_id"], r"^\d{1,20}(\.0)?$")
+    )
+    if decimal.any():
+        names = table["parent_id"].to_pylist()
+        for spell in (str, lambda number: np.base_repr(number, 36).lower()):
+            respelt = list(names)
+            for row in np.flatnonzero(decimal & (parent < 0)):
+                respelt[row] = spell(int(names[row].removesuffix(".0")))
+            parent = np.where(parent < 0, look_up(pa.chunked_array([respelt], pa.string())), parent)
+    return parent
+
+
+def _cycle_breaks(parent: Indices, is_post: NDArray[np.bool_], age: Indices) -> NDArray[np.bool_]:
+    """The oldest comment of each cycle. After n steps up, a walk is at a root or in a cycle."""
+    above, oldest = parent, age
+    for _ in range(len(parent).bit_length()):
+        if is_post[above].all():
+            break
+        above, oldest = above[above], np.minimum(oldest, oldest[above])
+    return np.isin(age, oldest[above[~is_post[above]]])
+
+
+def _depths(parent: Indices, is_post: NDArray[np.bool_]) -> Indices:
+    above, depth = parent, (~is_post).astype(np.int64)
+    while not is_post[above].all():
+        above, depth = above[above], depth + depth[above]
+    return depth
+
+
+def _age(table: pa.Table) -> Indices:
+    """Each row's rank by time, then id: an order that the order of the input cannot change."""
+    order = pc.sort_indices(table, [("created_utc", "ascending"), ("id", "ascending")])
+    return np.argsort(order.to_numpy())
+
+
+def _codes(column: pa.ChunkedArray) -> Indices:
+    """Equal values get equal numbers, counted in order of first appearance."""
+    codes: Indices = column.combine_chunks().dictionary_encode().indices.to_numpy()
+    return codes.astype(np.int64)
+
+
+def _mask(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    mask: NDArray[np.bool_] = column.fill_null(False).to_numpy()
+    return mask
+
+
+def _with(table: pa.Table, **columns: pa.Array) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

@@ -1,0 +1,125 @@
+"""Keep the threads that the user asked for, and count the rest."""
+
+import re
+from collections.abc import Iterable, Iterator
+from unicodedata import east_asian_width
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.rows import Row
+from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.times import parse_time
+from debategraph.storage.formulas import safe_key, unguarded
+from debategraph.wording import many
+
+
+def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:
+    """Drop rows of other subreddits before they are sorted. Rows that name none wait for their thread."""
+    if not settings.subreddits:
+        return rows
+    wanted = {"", *settings.subreddits}
+    kept = [row for row in rows if (row.subreddit or "").lower().removeprefix("r/") in wanted]
+    report.dropped["other_subreddit"] += len(rows) - len(kept)
+    return kept
+
+
+def period(settings: ReadSettings) -> tuple[float, float]:
+    try:
+        since, until = (
+            parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.date_order)
+            for date in (settings.since, settings.until)
+        )
+    except ValueError as error:
+        raise DebateGraphError(f"--since and --until: {error}") from error
+    return -np.inf if since is None else since, np.inf if until is None else until
+
+
+def select(
+    tables: Iterable[pa.Table], settings: ReadSettings, report: ReadReport
+) -> Iterator[pa.Table]:
+    """Filter repaired tables by whole threads, and tally what stays."""
+    thread_ids = list(dict.fromkeys(map(unguarded, settings.thread_ids)))
+    listed = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string())
+    met: set[str] = set()
+    for table in tables:
+        roots = np.flatnonzero(table["depth"].to_numpy() == 0)
+        sizes = np.diff(roots, append=len(table))
+        has_post = ~table["placeholder"].to_numpy()[roots]
+        rows = sizes - (table["position"].to_numpy()[roots] < 0)
+        keep = np.ones(len(roots), bool)
+        tests = dict(_tests(table, roots, sizes - 1, settings))
+        if settings.thread_ids:
+            ids = pc.utf8_lower(table["thread_id"].take(roots))
+            wanted = pc.is_in(ids, pc.utf8_lower(listed))
+            met.update(map(unguarded, ids.filter(wanted).to_pylist()))
+            tests = {"not_listed": wanted.to_numpy()} | tests
+        for reason, passes in tests.items():
+            report.dropped[reason] += int(rows[keep & ~passes].sum())
+            keep &= passes
+        for reason, most in (
+            ("not_sampled", settings.sample),
+            ("beyond_max_threads", settings.max_threads),
+        ):
+            beyond = keep & (np.cumsum(keep) + report.threads > (most or np.inf))
+            report.dropped[reason] += int(rows[beyond].sum())
+            keep &= ~beyond
+        report.threads += int(keep.sum())
+        report.threads_with_comments += int((sizes[keep] > 1).sum())
+        report.largest_thread = int(sizes[keep].max(initial=report.largest_thread))
+        report.posts += int(has_post[keep].sum())
+        report.comments += int((sizes - 1)[keep].sum())
+        report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
+        kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
+        report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
+        yield kept
+    if missing := [name for name in thread_ids if name.lower() not in met]:
+        names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
+        report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
+
+
+def _tests(
+    table: pa.Table, roots: NDArray[np.int64], comments: NDArray[np.int64], settings: ReadSettings
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    if settings.subreddits:
+        yield (
+            "other_subreddit",
+            np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
+        )
+    if settings.since or settings.until:
+        (since, until) = period(settings)
+        began = np.fmin.reduceat(table["created_utc"].to_numpy(), roots)
+        yield "outside_dates", (began >= since) & (began < until)
+    most = np.inf if settings.max_comments is None else settings.max_comments
+    yield "thread_size", (comments >= settings.min_comments) & (comments <= most)
+    if settings.keywords:
+        yield "no_keyword", _mentions(table, roots, settings)
+
+
+def _mentions(
+    table: pa.Table, roots: NDArray[np.int64], settings: ReadSettings
+) -> NDArray[np.bool_]:
+    whole = settings.keywords_in == "thread"
+    texts = table["text"] if whole else table["text"].take(roots)
+    if settings.keywords_in == "title":
+        ends = table["title_length"].take(roots).to_pylist()
+        titles = [text[:end] for text, end in zip(texts.to_pylist(), ends, strict=True)]
+        texts = pa.chunked_array([titles], pa.string())
+    pattern = "|".join(map(_keyword_pattern, settings.keywords))
+    found: NDArray[np.bool_] = pc.match_substring_regex(texts, pattern, ignore_case=True).to_numpy()
+    return np.logical_or.reduceat(found, roots) if whole else found
+
+
+def _keyword_pattern(keyword: str) -> str:
+    """Whole words, except in the scripts that put no space between them."""
+    keyword = keyword.strip()
+    words = r"[\s\pZ]+".join(map(re.escape, keyword.split())).replace(r"\*", r"[\pL\pN]*")
+    before, after = (
+        rf"(?:{edge}|[^\pL\pN])" * (letter.isalnum() and east_asian_width(letter) != "W")
+        for letter, edge in ((keyword[0], "^"), (keyword[-1], "$"))
+    )
+    return before + re.sub("['’]", "['’]", words) + after

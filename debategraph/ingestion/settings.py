@@ -1,0 +1,139 @@
+"""How input is read, and which threads are kept."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.ingestion.addresses import parse_address
+from debategraph.ingestion.values import parse_id
+from debategraph.settings import at_least
+from debategraph.threads import bare_id
+
+FIELDS = (
+    "id",
+    "thread_id",
+    "parent_id",
+    "author",
+    "text",
+    "title",
+    "selftext",
+    "subreddit",
+    "created_utc",
+    "score",
+    "time_of_day",
+    "html",
+    "address",
+    "path",
+    "replies",
+    "deleted",
+    "post_author",
+    "post_created_utc",
+    "post_score",
+)
+KEYWORD_PLACES = ("thread", "post", "title")
+_FIELD_ALIASES = {
+    "body": "text",
+    "link_id": "thread_id",
+    "thread": "thread_id",
+    "parent": "parent_id",
+    "time": "created_utc",
+    "permalink": "address",
+    "url": "address",
+}
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How to read the input, and which threads to keep.
+
+    Attributes:
+        columns: (field, column) pairs, for names that are not recognised; a dict will do.
+            In JSON a column is a key, or a path of keys like ``user.name``.
+        keep: columns of the dump to carry along, as labels or info scores.
+        day_first: how to read a date like 01/02/2024. None refuses it.
+        keep_partial: keep what comes before the damage in a truncated archive.
+        since, until: keep threads that began at or after the one date, and before the other.
+        sample, sample_seed: keep this many threads, drawn at random.
+        max_threads: keep the first threads, in the order of their ids.
+        anonymise: a secret salt, with which each author's name becomes a hash, in the text too.
+        keywords: keep threads that have one of these words or phrases, in any letter case. ``*``
+            stands for any letters.
+        keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
+        thread_ids: keep these threads, by their ids or Reddit addresses.
+        replies_to_post: in a file that names no parents, every comment answers the post. Otherwise
+            such comments are orphans, which answer nobody that is known.
+        year_first: read a date like 24-01-15 as 2024-01-15.
+    """
+
+    columns: tuple[tuple[str, str], ...] = ()
+    keep: tuple[str, ...] = ()
+    day_first: bool | None = None
+    keep_partial: bool = False
+    subreddits: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    min_comments: int = 0
+    max_comments: int | None = None
+    sample: int | None = None
+    sample_seed: int = 0
+    max_threads: int | None = None
+    anonymise: str | None = field(default=None, repr=False)
+    keywords: tuple[str, ...] = ()
+    keywords_in: str = "thread"
+    thread_ids: tuple[str, ...] = ()
+    replies_to_post: bool = False
+    year_first: bool = False
+
+    def __post_init__(self) -> None:
+        pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
+        columns = [(_FIELD_ALIASES.get(k.lower(), k.lower()), v) for k, v in pairs]
+        for name in dict(columns).keys() - set(FIELDS):
+            raise unknown("field", name, FIELDS)
+        lists = (self.keep, self.subreddits, self.keywords, self.thread_ids)
+        keep, subreddits, keywords, ids = ([v] if isinstance(v, str) else v for v in lists)
+        names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
+        vars(self).update(columns=tuple(columns), keep=tuple(keep), subreddits=tuple(names))
+        vars(self).update(keywords=tuple(keywords), thread_ids=tuple(map(_thread_id, ids)))
+        if not all(word.replace("*", "").strip() for word in self.keywords):
+            raise DebateGraphError("a keyword is empty, and would keep every thread")
+        if self.keywords_in not in KEYWORD_PLACES:
+            raise unknown("place for keywords", self.keywords_in, KEYWORD_PLACES)
+        if self.keywords_in != "thread" and not self.keywords:
+            raise DebateGraphError("--keyword-in needs --keyword")
+        at_least(self, 1, "max_threads", "sample")
+        at_least(self, 0, "min_comments", "max_comments")
+        if self.anonymise == "":
+            raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
+        if self.year_first and self.day_first is not None:
+            raise DebateGraphError("--year-first excludes --day-first and --month-first")
+
+    @property
+    def date_order(self) -> Literal["day", "month", "year"] | None:
+        """The part that comes first in a date of numbers; None if the user did not say."""
+        if self.day_first is None:
+            return "year" if self.year_first else None
+        return "day" if self.day_first else "month"
+
+    def applied(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, in a form that may be shared.
+
+        Returns:
+            The values by field. A ``sample`` comes with its seed, ``thread_ids`` is their number,
+            and ``anonymised: True`` stands for the salt.
+        """
+        defaults = asdict(ReadSettings())
+        chosen = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        chosen.pop("sample_seed", None)
+        if self.sample:
+            chosen["sample_seed"] = self.sample_seed
+        if self.thread_ids:
+            chosen["thread_ids"] = len(set(self.thread_ids))
+        if chosen.pop("anonymise", None):
+            chosen["anonymised"] = True
+        return chosen
+
+
+def _thread_id(given: object) -> str:
+    address = parse_address(given)
+    return bare_id(address.thread if address else parse_id(given) or "")

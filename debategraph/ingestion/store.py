@@ -1,0 +1,105 @@
+"""The stored corpus: Parquet files of repaired threads, and the report of their reading."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.prefetch import prefetched
+from debategraph.ingestion.readers.annotated import FLAGS, annotation, restore_annotations
+from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.rows import Row
+from debategraph.storage.formats import CORPUS
+from debategraph.storage.formulas import safe_key
+from debategraph.threads import Comment, Thread
+
+COLUMNS = [
+    *("thread_id", "id", "parent_id", "author", "text", "created_utc", "score", "depth"),
+    *("placeholder", "orphan", "deleted", "title_length", "subreddit", "annotation", "extra"),
+]
+_STORED = [*COLUMNS, "unknown_parent"]  # which a corpus of release 0.1 lacks
+TABLES_PER_FILE = 32
+
+
+def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -> None:
+    """Store tables of whole threads, then the report, which is complete once they are read."""
+    (folder / "comments").mkdir()
+    stream, parts = prefetched(table.select(_STORED) for table in tables if len(table)), []
+    for number, first in zip(count(), stream):
+        parts.append(f"comments/part-{number:05}.parquet")
+        with pq.ParquetWriter(
+            folder / parts[-1],
+            first.schema,
+            compression="lz4",
+            use_dictionary=["subreddit"],
+            write_statistics=["thread_id", "created_utc"],
+            write_page_checksum=True,
+        ) as writer:
+            for table in chain([first], islice(stream, TABLES_PER_FILE - 1)):
+                writer.write_table(table)
+    CORPUS.write(folder, report.as_dict() | {"parts": parts})
+
+
+def corpus_threads(folder: Path) -> Iterator[Thread]:
+    for thread_id, group in groupby(_stored_rows(folder), itemgetter("thread_id")):
+        rows = list(group)
+        comments = [
+            Comment(
+                **{name: row[name] for name in COLUMNS[1:-3]},
+                extra=json.loads(row["extra"]) if row["extra"] else {},
+            )
+            for row in rows
+        ]
+        subreddit = next((row["subreddit"] for row in rows if row["subreddit"]), None)
+        thread = Thread(thread_id, comments, subreddit=subreddit)
+        restore_annotations(thread, [row["annotation"] for row in rows])
+        yield _with_safe_keys(thread)
+
+
+def _with_safe_keys(thread: Thread) -> Thread:
+    """Every output is made from these threads, so that all of them spell an id or a name alike."""
+    thread.id = safe_key(thread.id)
+    for comment in thread.comments:
+        comment.id = safe_key(comment.id)
+        comment.parent_id = comment.parent_id and safe_key(comment.parent_id)
+        comment.author = comment.author and safe_key(comment.author)
+    return thread
+
+
+def corpus_rows(folder: Path) -> Iterator[Row]:
+    """A corpus as input again, to filter it or to merge it with other input."""
+    for row in _stored_rows(folder):
+        flags = [flag for flag in FLAGS if row[flag]]
+        if row.get("unknown_parent"):  # the new reading decides whether it is an orphan
+            flags[flags.index("orphan")] = "unknown_parent"
+        depth, given = row["depth"], json.loads(row["annotation"] or "{}")
+        yield Row(
+            id=("t1_" if depth else "t3_") + row["id"],
+            link_id=row["thread_id"],
+            parent_id=("t1_" if depth > 1 else "t3_") + row["parent_id"] if depth else None,
+            body=row["text"],
+            annotation=annotation(
+                given.get("adus"),
+                given.get("relations"),
+                row["title_length"],
+                flags,
+                given.get("stance"),
+            ),
+            **{k: row[k] for k in ("author", "subreddit", "created_utc", "score", "extra")},
+        )
+
+
+def _stored_rows(folder: Path) -> Iterator[dict[str, Any]]:
+    for part in CORPUS.read(folder)["parts"]:
+        try:
+            with pq.ParquetFile(folder.absolute() / part, page_checksum_verification=True) as file:
+                for batch in file.iter_batches(4096):
+                    yield from batch.to_pylist()
+        except (OSError, ValueError) as error:
+            raise DebateGraphError(f"{folder / part}: cannot be read ({error})") from error

@@ -1,0 +1,41 @@
+"""The shape of a learned argument miner."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from debategraph.settings import check_threshold
+from debategraph.text.settings import BackboneSettings
+
+
+@dataclass(frozen=True)
+class MinerSettings:
+    """The shape of a reader that ``train_miner`` makes.
+
+    Attributes:
+        backbone: ``bundled`` goes on from the bundled reader; a checkpoint gets new heads.
+        form: ``one-window`` reads the backbone's ``context_tokens`` of the parent beside a reply;
+            ``two-text`` reads each text by itself. Links use the parent's own pass in both.
+        decoding: ``marginal`` takes the likeliest spans one by one, which gets more of them
+            exactly right; ``viterbi`` takes the likeliest sequence of tags.
+        fine_tune: train the upper two thirds of the backbone too, not only the heads.
+        threshold: the least confidence of a relation.
+        languages: the ISO 639 codes of those that it has learned, which ``train_miner`` finds.
+            Replies in others get no stance.
+    """
+
+    backbone: BackboneSettings = field(default_factory=BackboneSettings)
+    form: Literal["one-window", "two-text"] = "one-window"
+    decoding: Literal["marginal", "viterbi"] = "marginal"
+    fine_tune: bool = True
+    threshold: float = 0.05
+    languages: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+
+    @property
+    def known_languages(self) -> tuple[str, ...] | None:
+        """Where none were recorded: English on the bundled reader's checkpoint, and else unknown."""
+        if self.languages:
+            return self.languages
+        return ("en",) if self.backbone.name.endswith("/all-MiniLM-L6-v2") else None

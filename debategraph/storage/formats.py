@@ -1,0 +1,119 @@
+"""The stored formats: the versioned JSON file that describes each."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from debategraph.errors import DebateGraphError
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+HASHES = "sha256"  # the key under which a folder's JSON file lists the folder's files
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of folder that debategraph stores, recognised by one JSON file in it.
+
+    Attributes:
+        others: the other files that such a folder may hold under a fixed name.
+        keys: what the JSON file must hold, by type.
+    """
+
+    name: str
+    file: str
+    version: int
+    others: tuple[str, ...] = ()
+    keys: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.file, *self.others)
+
+    def write(self, folder: Path, content: dict[str, Any]) -> None:
+        header = {"format": f"debategraph.{self.name}", "version": self.version}
+        write_json(folder / self.file, header | content)
+
+    def describes(self, folder: Path) -> bool:
+        """True even if the file is damaged further on, so that the damage can be named."""
+        mark = rf'"format"\s*:\s*"debategraph\.{self.name}"'.encode()
+        return (path := folder / self.file).is_file() and bool(re.search(mark, path.read_bytes()))
+
+    def read(self, folder: Path) -> dict[str, Any]:
+        path = folder / self.file
+        if not folder.exists():
+            raise DebateGraphError(f"{folder}: no such folder")
+        if not self.describes(folder):
+            raise DebateGraphError(
+                f"{folder}: not a debategraph {self.name} folder (no {self.file} that says so)"
+            )
+        try:
+            content = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
+        except ValueError as error:
+            raise DebateGraphError(f"{path}: damaged ({error})") from error
+        if content.get("version") not in range(1, self.version + 1):
+            raise DebateGraphError(
+                f"{path}: format version {content.get('version')}, but this release reads up to "
+                f"{self.version}; upgrade debategraph"
+            )
+        self._as(content, msgspec.defstruct(self.name, list(self.keys.items())), folder)
+        content.pop(HASHES, None)
+        return content
+
+    def read_as(self, folder: Path, shape: type[T]) -> T:
+        """The file as a dataclass."""
+        return self._as(self.read(folder), shape, folder)
+
+    def _as(self, content: dict[str, Any], shape: type[T], folder: Path) -> T:
+        try:
+            return msgspec.convert(content, shape)
+        except msgspec.ValidationError as error:
+            raise DebateGraphError(f"{folder / self.file}: damaged ({error})") from error
+
+
+_COUNTS = dict.fromkeys(("rows", "threads", "comments", "posts", "threads_with_comments"), int)
+_BACKBONE = tuple(
+    f"backbone/{name}"
+    for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+)
+CARD = ("README.md", "metrics.jsonl")
+CORPUS = Format(
+    "corpus",
+    "report.json",
+    1,
+    keys=_COUNTS
+    | {"parts": list[str], "files": list[dict], "notes": list[str], "annotated": int | bool}
+    | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
+)
+TRAINED_ON = Format("trained-on", "trained_on.json", 1)
+GRAPHS = Format("graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file))
+MODEL = Format(
+    "model", "config.json", 4, ("model.safetensors", "objectives.safetensors", TRAINED_ON.file)
+)
+HEAD = Format("head", "head.json", 3, ("head.safetensors",))
+TEXT_MODEL = Format(
+    "text-model", "config.json", 2, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
+)
+MINER = Format("miner", "config.json", 3, ("model.safetensors", *_BACKBONE, TRAINED_ON.file))
+SCORES = Format("scores", "config.json", 1)
+REPORT = Format(
+    "report", "report.json", 1, ("report.html", "threads.html", "methods.md", "embeddings.parquet")
+)
+TABLES = Format("tables", "tables.json", 1)
+CLAIMS = Format("claims", "claims.json", 1)
+CONVOKIT = Format(
+    "convokit",
+    "debategraph.json",
+    1,
+    ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
+)
+FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, CONVOKIT)
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,195 @@
+"""Every output is written here: whole or not at all, by one run at a time, over nothing of the user's."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from debategraph.errors import DebateGraphError
+from debategraph.storage.formats import FOLDERS, Format
+from debategraph.storage.listings import changed_files, listed_files, record_files
+from debategraph.storage.spreadsheets import check_holds_no_work
+
+_PARTIAL = ".debategraph.partial"
+
+
+def partial_path(target: Path) -> Path:
+    """Where ``target`` is written until it is whole.
+
+    That is inside a folder that exists, since nothing can be renamed onto a mount point.
+    """
+    target = target.resolve()
+    return (target / _PARTIAL if target.is_dir() else _beside(target)) / "new"
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(target.name + _PARTIAL)
+
+
+@contextmanager
+def staged_file(
+    target: str | Path,
+    overwrite: bool = False,
+    suffixes: Sequence[str] = (),
+    inputs: Iterable[object] = (),
+) -> Iterator[Path]:
+    """Yield a path to write, which becomes ``target`` if the block succeeds.
+
+    If ``target`` has a suffix, it must be one of ``suffixes``. It may be none of the ``inputs``,
+    nor a sheet that a person has worked on.
+    """
+    target = Path(target)
+    if suffixes and target.suffix.lower() not in (*suffixes, ""):
+        raise DebateGraphError(f"{target}: this output is written as {' or '.join(suffixes)}")
+    if target.exists() and not target.is_file():
+        raise DebateGraphError(f"{target}: is a folder or a device; the output here is a file")
+    _spare_inputs({target} if target.exists() else set(), inputs)
+    with _staging(target, overwrite, resumable=False) as stage:
+        stage = stage.with_suffix(target.suffix)  # writers go by it
+        _check_replaceable(target, stage.with_name("link"))
+        check_holds_no_work(target)
+        yield stage
+        _check_free(target, overwrite)
+        check_holds_no_work(target)  # it may have been saved in the meantime
+        stage.replace(target.resolve())
+
+
+@contextmanager
+def staged_folder(
+    target: str | Path,
+    kind: Format,
+    overwrite: bool = False,
+    writes: Iterable[str] = (),
+    inputs: Iterable[object] = (),
+    resumable: bool = False,
+) -> Iterator[Path]:
+    """Yield a folder to fill, which becomes ``target`` if the block succeeds.
+
+    The block must write the description of its ``kind``, which then gets the list of the files.
+    Overwriting replaces an earlier output of that kind, if it is unchanged, and no other file.
+    ``writes`` names files beside the kind's own, so that a clash is refused before the work.
+    A ``resumable`` stage outlives a failure, and is yielded again with what it held.
+    """
+    target = Path(target)
+    if target.exists() and not target.is_dir():
+        raise DebateGraphError(f"{target}: is a file; the output here is a folder")
+    with _staging(target, overwrite, resumable) as stage:
+        planned = {target / name for name in (*kind.files, *writes)}
+        _spare_inputs(_replaced(target, kind, planned), inputs)
+        stage.mkdir(exist_ok=True)
+        yield stage
+        record_files(stage, kind)
+        _check_free(target, overwrite)
+        if not target.exists():
+            stage.replace(target.resolve())
+            return
+        new = {target / p.relative_to(stage): p for p in stage.rglob("*") if p.is_file()}
+        stale = _replaced(target, kind, set(new)) - new.keys()
+        # What describes a folder comes after what it holds.
+        for path in sorted(new, key=lambda path: (path.suffix == ".json", -len(path.parts))):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(new[path], path)
+        for path in stale:
+            path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()
+        shutil.rmtree(stage)
+
+
+def resume(folder: Path) -> None:
+    """Turn a finished output inside a stage back into the stage that it came from."""
+    _beside(folder).mkdir(exist_ok=True)
+    folder.rename(_beside(folder) / "new")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """The same for one file inside a stage, where everything is ours and the lock is held."""
+    path.parent.mkdir(exist_ok=True)
+    yield (new := path.with_name(f"{path.name}.new"))
+    new.replace(path)
+
+
+def _replaced(target: Path, kind: Format, planned: set[Path]) -> set[Path]:
+    """The files of the earlier output. Refuses if one has changed, or another file is in the way."""
+    if changed := changed_files(target, kind):
+        raise DebateGraphError(
+            f"{changed[0]}: is not as debategraph wrote it, and would be lost; move or delete it, "
+            "or choose another output"
+        )
+    earlier = set(listed_files(target, kind))
+    if foreign := sorted(path for path in planned - earlier if os.path.lexists(path)):
+        raise DebateGraphError(
+            f"{foreign[0]}: is not as debategraph wrote it in an output of this kind, and would be "
+            "lost; move it or choose another output"
+        )
+    return earlier
+
+
+def _spare_inputs(replaced: set[Path], inputs: Iterable[object]) -> None:
+    """Of an input that is one of our folders, only its own files are read."""
+    for given in (Path(item) for item in inputs if isinstance(item, str | Path) and replaced):
+        read = {path.resolve() for kind in FOLDERS for path in listed_files(given, kind)}
+        for path in sorted(replaced) if given.exists() else ():
+            inside = (
+                path.resolve() in read if read else path.resolve().is_relative_to(given.resolve())
+            )
+            if inside or path.samefile(given):
+                raise DebateGraphError(
+                    f"{path}: is an input, and would be lost; choose another output"
+                )
+
+
+def _check_free(target: Path, overwrite: bool) -> None:
+    taken = (
+        any(p.name != _PARTIAL for p in target.iterdir()) if target.is_dir() else target.exists()
+    )
+    if taken and not overwrite:
+        raise DebateGraphError(f"{target}: already exists; choose another name or pass --overwrite")
+
+
+def _check_replaceable(target: Path, probe: Path) -> None:
+    """A file that is mounted by itself can be neither renamed over nor linked to."""
+    try:
+        probe.hardlink_to(target.resolve())
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            raise DebateGraphError(
+                f"{target}: is a mount point; mount its folder instead"
+            ) from error
+
+
+@contextmanager
+def _staging(target: Path, overwrite: bool, resumable: bool) -> Iterator[Path]:
+    _check_free(target, overwrite)
+    stage = partial_path(target)
+    lock = FileLock(stage.with_name("lock"), blocking=False)
+    try:
+        stage.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise DebateGraphError(f"{target}: another run is writing it now") from error
+    except OSError as error:
+        raise DebateGraphError(f"{target}: cannot be written ({error.strerror})") from error
+    try:
+        if not resumable and stage.is_dir():
+            shutil.rmtree(stage)
+        yield stage
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DebateGraphError(
+                f"{target}: no room to write it ({error.strerror}); free some space and run again"
+            ) from error
+        raise
+    finally:
+        spent = not (resumable and any(path.is_file() for path in stage.rglob("*")))
+        if spent:  # first, so that no waiting run's work goes with it
+            shutil.rmtree(stage.parent, ignore_errors=True)
+        lock.release()
+        if spent:  # Windows keeps the folder for as long as its lock is open
+            with suppress(OSError):
+                stage.parent.rmdir()

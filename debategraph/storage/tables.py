@@ -1,0 +1,43 @@
+"""Write a stream of result tables as one file."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from debategraph.storage.formulas import for_spreadsheets
+
+TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv")
+GROUP_BYTES = 16 << 20
+
+
+def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
+    """Write at least one table, as CSV or TSV by the suffix and otherwise as Parquet. Returns the rows."""
+    separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
+    stream, rows = map(for_spreadsheets, tables) if separator else iter(tables), 0
+    first = next(stream)
+    writer = (
+        csv.CSVWriter(path, first.schema, write_options=csv.WriteOptions(delimiter=separator))
+        if separator
+        else pq.ParquetWriter(path, first.schema, use_dictionary=["thread_id"])
+    )
+    with writer:
+        for table in coalesced(chain([first], stream)):
+            writer.write_table(table)
+            rows += len(table)
+    return rows
+
+
+def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small tables joined, since each becomes a row group of its own."""
+    pending, size = [], 0
+    for table in tables:
+        pending.append(table)
+        if (size := size + table.nbytes) > GROUP_BYTES:
+            yield pa.concat_tables(pending)
+            pending, size = [], 0
+    if pending:
+        yield pa.concat_tables(pending)

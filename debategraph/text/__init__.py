@@ -1,0 +1,1 @@
+"""From text to sentences, quotations and token states."""

@@ -1,0 +1,75 @@
+"""What can be counted in a comment: its size, its form, and the words it shares with its parent.
+
+The choice follows Tan et al. (2016), who found these to mark persuasive replies.
+"""
+
+import math
+import re
+
+from debategraph.text.sentences import LINK, WORD
+from debategraph.text.stop_words import STOP_WORDS
+from debategraph.text.turns import Turn
+
+_PATTERNS = {
+    "characters": r"\S",
+    "paragraphs": r"\S[^\S\n]*+(?:\n[^\S\n]*+\n|\s*+\Z)",
+    "links": LINK.pattern,
+    "list_items": r"(?m)^[^\S\n]*(?:[*+-]|\d+[.)]) ",
+    "emphases": r"\*\w[^*\n]*\*",
+    "questions": r"\?+",
+    "exclamations": r"!+",
+    "commas": r"[,;:]",
+    "numbers": r"\d+",
+    "i": r"\b(?:i|me|my|mine)\b",
+    "we": r"\b(?:we|us|our)\b",
+    "you": r"\b(?:you|your|yours)\b",
+    "definite_articles": r"\bthe\b",
+    "indefinite_articles": r"\ban?\b",
+    "hedges": r"\b(?:could|might|may|maybe|perhaps|probably|seems?|likely|often|usually)\b",
+    "examples": r"\b(?:for example|for instance|e\.g|such as)\b",
+}
+_SIZES = ["words", "distinct_content_words", "distinct_stop_words", "sentences", "quotes"]
+_OVERLAPS = [
+    f"{kind}_{share}" for kind in ("content", "stop") for share in ("own", "parent", "both")
+]
+COUNT_NAMES = (*_PATTERNS, *_SIZES, *_OVERLAPS, "orphan", "blank")
+_HABITS = {
+    "curly_quotes": r"[’“”]",
+    "straight_quotes": r"\w'\w|\"",
+    "no_apostrophe": r"\b(?:dont|im|ive|cant|thats|didnt|doesnt|isnt)\b",
+    "small_i": r"\bi\b",
+    "capital_i": r"\bI\b",
+    "small_start": r"(?:\A|[.?!] |\n)[a-z]",
+    "capital_start": r"\A[A-Z]",
+    "open_end": r"\w\s*\Z",
+    "two_spaces": r"[.?!]  \w",
+    "one_space": r"[.?!] \w",
+    "trailing_space": r"\S \n",
+    "ellipsis": r"\.\.|…",
+    "faces": r"[:;]-?[)(DP]|[\U0001f300-\U0001faff]",
+    "laughter": r"(?i)\b(?:lol|haha|lmao)",
+    "dashes": r" - |--|[–—]",
+    "thanks": r"(?i)\bthank",
+    "says_op": r"\bOP\b",
+}
+HABIT_NAMES = tuple(_HABITS)
+
+
+def typing_habits(text: str) -> list[float]:
+    """Whether the text shows each of some habits that tell one writer from another."""
+    return [float(bool(re.search(pattern, text))) for pattern in _HABITS.values()]
+
+
+def text_counts(turn: Turn) -> list[float]:
+    """Counts as ``log(1 + n)``, shares as they are, in the order of ``COUNT_NAMES``."""
+    text, parent = (part.lower() if part else "" for part in turn.texts)
+    words, above = WORD.findall(text), set(WORD.findall(parent))
+    kinds = set(words) - STOP_WORDS, set(words) & STOP_WORDS
+    counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
+    counts += [len(words), *map(len, kinds), len(turn.sentences), len(turn.quotes)]
+    shares = [
+        len(own & theirs) / max(len(whole), 1)
+        for own, theirs in zip(kinds, (above - STOP_WORDS, above & STOP_WORDS), strict=True)
+        for whole in (own, theirs, own | theirs)
+    ]
+    return [*map(math.log1p, counts), *shares, float(turn.comment.orphan), float(not words)]

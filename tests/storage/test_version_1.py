@@ -1,0 +1,119 @@
+"""What version 1 of each format stored must open in every later release. Never regenerate it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch_geometric.loader import DataLoader
+
+import debategraph as dg
+
+STORED = Path(__file__).parents[1] / "fixtures/v1"
+FULL = STORED / "full"
+
+
+def test_corpus():
+    [thread] = dg.read_threads(STORED / "corpus")
+    assert [comment.id for comment in thread.comments[:3]] == ["demo1", "d1c01", "d1c06"]
+    assert thread.comments[0].adus[0] == dg.ADU(0, 37, "claim")
+    assert len(thread.relations) == 23
+
+
+def test_graphs_and_model_give_the_stored_vectors(tmp_path):
+    dg.embed(STORED / "graphs", model=STORED / "model", output=tmp_path / "e.npy")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "e.npy"), np.load(STORED / "embeddings.npy"), atol=1e-5
+    )
+
+
+def test_head(tmp_path):
+    dg.predict(STORED / "graphs", model=STORED / "model", output=tmp_path / "p.csv")
+    labels = [
+        [line.split(",")[:3] for line in (f / "p.csv").read_text().splitlines()]
+        for f in (tmp_path, STORED)
+    ]
+    assert labels[0] == labels[1]
+
+
+@pytest.mark.parametrize("level", ["comment", "adu"])
+@pytest.mark.parametrize("name", ["bundled", "default", "plain"])
+def test_models_on_the_default_graphs(name, level, tmp_path):
+    model = "bundled-1" if name == "bundled" else FULL / name
+    dg.embed(FULL / "graphs", model=model, output=tmp_path / "e.npy", level=level)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "e.npy"), np.load(FULL / f"{name}.{level}.npy"), atol=1e-4
+    )
+
+
+def threads_in(path):
+    """Confidences are stored to four places, so the last may differ between machines."""
+    threads = [json.loads(line) for line in path.read_text().splitlines()]
+    confidences = [r.pop("confidence") for thread in threads for r in thread["relations"]]
+    for comment in (comment for thread in threads for comment in thread["comments"]):
+        confidences += comment.pop("stance_probabilities", {}).values()
+    return threads, pytest.approx(confidences, abs=2e-4)
+
+
+@pytest.mark.parametrize("name", ["corpus", "graphs"])
+def test_they_open_whole(name, tmp_path):
+    dg.export(FULL / name, output=tmp_path / "t.jsonl")
+    assert (tmp_path / "t.jsonl").read_text() == (FULL / f"{name}.jsonl").read_text()
+
+
+@pytest.mark.parametrize("name", ["bundled-miner", "rules", "miner", "tuned-miner"])
+def test_miners(name, tmp_path):
+    miner = {"bundled-miner": "bundled-1", "rules": "rules"}.get(name, str(FULL / name))
+    dg.mine(FULL / "corpus", miner=miner, output=tmp_path / "t.jsonl")
+    found, stored = threads_in(tmp_path / "t.jsonl"), threads_in(FULL / f"{name}.jsonl")
+    assert (found[0], found[1].expected) == stored
+
+
+@pytest.mark.parametrize(("model", "given"), [("plain", "graphs"), ("text-model", "texts.csv")])
+def test_predictions(model, given, tmp_path):
+    dg.predict(FULL / given, model=FULL / model, output=tmp_path / "p.csv")
+    found, stored = pd.read_csv(tmp_path / "p.csv"), pd.read_csv(FULL / f"{model}.csv")
+    pd.testing.assert_frame_equal(found, stored, atol=1e-4)
+
+
+def test_a_study_of_the_first_release_can_be_rerun(tmp_path):
+    dg.build(FULL / "corpus", output=tmp_path / "g", settings=dg.BuildSettings(miner="bundled-1"))
+    dg.embed(tmp_path / "g", model="bundled-1", output=tmp_path / "e.npy")
+    stored = np.load(FULL / "bundled.comment.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "e.npy"), stored, atol=1e-4)
+
+
+def test_an_old_model_reads_new_graphs_again(tmp_path, capsys):
+    dg.build(FULL / "graphs.jsonl", output=tmp_path / "g", settings=dg.BuildSettings(miner="gold"))
+    dg.embed(tmp_path / "g", model=FULL / "default", output=tmp_path / "e.npy")
+    assert "Reading their text again" in capsys.readouterr().err
+    stored = np.load(FULL / "default.comment.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "e.npy"), stored, atol=1e-4)
+    settings = dg.TrainSettings(epochs=1, validation=0)
+    dg.train(tmp_path / "g", init=FULL / "default", output=tmp_path / "m", settings=settings)
+
+
+@pytest.mark.parametrize("folder", [STORED, FULL])
+def test_the_bundled_model_reads_old_graphs_again(folder, tmp_path):
+    dg.export(folder / "graphs", output=tmp_path / "t.jsonl")
+    new = dg.GraphBuilder(miner="gold")(next(dg.read_threads(tmp_path / "t.jsonl")))
+    old, encoder = dg.DebateDataset(folder / "graphs"), dg.DebateEncoder.from_pretrained()
+    dg.embed(old, output=tmp_path / "e.npy")
+    expected = encoder(new)["comment"]
+    torch.testing.assert_close(
+        torch.from_numpy(np.load(tmp_path / "e.npy")), expected, atol=1e-5, rtol=0
+    )
+    torch.testing.assert_close(
+        encoder(next(iter(DataLoader(old))))["comment"], expected, atol=1e-5, rtol=0
+    )
+
+
+def test_an_old_output_can_be_overwritten(tmp_path):
+    shutil.copytree(FULL / "plain", tmp_path / "m")
+    dg.train(
+        FULL / "graphs", output=tmp_path / "m", settings=dg.TrainSettings(epochs=0), overwrite=True
+    )
+    assert not list(tmp_path.glob("m/head.*"))
