@@ -41,14 +41,29 @@ def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData
     return view
 
 
-def without_stances(data: HeteroData, hidden: Tensor, reading: bool = False) -> HeteroData:
-    """A reply's stance scores are the type of its relations. Its ``reading`` nearly tells them."""
-    view, x = copy(data), data["comment"].x
+def without_stances(data: HeteroData, hidden: Tensor) -> HeteroData:
+    """A copy without the ``hidden`` comments' stance scores, which tell their relations' type."""
+    return _zeroed(data, hidden, "info.stance.")
+
+
+def without_hidden_reading(data: HeteroData) -> HeteroData:
+    """Zero the ``reading`` block of the comments that ``comment.reading_hidden`` marks, if any.
+
+    That block nearly tells a reply's stance. The mark stays on the graph, so that the block can be
+    hidden again after a fine-tuned backbone has computed it anew.
+    """
+    if "reading_hidden" not in data["comment"]:
+        return data
+    return _zeroed(data, data["comment"].reading_hidden, "reading.")
+
+
+def _zeroed(data: HeteroData, comments: Tensor, prefix: str) -> HeteroData:
+    x = data["comment"].x
     names = next(iter(Features.of(data))).columns("comment")
-    blocks = ("info.stance.", *["reading."] * reading)
-    telling = torch.zeros(x.shape[1], dtype=torch.bool, device=x.device)
-    telling[[i for i, name in enumerate(names) if name.startswith(blocks)]] = True
-    view["comment"].x = x.masked_fill(hidden[:, None] & telling, 0)
+    columns = torch.zeros(x.shape[1], dtype=torch.bool, device=x.device)
+    columns[[i for i, name in enumerate(names) if name.startswith(prefix)]] = True
+    view = copy(data)
+    view["comment"].x = x.masked_fill(comments[:, None] & columns, 0)
     return view
 
 

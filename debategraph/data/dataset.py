@@ -12,13 +12,14 @@ from torch_geometric.transforms import Compose
 
 from debategraph.data.features import Features
 from debategraph.data.records import graphs_record
-from debategraph.data.rereading import Rereader, must_reread
-from debategraph.data.shards import read_graph, read_text, write_shard
+from debategraph.data.shards import read_graph, read_text
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage.formats import GRAPHS, REPORT
 from debategraph.threads import bare_id
+
+REBUILD = "Give them a model's features with: debategraph build GRAPHS -o NEW --for-model MODEL"
 
 
 @dataclass
@@ -60,11 +61,11 @@ class DebateDataset(Dataset):
         self._folders = [Path(folder).resolve() for folder in folders]
         manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
         self.features, *others = (manifest.features for manifest in manifests)
-        self._rereader: Rereader | None = None
-        self._kept: Path | None = None
         for folder, features in zip(folders[1:], others, strict=True):
             if odd := self.features.differences(features) or features.differences(self.features):
-                raise DebateGraphError(f"{folder} and {folders[0]} differ: {'; '.join(odd)}")
+                raise DebateGraphError(
+                    f"{folder} and {folders[0]} differ: {'; '.join(odd)}. {REBUILD}"
+                )
         for folder, manifest in zip(folders, manifests, strict=True):
             for shard in manifest.shards:
                 path = Path(folder).resolve() / shard.file
@@ -76,31 +77,10 @@ class DebateDataset(Dataset):
         return len(self._entries)
 
     def get(self, idx: int) -> HeteroData:
-        entry = self._entries[idx]
-        if self._rereader is None:
-            data = read_graph(*entry[:3])
-            if not self.features.tokens:  # a joined dataset's graphs may have them
-                data.stores[0].pop("tokens", None)
-            return data
-        kept = self._kept and self._kept / f"{entry.digest}.{entry.number}"
-        if kept and kept.exists():
-            return read_graph(kept, entry.digest, 0)
-        data = self._rereader(read_graph(*entry[:3]))
-        if kept:
-            write_shard(kept, [data], {"digest": entry.digest})
+        data = read_graph(*self._entries[idx][:3])
+        if not self.features.tokens:  # a joined dataset's graphs may have them
+            data.stores[0].pop("tokens", None)
         return data
-
-    def suited_to(self, features: Features, name: str, keep: Path | None = None) -> "DebateDataset":
-        """These graphs for a model of ``features``: as they are, or read again when asked for.
-
-        ``keep`` is a folder for those read again, if they will be asked for more than once.
-        """
-        if not must_reread(features, self.features, name):
-            return self
-        dataset = copy(self)
-        dataset._rereader, dataset._kept = Rereader(features), keep
-        dataset.features = dataset._rereader.builder.features
-        return dataset
 
     @property
     def reports(self) -> list[dict[str, Any]]:
@@ -121,7 +101,7 @@ class DebateDataset(Dataset):
         return read_text(*self._entries[self.indices()[index]][:3])
 
     def stored(self, index: int) -> HeteroData:
-        """One graph as it was built: neither transformed nor read again."""
+        """One graph as it was built: without the dataset's transform."""
         return read_graph(*self._entries[self.indices()[index]][:3])
 
     def miner_record(self) -> TrainingRecord:
@@ -155,7 +135,7 @@ class DebateDataset(Dataset):
     def joined(self, other: "DebateDataset") -> "DebateDataset":
         """These graphs, then those of ``other``."""
         if odd := self.features.differences(other.features):
-            raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}")
+            raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}. {REBUILD}")
         dataset = copy(self)
         dataset._entries = [part._entries[i] for part in (self, other) for i in part.indices()]
         dataset._indices = None

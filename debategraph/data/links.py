@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from debategraph.data.augment import without_relations, without_stances
+from debategraph.data.augment import without_hidden_reading, without_relations, without_stances
 from debategraph.data.schema import (
     ATTACK,
     PAIR,
@@ -47,7 +47,11 @@ def with_candidates(data: HeteroData) -> HeteroData:
 
 
 def _unsided(data: HeteroData) -> HeteroData:
-    return without_stances(data, torch.ones(data["comment"].num_nodes, dtype=torch.bool), True)
+    """A copy without the features that tell whether a reply attacks or supports its parent."""
+    everyone = torch.ones(data["comment"].num_nodes, dtype=torch.bool)
+    view = without_stances(data, everyone)
+    view["comment"].reading_hidden = everyone
+    return without_hidden_reading(view)
 
 
 def with_held_out_links(data: HeteroData) -> HeteroData:

@@ -12,9 +12,10 @@ from torch_geometric.data import HeteroData
 from torch_geometric.explain.algorithm.utils import clear_masks
 
 from debategraph._stored.blocks import LegacyBlocks, joined
+from debategraph.data.augment import without_hidden_reading
 from debategraph.data.causal import Visible, visible
+from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features
-from debategraph.data.rereading import Rereader, must_reread
 from debategraph.data.schema import (
     ATTACKED_BY,
     EDGE_TYPES,
@@ -31,7 +32,6 @@ from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.blocks import Blocks
 from debategraph.models.folders import BUNDLED_MODELS, ModelConfig, model_folder
 from debategraph.models.inputs import COUNTS, Inputs
-from debategraph.models.live_backbone import LiveBackbone
 from debategraph.models.settings import EncoderSettings
 from debategraph.models.span_encoders import LSTMMinusSpans, PlainColumns, PooledSpans
 from debategraph.nn.edge_masks import EdgeMasks
@@ -108,7 +108,6 @@ class DebateEncoder(nn.Module):
         self.settings = settings = settings or EncoderSettings()
         self.features = replace(features, tokens=settings.span_encoder == "lstm-minus")
         self.check(features)
-        self._reread = Rereader(self.features)
         given = {"conv": conv, "pool": pool}
         self.own_modules = {k: type(v).__name__ for k, v in given.items() if v is not None}
         if not all(isinstance(own, nn.Module | None) for own in given.values()):
@@ -120,7 +119,7 @@ class DebateEncoder(nn.Module):
         self.trained_on = TrainingRecord()
         self.edge_types = [*EDGE_TYPES, *settings.extra_edges]
         self.masks = EdgeMasks(self.edge_types)
-        self.backbone: LiveBackbone | None = None
+        self.backbone: Any = None
         self.spans = (LSTMMinusSpans if self.features.tokens else PooledSpans)(features, settings)
         self.plain = PlainColumns(settings, self.spans.channels, settings.blocks and not _legacy)
         self.info = Standardise(len(features.info))
@@ -161,6 +160,8 @@ class DebateEncoder(nn.Module):
 
     def attach_backbone(self) -> Self:
         """From now on read the graphs' text with a backbone that trains and saves with the encoder."""
+        from debategraph.models.live_backbone import LiveBackbone  # it imports transformers
+
         self.backbone = self.backbone or LiveBackbone(self.features).to(self.info.mean.device)
         return self
 
@@ -216,10 +217,10 @@ class DebateEncoder(nn.Module):
         return self._encode(self._inputs(data, edge_index_dict or {}, edge_weight_dict), None)
 
     def read(self, data: HeteroData) -> HeteroData:
-        """The graph with the features that this encoder works on, from its text if need be."""
-        if any(must_reread(self.features, own) for own in Features.of(data)):
-            data = self._reread(data)
-        return self.backbone(data) if self.backbone else data
+        """Check a graph's features and, if a backbone is attached, compute them anew with it."""
+        for features in Features.of(data):
+            self.check(features)
+        return without_hidden_reading(self.backbone(data)) if self.backbone else data
 
     def _inputs(self, x: Nodes, edges: Edges, confidence: Edges | None) -> Inputs:
         settings, known = self.settings, {e[1] for e in (*self.edge_types, PAIR)}
@@ -287,7 +288,8 @@ class DebateEncoder(nn.Module):
         """Refuse graphs whose numbers mean something else than those of the training graphs."""
         if differences := self.features.differences(features):
             raise DebateGraphError(
-                f"{graphs}: built with other features than the model's: {'; '.join(differences)}"
+                f"{graphs}: built with other features than the model's: {'; '.join(differences)}. "
+                f"{REBUILD}"
             )
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:

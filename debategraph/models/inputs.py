@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from debategraph.data.causal import Visible
+from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features, Parts
 from debategraph.data.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
 from debategraph.errors import DebateGraphError
@@ -44,8 +45,7 @@ class Inputs:
             if (found := x[node].shape[1]) != width + more:
                 raise DebateGraphError(
                     f"{node} nodes have {found} features, but {width + more} are needed; "
-                    "for another reader's graphs pass the graph itself, and for your own columns "
-                    "set extra_features"
+                    f"for columns of your own, set extra_features. {REBUILD}"
                 )
             own[node], extra[node] = x[node].split([width, more], dim=1)
         parts = features.parts(own)

@@ -15,13 +15,12 @@ from accelerate.utils import set_seed
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.data.label_splits import SPLITS
 from debategraph.data.labelling import NodeLabels, label_nodes
-from debategraph.data.rereading import must_reread
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.evaluation.metrics import ranked_metrics
 from debategraph.evaluation.unseen import labels_record
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.folders import ModelConfig, model_folder
+from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head
 from debategraph.models.settings import EncoderSettings
 from debategraph.pipeline.head_scores import are_stances, baseline_metrics, scorable_labels
@@ -128,7 +127,7 @@ def _runs(
         for seed in range(first := recipe["settings"].seed, first + seeds):
             own = recipe | {"settings": replace(recipe["settings"], seed=seed)}
             encoder, head = _trained(own, labels, training, validation)
-            tested = scored.on(test.suited_to(encoder.features, "the test graphs"))
+            tested = scored.on(test)
             found = [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(tested, encoder, head)]
             probabilities, truth = map(torch.cat, zip(*found, strict=True))
             yield row(name, seed, truth, head.choose(probabilities))
@@ -192,8 +191,7 @@ def _recipe(spec: str | Maker, settings: TrainSettings, dataset: DebateDataset) 
         raise DebateGraphError(
             f"{name} brings its own architecture; set {', '.join(shape)} on a preset"
         )
-    (config := ModelConfig.read(folder)).check_modules(folder, {})
-    must_reread(config.features, dataset.features)
+    DebateEncoder.from_pretrained(folder).check(dataset.features)
     return recipe | {"init": name}
 
 

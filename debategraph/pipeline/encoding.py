@@ -122,7 +122,8 @@ def own_encoder(model: Model) -> DebateEncoder:
 def loaded(
     graphs: Sequence[str | Path | DebateDataset], model: Model
 ) -> tuple[DebateDataset, DebateEncoder]:
-    """The graphs with the features that a model knows, and its :func:`own_encoder`."""
+    """The graphs and a private copy of the model, once it is known to take their features."""
     dataset = as_dataset(*graphs)
     encoder = own_encoder(model)
-    return dataset.suited_to(encoder.features, ", ".join(map(str, graphs))), encoder
+    encoder.check(dataset.features, ", ".join(map(str, graphs)))
+    return dataset, encoder

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from accelerate.utils import set_seed
@@ -102,11 +101,11 @@ def train(
         if model.fitted
         else "random weights"
     )
-    name, scratch = ", ".join(map(str, graphs)), TemporaryDirectory()
-    dataset = dataset.suited_to(model.features, name, Path(scratch.name))
+    model.check(dataset.features, ", ".join(map(str, graphs)))
     if held_out and held_out.transform not in (None, dataset.transform):
         warnings.warn("held_out gets the training graphs' transform, not its own", stacklevel=2)
-    held_out = held_out and held_out.suited_to(model.features, "the held-out graphs")
+    if held_out:
+        model.check(held_out.features, "the held-out graphs")
     usual = recipe.losses if preset else _usual_losses(model)
     objectives = _objectives(losses or (() if labels else usual), model, bool(labels))
 
@@ -127,7 +126,6 @@ def train(
     writes = (*CARD, *HEAD.files) if labels else CARD
     staged = staged_folder(output, MODEL, overwrite, writes, resumable=True)
     with (
-        scratch,
         staged if main else nullcontext(partial_path(Path(output))) as folder,
         tracking(trackers, Path(output), model.settings, settings) as tracked,
     ):

@@ -11,6 +11,7 @@ from torch_geometric.nn import HeteroConv, SAGEConv
 from torch_geometric.nn.aggr import Set2Set, SoftmaxAggregation
 
 import debategraph as dg
+from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import EDGE_TYPES
 from debategraph.text import hub
 from debategraph.training.settings import PRESETS
@@ -185,6 +186,17 @@ def test_the_bundled_reader_trains_in_a_copy(sample_threads):
     )
     torch.optim.SGD(encoder.parameters(), 1.0).step()
     assert dg.GraphBuilder(precision="full")(sample_threads[0])["adu"].x.equal(data["adu"].x)
+
+
+def test_a_fine_tuned_backbone_does_not_bring_back_what_link_prediction_hides(sample_threads):
+    data = dg.GraphBuilder()(sample_threads[0])
+    encoder = dg.DebateEncoder.from_pretrained().attach_backbone()
+    usual, hidden = (
+        encoder.features.named(encoder.read(graph).x_dict, "comment")
+        for graph in (data, with_held_out_links(data))
+    )
+    assert usual["reading"].any() and not hidden["reading"].any()
+    assert hidden["meaning"].equal(usual["meaning"]) and hidden["meaning"].requires_grad
 
 
 def test_a_model_by_its_hub_name(tmp_path, model, dataset, monkeypatch):

@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from torch_geometric.loader import DataLoader
 
 import debategraph as dg
 
@@ -86,29 +84,21 @@ def test_a_study_of_the_first_release_can_be_rerun(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "e.npy"), stored, atol=1e-4)
 
 
-def test_an_old_model_reads_new_graphs_again(tmp_path, capsys):
-    dg.build(FULL / "graphs.jsonl", output=tmp_path / "g", settings=dg.BuildSettings(miner="gold"))
-    dg.embed(tmp_path / "g", model=FULL / "default", output=tmp_path / "e.npy")
-    assert "Reading their text again" in capsys.readouterr().err
-    stored = np.load(FULL / "default.comment.npy")
-    np.testing.assert_allclose(np.load(tmp_path / "e.npy"), stored, atol=1e-4)
-    settings = dg.TrainSettings(epochs=1, validation=0)
-    dg.train(tmp_path / "g", init=FULL / "default", output=tmp_path / "m", settings=settings)
-
-
-@pytest.mark.parametrize("folder", [STORED, FULL])
-def test_the_bundled_model_reads_old_graphs_again(folder, tmp_path):
-    dg.export(folder / "graphs", output=tmp_path / "t.jsonl")
-    new = dg.GraphBuilder(miner="gold")(next(dg.read_threads(tmp_path / "t.jsonl")))
-    old, encoder = dg.DebateDataset(folder / "graphs"), dg.DebateEncoder.from_pretrained()
-    dg.embed(old, output=tmp_path / "e.npy")
-    expected = encoder(new)["comment"]
-    torch.testing.assert_close(
-        torch.from_numpy(np.load(tmp_path / "e.npy")), expected, atol=1e-5, rtol=0
-    )
-    torch.testing.assert_close(
-        encoder(next(iter(DataLoader(old))))["comment"], expected, atol=1e-5, rtol=0
-    )
+def test_other_features_are_refused_with_the_command_that_mends_them(tmp_path):
+    graphs, command = FULL / "graphs", "debategraph build GRAPHS -o NEW --for-model MODEL"
+    data, encoder = dg.DebateDataset(graphs)[0], dg.DebateEncoder.from_pretrained()
+    for use in (
+        lambda: encoder(data),
+        lambda: encoder(data.x_dict, data.edge_index_dict, data.confidence_dict),
+        lambda: dg.embed(graphs, output=tmp_path / "e.npy"),
+        lambda: dg.train(graphs, init="bundled", output=tmp_path / "m"),
+        lambda: dg.predict(STORED / "graphs", model=FULL / "plain", output=tmp_path / "p.csv"),
+        lambda: dg.compare(graphs, labels=dg.LabelSettings("column:score", bins=(8,))),
+        lambda: dg.DebateDataset(graphs, STORED / "graphs"),
+    ):
+        with pytest.raises(dg.DebateGraphError, match=command):
+            use()
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_old_output_can_be_overwritten(tmp_path):
