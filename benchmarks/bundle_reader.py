@@ -18,6 +18,7 @@ from torch import Tensor, nn
 import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import digest
+from benchmarks.linear import fit_linear
 from benchmarks.reader_data import COMMUNITIES, ReaderData
 from debategraph.mining.frozen import FrozenReader
 from debategraph.mining.model import Reader
@@ -29,7 +30,6 @@ from debategraph.storage.weights import load_tensors, save_tensors
 from debategraph.text.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint
-from debategraph.training.linear import fit_linear
 from debategraph.training.loop import fit
 from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
 from debategraph.training.miner_examples import (

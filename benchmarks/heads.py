@@ -21,9 +21,9 @@ from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.evaluation.metrics import classification_metrics
 from debategraph.models.heads import Head
 from debategraph.models.items import Items
-from debategraph.pipeline.probing import Sample
 from debategraph.pipeline.summary import spread
 from debategraph.threads import STANCES
+from debategraph.training.head_selection import Sample
 
 RATES = (5e-4, 2e-3)
 Metrics = dict[str, float]

@@ -23,7 +23,7 @@ head, classes = torch.nn.Linear(encoder.out_channels, 3), LabelEmbedding(3, enco
 ordinal, contrastive = OrdinalLogLoss(num_classes=3), SSLCLLoss(chunk_size=16)
 optimizer, losses = torch.optim.Adam(torch.nn.ModuleList([encoder, head, classes]).parameters()), []
 for _ in range(20):
-    z = encoder(batch.x_dict, batch.edge_index_dict)["comment"]
+    z = encoder(batch.x_dict, batch.edge_index_dict, batch.confidence_dict)["comment"]
     loss = ordinal(head(z), labels) + contrastive(z, classes(), labels)
     optimizer.zero_grad()
     loss.backward()

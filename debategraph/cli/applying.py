@@ -17,9 +17,7 @@ app = typer.Typer()
 
 Model = Annotated[
     str,
-    Option(
-        help="A folder written by train, a hub name, bundled, or bundled-1 (the first release's)."
-    ),
+    Option(help="A folder written by train, a name on the Hugging Face hub, or bundled."),
 ]
 
 

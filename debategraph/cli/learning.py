@@ -25,7 +25,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.pipeline.summary import comparison_lines, learned_lines
 from debategraph.settings import updated
 from debategraph.text.settings import NLI_BACKBONE
-from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named
+from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 
 app = typer.Typer()
 
@@ -69,9 +69,7 @@ def train(
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
     file = read_config(config) if config else Config()
-    preset, specs = preset or file.preset, [*file.loss, *(losses or ())]
     shape = file.encoder | ({"conv": conv} if conv else {})
-    usual = preset_named(preset, custom=bool(specs or labelling)).encoder
     flags = dict(training)
     if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
         flags |= {"freeze": freeze, "fine_tune": fine_tune}
@@ -80,9 +78,9 @@ def train(
     history = train(
         *graphs,
         output=output,
-        losses=specs,
-        preset=preset,
-        encoder=updated(usual, shape) if shape else None,
+        losses=[*file.loss, *(losses or ())],
+        preset=preset or file.preset,
+        encoder=shape,
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
         head=head or "ce",

@@ -9,13 +9,13 @@ from torch.nn.functional import dropout
 from torch_geometric.data import HeteroData
 
 from debategraph.data.features import Features
-from debategraph.data.schema import RELATIONS, REVERSE, adu_owners
+from debategraph.data.schema import RELATIONS, REVERSE, adu_attributesers
 
 
 def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> HeteroData:
     """A copy without some relations, and with some features zeroed."""
-    chance = (torch.rand_like(data[e].edge_index[0], dtype=torch.float) for e in RELATIONS)
-    view = without_relations(data, [own < edge_drop for own in chance])
+    dropped = [torch.rand_like(data[e].edge_index[0].float()) < edge_drop for e in RELATIONS]
+    view = without_relations(data, dropped)
     for node_type in data.node_types:
         view[node_type].x = dropout(data[node_type].x, feature_drop)
     if "tokens" in data:
@@ -25,7 +25,7 @@ def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> Hetero
 
 def masked(data: HeteroData, hidden: Tensor) -> HeteroData:
     """A copy without the relations and the stances of the ``hidden`` comments."""
-    arguing = hidden[adu_owners(data)]
+    arguing = hidden[adu_attributesers(data)]
     view = without_relations(data, [arguing[data[e].edge_index[0]] for e in RELATIONS])
     return without_stances(view, hidden)
 
@@ -70,5 +70,5 @@ def _zeroed(data: HeteroData, comments: Tensor, prefix: str) -> HeteroData:
 def _keep(view: HeteroData, edge_type: tuple[str, str, str], kept: Tensor) -> None:
     store = view[edge_type]
     # Added self-loops come last, and have no attributes.
-    own = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
-    store.update(own | {"edge_index": store.edge_index[:, kept]})
+    attributes = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
+    store.update(attributes | {"edge_index": store.edge_index[:, kept]})

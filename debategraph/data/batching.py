@@ -8,7 +8,7 @@ from torch_geometric.data import Batch, HeteroData
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import NodeLabels
-from debategraph.data.subtrees import Pieces
+from debategraph.data.subtrees import SubtreeChunks
 
 Plan = list[tuple[int, int]]  # (thread, piece of it)
 KEPT = 20_000  # comments, of about 10 kB each
@@ -37,7 +37,7 @@ class ThreadBatches:
         self._piece = (
             cache(self._cut) if keep and fixed and sum(dataset.sizes) <= KEPT else self._cut
         )
-        self._loaded: tuple[int, Pieces] | None = None
+        self._loaded: tuple[int, SubtreeChunks] | None = None
 
     def plan(self, seed: int | None = None) -> list[Plan]:
         """Every comment once: in the dataset's order, or with the threads shuffled by ``seed``."""
@@ -71,7 +71,7 @@ class ThreadBatches:
     def _cut(self, thread: int, piece: int) -> HeteroData:
         return self._pieces(thread)[piece]
 
-    def _pieces(self, thread: int) -> Pieces:
+    def _pieces(self, thread: int) -> SubtreeChunks:
         if self._loaded is None or self._loaded[0] != thread:
-            self._loaded = thread, Pieces(self.dataset[thread], self.longest, self.ancestors)
+            self._loaded = thread, SubtreeChunks(self.dataset[thread], self.longest, self.ancestors)
         return self._loaded[1]

@@ -13,7 +13,7 @@ from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges, par
 
 
 @dataclass
-class Visible:
+class CausalGraph:
     """The reply forest, and the edges left to the encoder.
 
     Attributes:
@@ -34,38 +34,38 @@ class Visible:
         source, target = self.owner[self.edges[edge_type]]
         return source == target
 
-    def only(self, kept: Edges) -> "Visible":
+    def only(self, kept: Edges) -> "CausalGraph":
         """With the edges that these masks mark, and all those of the other types."""
         edges, masks, weights = (
             {e: own[..., kept[e]] if e in kept else own for e, own in part.items()}
             for part in (self.edges, self.masks, self.weights)
         )
-        return Visible(self.parent, self.depth, self.owner, edges, masks, weights)
+        return CausalGraph(self.parent, self.depth, self.owner, edges, masks, weights)
 
 
-def visible(
+def causal_graph(
     x: Nodes,
-    given: Edges,
+    edges: Edges,
     causal: bool = True,
     confidence: Edges | None = None,
     masks: Edges | None = None,
     edge_types: Sequence[EdgeType] = EDGE_TYPES,
-) -> Visible:
+) -> CausalGraph:
     """If ``causal``, keep only edges whose source lies in the target's comment or an ancestor.
 
     Being an ancestor is transitive, so no meta-path over these edges can look ahead either.
     Self-loops go, since every layer keeps a node's own features anyway.
     """
-    if missing := [edge_type[1] for edge_type in edge_types if edge_type not in given]:
+    if missing := [edge_type[1] for edge_type in edge_types if edge_type not in edges]:
         raise DebateGraphError(
             f"the graph lacks the edge types {', '.join(missing)}; empty ones will do"
         )
-    parent = parents_from_replies(given[REPLIES_TO], len(x["comment"]))
-    owner = parents_from_edges(given[PART_OF], len(x["adu"]))
-    graph, kept = Visible(parent, depths(parent), owner, {}, {}, {}), {}
+    parent = parents_from_replies(edges[REPLIES_TO], len(x["comment"]))
+    owner = parents_from_edges(edges[PART_OF], len(x["adu"]))
+    graph, kept = CausalGraph(parent, depths(parent), owner, {}, {}, {}), {}
     comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
     for e in edge_types:
-        start, end = graph.edges[e] = given[e]
+        start, end = graph.edges[e] = edges[e]
         source, target = comment_of[e[0]][start], comment_of[e[2]][end]
         kept[e] = (source >= 0) & (target >= 0) & ((start != end) | (e[0] != e[2]))
         if causal and len(parent):

@@ -1,5 +1,6 @@
 """The ``split`` column of labels: what is for training, for validation and for testing."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,10 +23,9 @@ def read_splits(rows: Iterable[tuple[str, str, str | None]]) -> dict[str, str]:
     places: dict[str, str] = {}
     for thread, place, cell in rows:
         places.setdefault(thread, place)
-        if not (name := (cell or "").strip().lower()):
+        name = _split_name(cell, place)
+        if not name:
             continue
-        if (name := _SPELLINGS.get(name, name)) not in SPLITS:
-            raise DebateGraphError(f"{place}: {unknown('split', name, SPLITS)}")
         if splits.setdefault(thread, name) != name:
             raise DebateGraphError(
                 f"{place}: thread {thread} is in another split too; its comments give each other "
@@ -35,6 +35,43 @@ def read_splits(rows: Iterable[tuple[str, str, str | None]]) -> dict[str, str]:
         if splits and thread not in splits:
             raise DebateGraphError(f"{place}: the labels here name no split, but others do")
     return splits
+
+
+def read_row_splits(
+    rows: Sequence[tuple[tuple[str, int], str, str | None]],
+) -> tuple[dict[tuple[str, int], str], frozenset[str]]:
+    """The split of each labelled item, and the threads whose items are in several splits.
+
+    Both are empty if no row names a split. A row without one takes that of its thread's other rows.
+
+    Args:
+        rows: of each label, its thread and position, its place in the file, and its cell.
+    """
+    names = [_split_name(cell, place) for _, place, cell in rows]
+    of_thread: dict[str, set[str]] = defaultdict(set)
+    for ((thread, _), _, _), name in zip(rows, names, strict=True):
+        if name:
+            of_thread[thread].add(name)
+    if not of_thread:
+        return {}, frozenset()
+    splits: dict[tuple[str, int], str] = {}
+    for (item, place, _), name in zip(rows, names, strict=True):
+        choices = {name} if name else of_thread[item[0]]
+        if len(choices) != 1:
+            raise DebateGraphError(f"{place}: the labels here name no split, but others do")
+        [split] = choices
+        if splits.setdefault(item, split) != split:
+            raise DebateGraphError(f"{place}: this label is in the split {splits[item]} too")
+    return splits, frozenset(thread for thread, used in of_thread.items() if len(used) > 1)
+
+
+def _split_name(cell: str | None, place: str) -> str:
+    """One of ``SPLITS``, or an empty string for an empty cell."""
+    name = (cell or "").strip().lower()
+    name = _SPELLINGS.get(name, name)
+    if name and name not in SPLITS:
+        raise DebateGraphError(f"{place}: {unknown('split', name, SPLITS)}")
+    return name
 
 
 def table_splits(path: str | Path, columns: Sequence[str], label: str) -> list[str | None]:

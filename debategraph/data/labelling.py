@@ -13,7 +13,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.label_splits import read_splits
+from debategraph.data.label_splits import read_row_splits
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.data.links import LINK_CLASSES, with_held_out_links
 from debategraph.data.scales import class_ranks, found_classes
@@ -40,7 +40,8 @@ class NodeLabels:
     Attributes:
         by_thread: for each thread with labels, the class at each labelled position.
         groups: the group of each thread that the label file put in one.
-        splits: the split of each thread with labels, if the labels name any.
+        splits: the split of each labelled item, if the labels name any.
+        shared_threads: the threads whose labels are in more than one split.
         ranks: each class's place in their order, if that is known.
     """
 
@@ -48,8 +49,9 @@ class NodeLabels:
     classes: Classes
     by_thread: dict[str, dict[int, int]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
-    splits: dict[str, str] = field(default_factory=dict)
+    splits: dict[Node, str] = field(default_factory=dict)
     ranks: Sequence[int] | None = None
+    shared_threads: frozenset[str] = frozenset()
 
     @property
     def count(self) -> int:
@@ -64,9 +66,28 @@ class NodeLabels:
             self, by_thread={t: self.by_thread[t] for t in threads if t in self.by_thread}
         )
 
+    def in_split(self, name: str) -> "NodeLabels":
+        """The labels of one split; none of them if they name no split."""
+        by_thread: dict[str, dict[int, int]] = {}
+        for thread, classes in self.by_thread.items():
+            for position, label in classes.items():
+                if self.splits.get((thread, position)) == name:
+                    by_thread.setdefault(thread, {})[position] = label
+        return replace(self, by_thread=by_thread)
+
     def for_testing(self) -> "NodeLabels":
         """The labels of the test split; all of them if they name no split."""
-        return self.only(t for t in self.by_thread if self.splits.get(t, "test") == "test")
+        return self.in_split("test") if self.splits else self
+
+    def without(self, others: "NodeLabels") -> "NodeLabels":
+        """The labels that are not among ``others``."""
+        by_thread = {}
+        for thread, classes in self.by_thread.items():
+            taken = others.by_thread.get(thread, {})
+            rest = {position: y for position, y in classes.items() if position not in taken}
+            if rest or thread not in others.by_thread:  # a thread of links has no labels to list
+                by_thread[thread] = rest
+        return replace(self, by_thread=by_thread)
 
     def threads_of(self, dataset: DebateDataset) -> DebateDataset:
         """Those of the graphs that have labels."""
@@ -145,8 +166,8 @@ def label_nodes(
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
         if label.group:
             labels.groups[thread] = label.group
-        split_cells.append((thread, label.place, label.split))
-    labels.splits = read_splits(split_cells)
+        split_cells.append(((thread, position), label.place, label.split))
+    labels.splits, labels.shared_threads = read_row_splits(split_cells)
     if not labels.by_thread:
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
     return labels

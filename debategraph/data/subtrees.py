@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 from debategraph.data.schema import adu_owners, comment_parents
 
 
-class Pieces:
+class SubtreeChunks:
     """Runs of ``size`` comments in depth-first order, with the ancestors that they need.
 
     ``comment.owned`` marks the comments that a piece answers for; each is owned once. A causal

@@ -52,14 +52,14 @@ class LabelProbe:
         known = label_nodes(dataset, settings)
         if not (tested := known.for_testing()).count:
             raise DebateGraphError(f"{settings.source}: no label has the split test")
-        fitted = known.only(t for t in known.by_thread if t not in tested.by_thread)
+        fitted = known.without(tested)
         scored, notes = unseen_labels(dataset, tested, record | labels_record(dataset, fitted))
         if known.splits:
             notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
         _need(scored.count, notes)
         labels = {
             (thread, position): y
-            for thread, own in (fitted.by_thread | scored.by_thread).items()
+            for thread, own in [*fitted.by_thread.items(), *scored.by_thread.items()]
             for position, y in own.items()
         }
         groups = [known.groups.get(thread, thread) for thread, _ in labels]

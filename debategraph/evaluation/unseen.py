@@ -36,12 +36,13 @@ def unseen_labels(
     """The labels in these graphs that ``record`` allows a score on, and notes on the others.
 
     A label is left out if its comment, or any comment of its thread, was learned with a label.
+    In a thread that the labels themselves split by row, only its own comment counts.
     Links are also left out where an encoder was trained without labels, since it read them.
     """
     labels, kept = labels.only(dataset.thread_ids), {}
     for thread in stored_threads(dataset, labels.by_thread):
         fingerprints, owners = ThreadFingerprints(thread), _owners(thread, labels.node)
-        if record.has_labels_in(fingerprints):
+        if thread.id not in labels.shared_threads and record.has_labels_in(fingerprints):
             continue
         if labels.node == "link":
             if not record.has_encoded(fingerprints):
@@ -52,7 +53,14 @@ def unseen_labels(
             kept[thread.id] = own
     unseen = replace(labels, by_thread=kept)
     items = "threads" if labels.node == "link" else "labels"
-    return unseen, record.notes(labels.count - unseen.count, labels.count, items)
+    notes = record.notes(labels.count - unseen.count, labels.count, items)
+    sharing = unseen.only(labels.shared_threads).count
+    if sharing:
+        notes.append(
+            f"{sharing:,} of the {unseen.count:,} scored labels share threads with training rows, "
+            "so the score may not hold for new threads"
+        )
+    return unseen, notes
 
 
 def unseen_threads(

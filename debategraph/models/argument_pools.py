@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from debategraph.data.causal import Visible
+from debategraph.data.causal import CausalGraph
 from debategraph.data.schema import ATTACKED_BY, CONTAINS, SUPPORTED_BY
 from debategraph.errors import DebateGraphError
 from debategraph.nn.pooling import AttentionPool
@@ -28,18 +28,21 @@ class ArgumentPools(nn.Module):
         self, span_channels: int, adu_channels: int, typed: bool, pool: nn.Module | None = None
     ) -> None:
         super().__init__()
-        maps = len(ANSWERED) * (typed or pool is not None)
-        self.pairs = nn.ModuleList(nn.Linear(2 * adu_channels, adu_channels) for _ in range(maps))
+        typed = typed or pool is not None
+        self.pairs = nn.ModuleList()
+        if typed:
+            self.pairs.extend(nn.Linear(2 * adu_channels, adu_channels) for _ in ANSWERED)
         for layer in self.pairs:  # so that the types differ before any training
             nn.init.normal_(layer.bias)  # type: ignore[arg-type]
-        sizes = [adu_channels, *[adu_channels if maps else 2 * adu_channels + 2] * 2]
+        pair_channels = adu_channels if typed else 2 * adu_channels + 2
+        sizes = [adu_channels, pair_channels, pair_channels]
         self.channels = sum(sizes)
         self.adus, self.inner, self.inter = (
             AttentionPool(span_channels, size) if pool is None else deepcopy(pool) for size in sizes
         )
 
     def forward(
-        self, spans: Tensor, adus: Tensor, is_title: Tensor, graph: Visible
+        self, spans: Tensor, adus: Tensor, is_title: Tensor, graph: CausalGraph
     ) -> tuple[Tensor, Tensor]:
         """``[comments, channels]``, and the weight of each ADU in its comment's first pool."""
         # Only edges that arrive count: being attacked by a later reply must not show.
@@ -55,8 +58,8 @@ class ArgumentPools(nn.Module):
         target, source = graph.owner[torch.cat([graph.edges[e] for e in ANSWERED], dim=1)]
         strength = torch.cat([graph.weights[e] for e in ANSWERED])
         pairs = [
-            _pooled(pool, spans, items[own], source[own], strength[own])[0]
-            for pool, own in ((self.inner, source == target), (self.inter, source != target))
+            _pooled(pool, spans, items[rows], source[rows], strength[rows])[0]
+            for pool, rows in ((self.inner, source == target), (self.inter, source != target))
         ]
         shares = weights.new_zeros(len(adus)).masked_scatter(related, weights)
         return torch.cat([pooled, *pairs], dim=1), shares

@@ -1,16 +1,19 @@
-"""The default embedding and its blocks: projections of one trunk, each with one meaning.
+"""The default embedding and its blocks: projection heads on the encoder body, each with one meaning.
 
 Training on authors erases topic and stance from whatever it reaches, so each has its own objective.
+
+To change what ``Blocks`` computes from its weights, first copy it into ``_stored/blocks.py`` and list
+it in ``STORED_BLOCKS`` there, then raise ``Blocks.version``. Stored models then load the copy.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize, softplus
 from torch_geometric.utils import scatter
 
-from debategraph.data.causal import Visible
+from debategraph.data.causal import CausalGraph
 from debategraph.data.features import Features
 from debategraph.models.argument_pools import ANSWERED
 from debategraph.models.inputs import COUNTS, Inputs
@@ -25,33 +28,33 @@ PART, CODE, STYLE = 48, 256, 32
 _PARTS = ("text", "argument", "context")
 
 
-@dataclass
-class Projected:
-    """``views`` is the comments' vector from their text alone, and with the argument graph."""
-
-    comment: Tensor
-    adu: Tensor
-    blocks: dict[str, Tensor]
-    views: list[Tensor]
-
-
 class Blocks(nn.Module):
-    """A comment's vector is a normalised linear map of each part of the trunk, the leading
+    """A comment's vector is a normalised linear map of each part of the body, the leading
     components of its text block, and its standardised counts.
 
     Args:
-        parts: the sizes of the trunk's text, argument-graph and context parts.
+        parts: the sizes of the body's text, argument-graph and context parts.
     """
+
+    version = 2
 
     def __init__(
         self, features: Features, settings: EncoderSettings, parts: tuple[int, int, int]
     ) -> None:
         super().__init__()
-        self.dim, self.tree, habits = features.dim, settings.tree, len(HABIT_NAMES)
-        self.sizes = {"text": self.dim, "stance": CODE, "speaker": CODE + STYLE}
-        self.sizes["counts"], topic = len(COUNTS), min(PART, self.dim)
+        self.dim = features.dim
+        self.tree = settings.tree
+        habits = len(HABIT_NAMES)
+        topic = min(PART, self.dim)
         state = PART * sum(size > 0 for size in parts)
-        self.topic, self.out_channels = Whiten(self.dim, topic), state + topic + len(COUNTS)
+        self.sizes = {
+            "text": self.dim,
+            "stance": CODE,
+            "speaker": CODE + STYLE,
+            "counts": len(COUNTS),
+        }
+        self.out_channels = state + topic + len(COUNTS)
+        self.topic = Whiten(self.dim, topic)
         self.dropout = nn.Dropout(settings.dropout)
         self.count_scale, self.habit_scale = Standardise(len(COUNTS)), Standardise(habits)
         self.parts = nn.ModuleDict(
@@ -73,15 +76,15 @@ class Blocks(nn.Module):
         self.topic.fit(normalize(self._said(inputs.parts.summary[:, : self.dim])))
         self.own.whiten.fit(self._wording(inputs))
 
-    def forward(self, inputs: Inputs, parts: list[Tensor], adus: Tensor) -> Projected:
-        """``parts`` and ``adus`` are the trunk's, of the comments and of the ADUs."""
-        graph, counts = inputs.graph, self.count_scale(inputs.counts)
-        text, given = (
-            normalize(self._said(inputs.parts.summary[:, : self.dim])),
-            dict(zip(_PARTS, parts, strict=True)),
-        )
+    def forward(self, inputs: Inputs, parts: list[Tensor], adus: Tensor) -> dict[str, Any]:
+        """The fields of ``Encoding`` that it sets, from the body's vectors of comments and ADUs."""
+        graph = inputs.graph
+        counts = self.count_scale(inputs.counts)
+        text = normalize(self._said(inputs.parts.summary[:, : self.dim]))
+        by_name = dict(zip(_PARTS, parts, strict=True))
         states = [
-            layer_norm(own(self.dropout(given[name])), (PART,)) for name, own in self.parts.items()
+            layer_norm(layer(self.dropout(by_name[name])), (PART,))
+            for name, layer in self.parts.items()
         ]
         state = torch.cat(states, dim=1)
         comment = torch.cat([state, self.topic(text), counts], dim=1)
@@ -103,7 +106,7 @@ class Blocks(nn.Module):
             "speaker_weights": weights,
         }
         adu = normalize(self._said(inputs.parts.adu_mean) + self.adu(adus))
-        return Projected(comment, adu, blocks, self._views(comment))
+        return {"comment": comment, "adu": adu, "blocks": blocks, "views": self._views(comment)}
 
     def _views(self, comment: Tensor) -> list[Tensor]:
         owner = torch.arange(comment.shape[1], device=comment.device) // PART
@@ -115,9 +118,10 @@ class Blocks(nn.Module):
         return torch.cat([inputs.parts.summary[:, : self.dim], inputs.parts.habits], dim=1)
 
     def _said(self, meaning: Tensor) -> Tensor:
-        return (meaning := normalize(meaning)) + self.text(meaning)
+        meaning = normalize(meaning)
+        return meaning + self.text(meaning)
 
-    def _evidence(self, graph: Visible, adus: Tensor) -> Tensor:
+    def _evidence(self, graph: CausalGraph, adus: Tensor) -> Tensor:
         """That a comment sides with its parent. A relation's type is its sign; its size is learned."""
         amounts = []
         for sign, edge_type, strength in zip((-1, 1), ANSWERED, self.strengths, strict=True):

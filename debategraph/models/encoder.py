@@ -1,7 +1,6 @@
 """The debate encoder."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,9 +10,8 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 from torch_geometric.explain.algorithm.utils import clear_masks
 
-from debategraph._stored.blocks import LegacyBlocks, joined
 from debategraph.data.augment import without_hidden_reading
-from debategraph.data.causal import Visible, visible
+from debategraph.data.causal import CausalGraph, causal_graph
 from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features
 from debategraph.data.schema import (
@@ -30,7 +28,7 @@ from debategraph.data.schema import (
 from debategraph.errors import DebateGraphError
 from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.blocks import Blocks
-from debategraph.models.folders import BUNDLED_MODELS, ModelConfig, model_folder
+from debategraph.models.folders import BUNDLED_MODEL, ModelConfig, model_folder
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.models.span_encoders import LSTMMinusSpans, PlainColumns, PooledSpans
@@ -76,14 +74,14 @@ class Encoding:
 
     @property
     def parts(self) -> list[Tensor]:
-        """The trunk's text, argument-graph and context parts of each comment."""
+        """The body's text, argument-graph and context parts of each comment."""
         return [torch.cat([self.spans["comment"], self.info], 1), self.argument, self.context]
 
 
 class DebateEncoder(nn.Module):
     """The encoder of "Contrastive Debate Representation", over whole batches of threads.
 
-    Its trunk is span vectors, a convolution, three pools for each comment, and an LSTM from the
+    Its body is span vectors, a convolution, three pools for each comment, and an LSTM from the
     root down. A comment's vector is ``[context, pools, info scores, span]`` or, with
     ``settings.blocks``, the default embedding of :mod:`debategraph.models.blocks`.
 
@@ -102,18 +100,17 @@ class DebateEncoder(nn.Module):
         *,
         conv: nn.Module | None = None,
         pool: nn.Module | None = None,
-        _legacy: bool = False,
     ) -> None:
         super().__init__()
         self.settings = settings = settings or EncoderSettings()
         self.features = replace(features, tokens=settings.span_encoder == "lstm-minus")
         self.check(features)
-        given = {"conv": conv, "pool": pool}
-        self.own_modules = {k: type(v).__name__ for k, v in given.items() if v is not None}
-        if not all(isinstance(own, nn.Module | None) for own in given.values()):
+        modules = {"conv": conv, "pool": pool}
+        if not all(isinstance(module, nn.Module | None) for module in modules.values()):
             raise DebateGraphError(
                 "conv and pool are modules, such as HeteroConv and MeanAggregation"
             )
+        self.own_modules = {k: type(v).__name__ for k, v in modules.items() if v is not None}
         self.fitted = False  # whether the scaling of the inputs is fixed
         self.folder: Path | None = None  # that it was loaded from
         self.trained_on = TrainingRecord()
@@ -121,7 +118,7 @@ class DebateEncoder(nn.Module):
         self.masks = EdgeMasks(self.edge_types)
         self.backbone: Any = None
         self.spans = (LSTMMinusSpans if self.features.tokens else PooledSpans)(features, settings)
-        self.plain = PlainColumns(settings, self.spans.channels, settings.blocks and not _legacy)
+        self.plain = PlainColumns(settings, self.spans.channels, settings.blocks)
         self.info = Standardise(len(features.info))
         self.conv = HeteroEncoder(
             self.spans.channels,
@@ -135,39 +132,46 @@ class DebateEncoder(nn.Module):
         self.pools = ArgumentPools(self.spans.channels, settings.hidden, settings.typed, pool)
         ends = {resolve_path(path, self.edge_types)[-1][2] for path in settings.paths}
         self.carries = "comment" in ends and (settings.tree or bool(settings.extra_edges))
-        text, argument, _ = sizes = self.part_sizes("comment")
-        units = settings.context_size * settings.tree
-        self.context = TreeLSTM(text + argument, units) if units else None
-        self.blocks: Blocks | LegacyBlocks | None = None
-        if settings.blocks and _legacy:
-            shape = features.dim, features.info, sum(sizes), settings.dropout, settings.tree
-            self.blocks = LegacyBlocks(*shape)
-        elif settings.blocks:
-            self.blocks = Blocks(features, settings, sizes)
-        self.out_channels = self.blocks.out_channels if self.blocks else sum(sizes)
+        sizes = self.part_sizes("comment")
+        self.context = None
+        if settings.tree and settings.context_size:
+            self.context = TreeLSTM(sizes[0] + sizes[1], settings.context_size)
+        self.blocks: Any = Blocks(features, settings, sizes) if settings.blocks else None
+
+    @property
+    def out_channels(self) -> int:
+        """The size of a comment's vector."""
+        return self.blocks.out_channels if self.blocks else sum(self.part_sizes("comment"))
+
+    @property
+    def device(self) -> torch.device:
+        """Where its weights are."""
+        return self.info.mean.device
 
     def part_sizes(self, node: str) -> tuple[int, int, int]:
-        """Of a node's text, argument-graph and context parts in the trunk."""
+        """The sizes of the text, argument-graph and context parts of a ``comment`` or an ``adu``."""
         settings = self.settings
-        context = settings.context_size * settings.tree + settings.hidden * self.carries
+        context = settings.context_size if settings.tree else 0
+        if self.carries:  # a meta-path ends at the comments
+            context += settings.hidden
         if node == "adu":
             return self.spans.channels, settings.hidden, context
-        return (
-            self.spans.channels + len(self.features.info),
-            self.pools.channels * settings.adus,
-            context,
-        )
+        argument = self.pools.channels if settings.adus else 0
+        return self.spans.channels + len(self.features.info), argument, context
 
     def attach_backbone(self) -> Self:
         """From now on read the graphs' text with a backbone that trains and saves with the encoder."""
         from debategraph.models.live_backbone import LiveBackbone  # it imports transformers
 
-        self.backbone = self.backbone or LiveBackbone(self.features).to(self.info.mean.device)
+        self.backbone = self.backbone or LiveBackbone(self.features).to(self.device)
         return self
 
     @torch.no_grad()
     def fit_inputs(self, data: HeteroData) -> None:
         """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
+        self.check_trainable()
+        for features in Features.of(data):
+            self.check(features)
         inputs = self._inputs(data.x_dict, data.edge_index_dict, None)
         self.fitted = True
         self.trained_on |= TrainingRecord.unrecorded("model")  # the caller's own loop follows
@@ -202,9 +206,9 @@ class DebateEncoder(nn.Module):
         """The result of ``forward``, with its parts and its attention weights."""
         if isinstance(data, HeteroData):
             data = self.read(data)
-            sure = data.collect("confidence", allow_empty=True) if self.settings.weighted else {}
-            sure.update(edge_weight_dict or {})
-            return self._encode(self._inputs(data.x_dict, data.edge_index_dict, sure), data)
+            weights = data.collect("confidence", allow_empty=True) if self.settings.weighted else {}
+            weights.update(edge_weight_dict or {})
+            return self._encode(self._inputs(data.x_dict, data.edge_index_dict, weights), data)
         if self.backbone:
             raise DebateGraphError(
                 "this encoder reads the text, which x_dict lacks; pass the graph"
@@ -223,63 +227,70 @@ class DebateEncoder(nn.Module):
         return without_hidden_reading(self.backbone(data)) if self.backbone else data
 
     def _inputs(self, x: Nodes, edges: Edges, confidence: Edges | None) -> Inputs:
-        settings, known = self.settings, {e[1] for e in (*self.edge_types, PAIR)}
-        if unread := [e for e in edges if e[1].removeprefix("rev_") not in known]:
+        settings = self.settings
+        known = {e[1] for e in (*self.edge_types, PAIR)}
+        unread = [e for e in edges if e[1].removeprefix("rev_") not in known]
+        if unread:
             warnings.warn(f"the encoder ignores {unread}; name them in extra_edges", stacklevel=3)
         x = {node: x[node].to(self.info.mean.dtype) for node in NODE_TYPES}
         none = edges.get(REPLIES_TO, torch.zeros(2, 0))[:, :0]
         edges = dict.fromkeys(settings.extra_edges, none) | dict(edges)
-        if masks := self.masks(edges):
+        masks = self.masks(edges)
+        if masks:
             clear_masks(self.conv)  # the user's layers get other edges than those that were masked
-        # An encoder of the first release reads each edge type as it finds it.
-        strict = settings.weighted or isinstance(self.blocks, Blocks)
-        if strict:
+        # Without weights or blocks, as in ContraDebate, each edge type is read as it is found.
+        mirrors = settings.weighted or settings.blocks
+        if mirrors:
             edges, confidence, masks = map(_mirrored, (edges, confidence or {}, masks))
-        graph = visible(x, edges, settings.causal, confidence, masks, self.edge_types)
-        of_adus = [e for e in graph.edges if e[0] == "adu" and (strict or e[2] == "comment")]
-        unused = [
-            *of_adus * (not settings.adus),
-            *[REPLIES_TO, REPLIED_BY] * (strict and not settings.tree),
-        ]
+        graph = causal_graph(x, edges, settings.causal, confidence, masks, self.edge_types)
+        unused = []
+        if not settings.adus:
+            unused += [e for e in graph.edges if e[0] == "adu" and (mirrors or e[2] == "comment")]
+        if mirrors and not settings.tree:
+            unused += [REPLIES_TO, REPLIED_BY]
         graph = graph.only({e: torch.zeros_like(graph.masks[e], dtype=torch.bool) for e in unused})
         return Inputs.of(x, graph, self.features, settings)
 
     def _encode(self, inputs: Inputs, data: HeteroData | None) -> Encoding:
         graph = inputs.graph
         spans = self.plain(self.spans(inputs.parts, data, graph.owner), inputs)
-        info, sent = self.info(inputs.parts.info), self._messages(graph)
+        info = self.info(inputs.parts.info)
+        sent = self._messages(graph)
         groups = {"adu": graph.owner + 1}
         nodes, paths = self.conv.with_attention(spans, sent.edges, groups, sent.weights)
-        if odd := {own.shape[1] for own in nodes.values()} - {self.settings.hidden}:
-            raise DebateGraphError(f"conv gives {odd.pop()} channels, not {self.settings.hidden}")
+        for x in nodes.values():
+            if x.shape[1] != self.settings.hidden:
+                raise DebateGraphError(
+                    f"conv gives {x.shape[1]} channels, not {self.settings.hidden}"
+                )
         argument, weights = self.pools(spans["comment"], nodes["adu"], inputs.parts.is_title, graph)
-        argument = argument if self.settings.adus else argument[:, :0]
+        if not self.settings.adus:
+            argument = argument[:, :0]
         integrated = torch.cat([argument, info, spans["comment"]], dim=1)
-        above = [self.context(integrated, graph.parent, _reaching(graph))] if self.context else []
-        context = torch.cat([integrated[:, :0], *above, *[nodes["comment"]] * self.carries], dim=1)
-        trunk = torch.cat([context, integrated], dim=1)
-        found = Encoding(
-            trunk,
-            nodes["adu"],
-            spans,
-            info,
-            argument,
-            context,
-            {},
-            graph.owner,
-            weights,
-            paths,
-            nodes,
-            inputs,
+        context = integrated[:, :0]
+        if self.context:
+            context = self.context(integrated, graph.parent, _reaching(graph))
+        if self.carries:
+            context = torch.cat([context, nodes["comment"]], dim=1)
+        encoding = Encoding(
+            comment=torch.cat([context, integrated], dim=1),
+            adu=nodes["adu"],
+            spans=spans,
+            info=info,
+            argument=argument,
+            context=context,
+            blocks={},
+            owner=graph.owner,
+            adu_weights=weights,
+            paths=paths,
+            nodes=nodes,
+            inputs=inputs,
         )
-        if isinstance(self.blocks, LegacyBlocks):
-            made = self.blocks(inputs, info, trunk)
-            return replace(found, comment=joined(made), blocks=made)
         if self.blocks:
-            return replace(found, **vars(self.blocks(inputs, found.parts, nodes["adu"])))
-        return found
+            return replace(encoding, **self.blocks(inputs, encoding.parts, nodes["adu"]))
+        return encoding
 
-    def _messages(self, graph: Visible) -> Visible:
+    def _messages(self, graph: CausalGraph) -> CausalGraph:
         if self.settings.inner_reverse:
             return graph
         return graph.only({e: ~graph.is_inner(e) for e in (ATTACKED_BY, SUPPORTED_BY)})
@@ -292,6 +303,14 @@ class DebateEncoder(nn.Module):
                 f"{REBUILD}"
             )
 
+    def check_trainable(self) -> None:
+        """Refuse to train blocks that are only kept so that stored models give their vectors."""
+        if self.blocks and not isinstance(self.blocks, Blocks):
+            raise DebateGraphError(
+                f"{self.folder}: has the blocks of an earlier release, which embed and predict but "
+                "cannot be trained further; train a new model, or a head on this one with --freeze"
+            )
+
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the config, the weights, and the record of what it was trained on."""
         with staged_folder(folder, MODEL, overwrite) as stage:
@@ -299,8 +318,11 @@ class DebateEncoder(nn.Module):
 
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""
-        legacy, live = isinstance(self.blocks, LegacyBlocks), bool(self.backbone)
-        ModelConfig(self.features, self.settings, legacy, live, self.own_modules).write(folder)
+        version = self.blocks.version if self.blocks else None
+        has_backbone = self.backbone is not None
+        ModelConfig(self.features, self.settings, version, has_backbone, self.own_modules).write(
+            folder
+        )
         self.trained_on.write(folder)
         save_tensors(self.state_dict(), folder / "model.safetensors")
 
@@ -311,24 +333,25 @@ class DebateEncoder(nn.Module):
         A folder holds no code. If the encoder had your own ``conv`` or ``pool``, pass a new one
         of the same shape, and it gets the saved weights.
         """
-        config = ModelConfig.read(folder := model_folder(folder))
+        folder = model_folder(folder)
+        config = ModelConfig.read(folder)
         config.check_modules(folder, modules)
-        legacy: Mapping[str, Any] = (
-            {"_legacy": True} if config.legacy and config.encoder.blocks else {}
-        )
-        encoder = cls(config.features, config.encoder, **modules, **legacy)
-        load_weights(
-            encoder.attach_backbone() if config.backbone else encoder, folder / "model.safetensors"
-        )
-        encoder.fitted, encoder.folder = True, folder
+        encoder = cls(config.features, config.encoder, **modules)
+        if config.blocks_version not in (None, Blocks.version):
+            encoder.blocks = config.stored_blocks(encoder.part_sizes("comment"))
+        if config.backbone:
+            encoder.attach_backbone()
+        load_weights(encoder, folder / "model.safetensors")
+        encoder.fitted = True
+        encoder.folder = folder
         encoder.trained_on = TrainingRecord.read(folder, "model")
         return encoder.eval()
 
     @classmethod
     def bundled_for(cls, features: Features) -> str | None:
-        """The name of the bundled encoder that reads graphs with these features as they are."""
-        known = ((name, ModelConfig.read(model_folder(name)).features) for name in BUNDLED_MODELS)
-        return next((name for name, own in known if not own.differences(features)), None)
+        """``"bundled"`` if the bundled encoder takes graphs with these features, or else None."""
+        config = ModelConfig.read(model_folder(BUNDLED_MODEL))
+        return None if config.features.differences(features) else BUNDLED_MODEL
 
 
 def _mirrored(values: Edges) -> dict[EdgeType, Tensor]:
@@ -339,8 +362,9 @@ def _mirrored(values: Edges) -> dict[EdgeType, Tensor]:
     return {**values, **reverse}
 
 
-def _reaching(graph: Visible) -> Tensor | None:
+def _reaching(graph: CausalGraph) -> Tensor | None:
     """An explainer's mask on the edge from each comment's parent."""
-    if not (mask := graph.masks[REPLIED_BY]).requires_grad and mask.eq(1).all():
+    mask = graph.masks[REPLIED_BY]
+    if not mask.requires_grad and mask.eq(1).all():
         return None
     return mask.new_ones(len(graph.parent)).index_put((graph.edges[REPLIED_BY][1],), mask)

@@ -1,4 +1,4 @@
-"""Where a saved encoder is, and what its config says."""
+"""Find the folder of a saved encoder, and read and write its ``config.json``."""
 
 import re
 from collections.abc import Mapping
@@ -6,52 +6,69 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from torch import nn
 
-from debategraph._stored.settings import RELEASED
 from debategraph.data.features import Features
-from debategraph.errors import DebateGraphError
+from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.settings import EncoderSettings
 from debategraph.storage.formats import BUNDLED, MODEL
-from debategraph.text.hub import fetch
+from debategraph.storage.migrations_models import migrated_model
 
-BUNDLED_MODELS = {"bundled": "encoder", RELEASED: "encoder-1"}
+BUNDLED_MODEL = "bundled"
 
 
 def model_folder(name: str | Path) -> Path:
     """``owner/name`` is on the Hugging Face hub, unless there is a folder ``owner`` here."""
-    if str(name) in BUNDLED_MODELS:
-        return BUNDLED / BUNDLED_MODELS[str(name)]
+    if str(name) == BUNDLED_MODEL:
+        return BUNDLED / "encoder"
     on_hub = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+", Path(name).as_posix())
-    return fetch(on_hub[0]) if on_hub and not Path(on_hub[1]).exists() else Path(name)
+    if not on_hub or Path(on_hub[1]).exists():
+        return Path(name)
+    from debategraph.text.hub import fetch  # it imports transformers
+
+    return fetch(on_hub[0])
 
 
 @dataclass
 class ModelConfig:
-    """Its defaults are those of the formats that lack a field.
+    """What an encoder must be built from before its weights can be loaded.
 
     Attributes:
-        legacy: its blocks, if it has any, are those of the first release.
-        backbone: the weights include a backbone's.
-        modules: the class names of the user's own ``conv`` and ``pool``.
+        blocks_version: The ``version`` of its projection heads, or None if it has none.
+        backbone: Whether the weights include those of a fine-tuned backbone.
+        modules: The class names of the user's own ``conv`` and ``pool``.
     """
 
     features: Features
     encoder: EncoderSettings
-    legacy: bool = True
+    blocks_version: int | None
     backbone: bool = False
     modules: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
-        return MODEL.read_as(folder, cls)
+        try:
+            return msgspec.convert(migrated_model(MODEL.read(folder)), cls)
+        except msgspec.ValidationError as error:
+            raise DebateGraphError(f"{folder / MODEL.file}: damaged ({error})") from error
 
     def write(self, folder: Path) -> None:
         MODEL.write(folder, msgspec.to_builtins(self))
 
-    def check_modules(self, folder: Path, given: Mapping[str, object]) -> None:
-        if given.keys() != self.modules.keys():
-            own = "".join(f", {role}={name}(...)" for role, name in self.modules.items())
+    def check_modules(self, folder: Path, modules: Mapping[str, object]) -> None:
+        """Refuse to load the folder unless the caller passes the modules that it was saved with."""
+        if modules.keys() != self.modules.keys():
+            arguments = "".join(f", {role}={name}(...)" for role, name in self.modules.items())
+            layers = "modules of its own" if arguments else "the usual layers"
             raise DebateGraphError(
-                f"{folder}: was saved with {'modules of its own' if own else 'the usual layers'}; "
-                f"load it in Python with DebateEncoder.from_pretrained(folder{own})"
+                f"{folder}: was saved with {layers}; "
+                f"load it in Python with DebateEncoder.from_pretrained(folder{arguments})"
             )
+
+    def stored_blocks(self, parts: tuple[int, int, int]) -> nn.Module:
+        """Projection heads of an earlier version, for a body whose parts have these sizes."""
+        from debategraph._stored.blocks import STORED_BLOCKS
+
+        if self.blocks_version not in STORED_BLOCKS:
+            raise unknown("blocks_version", self.blocks_version, map(str, STORED_BLOCKS))
+        return STORED_BLOCKS[self.blocks_version](self.features, self.encoder, parts)

@@ -83,11 +83,9 @@ class Head(nn.Module):
         text, *others = (layer(part) for layer, part in zip(self.parts, present, strict=False))
         if self.config.additive:
             others = [part @ self.parts[0].weight.T for part in present[1:]]
-        sums = [
-            text,
-            *(text + other for other in others),
-            *[text + sum(others)] * (len(others) > 1),
-        ]
+        sums = [text, *(text + other for other in others)]
+        if len(others) > 1:
+            sums.append(text + sum(others))
         return [torch.tanh(total) for total in sums]
 
     def forward(self, view: Tensor) -> Tensor:
@@ -99,11 +97,12 @@ class Head(nn.Module):
 
     def predict(self, items: Items, features: Features) -> Tensor:
         """The probabilities of the trained layers, mixed with the probe's if there is one."""
-        own, config = self.probabilities(items.parts()), self.config
+        config = self.config
+        trained = self.probabilities(items.parts())
         if self.probe is None:
-            return own
+            return trained
         x = torch.cat([*items.groups(features, config.probe_vectors).values()], dim=1)
-        return own.lerp(self.probe(x).softmax(1), config.probe_share)
+        return trained.lerp(self.probe(x).softmax(1), config.probe_share)
 
     def choose(self, probabilities: Tensor) -> Tensor:
         """The likeliest class; for CORAL, which counts the thresholds passed, the median."""
@@ -124,3 +123,8 @@ class Head(nn.Module):
         head = cls(HEAD.read_as(folder, _Stored).head)
         load_weights(head, folder / "head.safetensors")
         return head.eval()
+
+
+def one_class(name: str) -> str:
+    """The warning for a head that has learned nothing but the commonest class."""
+    return f"the head predicts {name!r} for everything; it needs more labels, or more training"

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
-from debategraph.data.causal import Visible
+from debategraph.data.causal import CausalGraph
 from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features, Parts
 from debategraph.data.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
@@ -32,32 +32,32 @@ class Inputs:
 
     parts: Parts
     extra: dict[str, Tensor]
-    graph: Visible
+    graph: CausalGraph
     counts: Tensor
 
     @classmethod
     def of(
-        cls, x: Nodes, graph: Visible, features: Features, settings: EncoderSettings
+        cls, x: Nodes, graph: CausalGraph, features: Features, settings: EncoderSettings
     ) -> "Inputs":
-        own, extra = {}, {}
+        built, extra = {}, {}
         for node, more in zip(NODE_TYPES, settings.extra_features, strict=True):
             width = sum(features.blocks(node).values())
-            if (found := x[node].shape[1]) != width + more:
+            if x[node].shape[1] != width + more:
                 raise DebateGraphError(
-                    f"{node} nodes have {found} features, but {width + more} are needed; "
+                    f"{node} nodes have {x[node].shape[1]} features, but {width + more} are needed; "
                     f"for columns of your own, set extra_features. {REBUILD}"
                 )
-            own[node], extra[node] = x[node].split([width, more], dim=1)
-        parts = features.parts(own)
+            built[node], extra[node] = x[node].split([width, more], dim=1)
+        parts = features.parts(built)
         mined = _mined_counts(parts, graph).log1p() * settings.adus
         return cls(parts, extra, graph, torch.cat([parts.counts, mined], dim=1))
 
 
-def _mined_counts(parts: Parts, graph: Visible) -> Tensor:
+def _mined_counts(parts: Parts, graph: CausalGraph) -> Tensor:
     kinds = torch.stack([~parts.is_premise, parts.is_premise], dim=1).to(parts.counts)
     tallies = [(kinds[graph.owner >= 0], graph.owner[graph.owner >= 0])]
     for edge_type in (ATTACKED_BY, SUPPORTED_BY):
         inner, there = graph.is_inner(edge_type), graph.masks[edge_type]
         sides = torch.stack([there * inner, there * ~inner], dim=1)
         tallies.append((sides, graph.owner[graph.edges[edge_type][1]]))
-    return torch.cat([scatter(*own, dim_size=len(graph.parent)) for own in tallies], dim=1)
+    return torch.cat([scatter(*tally, dim_size=len(graph.parent)) for tally in tallies], dim=1)

@@ -62,7 +62,9 @@ class Items:
                 text, argued = encoding.views
                 parts = [text, argued - text, encoding.comment - argued]
             return parts if self.kind == "comment" else list(map(self._means, parts))
-        text = torch.cat([encoding.spans["adu"], *[encoding.adu] * bool(encoding.views)], dim=1)
+        text = encoding.spans["adu"]
+        if encoding.views:
+            text = torch.cat([text, encoding.adu], dim=1)
         parts = [text, encoding.nodes["adu"], encoding.context[encoding.owner]]
         if self.kind == "adu":
             return parts
@@ -75,41 +77,41 @@ class Items:
         encoding, inputs = self.encoding, self.encoding.inputs
         parts, graph = inputs.parts, inputs.graph
         depth = graph.depth[:, None].to(parts.info)
-        found = {"text": parts.summary[:, : features.dim]}
-        found |= {"reading": parts.summary[:, features.dim :], "counts": inputs.counts}
-        found |= {"habits": parts.habits, "extra": inputs.extra["comment"]}
-        found["place"] = torch.cat([depth.log1p(), depth % 2, depth == 0, depth == 1], dim=1)
+        of_comments = {"text": parts.summary[:, : features.dim]}
+        of_comments |= {"reading": parts.summary[:, features.dim :], "counts": inputs.counts}
+        of_comments |= {"habits": parts.habits, "extra": inputs.extra["comment"]}
+        of_comments["place"] = torch.cat([depth.log1p(), depth % 2, depth == 0, depth == 1], dim=1)
         columns: dict[str, list[int]] = defaultdict(list)
         for column, name in enumerate(features.info):
             columns[f"{name.partition('.')[0]} scores"].append(column)
-        found |= {name: parts.info[:, own] for name, own in columns.items()}
+        of_comments |= {name: parts.info[:, kept] for name, kept in columns.items()}
         if self.kind == "comment":
             above = torch.cat([parts.summary, parts.info, inputs.counts], dim=1)
-            found["parent"] = above[graph.parent] * (graph.parent >= 0)[:, None]
+            of_comments["parent"] = above[graph.parent] * (graph.parent >= 0)[:, None]
         if self.kind in ("comment", "thread"):
-            found |= {"vector": encoding.comment} if vectors else {}
-            return found if self.kind == "comment" else self._of_threads(found)
+            of_comments |= {"vector": encoding.comment} if vectors else {}
+            return of_comments if self.kind == "comment" else self._of_threads(of_comments)
         degrees = [
             e[1].bincount(minlength=len(graph.owner))
             for k, e in graph.edges.items()
             if k[2] == "adu"
         ]
-        own = {
+        of_adus = {
             "text": parts.adu_mean,
             "counts": torch.stack([parts.is_premise, parts.is_title, *degrees], dim=1).log1p(),
             "extra": inputs.extra["adu"],
         } | ({"vector": encoding.adu} if vectors else {})
-        around = {f"comment's {name}": x[graph.owner] for name, x in found.items()}
+        around = {f"comment's {name}": x[graph.owner] for name, x in of_comments.items()}
         if self.kind == "adu":
-            return own | around
+            return of_adus | around
         source, target = self.ends
-        both = {name: torch.cat([x[source], x[target]], dim=1) for name, x in own.items()}
+        both = {name: torch.cat([x[source], x[target]], dim=1) for name, x in of_adus.items()}
         return both | {name: x[source] for name, x in around.items()} | {"pair": self._pair_cues()}
 
-    def _of_threads(self, found: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _of_threads(self, of_comments: dict[str, Tensor]) -> dict[str, Tensor]:
         starts = self.data["comment"].ptr
-        post = {"post": found["text"][starts[:-1]], "size": starts.diff().log()[:, None]}
-        return {name: self._means(x) for name, x in found.items()} | post
+        post = {"post": of_comments["text"][starts[:-1]], "size": starts.diff().log()[:, None]}
+        return {name: self._means(x) for name, x in of_comments.items()} | post
 
     def _means(self, x: Tensor) -> Tensor:
         node = self.data["comment"]

@@ -60,8 +60,8 @@ class EncoderSettings:
     inner_reverse: bool = True
     max_neighbours: int = 32
     layers: int | None = None
-    weighted: bool = False
-    typed: bool = False
+    weighted: bool = True
+    typed: bool = True
     extra_features: tuple[int, int] = (0, 0)
     extra_edges: tuple[tuple[str, str, str], ...] = ()
 

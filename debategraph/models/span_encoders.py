@@ -77,8 +77,11 @@ class PlainColumns(nn.Module):
 
     def __init__(self, settings: EncoderSettings, channels: int, named: bool) -> None:
         super().__init__()
-        self.named, ours = named, (len(COUNT_NAMES) + len(HABIT_NAMES), 2)
-        sizes = [a * named + b for a, b in zip(ours, settings.extra_features, strict=True)]
+        self.named = named
+        sizes = list(settings.extra_features)
+        if named:
+            sizes[0] += len(COUNT_NAMES) + len(HABIT_NAMES)
+            sizes[1] += 2  # is_premise and is_title
         self.maps = nn.ModuleDict(
             {
                 node: nn.Sequential(Standardise(size), nn.Linear(size, channels, bias=False))
@@ -93,10 +96,10 @@ class PlainColumns(nn.Module):
 
     def forward(self, spans: dict[str, Tensor], inputs: Inputs) -> dict[str, Tensor]:
         added = {node: layers(self._columns(inputs, node)) for node, layers in self.maps.items()}
-        return {node: own + added.get(node, 0) for node, own in spans.items()}
+        return {node: x + added.get(node, 0) for node, x in spans.items()}
 
     def _columns(self, inputs: Inputs, node: str) -> Tensor:
         parts = inputs.parts
         flags = [parts.is_premise[:, None], parts.is_title[:, None]]
         ours = [parts.counts, parts.habits] if node == "comment" else flags
-        return torch.cat([*ours * self.named, inputs.extra[node]], dim=1)
+        return torch.cat([*ours, inputs.extra[node]], dim=1) if self.named else inputs.extra[node]

@@ -54,7 +54,10 @@ class HeteroEncoder(nn.Module):
             )
             self.layers = nn.ModuleList(deeper)
             return
-        if unused := [*options, *["layers"] * bool(layers and not isinstance(conv, str))]:
+        unused = list(options)
+        if layers and not isinstance(conv, str):
+            unused.append("layers")
+        if unused:
             warnings.warn(f"the convolution {self.conv} ignores {', '.join(unused)}", stacklevel=2)
         sizes = [
             in_channels if isinstance(in_channels, int) else in_channels[t] for t in self.node_types

@@ -12,7 +12,7 @@ import pyarrow as pa
 from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import Model, encoded_threads, loaded
+from debategraph.models.inference import Model, encoded_threads, loaded
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress

@@ -15,7 +15,7 @@ from debategraph.evaluation.baselines import SENTENCE_ENCODER, baseline_scores
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import Model, encoded_threads, loaded
+from debategraph.models.inference import Model, encoded_threads, loaded
 from debategraph.progress import console
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.formats import write_json

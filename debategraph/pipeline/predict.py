@@ -8,35 +8,27 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.label_splits import table_splits
-from debategraph.data.labelling import answers_parent, label_nodes
+from debategraph.data.labelling import label_nodes
 from debategraph.data.labels import Classes
 from debategraph.data.links import with_candidates
 from debategraph.data.scales import class_ranks
-from debategraph.data.schema import PAIR
 from debategraph.data.settings import Labelled, LabelSettings
 from debategraph.data.texts import read_texts
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import Metrics, Ranks, beside_majority
+from debategraph.evaluation.scorable import scorable_labels
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
-from debategraph.models.heads import Head, HeadConfig
-from debategraph.models.items import Items
-from debategraph.models.text_classifier import TextClassifier
-from debategraph.pipeline.encoding import encode_all, loaded
-from debategraph.pipeline.head_scores import baseline_metrics, scorable_labels
+from debategraph.models.heads import Head, HeadConfig, one_class
+from debategraph.models.inference import Predicted, loaded, predict_nodes
+from debategraph.pipeline.head_scores import baseline_metrics
 from debategraph.progress import console, progress
 from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
-from debategraph.text.hub import best_device
-
-# Ids; probabilities, or NaN where there is no prediction; and the true classes to score, or -1.
-Predicted = tuple[pa.Table, Tensor, Tensor]
-PAIRS_AT_ONCE = 8192
 
 
 @dataclass
@@ -79,9 +71,14 @@ def predict(
             is scored. Whatever the model or the graphs' miner was trained or tuned on is left out.
         encoder: the model's, already loaded, if it has modules of your own.
     """
-    head = Head.from_pretrained(model := model_folder(model))
-    classes, truth, guesses, chosen_classes = head.config.classes, [], [], set[int]()
-    ranks, record = _ranks(head.config, labels), TrainingRecord.read(model, "model")
+    model = model_folder(model)
+    head = Head.from_pretrained(model)
+    record = TrainingRecord.read(model, "model")
+    classes = head.config.classes
+    ranks = _ranks(head.config, labels)
+    truth: list[int] = []
+    guesses: list[int] = []
+    chosen_classes: set[int] = set()
     if labels and (labels.node == "link") != (head.config.node == "link"):
         raise DebateGraphError(
             f"{model}: its head labels {head.config.node}s, which {labels.source} does not"
@@ -103,7 +100,7 @@ def predict(
         output, overwrite, TABLE_SUFFIXES, [*inputs, labels and labels.source]
     ) as stage:
         if head.config.node == "text":
-            job = _of_texts(inputs, TextClassifier.from_pretrained(model), labels, record)
+            job = _of_texts(inputs, model, labels, record)
         else:
             job = _of_graphs(*loaded(inputs, encoder or model), head, labels, record, ranks)
         rows = write_tables(tables(job.batches), stage)
@@ -140,12 +137,12 @@ def _of_graphs(
         asked = dataset.with_transform(with_candidates) if config.node == "link" else dataset
         return _Job(predict_nodes(asked, encoder, head))
     node = cast(Labelled, config.node)
-    found = label_nodes(dataset, replace(labels, classes=config.classes, node=node))
-    tested = replace(found.for_testing(), ranks=ranks)
+    known = label_nodes(dataset, replace(labels, classes=config.classes, node=node))
+    tested = replace(known.for_testing(), ranks=ranks)
     record |= encoder.trained_on | dataset.miner_record()
     scored, notes = scorable_labels(dataset, tested, record, config.gives_stances)
-    if found.splits:
-        notes.insert(0, f"The test split has {tested.count:,} of the {found.count:,} labels")
+    if known.splits:
+        notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
 
     def batches() -> Iterator[Predicted]:
         for ids, probabilities, true in predict_nodes(scored.on(dataset), encoder, head):
@@ -156,36 +153,12 @@ def _of_graphs(
     return _Job(batches(), notes, baseline_metrics(dataset, scored) if scored.count else {})
 
 
-@torch.no_grad()
-def predict_nodes(
-    dataset: DebateDataset, encoder: DebateEncoder, head: Head
-) -> Iterator[Predicted]:
-    node = head.to(best_device()).config.node
-    for batch in encode_all(dataset, encoder, "Predicting", node):
-        for items in _in_parts(batch.items(node)):
-            probabilities, owned = head.predict(items, encoder.features), items.owned
-            if head.config.gives_stances:
-                probabilities[~answers_parent(batch.data)] = torch.nan
-            yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()
-
-
-def _in_parts(items: Items) -> Iterator[Items]:
-    """A thread's candidate links are many. Each part takes their place in the batch."""
-    if items.kind != "link" or "y" in items.data[PAIR]:
-        yield items
-        return
-    for part in items.ends.split(PAIRS_AT_ONCE, dim=1):
-        items.data[PAIR].edge_index = part
-        yield items
-
-
-def one_class(name: str) -> str:
-    return f"the head predicts {name!r} for everything; it needs more labels, or more training"
-
-
 def _of_texts(
-    tables: Sequence, model: TextClassifier, labels: LabelSettings | None, record: TrainingRecord
+    tables: Sequence, folder: Path, labels: LabelSettings | None, record: TrainingRecord
 ) -> _Job:
+    from debategraph.models.text_classifier import TextClassifier  # it imports transformers
+
+    model = TextClassifier.from_pretrained(folder)
     column = labels.dump_column if labels else None
     if labels and not column:
         raise DebateGraphError("a table's labels are one of its columns: --labels column:NAME")

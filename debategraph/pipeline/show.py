@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from debategraph._stored.blocks import SIZES, LegacyBlocks
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.methods import caution
@@ -16,7 +15,7 @@ from debategraph.analysis.tables import each_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.evaluation.probes import Score
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import BATCH_COMMENTS, Model, encoded_threads, loaded
+from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
@@ -109,7 +108,7 @@ def _mapped(
             [authors[i] for i in order],
             [texts[i] for i in order],
             vectors[order],
-            vectors[order, SIZES["speaker"] * isinstance(encoder.blocks, LegacyBlocks) :],
+            vectors[order],
             about["link"],
             order.tolist(),
         )

@@ -1,7 +1,7 @@
 """The objectives of the default embedding. They need only what every dump has.
 
 Whatever one of them predicts has been hidden from the encoder: authors always, and relations by masking.
-The text's features stay, so predicting a masked stance distils what the reader made of them.
+The text's features stay, so predicting a masked stance distils what the argument miner made of them.
 """
 
 import torch
@@ -10,7 +10,6 @@ from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph._stored.blocks import LegacyBlocks, stance_scores
 from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
 from debategraph.losses import InfoNCELoss
 from debategraph.training.objectives import Encode, Objective, Step
@@ -82,22 +81,18 @@ class Stance(Objective):
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
         (against, towards), node = _leanings(data), data["comment"]
         target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
-        if isinstance(encode.encoder.blocks, LegacyBlocks):  # they go on as they were trained
-            features = encode.encoder.features
-            scored = stance_scores(features.info, features.parts(data.x_dict).info)
-            target = target if scored is None else normalize(target + 5 * scored, p=1)
-            return {"stance": target[encode.rows]}
         hidden, encoding = encode.masked
         target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
         return {"stance": target[hidden], "guess": encoding.blocks["stance_logits"][hidden]}
 
     def forward(self, step: Step) -> Tensor | None:
-        target, guess = step.extra["stance"], step.extra.get("guess", step.blocks["stance_logits"])
+        target = step.extra["stance"]
+        guess = step.extra["guess"]
         replies = target.sum(1) > 0
         return cross_entropy(guess[replies], target[replies]) if replies.any() else None
 
 
-class Links(Objective):
+class RelationEnds(Objective):
     """InfoNCE between the two ADUs of each hidden relation, against those of the others."""
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.1) -> None:

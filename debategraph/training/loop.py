@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, set_seed
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils import deterministic
 
 from debategraph.errors import DebateGraphError
@@ -23,6 +25,7 @@ from debategraph.progress import progress
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.settings import TrainSettings
 
+WARM_UP = 0.05  # of the whole training
 Terms = dict[str, Tensor | None]
 Item = TypeVar("Item")
 
@@ -91,7 +94,10 @@ def fit(
     """
     accelerator = new_accelerator()
     task.to(accelerator.device)
-    groups = [{"params": group, "share": share} for group, share in task.parameter_groups()]
+    groups = [
+        {"params": parameters, "lr": settings.learning_rate * share}
+        for parameters, share in task.parameter_groups()
+    ]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
     if checkpoint and (restored := checkpoint.restore(task, optimizer, accelerator.scaler)):
@@ -110,15 +116,14 @@ def fit(
                 break
             started, seed = time.perf_counter(), (settings.seed * 10_007 + epoch) % 2**31
             set_seed(seed + accelerator.process_index)
-            batches, losses = task.training_batches(seed), []
+            batches = task.training_batches(seed)
+            # Epochs differ in their numbers of batches, so each has its own stretch of the schedule.
+            schedule = LambdaLR(optimizer, partial(_rate, epoch, settings.epochs, len(batches)))
+            losses = []
             model.train()
-            for number, batch in enumerate(batches):
-                done = (epoch - 1 + (number + 0.5) / len(batches)) / settings.epochs
-                for group in optimizer.param_groups:  # a short warm-up, then down to zero
-                    group["lr"] = (
-                        settings.learning_rate * group["share"] * min(done / 0.05, 1 - done)
-                    )
+            for batch in batches:
                 losses.append(_step(model(batch), task, optimizer, accelerator))
+                schedule.step()
                 advance(1)
             idle = Counter(name for terms in losses for name in terms if terms[name] is None)
             record = Epoch(
@@ -142,6 +147,12 @@ def fit(
     return history
 
 
+def _rate(epoch: int, epochs: int, steps: int, step: int) -> float:
+    """The share of the learning rate at a step of an epoch: a short warm-up, then down to zero."""
+    done = (epoch - 1 + (step + 0.5) / max(steps, 1)) / epochs
+    return min(done / WARM_UP, 1 - done)
+
+
 def _step(
     terms: Terms, task: Task, optimizer: torch.optim.Optimizer, accelerator: Accelerator
 ) -> dict[str, float | None]:
@@ -159,6 +170,8 @@ def _step(
         else:
             raise DebateGraphError("the gradient is no longer finite; try a lower learning rate")
         optimizer.zero_grad()
+    else:
+        optimizer.step()  # with no gradients it changes nothing, but the schedule expects it
     return values
 
 

@@ -20,7 +20,7 @@ from torch import nn
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import LABEL_LOSSES, CoralLoss
 from debategraph.models.heads import Head, HeadConfig
-from debategraph.training.block_objectives import Links, Sides, Speakers, Stance
+from debategraph.training.block_objectives import RelationEnds, Sides, Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
     Hierarchical,
@@ -39,7 +39,7 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "speakers": Speakers,
     "stance": Stance,
     "sides": Sides,
-    "links": Links,
+    "links": RelationEnds,
 }
 _ALIASES = {"triplet": "tripletmargin"}
 # NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.

@@ -56,13 +56,12 @@ class Preset:
     losses: tuple[str, ...]
 
 
-LEGACY_LOSSES = ("speakers", "stance")  # for the blocks of the first release
 PRESETS = {
     "default": Preset(
-        EncoderSettings(blocks=True, weighted=True, typed=True, dropout=0.4),
+        EncoderSettings(blocks=True, dropout=0.4),
         ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3"),
     ),
-    "plain": Preset(EncoderSettings(weighted=True, typed=True), ("supcon",)),
+    "plain": Preset(EncoderSettings(), ("supcon",)),
     "contradebate": Preset(
         EncoderSettings(
             span_encoder="lstm-minus",
@@ -72,6 +71,8 @@ PRESETS = {
             comment_paths=(),
             context_size=200,
             inner_reverse=False,
+            weighted=False,
+            typed=False,
         ),
         ("hierarchical",),
     ),

@@ -45,12 +45,27 @@ def test_the_relations_decide_who_is_near_in_the_stance_block(encoder, types, si
 
 
 def test_the_vector_moves_with_its_relations(encoder):
-    attacks, supports, none = (
-        encoder(graph(SAYINGS[:2], [-1, 0], types))["comment"][1:]
-        for types in (["Attack"], ["Support"], [])
+    attacks, none = (
+        encoder(graph(SAYINGS[:2], [-1, 0], types))["comment"][1:] for types in (["Attack"], [])
     )
     assert cosine_similarity(attacks, none) < 0.9
-    assert cosine_similarity(attacks, supports) < 0.98
+
+
+def test_the_type_of_a_relation_can_be_read_from_the_vector_whatever_the_text(encoder):
+    """A direction that is found on some texts parts Attack from Support on all the others.
+
+    The counts, which simply hold the type, are left out: this is about the learned columns.
+    """
+    pairs = [[a, b] for a, b in zip(SAYINGS, SAYINGS[1:] + SAYINGS[:1], strict=True)]
+    learned = slice(-len(encoder.count_names))
+    attacks, supports = (
+        torch.stack(
+            [encoder(graph(pair, [-1, 0], [kind]))["comment"][1, learned] for pair in pairs]
+        )
+        for kind in ("Attack", "Support")
+    )
+    direction = (attacks - supports)[:2].mean(0)
+    assert (attacks[2:] @ direction).min() > (supports[2:] @ direction).max()
 
 
 def test_an_argument_is_found_in_other_words(encoder):

@@ -31,7 +31,7 @@ def test_it_refuses_graphs_of_another_backbone(graphs, tmp_path):
 
 def test_weights_are_small_and_carded():
     weights = list(BUNDLED.glob("*/model.safetensors"))
-    assert len(weights) == 5
+    assert BUNDLED / "encoder/model.safetensors" in weights
     assert sum(path.stat().st_size for path in weights) < 40e6
     assert all(
         "python -m benchmarks.bundle_" in path.with_name("README.md").read_text()

@@ -108,7 +108,7 @@ def test_dicts_give_what_the_graph_gives(model, dataset):
     close(encoder(data.x_dict, data.edge_index_dict, data.confidence_dict), encoder(data))
     with pytest.warns(UserWarning, match="confidence_dict"):
         encoder(data.x_dict, data.edge_index_dict)
-    usual = dg.DebateEncoder(dataset.features).eval()
+    usual = dg.DebateEncoder(dataset.features, dg.EncoderSettings(weighted=False)).eval()
     close(usual(data.x_dict, data.edge_index_dict), usual(data))
     weights = encoder.encode(data).blocks["speaker_weights"]
     close(weights.sum(1), torch.ones(12))

@@ -7,7 +7,7 @@ import pytest
 import debategraph as dg
 from debategraph.evaluation.probes import classification_probe, pairwise_probe
 from debategraph.evaluation.tasks import Participants
-from debategraph.pipeline import encoding
+from debategraph.models import inference
 from debategraph.pipeline.evaluate import node_vectors
 
 
@@ -43,7 +43,7 @@ def test_threads_and_adus(embedded, dataset):
 @pytest.mark.parametrize("level", ["comment", "adu", "participant"])
 def test_cutting_threads_into_batches_changes_nothing(embedded, monkeypatch, level):
     whole = embedded(level)
-    monkeypatch.setattr(encoding, "BATCH_COMMENTS", 5)
+    monkeypatch.setattr(inference, "BATCH_COMMENTS", 5)
     cut = embedded(level)
     assert cut.id.tolist() == whole.id.tolist()
     np.testing.assert_allclose(np.stack(cut.embedding), np.stack(whole.embedding), atol=1e-5)

@@ -108,10 +108,52 @@ def test_test_labels_change_nothing_that_is_trained(tmp_path, graphs):
     assert result.metrics["commonest label"]["accuracy"] == 1
 
 
-def test_a_thread_in_two_splits_is_refused(tmp_path, graphs):
-    labels = table(tmp_path / "l.csv", [("t0x1", "a", "train"), ("t0x2", "b", "test")])
-    with pytest.raises(dg.DebateGraphError, match="line 3: thread t0x is in another split too"):
-        dg.train(graphs, output=tmp_path / "m", labels=dg.LabelSettings(labels))
+def by_row(path, flipped=False):
+    """Coin flips. Each thread has a row to train on, one to validate on and two to test on."""
+    rows = []
+    for name, coin in COINS.items():
+        split = ["test", "train", "test", "dev"][int(name[-1]) - 1]
+        rows.append((name, "ba"["ab".index(coin)] if flipped and split == "test" else coin, split))
+    return dg.LabelSettings(table(path, rows))
+
+
+@pytest.mark.parametrize("probe", [True, False])
+def test_a_split_by_row_never_learns_a_test_label(tmp_path, graphs, probe):
+    settings = dg.TrainSettings(epochs=6, patience=6, learning_rate=0.01, probe=probe)
+    labels = by_row(tmp_path / "l.csv")
+    for name, rows in (("flipped", by_row(tmp_path / "f.csv", flipped=True)), ("m", labels)):
+        history = dg.train(graphs, output=tmp_path / name, labels=rows, settings=settings)
+    for name in ("model.safetensors", "head.safetensors", "trained_on.json"):
+        assert (tmp_path / "m" / name).read_bytes() == (tmp_path / "flipped" / name).read_bytes()
+    assert "Set aside 40 labels of the test split" in history.notes
+    assert history.metrics["model"]["accuracy"] < 0.8  # nor does it train on the validation rows
+
+    result = dg.predict(graphs, model=tmp_path / "m", output=tmp_path / "p.csv", labels=labels)
+    guesses = pd.read_csv(tmp_path / "p.csv").set_index("id").label
+    right = [guesses[name] == coin for name, coin in COINS.items() if name[-1] in "13"]
+    assert result.metrics["model"]["accuracy"] == np.mean(right) == pytest.approx(0.5, abs=0.2)
+    assert result.notes[0] == "The test split has 40 of the 80 labels"
+    assert result.notes[1].startswith("40 of the 40 scored labels share threads with training rows")
+
+
+def test_evaluate_scores_the_test_rows_of_a_split_by_row(tmp_path, graphs, head, capsys):
+    labels = by_row(tmp_path / "l.csv")
+    [scores] = dg.evaluate(graphs, model=head, labels=labels, text_model=None).values()
+    assert scores["model"].count == 24  # the head learned every row of eight threads
+    assert scores["model"].value < 0.7
+    assert "share threads with training rows" in " ".join(capsys.readouterr().err.split())
+
+
+def test_what_a_split_by_row_cannot_be(tmp_path, graphs):
+    with pytest.raises(dg.DebateGraphError, match="t0x has labels in several splits"):
+        dg.compare(graphs, labels=by_row(tmp_path / "l.csv"), models=["plain"])
+    for last, message in [
+        (("t0x1", "a", "test"), "line 4: this label is in the split train too"),
+        (("t0x3", "a", ""), "line 4: the labels here name no split"),
+    ]:
+        rows = table(tmp_path / "l.csv", [("t0x1", "a", "train"), ("t0x2", "b", "test"), last])
+        with pytest.raises(dg.DebateGraphError, match=message):
+            dg.train(graphs, output=tmp_path / "m", labels=dg.LabelSettings(rows))
 
 
 def test_predict_scores_only_the_threads_that_it_has_not_seen(tmp_path, graphs, head):

@@ -38,10 +38,9 @@ def test_head(tmp_path):
 
 
 @pytest.mark.parametrize("level", ["comment", "adu"])
-@pytest.mark.parametrize("name", ["bundled", "default", "plain"])
+@pytest.mark.parametrize("name", ["default", "plain"])
 def test_models_on_the_default_graphs(name, level, tmp_path):
-    model = "bundled-1" if name == "bundled" else FULL / name
-    dg.embed(FULL / "graphs", model=model, output=tmp_path / "e.npy", level=level)
+    dg.embed(FULL / "graphs", model=FULL / name, output=tmp_path / "e.npy", level=level)
     np.testing.assert_allclose(
         np.load(tmp_path / "e.npy"), np.load(FULL / f"{name}.{level}.npy"), atol=1e-4
     )
@@ -77,11 +76,27 @@ def test_predictions(model, given, tmp_path):
     pd.testing.assert_frame_equal(found, stored, atol=1e-4)
 
 
-def test_a_study_of_the_first_release_can_be_rerun(tmp_path):
-    dg.build(FULL / "corpus", output=tmp_path / "g", settings=dg.BuildSettings(miner="bundled-1"))
-    dg.embed(tmp_path / "g", model="bundled-1", output=tmp_path / "e.npy")
-    stored = np.load(FULL / "bundled.comment.npy")
+def test_old_blocks_are_not_trained_further_but_carry_a_head(tmp_path):
+    options = {"init": FULL / "default", "output": tmp_path / "m"}
+    with pytest.raises(dg.DebateGraphError, match="cannot be trained further"):
+        dg.train(FULL / "graphs", **options)
+    labels = dg.LabelSettings("column:score", bins=(8,))
+    frozen = dg.TrainSettings(epochs=1, validation=0, freeze=True)
+    dg.train(FULL / "graphs", labels=labels, settings=frozen, **options)
+    dg.embed(FULL / "graphs", model=tmp_path / "m", output=tmp_path / "e.npy")
+    stored = np.load(FULL / "default.comment.npy")
     np.testing.assert_allclose(np.load(tmp_path / "e.npy"), stored, atol=1e-4)
+
+
+def test_an_old_plain_model_trains_on_from_its_weights(tmp_path):
+    stored = np.load(FULL / "plain.comment.npy")
+    for epochs in (0, 8):
+        settings = dg.TrainSettings(epochs=epochs, validation=0)
+        model, vectors = tmp_path / f"m{epochs}", tmp_path / f"{epochs}.npy"
+        history = dg.train(FULL / "graphs", init=FULL / "plain", output=model, settings=settings)
+        dg.embed(FULL / "graphs", model=model, output=vectors)
+        assert np.allclose(np.load(vectors), stored, atol=1e-4) == (epochs == 0)
+    assert history.epochs[-1].train["supcon"] < history.epochs[1].train["supcon"]
 
 
 def test_other_features_are_refused_with_the_command_that_mends_them(tmp_path):
@@ -107,3 +122,4 @@ def test_an_old_output_can_be_overwritten(tmp_path):
         FULL / "graphs", output=tmp_path / "m", settings=dg.TrainSettings(epochs=0), overwrite=True
     )
     assert not list(tmp_path.glob("m/head.*"))
+    assert dg.DebateEncoder.from_pretrained(tmp_path / "m").blocks

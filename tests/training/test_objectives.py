@@ -5,6 +5,7 @@ from pytorch_metric_learning.miners import BatchHardMiner
 
 import debategraph as dg
 from debategraph.training.card import learned
+from debategraph.training.graph_task import GraphTask
 from debategraph.training.registry import OBJECTIVES, make_objective
 
 OWN = """
@@ -72,16 +73,25 @@ def test_a_bad_spec_is_explained(spec, message):
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_every_objective_trains_beside_a_head(tmp_path, graphs, name):
-    labels = dg.LabelSettings("column:depth", bins=(2,))
-    settings = dg.TrainSettings(epochs=8, validation=0)
-    history = dg.train(
-        graphs,
-        output=tmp_path / "m",
-        preset="default",
-        losses=[name],
-        labels=labels,
-        held_out=dg.DebateDataset(graphs),  # where the same comments are masked at every epoch
-        settings=settings,
-    )
-    assert history.epochs[-1].validation[name] < history.epochs[0].validation[name]
+def test_every_objective_trains_beside_a_head(tmp_path, dataset, name, monkeypatch):
+    """Its loss must fall, and further than when the head's loss is all that trains."""
+    # Six threads cannot generalise. In eval mode the same comments are masked at every epoch.
+    monkeypatch.setattr(GraphTask, "validation_batches", lambda task: task.training_batches(0))
+
+    def fall(silenced):
+        objective = make_objective(name)
+        if silenced:
+            objective.register_forward_hook(
+                lambda _, __, loss: loss if loss is None else loss.detach()
+            )
+        history = dg.train(
+            dataset,
+            output=tmp_path / str(silenced),
+            preset="default",
+            losses=[objective],
+            labels=dg.LabelSettings("column:depth", bins=(2,)),
+            settings=dg.TrainSettings(epochs=6, patience=6, validation=0),
+        )
+        return history.epochs[0].validation[name] - history.epochs[-1].validation[name]
+
+    assert fall(silenced=False) > max(fall(silenced=True), 0)

@@ -12,8 +12,8 @@ from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.metrics import Ranks, beside_majority, quadratic_kappa, ranked_metrics
 from debategraph.evaluation.probes import Array, macro_f1
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.heads import Head
-from debategraph.pipeline.encoding import encode_all
+from debategraph.models.heads import Head, one_class
+from debategraph.models.inference import encode_all
 from debategraph.training.loop import History
 from debategraph.training.probe import fit_probe
 
@@ -71,17 +71,34 @@ class Sample:
         return Sample(groups, labels, torch.cat([self.predicted, other.predicted]))
 
 
-def settle_head(
+def judge_head(
     head: Head,
     training: Sample,
     held: Sample,
     ordinal: bool,
     ranks: Ranks,
-    frozen: bool,
+    probe: bool,
     history: History,
+) -> None:
+    """Score the head on the ``held`` labels, against a ``probe`` if asked, and note it in ``history``."""
+    if probe:
+        predicted = _settle_head(head, training, held, ordinal, ranks, history)
+    else:
+        predicted = head.choose((training + held).predicted)
+        if len(held.labels):
+            history.metrics = beside_majority(held.labels, head.choose(held.predicted), ranks)
+    classes = predicted.unique()
+    if len(classes) == 1:
+        history.notes.append(f"Warning: {one_class(head.config.classes[classes[0]])}")
+
+
+def _settle_head(
+    head: Head, training: Sample, held: Sample, ordinal: bool, ranks: Ranks, history: History
 ) -> Tensor:
     """Give the probe its share of the head: all, half or none. Returns the classes then predicted."""
-    share, count, classes = 1.0, len(held.labels), len(head.config.classes)
+    share = 1.0
+    count = len(held.labels)
+    classes = len(head.config.classes)
     if count:
         probed, truth = held.probed(training.probe(classes)), held.labels.numpy()
         guesses = {s: head.choose(held.predicted.lerp(probed, s)).numpy() for s in (0.5, 0.0)}
@@ -101,8 +118,9 @@ def settle_head(
     every = training + held
     if not share:
         return head.choose(every.predicted)
-    probabilities = every.predicted.lerp(every.probed(probe := every.probe(classes)), share)
-    head.with_probe(probe, share, frozen)
+    probe = every.probe(classes)
+    probabilities = every.predicted.lerp(every.probed(probe), share)
+    head.with_probe(probe, share, vectors="vector" in every.groups)
     return head.choose(probabilities)
 
 

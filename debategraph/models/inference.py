@@ -1,4 +1,4 @@
-"""Run a trained encoder over stored graphs, a batch at a time."""
+"""Run a trained encoder, and its head, over stored graphs, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -10,19 +10,25 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import Plan, ThreadBatches
 from debategraph.data.dataset import DebateDataset, as_dataset
-from debategraph.data.schema import node_values
+from debategraph.data.labelling import answers_parent
+from debategraph.data.schema import PAIR, node_values
 from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder, Encoding
+from debategraph.models.heads import Head
 from debategraph.models.items import WHOLE_THREADS, Items
 from debategraph.progress import progress
 from debategraph.storage.vectors import Vectors
 from debategraph.text.hub import best_device
 
 BATCH_COMMENTS = 2048
+PAIRS_AT_ONCE = 8192
+# Ids; probabilities, or NaN where there is no prediction; and the true classes to score, or -1.
+Predicted = tuple[pa.Table, Tensor, Tensor]
 Model = str | Path | DebateEncoder
 
 
@@ -112,11 +118,28 @@ def encoded_threads(
         yield pa.concat_tables(tables).take(order), np.concatenate(vectors)[order]
 
 
-def own_encoder(model: Model) -> DebateEncoder:
-    """An encoder to move, train or put in eval mode: the stored one, or a copy of the caller's."""
-    if isinstance(model, DebateEncoder):
-        return deepcopy(model)
-    return DebateEncoder.from_pretrained(model)
+@torch.no_grad()
+def predict_nodes(
+    dataset: DebateDataset, encoder: DebateEncoder, head: Head
+) -> Iterator[Predicted]:
+    """What a head says of each batch of the graphs."""
+    node = head.to(best_device()).config.node
+    for batch in encode_all(dataset, encoder, "Predicting", node):
+        for items in _in_parts(batch.items(node)):
+            probabilities, owned = head.predict(items, encoder.features), items.owned
+            if head.config.gives_stances:
+                probabilities[~answers_parent(batch.data)] = torch.nan
+            yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()
+
+
+def _in_parts(items: Items) -> Iterator[Items]:
+    """A thread's candidate links are many. Each part takes their place in the batch."""
+    if items.kind != "link" or "y" in items.data[PAIR]:
+        yield items
+        return
+    for part in items.ends.split(PAIRS_AT_ONCE, dim=1):
+        items.data[PAIR].edge_index = part
+        yield items
 
 
 def loaded(
@@ -124,6 +147,9 @@ def loaded(
 ) -> tuple[DebateDataset, DebateEncoder]:
     """The graphs and a private copy of the model, once it is known to take their features."""
     dataset = as_dataset(*graphs)
-    encoder = own_encoder(model)
+    if isinstance(model, DebateEncoder):
+        encoder = deepcopy(model)  # the caller's keeps its device and its mode
+    else:
+        encoder = DebateEncoder.from_pretrained(model)
     encoder.check(dataset.features, ", ".join(map(str, graphs)))
     return dataset, encoder
