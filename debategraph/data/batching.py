@@ -31,7 +31,9 @@ class ThreadBatches:
         ancestors: int | None = None,
         keep: bool = False,
     ) -> None:
-        self.dataset, self.size, self.ancestors = dataset, size, ancestors
+        self.dataset = dataset
+        self.size = size
+        self.ancestors = ancestors
         self.longest = max([size, *dataset.sizes]) if whole else size
         fixed = isinstance(dataset.transform, NodeLabels | None) and not dataset.features.tokens
         self._piece = (
@@ -60,7 +62,7 @@ class ThreadBatches:
 
     def load(self, plan: Sequence[tuple[int, int]]) -> HeteroData:
         """One batch, with ``comment.owned`` false on ancestors that are there for context only."""
-        graphs = [self._piece(*own) for own in plan]
+        graphs = [self._piece(thread, piece) for thread, piece in plan]
         stores = {e: graph[e] for graph in graphs for e in graph.edge_types}
         for graph in graphs:  # PyG misplaces the edges of a type that some graph lacks
             for e in (e for e in stores if e not in graph.edge_types):

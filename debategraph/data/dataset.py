@@ -48,7 +48,25 @@ class _Entry(NamedTuple):
 
 
 class DebateDataset(Dataset):
-    """One graph a thread, from one or more folders written by ``build``, read when asked for."""
+    """The graphs that ``build`` wrote, as a PyG dataset with one ``HeteroData`` for each thread.
+
+    A graph is read from disk when it is asked for. Its ``comment`` and ``adu`` nodes have features
+    ``x`` of the shape ``[nodes, columns]``.
+
+    Args:
+        *folders: One or more folders of graphs, all with the same features.
+        transform: A function that is applied to each graph as it is read.
+
+    Attributes:
+        features: What the columns of ``x`` are, and what computed them. An encoder is made from it.
+
+    Example:
+        >>> dataset = dg.DebateDataset("graphs")
+        >>> len(dataset), sum(dataset.sizes)
+        (6, 66)
+        >>> dataset.thread("demo1")["comment"].num_nodes
+        12
+    """
 
     def __init__(
         self, *folders: str | Path, transform: Callable[[HeteroData], Any] | None = None
@@ -89,6 +107,7 @@ class DebateDataset(Dataset):
 
     @property
     def thread_ids(self) -> list[str]:
+        """The id of each graph's thread."""
         return [self._entries[i].thread_id for i in self.indices()]
 
     @property
@@ -97,43 +116,92 @@ class DebateDataset(Dataset):
         return [self._entries[i].size for i in self.indices()]
 
     def text(self, index: int) -> dict[str, Any]:
-        """One graph's ids, authors and text, keyed like ``comment/id``, without its tensors."""
+        """One graph's ids, authors and text, without reading its tensors.
+
+        Args:
+            index: The graph's position in this dataset.
+
+        Returns:
+            A dict with keys such as ``comment/id`` and ``comment/text``, each with a list.
+        """
         return read_text(*self._entries[self.indices()[index]][:3])
 
     def stored(self, index: int) -> HeteroData:
-        """One graph as it was built: without the dataset's transform."""
+        """One graph as it was built, without the dataset's transform.
+
+        Args:
+            index: The graph's position in this dataset.
+
+        Returns:
+            The graph.
+        """
         return read_graph(*self._entries[self.indices()[index]][:3])
 
     def miner_record(self) -> TrainingRecord:
-        """What the miners and readers that built these graphs were trained or tuned on."""
+        """What the argument miners that built these graphs were trained or tuned on."""
         record = TrainingRecord()
         for folder in {entry.folder for entry in self._entries}:
             record |= graphs_record(folder)
         return record
 
     def thread(self, thread_id: str) -> HeteroData:
+        """Find a graph by its thread.
+
+        Args:
+            thread_id: The thread's id, with or without ``t3_``.
+
+        Returns:
+            The graph.
+        """
         ids = self.thread_ids
         if bare_id(thread_id) not in ids:
             raise unknown("thread", thread_id, ids)
         return self[ids.index(bare_id(thread_id))]
 
     def split(self, *shares: float, seed: int = 0) -> list["DebateDataset"]:
-        """Disjoint sets of whole threads: ``train, test = dataset.split(0.8, 0.2)``."""
+        """Divide the threads by a hash of their ids, so that their order makes no difference.
+
+        Args:
+            *shares: The share of the threads in each part. They add up to 1.
+            seed: Another seed gives another split.
+
+        Returns:
+            A dataset for each share.
+
+        Example:
+            >>> [len(part) for part in dg.DebateDataset("graphs").split(0.8, 0.2)]
+            [5, 1]
+        """
         return [self.subset(part) for part in split_by_hash(self.thread_ids, shares, seed)]
 
     def with_transform(self, transform: Callable[[HeteroData], HeteroData]) -> "DebateDataset":
-        """The same graphs with one more transform."""
+        """Add a transform, which runs after any that the dataset has.
+
+        Args:
+            transform: A function from a graph to a graph.
+
+        Returns:
+            A new dataset of the same graphs.
+        """
         dataset = copy(self)
         dataset.transform = Compose([self.transform, transform]) if self.transform else transform
         return dataset
 
     def untransformed(self) -> "DebateDataset":
+        """A new dataset of the same graphs, with no transform."""
         dataset = copy(self)
         dataset.transform = None
         return dataset
 
     def joined(self, other: "DebateDataset") -> "DebateDataset":
-        """These graphs, then those of ``other``."""
+        """Append another dataset's graphs. This dataset's transform applies to them all.
+
+        Args:
+            other: A dataset with the same features.
+
+        Returns:
+            A new dataset.
+        """
         if odd := self.features.differences(other.features):
             raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}. {REBUILD}")
         dataset = copy(self)
@@ -142,7 +210,14 @@ class DebateDataset(Dataset):
         return dataset
 
     def subset(self, indices: Sequence[int]) -> "DebateDataset":
-        """Like ``dataset[indices]``, but an empty list is allowed."""
+        """Like ``dataset[indices]``, but an empty list is allowed.
+
+        Args:
+            indices: Positions in this dataset.
+
+        Returns:
+            A new dataset.
+        """
         return self.index_select(list(indices) or slice(0))
 
 
@@ -155,7 +230,8 @@ def as_dataset(*graphs: str | Path | DebateDataset) -> DebateDataset:
         dataset = DebateDataset(*graphs)
     first: dict[str, _Entry] = {}
     for entry in (dataset._entries[i] for i in dataset.indices()):
-        if earlier := first.get(entry.thread_id):
+        earlier = first.get(entry.thread_id)
+        if earlier:
             raise DebateGraphError(
                 f"thread {entry.thread_id} is in the graphs more than once ({earlier.folder} and "
                 f"{entry.folder}), and would be counted twice; name folders that share no thread, "

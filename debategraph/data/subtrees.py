@@ -29,11 +29,13 @@ class SubtreeChunks:
                 store.edge_index = store.edge_index[:, : len(store.confidence)]
         self.parent, depth = comment_parents(data).tolist(), data["comment"].depth
         count = len(self.parent)
-        order, start = depth_first(self.parent) if count > size else list(range(count)), 0
+        order = depth_first(self.parent) if count > size else list(range(count))
+        start = 0
         self.runs: list[list[int]] = []
         while start < count:
             length = size if ancestors else max(size, int(depth[order[start]]))
-            self.runs.append(order[start : (start := start + length)])
+            self.runs.append(order[start : start + length])
+            start += length
 
     def __getitem__(self, number: int) -> HeteroData:
         run = self.runs[number]

@@ -9,9 +9,14 @@ Distances = Tensor | Sequence[Sequence[float]] | None
 
 
 class LabelLoss(nn.Module):
-    """``loss(logits [n, outputs], labels [n])``. Samples with a negative label are ignored.
+    """The base of the losses on class labels. A subclass implements :meth:`of_labelled`.
 
-    It is computed in at least float32, and is zero when no sample has a label.
+    Args:
+        num_classes: The number of classes C.
+
+    Attributes:
+        ordinal: Whether the loss depends on the order of the classes.
+        num_outputs: The number of logits that it takes for each sample.
     """
 
     ordinal = True
@@ -23,6 +28,15 @@ class LabelLoss(nn.Module):
         self.num_classes = self.num_outputs = num_classes
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Compute the loss, in at least float32.
+
+        Args:
+            logits: ``[n, num_outputs]``.
+            labels: ``[n]``, each sample's class. Samples with a negative label are ignored.
+
+        Returns:
+            A scalar, which is zero if no sample has a label.
+        """
         if logits.shape != (*labels.shape, self.num_outputs):
             raise ValueError(
                 f"expected {self.num_outputs} logits for each label, but logits are "
@@ -34,6 +48,15 @@ class LabelLoss(nn.Module):
             return self.of_labelled(logits, labels[known].long()) if len(logits) else logits.sum()
 
     def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Compute the loss of samples that all have a label.
+
+        Args:
+            logits: ``[m, num_outputs]``, where m is at least 1.
+            labels: ``[m]``, each sample's class.
+
+        Returns:
+            A scalar.
+        """
         raise NotImplementedError
 
 

@@ -7,7 +7,19 @@ from debategraph.losses.base import LabelLoss
 
 
 class EarthMoversLoss(LabelLoss):
-    """``Σ (cumsum(p) - cumsum(one-hot y))²`` (Hou et al. 2016). Bounded, so outliers weigh little."""
+    """The squared earth mover's distance (Hou et al. 2016), ``Σ (cumsum(p) - cumsum(one-hot y))²``.
+
+    It takes logits ``[n, C]`` and labels ``[n]``. It is bounded, so pick it when outliers should
+    weigh little.
+
+    Args:
+        num_classes: The number of classes C.
+
+    Example:
+        >>> loss = dg.losses.EarthMoversLoss(3)
+        >>> loss(torch.zeros(2, 3), torch.tensor([0, 2]))
+        tensor(0.5556)
+    """
 
     def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:
         return (

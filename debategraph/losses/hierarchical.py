@@ -15,7 +15,19 @@ class HierarchicalLoss(nn.Module):
         same thread, same author         pull                  pull
 
     All pairs are used, and the kinds that occur count equally. Pick it to reproduce the original
-    recipe; the embeddings must be free to grow to the margins, so do not normalise them.
+    recipe; the embeddings must be free to grow to the margins, so do not normalise them. It is from
+    "Contrastive Debate Representation".
+
+    Args:
+        thread_margin: The distance to which comments of different threads are pushed.
+        author_margin: The distance to which comments of different authors are pushed.
+        thread_weight: The weight of the thread term.
+        author_weight: The weight of the author term.
+
+    Example:
+        >>> threads, authors = torch.tensor([0, 1]), torch.tensor([0, 1])
+        >>> dg.losses.HierarchicalLoss()(torch.tensor([[0.0], [50.0]]), threads, authors)
+        tensor(0.)
     """
 
     def __init__(
@@ -30,7 +42,16 @@ class HierarchicalLoss(nn.Module):
         self.thread_weight, self.author_weight = thread_weight, author_weight
 
     def forward(self, embeddings: Tensor, threads: Tensor, authors: Tensor) -> Tensor:
-        """``[n, d]``, and two integer labels ``[n]``. A negative author is nobody's equal."""
+        """Compute the loss over all pairs of comments.
+
+        Args:
+            embeddings: ``[n, d]``.
+            threads: ``[n]``, an integer for each comment's thread.
+            authors: ``[n]``, an integer for its author. A negative one is nobody's equal.
+
+        Returns:
+            A scalar.
+        """
         with torch.autocast(embeddings.device.type, enabled=False):
             z = embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))
             squares = z.square().sum(1)

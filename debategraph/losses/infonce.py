@@ -8,9 +8,18 @@ from debategraph.losses.base import at_least_float
 
 
 class InfoNCELoss(nn.Module):
-    """Row i of one view must pick out row i of the other by cosine, both ways (van den Oord et al. 2018).
+    """InfoNCE (van den Oord et al. 2018): row i of one view must pick out row i of the other.
 
-    It needs no labels: pick it when authors are unknown.
+    With ``s(i, j) = cos(first[i], second[j]) / temperature``, it is the mean of
+    ``-log softmax(s(i, ·))[i]``, taken in both directions. It needs no labels, so pick it when
+    authors are unknown.
+
+    Args:
+        temperature: The lower it is, the more the hardest negatives count.
+
+    Example:
+        >>> dg.losses.InfoNCELoss(temperature=1)(torch.eye(2), torch.eye(2))
+        tensor(0.3133)
     """
 
     def __init__(self, temperature: float = 0.2) -> None:
@@ -18,7 +27,15 @@ class InfoNCELoss(nn.Module):
         self.temperature = temperature
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        """Two views ``[n, d]`` of the same n things; zero if there are none."""
+        """Compute the loss.
+
+        Args:
+            first: ``[n, d]``, one view of n things.
+            second: ``[n, d]``, another view of the same things.
+
+        Returns:
+            A scalar, which is zero if n is.
+        """
         scores = (
             normalize(at_least_float(first))
             @ normalize(at_least_float(second)).T

@@ -6,12 +6,20 @@ from debategraph.losses.base import Distances, LabelLoss, distance_matrix, log_c
 
 
 class OrdinalLogLoss(LabelLoss):
-    """From "A simple log-based loss function for ordinal text classification" (Castagnos et al. 2022).
+    """The ordinal log-loss (OLL), ``-Σ log(1 - p(i)) · d(y, i)^alpha``, where p is the softmax.
 
-    ``-Σ log(1 - p(i)) · d(y, i)^alpha``. Pick it when a far miss is worse than a near one.
+    It is from "A simple log-based loss function for ordinal text classification" (Castagnos et al.
+    2022). It takes logits ``[n, C]`` and labels ``[n]``. Pick it when a far miss is worse than a near one.
 
     Args:
-        distances: ``[true class, other class]``; by default ``|y - i|``.
+        num_classes: The number of classes C.
+        alpha: How fast the cost grows with the distance.
+        distances: ``[C, C]``, the distance d from each true class to each other; by default ``|y - i|``.
+
+    Example:
+        >>> loss = dg.losses.OrdinalLogLoss(3, alpha=1)
+        >>> loss(torch.zeros(2, 3), torch.tensor([0, 2]))
+        tensor(1.2164)
     """
 
     weights: Tensor

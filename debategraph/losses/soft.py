@@ -7,9 +7,20 @@ from debategraph.losses.base import Distances, LabelLoss, distance_matrix
 
 
 class SoftLabelLoss(LabelLoss):
-    """From "Soft Labels for Ordinal Regression" (Díaz and Marathe 2019).
+    """Cross-entropy against the soft target ``softmax(-beta · d(y, ·))``.
 
-    Cross-entropy against ``softmax(-beta · d(y, ·))``. Pick it when neighbouring labels are noisy.
+    It is from "Soft Labels for Ordinal Regression" (Díaz and Marathe 2019).
+    It takes logits ``[n, C]`` and labels ``[n]``. Pick it when neighbouring labels are noisy.
+
+    Args:
+        num_classes: The number of classes C.
+        beta: The larger it is, the nearer the target comes to one-hot.
+        distances: ``[C, C]``, the distance d from each true class to each other; by default ``|y - i|``.
+
+    Example:
+        >>> loss = dg.losses.SoftLabelLoss(3)
+        >>> loss(torch.zeros(2, 3), torch.tensor([0, 2]))
+        tensor(1.0986)
     """
 
     targets: Tensor

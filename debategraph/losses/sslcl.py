@@ -10,7 +10,20 @@ from debategraph.losses.base import at_least_float, labelled, log_complement
 
 
 class LabelEmbedding(nn.Module):
-    """Embedding, ReLU, linear, dropout. Calling it gives all the classes, ``[num_classes, channels]``."""
+    """The learned vectors of the classes that :class:`SSLCLLoss` compares samples with.
+
+    It is an embedding table, a ReLU, a linear layer and dropout.
+
+    Args:
+        num_classes: The number of classes C.
+        channels: The size D of a class's vector, which is that of the samples'.
+        hidden: The size of the table's rows; by default ``channels``.
+        dropout: The share of the output that training drops.
+
+    Example:
+        >>> dg.losses.LabelEmbedding(3, 16)().shape
+        torch.Size([3, 16])
+    """
 
     def __init__(
         self, num_classes: int, channels: int, hidden: int | None = None, dropout: float = 0.1
@@ -22,20 +35,38 @@ class LabelEmbedding(nn.Module):
         )
 
     def forward(self) -> Tensor:
+        """Embed all the classes.
+
+        Returns:
+            ``[C, D]``.
+        """
         return self.layers(self.table.weight)
 
 
 class SSLCLLoss(nn.Module):
-    """Correlate each sample with its label's embedding, and not with the other labels'.
+    """Supervised sample-label contrastive learning (SSLCL, Shi et al.).
 
-    It compares samples with labels rather than with each other, so it needs no positive pairs:
-    pick it beside cross-entropy when classes are unbalanced. Time and memory are O(N C D).
+    Each sample is scored against the classes' embeddings by Soft-HGR maximal correlation. With p the
+    softmax of its scores, the true label costs ``-log p · (1 - p)^positive_focus`` in each view, and
+    each wrong one ``-log(1 - p) · p^negative_focus``. A last term keeps the classes apart.
+
+    It compares samples with labels rather than with each other, so it needs no positive pairs: pick
+    it beside cross-entropy when classes are unbalanced. Time and memory are O(N C D).
 
     Args:
-        view_weights: one for each view. By default the last has 1, the first of several 1/3,
+        positive_focus: The focusing exponent of the true label's term.
+        negative_focus: The focusing exponent of the wrong labels' terms.
+        class_weight_power: A sample weighs ``(largest class / its class)`` to this power.
+        label_loss_weight: The weight of the term that keeps the classes apart.
+        view_weights: One for each view. By default the last has 1, the first of several 1/3,
             and those between 2/3.
-        chunk_size: scores shrink as 1/N, and the gradient with them. This deals a large batch
+        chunk_size: Scores shrink as 1/N, and the gradient with them. This deals a large batch
             out into chunks of about that many samples, and averages their losses.
+
+    Example:
+        >>> classes = dg.losses.LabelEmbedding(3, 16)
+        >>> dg.losses.SSLCLLoss()(torch.randn(4, 16), classes(), torch.tensor([0, 2, -1, 1])).shape
+        torch.Size([])
     """
 
     def __init__(
@@ -57,9 +88,15 @@ class SSLCLLoss(nn.Module):
     def forward(
         self, views: Tensor | Sequence[Tensor], label_embeddings: Tensor, labels: Tensor
     ) -> Tensor:
-        """``views``: one ``[N, D]`` or a list, the fullest last. ``label_embeddings``: ``[C, D]``.
+        """Compute the loss.
 
-        Samples with a negative label are ignored.
+        Args:
+            views: The samples ``[N, D]``, or a list of such views of them with the fullest last.
+            label_embeddings: ``[C, D]``, as from a :class:`LabelEmbedding`.
+            labels: ``[N]``, each sample's class. Samples with a negative label are ignored.
+
+        Returns:
+            A scalar, which is zero if no sample has a label.
         """
         views = [views] if isinstance(views, Tensor) else list(views)
         if not views or any(v.shape != (len(labels), label_embeddings.shape[1]) for v in views):

@@ -6,10 +6,19 @@ from debategraph.losses.base import LabelLoss, distance_matrix
 
 
 class WeightedKappaLoss(LabelLoss):
-    """``log(observed / expected + 1e-7)`` of disagreement weighted by ``(i - j)²`` (de la Torre et al. 2018).
+    """The weighted kappa loss (de la Torre et al. 2018), ``log(observed / expected + 1e-7)``.
 
-    ``expected`` comes from the batch's two marginals, so it needs batches with several classes.
+    Both are disagreements weighted by ``(i - j)²``, and ``expected`` comes from the batch's two
+    marginals, so a batch needs several classes. It takes logits ``[n, C]`` and labels ``[n]``.
     Pick it when quadratic kappa is the measure.
+
+    Args:
+        num_classes: The number of classes C.
+
+    Example:
+        >>> loss = dg.losses.WeightedKappaLoss(3)
+        >>> bool(loss(5 * torch.eye(3), torch.arange(3)) < 0)  # better than chance
+        True
     """
 
     def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:

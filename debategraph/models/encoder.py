@@ -1,4 +1,4 @@
-"""The debate encoder."""
+"""The debate encoder: a graph of comments and ADUs to a vector for each of them."""
 
 import warnings
 from dataclasses import dataclass, field, replace
@@ -46,16 +46,22 @@ from debategraph.storage.weights import load_weights, save_tensors
 
 @dataclass
 class Encoding:
-    """The vectors, the parts that they are made of, and the attention behind them.
+    """What :meth:`DebateEncoder.encode` gives: the vectors, their parts, and the attention behind them.
 
     Attributes:
-        spans, nodes: each node's vector before and after the convolution, by node type.
-        info, argument, context: each comment's standardised info scores, its pools of the
-            argument graph, and what it received from its ancestors.
-        blocks: each comment's projections by name, if the encoder has them.
-        owner, adu_weights: each ADU's comment, and its weight in that comment's pool.
-        paths: the attention along each meta-path.
-        views: the default embedding from the text alone, and with the argument graph.
+        comment: ``[comments, out_channels]``, the comments' vectors.
+        adu: ``[adus, channels]``, the ADUs' vectors.
+        spans: By node type, each node's vector before the convolution.
+        info: ``[comments, scores]``, the standardised info scores.
+        argument: ``[comments, channels]``, each comment's three pools of the argument graph.
+        context: ``[comments, channels]``, what each comment received from its ancestors.
+        blocks: By name, the projections ``[comments, size]``, if the encoder has them.
+        owner: ``[adus]``, the comment of each ADU.
+        adu_weights: ``[adus]``, the weight of each ADU in its comment's pool.
+        paths: The attention along each meta-path.
+        nodes: By node type, each node's vector ``[nodes, hidden]`` after the convolution.
+        inputs: The features and the edges that the encoder read.
+        views: The default embedding from the text alone, and from the text and the argument graph.
     """
 
     comment: Tensor
@@ -79,16 +85,30 @@ class Encoding:
 
 
 class DebateEncoder(nn.Module):
-    """The encoder of "Contrastive Debate Representation", over whole batches of threads.
+    """A heterogeneous graph network that gives every comment and ADU of a thread a vector.
 
-    Its body is span vectors, a convolution, three pools for each comment, and an LSTM from the
-    root down. A comment's vector is ``[context, pools, info scores, span]`` or, with
-    ``settings.blocks``, the default embedding of :mod:`debategraph.models.blocks`.
+    It is the encoder of "Contrastive Debate Representation", over whole batches of threads. Its body
+    is a vector for each span of text, a meta-path convolution, three attention pools for each
+    comment, and an LSTM from the root down. A comment's vector is ``[context, pools, info scores,
+    span]`` or, with ``settings.blocks``, the default embedding that the bundled model gives. It
+    depends on the comment and its ancestors alone, unless ``settings.causal`` is off.
+
+    The encoder works on the features that ``build`` stored, and refuses graphs with other features.
 
     Args:
-        features: of the graphs that it will read, as ``DebateDataset.features`` gives them.
-        conv: your own ``conv(x_dict, edge_index_dict)``, from and to ``settings.hidden`` channels.
-        pool: your own ``pool(items, index, dim_size=)`` of those channels, like PyG's aggregations.
+        features: Those of the graphs that it will encode: ``DebateDataset.features``.
+        settings: Its architecture. The default is that of the ``plain`` preset, which suits any loss.
+        conv: Your own ``conv(x_dict, edge_index_dict)``, from and to ``settings.hidden`` channels.
+        pool: Your own ``pool(items, index, dim_size=)`` of those channels, like PyG's aggregations.
+
+    Attributes:
+        count_names: The names of the columns of the ``counts`` block.
+
+    Example:
+        >>> data = dg.DebateDataset("graphs").thread("demo1")
+        >>> encoder = dg.DebateEncoder.from_pretrained("bundled")
+        >>> encoder(data)["comment"].shape
+        torch.Size([12, 227])
     """
 
     count_names = COUNTS
@@ -160,7 +180,13 @@ class DebateEncoder(nn.Module):
         return self.spans.channels + len(self.features.info), argument, context
 
     def attach_backbone(self) -> Self:
-        """From now on read the graphs' text with a backbone that trains and saves with the encoder."""
+        """Fine-tune the language model too: from now on, compute the text's features at every call.
+
+        The backbone that built the graphs is loaded, and then trains and saves with the encoder.
+
+        Returns:
+            The encoder itself.
+        """
         from debategraph.models.live_backbone import LiveBackbone  # it imports transformers
 
         self.backbone = self.backbone or LiveBackbone(self.features).to(self.device)
@@ -168,7 +194,18 @@ class DebateEncoder(nn.Module):
 
     @torch.no_grad()
     def fit_inputs(self, data: HeteroData) -> None:
-        """Fix the scaling of the inputs on a batch of training graphs, once, before training."""
+        """Fix the scaling of the inputs. Call it once, before you train in a loop of your own.
+
+        Args:
+            data: A batch of training graphs. Some thousands of comments are enough.
+
+        Example:
+            >>> dataset = dg.DebateDataset("graphs")
+            >>> encoder = dg.DebateEncoder(dataset.features)
+            >>> encoder.fit_inputs(dataset[0])
+            >>> encoder(dataset[1])["comment"].shape[1] == encoder.out_channels
+            True
+        """
         self.check_trainable()
         for features in Features.of(data):
             self.check(features)
@@ -189,10 +226,16 @@ class DebateEncoder(nn.Module):
         edge_index_dict: Edges | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> dict[str, Tensor]:
-        """``{"comment": [comments, out_channels], "adu": [ADUs, ...]}``.
+        """Encode a graph or a batch of graphs.
 
-        Takes a graph or a batch; or, like any PyG module, its ``x_dict``, ``edge_index_dict`` and,
-        for a ``weighted`` encoder, ``confidence_dict``.
+        Args:
+            data: A graph or a batch; or, as for any PyG module, its ``x_dict``.
+            edge_index_dict: With an ``x_dict``, the edges ``[2, edges]`` of each type.
+            edge_weight_dict: The weights ``[edges]`` of each type. A ``weighted`` encoder takes a
+                graph's own confidences by default; with an ``x_dict``, pass ``data.confidence_dict``.
+
+        Returns:
+            ``{"comment": [comments, out_channels], "adu": [adus, channels]}``.
         """
         encoding = self.encode(data, edge_index_dict, edge_weight_dict)
         return {"comment": encoding.comment, "adu": encoding.adu}
@@ -203,7 +246,22 @@ class DebateEncoder(nn.Module):
         edge_index_dict: Edges | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> Encoding:
-        """The result of ``forward``, with its parts and its attention weights."""
+        """Encode as ``forward`` does, and keep the parts and the attention weights.
+
+        Args:
+            data: A graph or a batch; or, as for any PyG module, its ``x_dict``.
+            edge_index_dict: With an ``x_dict``, the edges ``[2, edges]`` of each type.
+            edge_weight_dict: The weights ``[edges]`` of each type. A ``weighted`` encoder takes a
+                graph's own confidences by default; with an ``x_dict``, pass ``data.confidence_dict``.
+
+        Returns:
+            An :class:`Encoding`, with ``comment``, ``adu``, ``blocks``, ``paths`` and more.
+
+        Example:
+            >>> data = dg.DebateDataset("graphs").thread("demo1")
+            >>> dg.DebateEncoder.from_pretrained().encode(data).blocks["stance"].shape
+            torch.Size([12, 256])
+        """
         if isinstance(data, HeteroData):
             data = self.read(data)
             weights = data.collect("confidence", allow_empty=True) if self.settings.weighted else {}
@@ -312,7 +370,12 @@ class DebateEncoder(nn.Module):
             )
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write the config, the weights, and the record of what it was trained on."""
+        """Write the config, the weights, and the record of what it was trained on.
+
+        Args:
+            folder: The folder to write.
+            overwrite: Whether to replace an earlier model there.
+        """
         with staged_folder(folder, MODEL, overwrite) as stage:
             self.write(stage)
 
@@ -328,10 +391,15 @@ class DebateEncoder(nn.Module):
 
     @classmethod
     def from_pretrained(cls, folder: str | Path = "bundled", **modules: Any) -> Self:
-        """An encoder in eval mode, from a folder, the Hugging Face hub, ``bundled`` or ``bundled-1``.
+        """Load a saved encoder.
 
-        A folder holds no code. If the encoder had your own ``conv`` or ``pool``, pass a new one
-        of the same shape, and it gets the saved weights.
+        Args:
+            folder: A model's folder, its name on the Hugging Face hub, or ``bundled``.
+            **modules: A new ``conv`` or ``pool`` of the same shape, if it was saved with your own.
+                A folder holds no code, so they are made by you and get the saved weights.
+
+        Returns:
+            The encoder, in eval mode.
         """
         folder = model_folder(folder)
         config = ModelConfig.read(folder)

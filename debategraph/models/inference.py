@@ -23,7 +23,6 @@ from debategraph.models.heads import Head
 from debategraph.models.items import WHOLE_THREADS, Items
 from debategraph.progress import progress
 from debategraph.storage.vectors import Vectors
-from debategraph.text.hub import best_device
 
 BATCH_COMMENTS = 2048
 PAIRS_AT_ONCE = 8192
@@ -34,6 +33,8 @@ Model = str | Path | DebateEncoder
 
 @dataclass
 class Encoded:
+    """One batch, its encoding, and the plan that says which threads it holds."""
+
     data: HeteroData
     encoding: Encoding
     plan: Plan
@@ -78,8 +79,10 @@ class Encoded:
 def encode_all(
     dataset: DebateDataset, encoder: DebateEncoder, label: str, kind: str = "comment"
 ) -> Iterator[Encoded]:
+    """Encode the graphs in eval mode, under a progress bar ``label``, for items of this ``kind``."""
     whole = kind in WHOLE_THREADS or not encoder.settings.causal
-    batches, device = ThreadBatches(dataset, BATCH_COMMENTS, whole), best_device()
+    batches = ThreadBatches(dataset, BATCH_COMMENTS, whole)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     encoder.to(device).eval()
     with progress(label, sum(dataset.sizes)) as advance:
         for plan in batches.plan():
@@ -123,10 +126,12 @@ def predict_nodes(
     dataset: DebateDataset, encoder: DebateEncoder, head: Head
 ) -> Iterator[Predicted]:
     """What a head says of each batch of the graphs."""
-    node = head.to(best_device()).config.node
+    node = head.config.node
     for batch in encode_all(dataset, encoder, "Predicting", node):
+        head.to(encoder.device)
         for items in _in_parts(batch.items(node)):
-            probabilities, owned = head.predict(items, encoder.features), items.owned
+            probabilities = head.predict(items, encoder.features)
+            owned = items.owned
             if head.config.gives_stances:
                 probabilities[~answers_parent(batch.data)] = torch.nan
             yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()
@@ -147,9 +152,10 @@ def loaded(
 ) -> tuple[DebateDataset, DebateEncoder]:
     """The graphs and a private copy of the model, once it is known to take their features."""
     dataset = as_dataset(*graphs)
-    if isinstance(model, DebateEncoder):
-        encoder = deepcopy(model)  # the caller's keeps its device and its mode
-    else:
-        encoder = DebateEncoder.from_pretrained(model)
+    encoder = (
+        deepcopy(model)
+        if isinstance(model, DebateEncoder)
+        else DebateEncoder.from_pretrained(model)
+    )
     encoder.check(dataset.features, ", ".join(map(str, graphs)))
     return dataset, encoder

@@ -22,25 +22,36 @@ MetaPaths = tuple[tuple[str, ...], ...]
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    """The shape of a :class:`~debategraph.DebateEncoder`.
+    """The architecture of a :class:`~debategraph.DebateEncoder`. The defaults are the ``plain`` preset.
 
-    Attributes:
-        blocks: give the default embedding and its blocks, not ``[context, pools, info, span]``.
-        conv: the convolution over the graph: the meta-path layer, or PyG's HGT or R-GCN.
-        adus, tree: whether the argument graph, and the comment's ancestors, are read at all.
-        hidden: the size of a comment's and an ADU's vector inside the encoder.
-        heads, head_size: the graph attention of each meta-path.
-        adu_paths, comment_paths: meta-paths, as sequences of edge names.
-        context_size: the units of the LSTM that runs down the tree; 0 for none.
-        lstm_units: a direction of the LSTM-minus span encoder.
-        causal: a comment sees only itself and its ancestors.
-        inner_reverse: within a comment, messages also run against the relations.
-        max_neighbours: the most neighbours of one node along one meta-path.
-        layers: of the convolution; by default one of meta-paths, or two of HGT or R-GCN.
-        weighted: a relation counts by its confidence.
-        typed: each meta-path, and each type of relation in the pools, has its own map.
-        extra_features: the numbers of your own columns at the end of ``x``: comments', ADUs'.
-        extra_edges: your own edge types. One that no meta-path names is a path by itself.
+    Args:
+        span_encoder: How a span of text becomes a vector: ``pooled`` maps its stored mean state, and
+            ``lstm-minus`` runs a BiLSTM over token states, which the graphs must then hold.
+        blocks: Whether to give the default embedding and its projection heads, instead of
+            ``[context, pools, info scores, span]``. They need the ``default`` preset's losses.
+        conv: The convolution: ``metapath``, or PyG's ``hgt`` or ``rgcn``.
+        adus: Whether the argument graph is read at all.
+        tree: Whether a comment's ancestors are read at all.
+        hidden: The size of a comment's and an ADU's vector inside the encoder.
+        heads: The number of attention heads on each meta-path.
+        head_size: The size of each of those heads.
+        adu_paths: The meta-paths that end at ADUs, as sequences of edge names.
+        comment_paths: The meta-paths that end at comments.
+        context_size: The units of the LSTM that runs down the reply tree; 0 leaves it out.
+        lstm_units: The units of each direction of the LSTM-minus span encoder.
+        dropout: The share of activations and attention weights that training drops.
+        causal: Whether a comment sees only itself and its ancestors.
+        inner_reverse: Whether messages within a comment also run against its relations.
+        max_neighbours: The most neighbours of one node along one meta-path.
+        layers: The depth of the convolution; by default 1 for meta-paths, and 2 for HGT or R-GCN.
+        weighted: Whether a relation counts by its confidence.
+        typed: Whether each meta-path, and each type of relation in the pools, has its own map.
+        extra_features: How many columns of your own end the ``x`` of comments, and of ADUs.
+        extra_edges: Your own edge types. One that no meta-path names is a path by itself.
+
+    Example:
+        >>> settings = dg.EncoderSettings(adu_paths=[["Attack"], ["Support", "Attack"]], layers=2)
+        >>> encoder = dg.DebateEncoder(dg.DebateDataset("graphs").features, settings)
     """
 
     span_encoder: SpanEncoder = "pooled"

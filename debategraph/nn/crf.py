@@ -9,10 +9,19 @@ FORBIDDEN = -1e4  # finite, so that no gradient is NaN
 
 
 class BIOCRF(nn.Module):
-    """Tag 0 is ``O``; kind k begins with tag ``2k + 1`` and continues with ``2k + 2``.
+    """A linear-chain conditional random field (Lafferty et al. 2001) that allows only legal BIO tags.
 
-    Emissions are ``[batch, steps, tags]``. The mask may have holes anywhere: a sequence is its
-    unmasked steps, joined.
+    ``p(tags)`` is proportional to the exponential of the tags' emissions, their transitions, and a
+    score for the first and the last. Tag 0 is ``O``; a span of kind k begins with tag ``2k + 1`` and
+    continues with ``2k + 2``. A mask may have holes anywhere: a sequence is its unmasked steps.
+
+    Args:
+        num_kinds: The number of kinds of span. There are ``2 * num_kinds + 1`` tags.
+
+    Example:
+        >>> emissions = 9 * torch.eye(3)[None, [0, 1, 2]]
+        >>> dg.nn.BIOCRF(1).decode(emissions, torch.ones(1, 3, dtype=torch.bool))
+        tensor([[0, 1, 2]])
     """
 
     start_ban: Tensor
@@ -29,7 +38,16 @@ class BIOCRF(nn.Module):
         self.transitions = nn.Parameter(torch.zeros(len(tag), len(tag)))
 
     def log_likelihood(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
-        """``log p(tags)`` of each sequence, ``[batch]``; 0 for an empty one."""
+        """Score given tags; the negative of this is the training loss.
+
+        Args:
+            emissions: ``[batch, steps, tags]``, the score of each tag at each step.
+            tags: ``[batch, steps]``.
+            mask: ``[batch, steps]``, true at the steps that count.
+
+        Returns:
+            ``[batch]``, ``log p(tags)`` of each sequence; 0 for an empty one.
+        """
         emissions, real, order = _close_holes(emissions, mask)
         tags, lengths = tags.gather(1, order) * real, real.sum(1)
         start, step = self.start + self.start_ban, self.transitions + self.step_ban
@@ -54,7 +72,15 @@ class BIOCRF(nn.Module):
 
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor) -> Tensor:
-        """The likeliest legal tags ``[batch, steps]`` by Viterbi; ``O`` where masked."""
+        """Find the likeliest legal tags, by the Viterbi algorithm.
+
+        Args:
+            emissions: ``[batch, steps, tags]``, the score of each tag at each step.
+            mask: ``[batch, steps]``, true at the steps that count.
+
+        Returns:
+            ``[batch, steps]``, with ``O`` at the masked steps.
+        """
         emissions, real, order = _close_holes(emissions, mask)
         step = torch.where(self.step_ban < 0, -torch.inf, self.transitions)
         best = torch.where(self.start_ban < 0, -torch.inf, self.start) + emissions[:, 0]
@@ -70,9 +96,15 @@ class BIOCRF(nn.Module):
 
     @torch.no_grad()
     def span_probabilities(self, emissions: Tensor, mask: Tensor, longest: int) -> Tensor:
-        """``[batch, start, length - 1, kind]``: the probability that exactly this span is tagged.
+        """Find the probability that exactly each span is tagged, by the forward-backward algorithm.
 
-        Starts and lengths count unmasked steps.
+        Args:
+            emissions: ``[batch, steps, tags]``, the score of each tag at each step.
+            mask: ``[batch, steps]``, true at the steps that count.
+            longest: The length of the longest span to score.
+
+        Returns:
+            ``[batch, start, length - 1, kind]``. Starts and lengths count unmasked steps.
         """
         emissions, real, _ = _close_holes(emissions.double(), mask)
         step, steps = (self.transitions + self.step_ban).double(), real.shape[1]

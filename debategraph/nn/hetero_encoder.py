@@ -18,14 +18,24 @@ CONVOLUTIONS = ("metapath", "hgt", "rgcn")
 
 
 class HeteroEncoder(nn.Module):
-    """``x_dict`` and ``edge_index_dict`` to ``[n, out_channels]`` for each node type.
+    """An encoder for any heterogeneous graph, on a choice of convolutions.
 
     Args:
-        conv: ``metapath`` for :class:`MetaPathConv`, which takes the further keyword arguments;
-            PyG's ``hgt`` or ``rgcn``, which take no weights; or a module
-            ``conv(x_dict, edge_index_dict)`` from and to ``out_channels``. That is given
-            ``edge_weight_dict`` too, if its ``forward`` names it.
-        layers: by default one, or two of HGT or R-GCN, which then reach as far as a path of two edges.
+        in_channels: The size of the features, for all node types or for each.
+        out_channels: The size of the result.
+        metadata: The node and edge types, as ``HeteroData.metadata()`` gives them.
+        conv: ``metapath`` for :class:`MetaPathConv`; PyG's ``hgt`` or ``rgcn``, which take no groups or
+            weights; or a module ``conv(x_dict, edge_index_dict)`` from and to ``out_channels``. That
+            gets ``edge_weight_dict`` too, if its ``forward`` names it.
+        heads: The number of attention heads of ``metapath`` and ``hgt``.
+        layers: By default one, or two of HGT or R-GCN, which then reach as far as a path of two edges.
+        **options: Further arguments of :class:`MetaPathConv`.
+
+    Example:
+        >>> cites = ("paper", "cites", "paper")
+        >>> layer = dg.nn.HeteroEncoder(4, 16, (["paper"], [cites]), conv="hgt")
+        >>> layer({"paper": torch.randn(3, 4)}, {cites: torch.tensor([[0, 1], [1, 2]])})["paper"].shape
+        torch.Size([3, 16])
     """
 
     def __init__(
@@ -80,6 +90,19 @@ class HeteroEncoder(nn.Module):
         groups: Nodes | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> dict[str, Tensor]:
+        """Compute a vector for each node.
+
+        Args:
+            x_dict: The features ``[nodes, in_channels]`` of each node type.
+            edge_index_dict: The edges ``[2, edges]`` of each edge type.
+            groups: For some node types, a group ``[nodes]`` for each node. Semantic attention is
+                averaged within a group; without one, each node has its own.
+            edge_weight_dict: The weights ``[edges]`` of some edge types. A weight multiplies its edge's
+                odds in the attention, so 0 removes the edge.
+
+        Returns:
+            ``[nodes, out_channels]`` for each node type.
+        """
         return self.with_attention(x_dict, edge_index_dict, groups, edge_weight_dict)[0]
 
     def with_attention(
@@ -89,7 +112,18 @@ class HeteroEncoder(nn.Module):
         groups: Nodes | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> tuple[dict[str, Tensor], list[PathAttention]]:
-        """The result of ``forward`` and, for ``metapath``, the attention of its first layer."""
+        """Compute what :meth:`forward` does, and keep the attention weights.
+
+        Args:
+            x_dict: As for :meth:`forward`.
+            edge_index_dict: As for :meth:`forward`.
+            groups: As for :meth:`forward`.
+            edge_weight_dict: As for :meth:`forward`.
+
+        Returns:
+            The result of ``forward``, and a :class:`PathAttention` for each meta-path of the first
+            layer. Other convolutions give an empty list.
+        """
         if self.conv == "metapath":
             x, attention = self.paths.with_attention(
                 x_dict, edge_index_dict, groups, edge_weight_dict

@@ -18,10 +18,12 @@ from debategraph.nn.pooling import log_weight
 class PathAttention:
     """What the nodes at the end of one meta-path attended to.
 
-    Attributes:
-        edge_index: the path's (start, end) pairs, ``[2, e]``.
-        neighbour: the weight of each pair ``[e, heads]``; what a node's lack of 1 stays on itself.
-        semantic: the weight of this path among those that end at each node, ``[n]``.
+    Args:
+        path: The edge types of the meta-path.
+        edge_index: ``[2, pairs]``, the start and the end of each pair that the path joins.
+        neighbour: ``[pairs, heads]``, the weight of each pair. The weights into a node add up to less
+            than 1, and the rest is its attention to itself.
+        semantic: ``[nodes]``, the weight of this path among those that end at each node.
     """
 
     path: list[EdgeType]
@@ -31,19 +33,32 @@ class PathAttention:
 
 
 class MetaPathConv(nn.Module):
-    """The layer of "Heterogeneous Graph Attention Network" (Wang et al. 2019), for batches.
+    """The meta-path attention layer of "Heterogeneous Graph Attention Network" (Wang et al. 2019).
 
-    Graph attention over each meta-path's neighbours, then semantic attention over the paths.
-    Unlike PyG's ``HANConv`` it composes the paths itself, lets a node attend to itself, and
-    averages semantic attention within ``groups``, never over the batch.
+    A meta-path is a sequence of edge types. Along each path P, node i gathers
+    ``z(P, i) = elu(Σ a(P, i, j) W x(j))`` by graph attention over itself and the nodes j from which
+    P leads to it. Its result is a linear map of ``Σ b(P) z(P, i)``, where the semantic attention b
+    is a softmax over the paths. Unlike PyG's ``HANConv`` it composes the paths itself, and averages
+    semantic attention within ``groups``, never over the batch.
 
     Args:
-        in_channels: the size of the features, for all node types or for each.
-        metadata: the graph's node and edge types, as ``HeteroData.metadata()`` gives them.
-        metapaths: sequences of edge names or edge types; by default each edge type alone.
-        max_neighbours: of a node along a path: the heaviest, with ties settled by their features.
-        typed: each path scales and shifts its messages in its own way. Without that, as in HAN,
-            a neighbour sends the same message along every path.
+        in_channels: The size of the features, for all node types or for each.
+        out_channels: The size of the result.
+        metadata: The node and edge types, as ``HeteroData.metadata()`` gives them.
+        metapaths: Sequences of edge names or edge types; by default each edge type alone.
+        heads: The number of attention heads.
+        head_channels: The size of each head; by default ``out_channels``.
+        dropout: The share of the attention weights that training drops.
+        max_neighbours: The most neighbours of a node along a path. The heaviest stay, and their
+            features settle ties.
+        typed: Whether each path scales and shifts its messages in its own way. Without that, as in
+            HAN, a neighbour sends the same message along every path.
+
+    Example:
+        >>> cites = ("paper", "cites", "paper")
+        >>> layer = dg.nn.MetaPathConv(4, 16, (["paper"], [cites]), [["cites"], ["cites", "cites"]])
+        >>> layer({"paper": torch.randn(3, 4)}, {cites: torch.tensor([[0, 1], [1, 2]])})["paper"].shape
+        torch.Size([3, 16])
     """
 
     def __init__(
@@ -76,6 +91,7 @@ class MetaPathConv(nn.Module):
         self.output = nn.ModuleList(nn.Linear(width, out_channels) for _ in self.node_types)
 
     def reset_parameters(self) -> None:
+        """Draw new random weights."""
         for part in (self.project, self.attend, self.semantic, self.output):
             reset(part)
 
@@ -86,9 +102,18 @@ class MetaPathConv(nn.Module):
         groups: Nodes | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> dict[str, Tensor]:
-        """``[n, out_channels]`` for each node type. Nodes of one group share semantic attention.
+        """Compute a vector for each node.
 
-        An edge's weight, 1 unless given, multiplies its odds in the attention; 0 removes the edge.
+        Args:
+            x_dict: The features ``[nodes, in_channels]`` of each node type.
+            edge_index_dict: The edges ``[2, edges]`` of each edge type.
+            groups: For some node types, a group ``[nodes]`` for each node. Semantic attention is
+                averaged within a group; without one, each node has its own.
+            edge_weight_dict: The weights ``[edges]`` of some edge types. A weight multiplies its edge's
+                odds in the attention, so 0 removes the edge.
+
+        Returns:
+            ``[nodes, out_channels]`` for each node type.
         """
         return self.with_attention(x_dict, edge_index_dict, groups, edge_weight_dict)[0]
 
@@ -99,7 +124,17 @@ class MetaPathConv(nn.Module):
         groups: Nodes | None = None,
         edge_weight_dict: Edges | None = None,
     ) -> tuple[dict[str, Tensor], list[PathAttention]]:
-        """The result of ``forward``, and the attention weights behind it."""
+        """Compute what :meth:`forward` does, and keep the attention weights.
+
+        Args:
+            x_dict: As for :meth:`forward`.
+            edge_index_dict: As for :meth:`forward`.
+            groups: As for :meth:`forward`.
+            edge_weight_dict: As for :meth:`forward`.
+
+        Returns:
+            The result of ``forward``, and a :class:`PathAttention` for each meta-path.
+        """
         h = {
             node: project(x_dict[node]).unflatten(1, (self.heads, -1))
             for node, project in zip(self.node_types, self.project, strict=True)

@@ -17,6 +17,19 @@ class SpeakerCarry(nn.Module):
     person as there". With own codes that are nearly orthogonal, the inner product of two results
     is about the probability that one person wrote both. Two steps up is the turn-taking
     meta-path ``RepliedBy, RepliedBy``.
+
+    Args:
+        in_channels: The size of what describes a comment to the gate.
+        trait_channels: The size of the traits that are compared between comments.
+        hidden: The size of the gate's hidden layer.
+        dropout: The share of the description that training drops.
+        described: The size to which each description is reduced.
+
+    Example:
+        >>> x, traits, own = torch.randn(3, 4), torch.randn(3, 2), torch.randn(3, 16)
+        >>> codes, weights = dg.nn.SpeakerCarry(4, 2)(x, traits, own, torch.tensor([-1, 0, 1]))
+        >>> codes.shape, weights.shape
+        (torch.Size([3, 16]), torch.Size([3, 6]))
     """
 
     def __init__(
@@ -44,9 +57,17 @@ class SpeakerCarry(nn.Module):
     def forward(
         self, x: Tensor, traits: Tensor, own: Tensor, parent: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The codes ``[n, c]``, and the weights ``[n, 6]`` of own, 1 to 4 steps up, and root.
+        """Compute ``code(i) = w(i, 0) own(i) + Σ w(i, k) code(ancestor k of i)`` from the roots down.
 
-        ``x`` describes each comment; ``traits`` are compared between it and each ancestor.
+        Args:
+            x: ``[n, in_channels]``, a description of each comment.
+            traits: ``[n, trait_channels]``, compared between a comment and each ancestor.
+            own: ``[n, c]``, the code that each comment would have if its author were new.
+            parent: ``[n]``, the index of each node's parent, or -1 for a root.
+
+        Returns:
+            The codes ``[n, c]``, and the weights ``[n, 6]`` of the comment itself, of its ancestors
+            one to four steps up, and of the root.
         """
         depth, node = depths(parent), torch.arange(len(parent), device=parent.device)
         steps = [torch.full_like(depth, up) for up in (0, *STEPS_UP)] + [depth]

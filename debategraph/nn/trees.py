@@ -58,19 +58,38 @@ def levels(depth: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
 
 
 class TreeLSTM(nn.Module):
-    """An LSTM along every path from a root down, in one cell call for each depth."""
+    """An LSTM along every path from a root down: ``h(i), c(i) = LSTMCell(x(i), h(parent), c(parent))``.
+
+    A node's result depends on itself and its ancestors alone. A whole forest takes one call of the
+    cell for each depth.
+
+    Args:
+        in_channels: The size of the input.
+        out_channels: The size of the state.
+
+    Example:
+        >>> dg.nn.TreeLSTM(4, 8)(torch.randn(3, 4), torch.tensor([-1, 0, 0])).shape
+        torch.Size([3, 8])
+    """
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.cell = nn.LSTMCell(in_channels, out_channels)
 
     def reset_parameters(self) -> None:
+        """Draw new random weights."""
         self.cell.reset_parameters()
 
     def forward(self, x: Tensor, parent: Tensor, weight: Tensor | None = None) -> Tensor:
-        """``x [n, in_channels]`` and ``parent [n]`` to ``[n, out_channels]``.
+        """Run down the forest.
 
-        ``weight [n]`` is the share of its parent's state that reaches each node.
+        Args:
+            x: ``[n, in_channels]``.
+            parent: ``[n]``, the index of each node's parent, or -1 for a root.
+            weight: ``[n]``, the share of its parent's state that reaches each node.
+
+        Returns:
+            ``[n, out_channels]``, each node's hidden state.
         """
         nodes, place, rank = levels(depths(parent))
         order, sizes = torch.cat(nodes), [len(level) for level in nodes]

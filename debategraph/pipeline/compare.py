@@ -52,16 +52,34 @@ def compare(
     overwrite: bool = False,
     trackers: Sequence[Tracker] = (),
 ) -> pa.Table:
-    """Train each model once for each seed, and score it on the test threads. A row for each run.
+    """Train several models on the same splits, and score them on the test threads beside baselines.
 
-    The splits are the labels' ``split`` column, or else fixed by a hash of the threads or groups.
-    All rows are scored on the same test labels: those that no starting model, nor the graphs'
-    miner, was trained or tuned on.
+    The splits are the labels' ``split`` column, which must keep each thread whole, or else are fixed
+    by a hash of the threads or their groups. Every row is scored on the same test labels: those that
+    no starting model, nor the graphs' miner, was trained or tuned on.
 
     Args:
-        models: ``NAME:key=value,...``. A name is a preset, ``bundled``, or a saved model; a key is
-            ``head``, ``loss``, or a field of ``EncoderSettings`` or ``TrainSettings``. A mapping
-            names its rows itself, and may hold functions that make a new encoder.
+        *graphs: Folders written by ``build``, or datasets.
+        labels: What the heads learn.
+        models: Each as ``NAME:key=value,...``. A name is a preset, ``bundled`` or a saved model, and
+            a key is ``head``, ``loss``, or a field of :class:`EncoderSettings` or
+            :class:`TrainSettings`. A mapping names its rows itself, and may hold functions that
+            make a new encoder.
+        seeds: The number of runs of each model.
+        settings: The settings of the training loop, unless a model changes them.
+        output: A Parquet, CSV or TSV file to write the result to as well.
+        overwrite: Whether to replace an earlier output.
+        trackers: Experiment trackers of ``accelerate``, by name or as objects.
+
+    Returns:
+        An Arrow table with ``model``, ``seed`` and the metrics, and a row for each run and baseline.
+
+    Example:
+        >>> labels = dg.LabelSettings("column:score", bins=(5,))
+        >>> quick = dg.TrainSettings(epochs=1)
+        >>> runs = dg.compare("graphs", labels=labels, models=["plain"], seeds=1, settings=quick)
+        >>> runs["model"].to_pylist()
+        ['plain', 'probe on counts', 'probe on text', 'probe on all inputs', 'commonest label']
     """
     if seeds < 1 or not models:
         raise DebateGraphError("compare needs at least one model and one seed")
@@ -69,7 +87,7 @@ def compare(
     settings = replace(settings or TrainSettings(), probe=False)
     if not isinstance(models, Mapping):
         models = {spec: spec for spec in models}
-    recipes = {}
+    recipes: dict[str, dict[str, Any]] = {}
     record = dataset.miner_record()
     for name, spec in models.items():
         if callable(spec):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,12 +33,25 @@ def embed(
     ray: RaySettings | None = None,
     overwrite: bool = False,
 ) -> tuple[int, int]:
-    """Write vectors as Parquet, or as NumPy by the suffix. Returns how many, and of what size.
+    """Write a vector for each comment, ADU, participant or thread of some graphs.
 
     Args:
-        level: ``comment``; ``adu``; ``thread``, the mean of its comments; or ``participant``,
-            for each round of an author in a thread the mean of their turns so far.
-        block: a projection instead: ``text``, ``stance``, ``speaker`` or ``counts``.
+        *graphs: Folders written by ``build``, or datasets.
+        output: A Parquet file; or a ``.npy`` file ``[rows, size]``, with the ids in a file beside it.
+        model: A model's folder, its name on the Hugging Face hub, ``bundled``, or an encoder.
+        level: What gets a row: ``comment``; ``adu``; ``thread``, the mean of its comments; or
+            ``participant``, for each turn of an author in a thread the mean of their turns so far.
+        block: A projection to write instead of the whole vector: ``text``, ``stance``, ``speaker``
+            or ``counts``.
+        ray: A Ray cluster to run on.
+        overwrite: Whether to replace an earlier output.
+
+    Returns:
+        The number of vectors, and their size.
+
+    Example:
+        >>> dg.embed("graphs", output="topics.parquet", block="text")
+        (66, 384)
     """
     if level not in LEVELS:
         raise unknown("level", level, LEVELS)
@@ -101,15 +115,16 @@ def level_vectors(
 
 def _rounds(rows: pa.Table, vectors: np.ndarray) -> Vectors:
     """Comments with no time come last, in the thread's order. ``[deleted]`` is nobody."""
-    turns, authors = defaultdict(list), rows["author"].to_pylist()
+    turns = defaultdict(list)
+    authors = rows["author"].to_pylist()
     for row in np.argsort(rows["created_utc"].to_numpy(), kind="stable"):
         if authors[row]:
             turns[authors[row]].append(row)
-    order = np.array([row for own in turns.values() for row in own], np.int64)
-    rounds = np.array(
-        [number for own in turns.values() for number in range(1, len(own) + 1)], np.int64
+    order = np.array(list(chain.from_iterable(turns.values())), np.int64)
+    rounds = np.array([i + 1 for written in turns.values() for i in range(len(written))], np.int64)
+    sums = np.concatenate(
+        [vectors[:0], *(vectors[written].cumsum(0) for written in turns.values())]
     )
-    sums = np.concatenate([vectors[:0], *(vectors[own].cumsum(0) for own in turns.values())])
     rows = rows.take(order)
     columns = {
         "thread_id": rows["thread_id"],

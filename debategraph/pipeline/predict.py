@@ -61,15 +61,28 @@ def predict(
     overwrite: bool = False,
     encoder: DebateEncoder | None = None,
 ) -> Prediction:
-    """Label the nodes, edges or threads of graphs, or the rows of tables for a model from ``train_text``.
+    """Write the label and the class probabilities that a trained head gives each item.
 
-    The output is Parquet, or CSV or TSV by its suffix. A head of stances leaves the label empty
-    where there is no parent to take a stance to.
+    A head of stances leaves the label empty where there is no parent to take a stance to.
 
     Args:
-        labels: to score on; for a table, ``column:NAME``. If they name splits, only the test split
-            is scored. Whatever the model or the graphs' miner was trained or tuned on is left out.
-        encoder: the model's, already loaded, if it has modules of your own.
+        *inputs: Folders of graphs or datasets; or tables, for a model from :func:`train_text`.
+        model: The folder of a model that was trained with labels.
+        output: A Parquet, CSV or TSV file.
+        labels: Labels to score on; for a table, ``column:NAME``. If they name splits, only the test
+            split is scored. Whatever the model or the graphs' miner learned from is left out.
+        overwrite: Whether to replace an earlier output.
+        encoder: The model's encoder, already loaded, if it has modules of your own.
+
+    Returns:
+        The number of ``rows`` written, the ``metrics`` of the model and its baselines, and ``notes``
+        on the labels that were left out of them.
+
+    Example:
+        >>> labels = dg.LabelSettings("column:score", bins=(5,))
+        >>> _ = dg.train("graphs", output="votes", labels=labels, settings=dg.TrainSettings(epochs=1))
+        >>> dg.predict("graphs", model="votes", output="votes.csv").rows
+        66
     """
     model = model_folder(model)
     head = Head.from_pretrained(model)

@@ -39,9 +39,33 @@ def run(
     overwrite: bool = False,
     say: Callable[[str], None] = progress.say,
 ) -> dict[str, Any]:
-    """Build, train, embed and report into the folder ``output``, and return the report.
+    """Go from dumps to graphs, a trained model, vectors and an HTML report, all in one folder.
 
-    Without ``preset`` or ``losses``, training goes on from the bundled model if that can read the graphs.
+    Without ``preset`` or ``losses``, training goes on from the bundled model, provided that it takes
+    the graphs' features. The vectors are scored on threads that training did not see.
+
+    Args:
+        *inputs: Dumps, folders of them, a corpus, or :class:`Thread` objects.
+        output: The folder to write.
+        reading: How the dumps are read and filtered.
+        building: How threads become graphs.
+        training: The settings of the training loop.
+        losses: The objectives, as for :func:`train`.
+        preset: The architecture with its losses, as for :func:`train`.
+        ray: A Ray cluster to build on.
+        overwrite: Whether to replace an earlier run in ``output``.
+        say: A function that is given each stage's summary.
+
+    Returns:
+        The content of the folder's ``report.json``: what was read and built, and the scores.
+
+    Example:
+        >>> quick = dg.TrainSettings(epochs=1)
+        >>> lines = []
+        >>> dumps = ["comments.zst", "submissions.zst"]
+        >>> report = dg.run(*dumps, output="out", training=quick, say=lines.append)
+        >>> report["threads"]
+        6
     """
     for spec in losses:  # a typo must not wait for the build
         make_objective(spec)
@@ -51,13 +75,16 @@ def run(
     writes = [f"graphs/{name}" for name in GRAPHS.files]
     writes += [f"model/{name}" for name in (*MODEL.files, *CARD)]
     with staged_folder(output, REPORT, overwrite, writes, inputs, resumable=True) as folder:
-        graphs, model, started = folder / "graphs", folder / "model", perf_counter()
+        graphs = folder / "graphs"
+        model = folder / "model"
+        started = perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
             resume(graphs)
         report = build(*inputs, output=graphs, settings=building, reading=reading, ray=ray)
         say("\n".join(read_lines(report) + built_lines(report["built"])))
 
-        built, dataset = perf_counter(), DebateDataset(graphs)
+        built = perf_counter()
+        dataset = DebateDataset(graphs)
         init = None if preset or losses else DebateEncoder.bundled_for(dataset.features)
         seen, unseen = dataset.split(1 - training.validation, training.validation, seed=1)
         if not len(seen):

@@ -41,14 +41,39 @@ def train_text(
     held_out: str | Path | None = None,
     overwrite: bool = False,
 ) -> History:
-    """Fine-tune ``backbone`` with a head on one text column or two, and save it in ``output``.
+    """Fine-tune a language model with a head on a table of texts, or of pairs of texts.
 
-    Rows whose ``split`` is ``test`` are not used. Those with ``validation``, and those of the table
-    ``held_out``, choose the epoch; if there are none, a share of the distinct texts does.
+    Rows whose ``split`` is ``test`` are not used. Those with ``validation`` choose the epoch; if there
+    are none, and no ``held_out``, a share of the distinct texts does.
+
+    Args:
+        table: A CSV, TSV or Parquet file.
+        output: The folder to write, which :func:`predict` takes as its ``model``.
+        columns: The column of text, or the two columns of a pair.
+        label: The column of labels.
+        classes: The classes in their order. By default they are those that the table has.
+        head: The head's loss: ``ce``, ``oll``, ``soft``, ``emd``, ``wkl``, ``coral`` or ``sslcl``.
+        losses: Further objectives, as for :func:`train`.
+        backbone: The model to fine-tune: a name on the Hugging Face hub, or a folder.
+        settings: The settings of the training loop.
+        held_out: A second table to validate on.
+        overwrite: Whether to replace an earlier model in ``output``.
+
+    Returns:
+        The history of the run, as for :func:`train`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("reviews.csv").write_text("text,label\\nDreadful.,1\\nWonderful!,2\\n")
+        >>> tiny = "google/bert_uncased_L-2_H-128_A-2"
+        >>> history = dg.train_text("reviews.csv", output="stars", backbone=tiny)
+        >>> list(history.epochs[1].train)
+        ['ce']
     """
     if len(columns) not in (1, 2):
         raise DebateGraphError(f"name one text column or two, not {len(columns)}")
-    choice, rows = HeadChoice(head), read_texts(table, columns, label)
+    choice = HeadChoice(head)
+    rows = read_texts(table, columns, label)
     known = Classes(classes) if classes else found_classes((r.label for r in rows), choice.ordinal)
     by_split: dict[str, list[TextRow]] = {"train": [], "validation": [], "test": []}
     for row, name in zip(rows, table_splits(table, columns, label), strict=True):
@@ -58,12 +83,15 @@ def train_text(
         for row, name in zip(others, table_splits(held_out, columns, label), strict=True):
             by_split["test" if name == "test" else "validation"].append(row)
     parts = [by_split["train"], by_split["validation"]]
-    if not parts[1]:
-        rows, shares = parts[0], (1 - settings.validation, settings.validation)
-        parts = [[rows[i] for i in p] for p in split_by_hash([r.texts[0] for r in rows], shares)]
-    split = [
-        [(r.texts, y) for r in part if (y := known.index(r.label, r.place)) >= 0] for part in parts
-    ]
+    if not by_split["validation"]:
+        rows = by_split["train"]
+        shares = (1 - settings.validation, settings.validation)
+        drawn = split_by_hash([row.texts[0] for row in rows], shares)
+        parts = [[rows[i] for i in positions] for positions in drawn]
+    split = []
+    for part in parts:
+        examples = [(row.texts, known.index(row.label, row.place)) for row in part]
+        split.append([(texts, y) for texts, y in examples if y >= 0])
     if not split[0]:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 

@@ -25,10 +25,12 @@ class Speakers(Objective):
         self.temperature = temperature
 
     def forward(self, step: Step) -> Tensor | None:
-        codes, known = step.blocks["speaker"], step.author >= 0
+        codes = step.blocks["speaker"]
+        known = step.author >= 0
         rivals = ((step.thread[:, None] == step.thread) & known).fill_diagonal_(False)
         same = rivals & (step.author[:, None] == step.author)
-        if not (anchors := same.any(1)).any():
+        anchors = same.any(1)
+        if not anchors.any():
             return None
         scores = (codes[anchors] @ codes.T / self.temperature).masked_fill(~rivals[anchors], -1e4)
         return -((scores.log_softmax(1) * same[anchors]).sum(1) / same[anchors].sum(1)).mean()
@@ -48,25 +50,26 @@ class Sides(Objective):
         self.temperature = temperature
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        (hidden, encoding), (against, towards) = encode.masked, _leanings(data)
-        found = {
+        hidden, encoding = encode.masked
+        against, towards = _leanings(data)
+        extra = {
             "side": encoding.blocks["stance"],
             "leaning": (towards - against).sign() * hidden,
             "answered": encode.groups["author"][comment_parents(data)],
         }
-        return {name: values[encode.rows] for name, values in found.items()}
+        return {name: values[encode.rows] for name, values in extra.items()}
 
     def forward(self, step: Step) -> Tensor | None:
         codes, leaning, answered = (step.extra[k] for k in ("side", "leaning", "answered"))
         known = step.author >= 0
         names, number = torch.cat([step.author, answered]).unique(return_inverse=True)
-        own, other = number.view(2, -1)
+        author, other = number.view(2, -1)
         ties = leaning.new_zeros(len(names), len(names))
-        ties.index_put_((own, other), leaning * (known & (answered >= 0)), accumulate=True)
-        ties = (ties + ties.T).fill_diagonal_(0)[own[:, None], own]
-        same = ((own[:, None] == own) & known).fill_diagonal_(False)
+        ties.index_put_((author, other), leaning * (known & (answered >= 0)), accumulate=True)
+        ties = (ties + ties.T).fill_diagonal_(0)[author[:, None], author]
+        same = ((author[:, None] == author) & known).fill_diagonal_(False)
         cosines = codes @ codes.T / self.temperature
-        others = (step.thread[:, None] == step.thread) & (own[:, None] != own) & (ties == 0)
+        others = (step.thread[:, None] == step.thread) & (author[:, None] != author) & (ties == 0)
         near = [softplus(-cosines[pairs]).mean() for pairs in (same, ties > 0) if pairs.any()]
         far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0, others) if pairs.any()]
         terms = [torch.stack(side).mean() for side in (near, far) if side]
@@ -79,7 +82,8 @@ class Stance(Objective):
     needs_blocks = True
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        (against, towards), node = _leanings(data), data["comment"]
+        against, towards = _leanings(data)
+        node = data["comment"]
         target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
         hidden, encoding = encode.masked
         target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
@@ -112,9 +116,10 @@ class RelationEnds(Objective):
 
 def _leanings(data: HeteroData) -> list[Tensor]:
     """Each comment's confidence in attacking, and in supporting, another."""
-    owner, found = adu_owners(data), []
+    owner = adu_owners(data)
+    leanings = []
     for edges in (data[ATTACK], data[SUPPORT]):
         source, target = owner[edges.edge_index]
         outwards = edges.confidence * (source != target)
-        found.append(scatter(outwards, source, dim_size=data["comment"].num_nodes))
-    return found
+        leanings.append(scatter(outwards, source, dim_size=data["comment"].num_nodes))
+    return leanings

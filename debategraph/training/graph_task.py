@@ -35,7 +35,9 @@ class GraphTask(Task):
         head: Head | None = None,
     ) -> None:
         super().__init__()
-        self.encoder, self.head, self.objectives = encoder, head, nn.ModuleList(objectives)
+        self.encoder = encoder
+        self.head = head
+        self.objectives = nn.ModuleList(objectives)
         whole = bool(head and head.config.node in WHOLE_THREADS)
         self.train_set, self.validation_set = (
             ThreadBatches(part, settings.batch_size, whole, ANCESTORS, keep=True)
@@ -68,7 +70,8 @@ class GraphTask(Task):
 
     def _step(self, data: HeteroData) -> Step:
         data = self.encoder.read(data)
-        encode, encoding = Encode(self.encoder, data), self.encoder.encode(data)
+        encode = Encode(self.encoder, data)
+        encoding = self.encoder.encode(data)
         rows = encode.rows
         thread, author, user = (codes[rows] for codes in encode.groups.values())
         step = Step(encoding.comment[rows], thread, author, user)

@@ -45,7 +45,8 @@ class Sample:
         labels, predicted = [torch.zeros(0).long()], [torch.zeros(0)]
         dataset = dataset.subset(Random(0).sample(range(len(dataset)), len(dataset)))
         for batch in encode_all(dataset, encoder, "Reading labels", kind):
-            known = (items := batch.items(kind)).labels >= 0
+            items = batch.items(kind)
+            known = items.labels >= 0
             for name, x in items.groups(encoder.features, vectors).items():
                 groups[name].append(x[known].cpu())
             labels.append(items.labels[known].cpu())
@@ -53,7 +54,7 @@ class Sample:
                 predicted.append(head.to(known.device).probabilities(items.parts())[known].cpu())
             if most and sum(map(len, labels)) >= most:
                 break
-        joined = {name: torch.cat(own) for name, own in groups.items()}
+        joined = {name: torch.cat(parts) for name, parts in groups.items()}
         return cls(joined, torch.cat(labels), torch.cat(predicted))
 
     def probe(self, classes: int, *names: str) -> nn.Linear:
@@ -66,7 +67,7 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         if not other.groups:
             return self
-        groups = {name: torch.cat([own, other.groups[name]]) for name, own in self.groups.items()}
+        groups = {name: torch.cat([x, other.groups[name]]) for name, x in self.groups.items()}
         labels = torch.cat([self.labels, other.labels])
         return Sample(groups, labels, torch.cat([self.predicted, other.predicted]))
 
@@ -128,6 +129,6 @@ def _best_share(truth: Array, guesses: dict[float, Array], ordinal: bool) -> flo
     """The best of those that beat the probe alone in nearly all resamples of the labels."""
     measure = quadratic_kappa if ordinal else macro_f1
     draws = np.random.default_rng(0).integers(len(truth), size=(RESAMPLES, len(truth)))
-    scores = {s: np.array([measure(truth[r], own[r]) for r in draws]) for s, own in guesses.items()}
-    better = [share for share, own in scores.items() if (own > scores[1.0]).mean() >= CLEARLY]
+    scores = {s: np.array([measure(truth[r], y[r]) for r in draws]) for s, y in guesses.items()}
+    better = [share for share, drawn in scores.items() if (drawn > scores[1.0]).mean() >= CLEARLY]
     return max(better, key=lambda share: scores[share].mean(), default=1.0)

@@ -100,21 +100,25 @@ def fit(
     ]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
-    if checkpoint and (restored := checkpoint.restore(task, optimizer, accelerator.scaler)):
-        best, history = restored[0], msgspec.convert(restored[1], History)
+    restored = checkpoint.restore(task, optimizer, accelerator.scaler) if checkpoint else None
+    if restored:
+        best = restored[0]
+        history = msgspec.convert(restored[1], History)
     else:
         with _repeatable(accelerator):
-            history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
+            history = History([Epoch(0, {}, _validate(task, settings.seed))])
+        best = _snapshot(task)
 
     total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
         _repeatable(accelerator),
         progress("Training", total, accelerator.is_main_process) as advance,
     ):
-        while (epoch := len(history.epochs)) <= settings.epochs:
+        for epoch in range(len(history.epochs), settings.epochs + 1):
             if epoch - history.best > settings.patience:
                 break
-            started, seed = time.perf_counter(), (settings.seed * 10_007 + epoch) % 2**31
+            started = time.perf_counter()
+            seed = (settings.seed * 10_007 + epoch) % 2**31
             set_seed(seed + accelerator.process_index)
             batches = task.training_batches(seed)
             # Epochs differ in their numbers of batches, so each has its own stretch of the schedule.
@@ -135,7 +139,8 @@ def fit(
             rival = history.epochs[history.best].validation
             unrivalled = not rival or (epoch == 1 and not pretrained)
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):
-                history.best, best = epoch, _snapshot(task)
+                history.best = epoch
+                best = _snapshot(task)
             if checkpoint and accelerator.is_main_process:
                 so_far = msgspec.to_builtins(history)
                 checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)

@@ -25,15 +25,18 @@ MASKED_SHARE = 0.35
 
 @dataclass
 class Step:
-    """One batch as objectives see it. Labels are integers, negative where there is none.
+    """One batch, as an :class:`Objective` sees it: ``n`` comments, and ``m`` items that have a label.
 
-    Attributes:
-        embeddings: of the comments, ``[n, d]``.
-        thread, author, user: who shares a thread; an author within a thread; an author anywhere.
-        label, views, logits: for the labelled nodes alone, their classes ``[m]``, the head's
-            hidden views ``[m, h]`` with the fullest last, and its output.
-        blocks: the blocks of the embeddings by name, if the encoder has them.
-        extra: what objectives asked for in :meth:`Objective.prepare`.
+    Args:
+        embeddings: ``[n, d]``, the comments' vectors.
+        thread: ``[n]``, integers that are equal for the comments of one thread.
+        author: ``[n]``, equal for the comments of one author within one thread; negative if unknown.
+        user: ``[n]``, equal for the comments of one author in any thread; negative if unknown.
+        label: ``[m]``, the classes of the labelled items, when a head is trained.
+        views: The head's hidden layer ``[m, h]`` from ever more of its inputs, with the fullest last.
+        logits: ``[m, classes]``, the head's output.
+        blocks: By name, the projections ``[n, size]``, if the encoder has them.
+        extra: The tensors that objectives returned from :meth:`Objective.prepare`.
     """
 
     embeddings: Tensor
@@ -59,7 +62,9 @@ class Encode:
     """
 
     def __init__(self, encoder: DebateEncoder, data: HeteroData) -> None:
-        self.encoder, self.data, self.rows = encoder, data, learned_rows(data)
+        self.encoder = encoder
+        self.data = data
+        self.rows = learned_rows(data)
 
     def __call__(self, view: HeteroData, block: str | None = None) -> Tensor:
         encoding = self.encoder.encode(view)
@@ -72,7 +77,7 @@ class Encode:
         threads = [data.thread_id[graph] for graph in data["comment"].batch.tolist()]
         authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
         names = {"thread": threads, "author": authors, "user": users}
-        return {key: _codes(own).to(self.rows.device) for key, own in names.items()}
+        return {key: _codes(values).to(self.rows.device) for key, values in names.items()}
 
     @cached_property
     def masked(self) -> tuple[Tensor, Encoding]:
@@ -90,20 +95,53 @@ def _codes(names: Sequence[str]) -> Tensor:
 
 
 class Objective(nn.Module):
-    """A weighted term of the loss. ``forward(step)`` is None if the step can teach it nothing."""
+    """A weighted term of the training loss. Subclass it, and pass it to :func:`train` in ``losses``.
+
+    Its ``forward(step)`` takes a :class:`Step` and returns a scalar tensor, or None if that batch can
+    teach it nothing. Its parameters are trained and saved with the encoder.
+
+    Args:
+        weight: What its loss is multiplied by.
+
+    Attributes:
+        needs_labels: Set it to True in a subclass that reads ``step.label``.
+        needs_blocks: Set it to True in a subclass that reads ``step.blocks``.
+
+    Example:
+        >>> class Small(dg.Objective):
+        ...     def forward(self, step):
+        ...         return step.embeddings.square().mean()
+        >>> nobody = torch.full((2,), -1)
+        >>> Small()(dg.Step(torch.ones(2, 4), nobody, nobody, nobody))
+        tensor(1.)
+    """
 
     needs_labels = needs_blocks = False
 
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
-        self.weight, self.name = weight, type(self).__name__
+        self.weight = weight
+        self.name = type(self).__name__
         self.options: dict[str, Any] = {}  # as the user typed them, if it was made by name
 
     def attach(self, head: HeadConfig) -> None:
-        """Called once before training with labels, to make parameters that depend on the head."""
+        """Called once before training with labels, to make parameters that depend on the head.
+
+        Args:
+            head: The head's shape, with its ``classes`` and the size ``hidden`` of its views.
+        """
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        """More tensors for ``step.extra``. ``encode`` gives rows that match ``step.embeddings``."""
+        """Called for each batch before ``forward``, to compute what a :class:`Step` lacks.
+
+        Args:
+            data: The batch of graphs.
+            encode: ``encode(view)`` encodes a changed copy of the batch, and gives ``[n, d]`` in the
+                order of ``step.embeddings``.
+
+        Returns:
+            Tensors by name, which ``forward`` finds in ``step.extra``.
+        """
         return {}
 
 
@@ -124,14 +162,15 @@ def explained(name: str, options: Mapping[str, Any] | None = None) -> Iterator[N
     ) as error:
         if isinstance(error, DebateGraphError) or options == {}:
             raise
-        given = "".join(f", {key}={value}" for key, value in (options or {}).items())
-        raise DebateGraphError(f"loss {name!r}{given}: {error}".partition("\n")[0]) from error
+        listed = "".join(f", {key}={value}" for key, value in (options or {}).items())
+        raise DebateGraphError(f"loss {name!r}{listed}: {error}".partition("\n")[0]) from error
 
 
 def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | None]:
     terms: dict[str, Tensor | None] = {}
     for number, objective in enumerate(objectives, start=1):
-        with explained(name := objective.name, getattr(objective, "options", {})):
+        name = objective.name
+        with explained(name, getattr(objective, "options", {})):
             loss = objective(step)
         terms[f"{name} ({number})" if name in terms else name] = (
             None if loss is None else objective.weight * loss
@@ -159,14 +198,25 @@ class Hierarchical(Objective):
 
 
 class Metric(Objective):
-    """Any ``loss(embeddings, labels)``, such as those of pytorch-metric-learning.
+    """An objective from any ``loss(embeddings, labels)``, such as those of pytorch-metric-learning.
+
+    A batch that lacks a positive or a negative pair gives None, and is reported after training.
 
     Args:
-        on: which comments are positives: ``thread``, ``author`` (within a thread), ``user``,
-            or ``label`` for the labelled nodes of one class.
-        miner: a pytorch-metric-learning miner, whose pairs become the loss's third argument.
-        chunk: take the loss over runs of this many rows, if its memory grows faster than n².
-        block: the block to train, such as ``speaker``, instead of the whole vector.
+        loss: It is called with embeddings ``[n, d]`` and integer labels ``[n]``.
+        on: Which comments are positives: those of one ``thread``, of one ``author`` within a thread,
+            or of one ``user`` anywhere; or with ``label``, the labelled items of one class.
+        miner: A pytorch-metric-learning miner, whose pairs become the loss's third argument.
+        weight: What the loss is multiplied by.
+        chunk: Take the loss over chunks of this many rows, if its memory grows faster than n².
+        block: The block to train, such as ``speaker``, instead of the whole vector.
+
+    Example:
+        >>> from pytorch_metric_learning.losses import SupConLoss
+        >>> objective = dg.Metric(SupConLoss(), on="thread")
+        >>> groups = torch.tensor([0, 0, 1, 1])
+        >>> objective(dg.Step(torch.randn(4, 8), groups, groups, groups)).shape
+        torch.Size([])
     """
 
     def __init__(
@@ -179,12 +229,16 @@ class Metric(Objective):
         block: str | None = None,
     ) -> None:
         super().__init__(weight)
-        self.block, self.needs_blocks = _learned_block(block), bool(block)
+        self.block = _learned_block(block)
+        self.needs_blocks = bool(block)
         if on not in GROUPINGS:
             raise unknown("labels", on, GROUPINGS)
         if block and on == "label":
             raise DebateGraphError("a loss on labels trains the head's view, so it takes no block")
-        self.loss, self.on, self.miner, self.chunk = loss, on, miner, chunk
+        self.loss = loss
+        self.on = on
+        self.miner = miner
+        self.chunk = chunk
         self.needs_labels = on == "label"
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
@@ -223,7 +277,8 @@ class InfoNCE(Objective):
         block: str | None = None,
     ) -> None:
         super().__init__(weight)
-        self.block, self.needs_blocks = _learned_block(block), bool(block)
+        self.block = _learned_block(block)
+        self.needs_blocks = bool(block)
         self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
         self.keys = [f"view {number} {self.drops} {block}" for number in (1, 2)]
 

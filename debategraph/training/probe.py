@@ -19,14 +19,17 @@ def fit_probe(groups: Sequence[Tensor], labels: Tensor, classes: int) -> nn.Line
 
     With a hundred labels, one penalty for all would drown three telling columns among a thousand.
     """
-    x, scale = torch.cat(list(groups), dim=1), Standardise(sum(g.shape[1] for g in groups))
+    x = torch.cat(list(groups), dim=1)
+    scale = Standardise(x.shape[1])
+    present = labels.unique()
     layer = nn.Linear(x.shape[1], classes).requires_grad_(False)
     layer.weight.zero_()
-    layer.bias.fill_(ABSENT)[present := labels.unique()] = 0
+    layer.bias.fill_(ABSENT)[present] = 0
     if len(present) < 2:
         return layer
     scale.fit(x)
-    x, sizes = scale(x), [group.shape[1] for group in groups]
+    x = scale(x)
+    sizes = [group.shape[1] for group in groups]
     rows = slice(None, None, -(-len(x) // EVIDENCE_ROWS))
     ridges = _ridges(x[rows].split(sizes, dim=1), one_hot(labels)[rows][:, present])
     # Near even odds, the log-loss curves 1 / classes as much as the squared error does.
@@ -41,12 +44,12 @@ def fit_probe(groups: Sequence[Tensor], labels: Tensor, classes: int) -> nn.Line
 
 def _ridges(groups: Sequence[Tensor], flags: Tensor) -> Tensor:
     """Each group's penalty that makes a linear model of the flags likeliest (MacKay 1992)."""
-    axes = [torch.linalg.svd(own.double(), full_matrices=False) for own in groups]
+    axes = [torch.linalg.svd(group.double(), full_matrices=False) for group in groups]
     parts = [(u * spread)[:, :EVIDENCE_AXES] for u, spread, _ in axes]
     member = torch.block_diag(*(torch.ones(1, part.shape[1]) for part in parts)).double()
     x, y = torch.cat(parts, dim=1), flags - flags.double().mean(0)
     gram, moments, classes = x.T @ x, x.T @ y, y.shape[1]
-    ridges = 30.0 * torch.tensor([max(own.shape[1], 1) for own in groups]).double()
+    ridges = 30.0 * torch.tensor([max(group.shape[1], 1) for group in groups]).double()
     for _ in range(EVIDENCE_STEPS):
         penalty = ridges @ member
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram + penalty.diag()))

@@ -52,9 +52,9 @@ def parse_spec(text: str, nested: bool = False) -> dict[str, Any]:
 
     Colons belong to the name, as in ``file.py:Name``, or if ``nested`` to the values.
     """
-    name, _, options = (
-        (text.partition if nested else text.rpartition)(":") if "=" in text else (text, "", "")
-    )
+    name, options = text, ""
+    if "=" in text:
+        name, _, options = text.partition(":") if nested else text.rpartition(":")
     spec: dict[str, Any] = {"name": name}
     for option in filter(None, options.split(",")):
         key, equals, value = (part.strip() for part in option.partition("="))
@@ -80,10 +80,9 @@ def make_objective(spec: LossSpec) -> Objective:
         weight = options.pop("weight", None)
         objective = _named(name, dict(options))
         objective.options = options
-        objective.name, objective.weight = (
-            name,
-            objective.weight if weight is None else float(weight),
-        )
+        objective.name = name
+        if weight is not None:
+            objective.weight = float(weight)
     return objective
 
 
@@ -117,13 +116,13 @@ class HeadChoice:
         with explained(name):
             _check_numbers(self.loss, options)
             weight = float(options.pop("weight", 1))
-            own = Supervised(self.loss(len(classes), **options), weight)
-        own.options = options
-        own.name = name
+            supervised = Supervised(self.loss(len(classes), **options), weight)
+        supervised.options = options
+        supervised.name = name
         config = HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss, additive=additive)
         for objective in others:
             objective.attach(config)
-        return Head(config), [own, *others]
+        return Head(config), [supervised, *others]
 
 
 def _check_numbers(make: Callable[..., Any], options: Mapping[str, Any]) -> None:
@@ -132,12 +131,11 @@ def _check_numbers(make: Callable[..., Any], options: Mapping[str, Any]) -> None
         k: p.default for k, p in signature(make).parameters.items()
     }
     for key, value in options.items():
-        numeric = isinstance(value, int | float)
-        if (
-            not math.isfinite(value)
-            if numeric
-            else value is not None and isinstance(defaults.get(key), int | float)
-        ):
+        if isinstance(value, int | float):
+            is_bad = not math.isfinite(value)
+        else:
+            is_bad = value is not None and isinstance(defaults.get(key), int | float)
+        if is_bad:
             raise ValueError(f"{key} must be a number, not {value!r}")
 
 
@@ -157,8 +155,8 @@ def _named(name: str, options: dict[str, Any]) -> Objective:
         return OBJECTIVES[name.lower()](**options)
     if re.match(rf"({'|'.join(LABEL_LOSSES)})(-|$)", name.lower()):
         raise DebateGraphError(f"{name!r} is the loss of a head: use --head {name} with --labels")
-    own = "." in name or ":" in name
-    loss = _users_own(name) if own else _from_library(losses, "Loss", name, list(OBJECTIVES))
+    is_path = "." in name or ":" in name
+    loss = _users_own(name) if is_path else _from_library(losses, "Loss", name, list(OBJECTIVES))
     _check_numbers(loss, options)
     if isinstance(loss, type) and issubclass(loss, Objective):
         return loss(**options)

@@ -9,15 +9,23 @@ from debategraph.settings import at_least
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """The training loop.
+    """The settings of the training loop, which uses AdamW and keeps the epoch that validates best.
 
-    Attributes:
-        batch_size: comments in a batch of threads; rows, when training on a table.
-        validation: the share of threads held out to choose the epoch.
-        patience: epochs without a better validation loss before stopping.
-        freeze: leave the encoder as it is, and train a head alone.
-        fine_tune: train the backbone too, which reads the text again at every step.
-        probe: let a linear probe predict unless validation shows the head to be clearly better.
+    Args:
+        epochs: The most passes over the training data.
+        batch_size: The comments in a batch of threads, or the rows when training on a table.
+        learning_rate: The peak rate. It warms up over 5% of the steps, then falls linearly to zero.
+        weight_decay: AdamW's weight decay.
+        validation: The share of threads that is held out to choose the epoch.
+        patience: The number of epochs without a better validation loss after which training stops.
+        seed: Equal seeds give equal models.
+        freeze: Whether to leave the encoder as it is, and train a head alone.
+        fine_tune: Whether to train the backbone too, which then reads the text at every step.
+        probe: Whether a linear probe predicts, unless validation shows the head to be clearly better.
+
+    Example:
+        >>> dg.TrainSettings(epochs=3, learning_rate=1e-3).patience
+        3
     """
 
     epochs: int = 10

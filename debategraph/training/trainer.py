@@ -92,7 +92,7 @@ class Trainer:
             record |= labels_record(self.data.used, self.data.labels)
         self.encoder.trained_on = record
         self.encoder.write(folder)
-        weights = {}
+        weights: dict[str, torch.Tensor] = {}
         for objective in self.objectives:
             weights |= objective.state_dict(prefix=f"{objective.name}/")
         if weights:
