@@ -37,7 +37,7 @@ class CausalGraph:
     def only(self, kept: Edges) -> "CausalGraph":
         """With the edges that these masks mark, and all those of the other types."""
         edges, masks, weights = (
-            {e: own[..., kept[e]] if e in kept else own for e, own in part.items()}
+            {e: values[..., kept[e]] if e in kept else values for e, values in part.items()}
             for part in (self.edges, self.masks, self.weights)
         )
         return CausalGraph(self.parent, self.depth, self.owner, edges, masks, weights)
@@ -62,7 +62,8 @@ def causal_graph(
         )
     parent = parents_from_replies(edges[REPLIES_TO], len(x["comment"]))
     owner = parents_from_edges(edges[PART_OF], len(x["adu"]))
-    graph, kept = CausalGraph(parent, depths(parent), owner, {}, {}, {}), {}
+    graph = CausalGraph(parent, depths(parent), owner, edges={}, masks={}, weights={})
+    kept = {}
     comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
     for e in edge_types:
         start, end = graph.edges[e] = edges[e]

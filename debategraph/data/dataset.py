@@ -59,13 +59,14 @@ class DebateDataset(Dataset):
 
     Attributes:
         features: What the columns of ``x`` are, and what computed them. An encoder is made from it.
+        folders: The folders, as absolute paths.
 
     Example:
         >>> dataset = dg.DebateDataset("graphs")
         >>> len(dataset), sum(dataset.sizes)
         (6, 66)
-        >>> dataset.thread("demo1")["comment"].num_nodes
-        12
+        >>> dataset.thread("demo1")["comment"].x.shape
+        torch.Size([12, ...])
     """
 
     def __init__(
@@ -76,11 +77,12 @@ class DebateDataset(Dataset):
             raise DebateGraphError("name at least one folder of graphs")
         self._entries: list[_Entry] = []
         self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
-        self._folders = [Path(folder).resolve() for folder in folders]
+        self.folders = [Path(folder).resolve() for folder in folders]
         manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
         self.features, *others = (manifest.features for manifest in manifests)
         for folder, features in zip(folders[1:], others, strict=True):
-            if odd := self.features.differences(features) or features.differences(self.features):
+            odd = self.features.differences(features) or features.differences(self.features)
+            if odd:
                 raise DebateGraphError(
                     f"{folder} and {folders[0]} differ: {'; '.join(odd)}. {REBUILD}"
                 )
@@ -103,7 +105,7 @@ class DebateDataset(Dataset):
     @property
     def reports(self) -> list[dict[str, Any]]:
         """How the input of each folder was read, where the folder still has its ``report.json``."""
-        return [REPORT.read(folder) for folder in self._folders if REPORT.describes(folder)]
+        return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
 
     @property
     def thread_ids(self) -> list[str]:
@@ -202,7 +204,8 @@ class DebateDataset(Dataset):
         Returns:
             A new dataset.
         """
-        if odd := self.features.differences(other.features):
+        odd = self.features.differences(other.features)
+        if odd:
             raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}. {REBUILD}")
         dataset = copy(self)
         dataset._entries = [part._entries[i] for part in (self, other) for i in part.indices()]

@@ -110,8 +110,8 @@ class NodeLabels:
             stores, sizes = [data[self.node]], [data[self.node].num_nodes]
         known = self.by_thread.get(data.thread_id, {})
         labels = torch.tensor([known.get(i, -1) for i in range(sum(sizes))], dtype=torch.long)
-        for store, own in zip(stores, labels.split(sizes), strict=True):
-            store.y = own
+        for store, y in zip(stores, labels.split(sizes), strict=True):
+            store.y = y
         return data
 
 
@@ -120,25 +120,25 @@ class NodeFinder:
 
     def __init__(self, dataset: DebateDataset, node: str, wanted: Sequence[str]) -> None:
         names, self.node = {bare_id(name).lower() for name in wanted}, node
-        self.found: dict[str, list[tuple[str, int, str]]] = defaultdict(list)
+        self.by_id: dict[str, list[tuple[str, int, str]]] = defaultdict(list)
         for index, thread in enumerate(dataset.thread_ids):
             for position, name in enumerate(dataset.text(index)[f"{node}/id"]):
                 if name.lower() in names:
-                    self.found[name.lower()].append((thread, position, name))
+                    self.by_id[name.lower()].append((thread, position, name))
 
     def __call__(self, name: str, place: str, thread: str | None = None) -> Node:
-        found = [f for f in self.found[bare_id(name).lower()] if thread in (None, f[0])]
-        found = [f for f in found if f[2] == bare_id(name)] or found
+        matches = [f for f in self.by_id[bare_id(name).lower()] if thread in (None, f[0])]
+        matches = [f for f in matches if f[2] == bare_id(name)] or matches
         if self.node == "comment" and name != bare_id(name):
-            found = [f for f in found if (f[1] == 0) == name.startswith("t3_")]
-        if not found:
+            matches = [f for f in matches if (f[1] == 0) == name.startswith("t3_")]
+        if not matches:
             raise DebateGraphError(f"{place}: the graphs have no {self.node} with the id {name!r}")
-        if len(set(found)) > 1:
+        if len(set(matches)) > 1:
             raise DebateGraphError(
                 f"{place}: several nodes have the id {name!r}; write t1_ for a comment or t3_ for a "
                 "post, or add a thread_id column"
             )
-        return found[0][:2]
+        return matches[0][:2]
 
 
 def label_nodes(

@@ -91,12 +91,12 @@ class Blocks(nn.Module):
 
         parent = graph.parent if self.tree else torch.full_like(graph.parent, -1)
         position, voice = self.own(self._wording(inputs), parent).chunk(2, dim=1)
-        cues = torch.cat([*parts, counts], dim=1)
+        description = torch.cat([*parts, counts], dim=1)
         habits = self.habit_scale(inputs.parts.habits).clamp(-2, 2)
-        style = self.style(self.dropout(torch.cat([cues, habits], dim=1)))
+        style = self.style(self.dropout(torch.cat([description, habits], dim=1)))
         # Both gains keep these wide layers from outrunning the others under Adam.
         voice = torch.cat([normalize(voice), 0.03 * style], dim=1)
-        speaker, weights = self.carry(0.3 * cues, habits, normalize(voice), parent)
+        speaker, weights = self.carry(0.3 * description, habits, normalize(voice), parent)
         blocks = {
             "text": text,
             "stance": signed_codes(position, self._evidence(graph, adus), graph.parent),

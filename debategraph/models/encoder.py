@@ -355,7 +355,8 @@ class DebateEncoder(nn.Module):
 
     def check(self, features: Features, graphs: str = "the graphs") -> None:
         """Refuse graphs whose numbers mean something else than those of the training graphs."""
-        if differences := self.features.differences(features):
+        differences = self.features.differences(features)
+        if differences:
             raise DebateGraphError(
                 f"{graphs}: built with other features than the model's: {'; '.join(differences)}. "
                 f"{REBUILD}"

@@ -157,5 +157,5 @@ def loaded(
         if isinstance(model, DebateEncoder)
         else DebateEncoder.from_pretrained(model)
     )
-    encoder.check(dataset.features, ", ".join(map(str, graphs)))
+    encoder.check(dataset.features, ", ".join(map(str, dataset.folders)))
     return dataset, encoder

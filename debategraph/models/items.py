@@ -70,7 +70,7 @@ class Items:
             return parts
         source, target = self.ends
         text, *others = (torch.cat([p[source], p[target], p[source] * p[target]], 1) for p in parts)
-        return [torch.cat([text, self._pair_cues()], dim=1), *others]
+        return [torch.cat([text, self._pair_features()], dim=1), *others]
 
     def groups(self, features: Features, vectors: bool) -> dict[str, Tensor]:
         """What a linear probe reads, by name. Only the encoder's ``vectors`` depend on its weights."""
@@ -106,7 +106,9 @@ class Items:
             return of_adus | around
         source, target = self.ends
         both = {name: torch.cat([x[source], x[target]], dim=1) for name, x in of_adus.items()}
-        return both | {name: x[source] for name, x in around.items()} | {"pair": self._pair_cues()}
+        return (
+            both | {name: x[source] for name, x in around.items()} | {"pair": self._pair_features()}
+        )
 
     def _of_threads(self, of_comments: dict[str, Tensor]) -> dict[str, Tensor]:
         starts = self.data["comment"].ptr
@@ -118,13 +120,13 @@ class Items:
         real = ~node.placeholder
         return scatter(x[real], node.batch[real], dim_size=len(self.data.thread_id), reduce="mean")
 
-    def _pair_cues(self) -> Tensor:
+    def _pair_features(self) -> Tensor:
         (source, target), owner = self.ends, self.encoding.owner
         meaning, inner = self.encoding.inputs.parts.adu_mean, owner[source] == owner[target]
         step = (target - source) * inner
-        cues = [5 * cosine_similarity(meaning[source], meaning[target]), inner, step > 0]
-        cues += [step.abs() == 1, step.abs().log1p()]
+        columns = [5 * cosine_similarity(meaning[source], meaning[target]), inner, step > 0]
+        columns += [step.abs() == 1, step.abs().log1p()]
         if self.kind == "edge":
             attacks = torch.arange(len(source), device=source.device) < self.data[ATTACK].num_edges
-            cues += [attacks, torch.cat([self.data[e].confidence for e in RELATIONS])]
-        return torch.stack(cues, dim=1).to(meaning)
+            columns += [attacks, torch.cat([self.data[e].confidence for e in RELATIONS])]
+        return torch.stack(columns, dim=1).to(meaning)

@@ -42,9 +42,11 @@ class TextClassifier(nn.Module):
 
     def forward(self, windows: Sequence[list[Window]]) -> Tensor:
         """A vector for each text, ``[n, d]``."""
-        states = self.backbone.encode([window for own in windows for window in own])
-        markers = torch.stack([hidden[0] for hidden in states]).split([len(own) for own in windows])
-        return torch.stack([own.mean(0) for own in markers])
+        states = self.backbone.encode([window for of_text in windows for window in of_text])
+        markers = torch.stack([hidden[0] for hidden in states]).split(
+            [len(of_text) for of_text in windows]
+        )
+        return torch.stack([of_text.mean(0) for of_text in markers])
 
     @torch.no_grad()
     def probabilities(self, texts: Sequence[Texts]) -> Tensor:

@@ -39,7 +39,6 @@ from debategraph.training.tracking import Tracker, tracking
 
 PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}
 Maker = Callable[[], DebateEncoder]
-Row = dict[str, Any]
 
 
 def compare(
@@ -101,7 +100,7 @@ def compare(
     known = label_nodes(dataset, labels, ordinal)
     splits = split_for_comparison(dataset, known)
     scored = _test_labels(record, known, *splits)
-    rows: list[Row] = []
+    rows: list[dict[str, Any]] = []
     staged = (
         staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
     )
@@ -134,11 +133,14 @@ def _runs(
     labels: NodeLabels,
     scored: NodeLabels,
     *splits: DebateDataset,
-) -> Iterator[Row]:
+) -> Iterator[dict[str, Any]]:
     training, validation, test = splits
-    test, known = scored.threads_of(test), training.joined(validation)
+    test = scored.threads_of(test)
+    known = training.joined(validation)
 
-    def row(name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor) -> Row:
+    def row(
+        name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor
+    ) -> dict[str, Any]:
         if not len(truth):
             raise DebateGraphError("the test threads have too few relations to hold any out")
         return {"model": name, "seed": seed} | ranked_metrics(truth, guess, labels.ranks)
@@ -151,9 +153,10 @@ def _runs(
             labelled = [(p[y >= 0], y[y >= 0]) for _, p, y in batches]
             probabilities, truth = map(torch.cat, zip(*labelled, strict=True))
             yield row(name, settings.seed, truth, head.choose(probabilities))
-    reading = DebateEncoder(test.features, with_extras(EncoderSettings(weighted=False), test))
-    seen = Sample.of(labels.on(known), reading, labels.node, most=MOST_LABELS)
-    unseen = Sample.of(scored.on(test), reading, labels.node, most=None)
+    # The probes read only the inputs, which any untrained encoder can sort for them.
+    untrained = DebateEncoder(test.features, with_extras(EncoderSettings(weighted=False), test))
+    seen = Sample.of(labels.on(known), untrained, labels.node, most=MOST_LABELS)
+    unseen = Sample.of(scored.on(test), untrained, labels.node, most=None)
     truth = unseen.labels
     for name, groups in PROBES.items():
         probe = seen.probe(len(labels.classes.names), *groups)

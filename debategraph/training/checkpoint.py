@@ -37,7 +37,9 @@ class Checkpoint:
     ) -> None:
         groups = {"model": model.state_dict(), "best": best}
         groups |= {f"optimizer {i}": state for i, state in optimizer.state_dict()["state"].items()}
-        tensors = {f"{group}/{name}": t for group, own in groups.items() for name, t in own.items()}
+        tensors = {
+            f"{group}/{name}": t for group, part in groups.items() for name, t in part.items()
+        }
         scale = scaler.state_dict() if scaler else None
         about = json.dumps(
             {"version": VERSION, "key": self.key, "history": history, "scaler": scale}
@@ -66,7 +68,7 @@ class Checkpoint:
             return None
         model.load_state_dict(groups.pop("model"))
         best = groups.pop("best")
-        state = {int(group.removeprefix("optimizer ")): own for group, own in groups.items()}
+        state = {int(group.removeprefix("optimizer ")): part for group, part in groups.items()}
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         if scaler and about["scaler"]:
             scaler.load_state_dict(about["scaler"])

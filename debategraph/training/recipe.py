@@ -83,7 +83,7 @@ def resolve(
         model = DebateEncoder(dataset.features, start)
     else:
         model = DebateEncoder.from_pretrained(start)
-    model.check(dataset.features)
+    model.check(dataset.features, ", ".join(map(str, dataset.folders)))
     if not settings.freeze:
         model.check_trainable()
 

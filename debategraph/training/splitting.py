@@ -50,7 +50,7 @@ def split_for_training(
         if not len(data.training):
             raise DebateGraphError("no thread is left to train on")
         return data
-    learnable = labels.without(labels.in_split("test"))
+    learnable = labels.only(ids).without(labels.in_split("test"))
     named = learnable.in_split("validation")
     strata = [[i for i, thread in enumerate(ids) if thread in learnable.by_thread]]
     if unlabelled_too:

@@ -22,7 +22,9 @@ class Tracking:
         self.log({"train": epoch.train, "validation": epoch.validation}, epoch.epoch)
 
     def log(self, groups: Mapping[str, Mapping[str, float]], step: int) -> None:
-        values = {f"{group}/{name}": v for group, own in groups.items() for name, v in own.items()}
+        values = {
+            f"{group}/{name}": v for group, part in groups.items() for name, v in part.items()
+        }
         for tracker in self.trackers:
             tracker.log(values, step=step)
 
@@ -39,7 +41,7 @@ def tracking(trackers: Sequence[Tracker], output: Path, *settings: Any) -> Itera
     accelerator = new_accelerator(
         log_with=names or None, project_dir=output.resolve().parent / "logs"
     )
-    config = {k: v for own in settings for k, v in asdict(own).items()}
+    config = {k: v for group in settings for k, v in asdict(group).items()}
     accelerator.init_trackers(
         output.resolve().name,
         {name: v if isinstance(v, int | float) else str(v) for name, v in config.items()},
