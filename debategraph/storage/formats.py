@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from debategraph.errors import DebateGraphError
+from debategraph.storage.migrations import Content, manifest_1_to_2
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 HASHES = "sha256"  # the key under which a folder's JSON file lists the folder's files
@@ -23,6 +24,7 @@ class Format:
     Attributes:
         others: the other files that such a folder may hold under a fixed name.
         keys: what the JSON file must hold, by type.
+        migrations: for a version, the function that gives its JSON the shape of the next one.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Format:
     version: int
     others: tuple[str, ...] = ()
     keys: Mapping[str, Any] = field(default_factory=dict)
+    migrations: Mapping[int, Callable[[Content], Content]] = field(default_factory=dict)
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -45,6 +48,7 @@ class Format:
         return (path := folder / self.file).is_file() and bool(re.search(mark, path.read_bytes()))
 
     def read(self, folder: Path) -> dict[str, Any]:
+        """The JSON file in today's shape. Its ``version`` stays the one that was stored."""
         path = folder / self.file
         if not folder.exists():
             raise DebateGraphError(f"{folder}: no such folder")
@@ -61,6 +65,12 @@ class Format:
                 f"{path}: format version {content.get('version')}, but this release reads up to "
                 f"{self.version}; upgrade debategraph"
             )
+        try:
+            for version in range(content["version"], self.version):
+                if version in self.migrations:
+                    content = self.migrations[version](content)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise DebateGraphError(f"{path}: damaged ({error!r})") from error
         self._as(content, msgspec.defstruct(self.name, list(self.keys.items())), folder)
         content.pop(HASHES, None)
         return content
@@ -91,7 +101,9 @@ CORPUS = Format(
     | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
 )
 TRAINED_ON = Format("trained-on", "trained_on.json", 1)
-GRAPHS = Format("graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file))
+GRAPHS = Format(
+    "graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file), migrations={1: manifest_1_to_2}
+)
 MODEL = Format(
     "model", "config.json", 4, ("model.safetensors", "objectives.safetensors", TRAINED_ON.file)
 )
