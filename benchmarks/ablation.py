@@ -14,9 +14,9 @@ from benchmarks.bundle_encoder import COMMUNITIES
 from benchmarks.common import arguments, table
 from benchmarks.data import named_graphs
 from benchmarks.embeddings import SETS, Tests, removed, swapped
+from debategraph.cli.printing import spread
 from debategraph.data.links import unlinked_pairs
 from debategraph.data.schema import RELATIONS, REVERSE, adu_owners
-from debategraph.pipeline.summary import spread
 from debategraph.training.settings import PRESETS
 
 DEFAULT = PRESETS["default"].encoder

@@ -22,9 +22,9 @@ from debategraph.analysis.denials import contradict
 from debategraph.analysis.intervals import corrected_shares, sample_shares
 from debategraph.analysis.replies import Reply, replies
 from debategraph.analysis.sides import camps
-from debategraph.data.schema import graph_thread
+from debategraph.data.arrays import graph_thread
 from debategraph.data.shards import write_shard
-from debategraph.evaluation.probes import Array, mean_score
+from debategraph.evaluation.scores import Array, mean_score
 from debategraph.storage.formats import GRAPHS
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.threads import STANCES

@@ -20,7 +20,7 @@ from debategraph.data.augment import without_relations
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.schema import RELATIONS, REVERSE, graph_thread
 from debategraph.evaluation.baselines import baseline_scores
-from debategraph.evaluation.probes import Score, mean_score
+from debategraph.evaluation.scores import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
 from debategraph.text.sentence_encoder import sentence_vectors
 

@@ -16,13 +16,13 @@ import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs, write_rows
 from benchmarks.reader_data import part_of
+from debategraph.cli.printing import spread
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.evaluation.metrics import classification_metrics
 from debategraph.models.heads import Head
 from debategraph.models.items import Items
 from debategraph.pipeline.probing import Sample
-from debategraph.pipeline.summary import spread
 from debategraph.threads import STANCES
 
 RATES = (5e-4, 2e-3)

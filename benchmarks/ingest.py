@@ -17,8 +17,8 @@ import zstandard
 
 from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import csv_rows
+from debategraph.cli.printing import spread
 from debategraph.ingestion.archives import read_line_blocks
-from debategraph.pipeline.summary import spread
 
 
 def full_width_lines(data: Path) -> bytes:

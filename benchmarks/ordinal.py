@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from benchmarks.common import arguments, table
-from debategraph.pipeline.summary import spread
+from debategraph.cli.printing import spread
 
 BACKBONE = "google/bert_uncased_L-2_H-128_A-2"
 HEADS = ["ce", "oll-1", "oll-1.5", "oll-2", "wkl", "soft-2", "soft-3", "soft-4", "emd", "coral"]

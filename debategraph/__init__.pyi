@@ -1,6 +1,7 @@
 # The names that __init__.py loads on first use, for type checkers and editors.
 from . import losses as losses
 from . import nn as nn
+from .analysis.neighbours import nearest as nearest
 from .analysis.search import ClaimIndex as ClaimIndex
 from .analysis.search import search as search
 from .analysis.settings import ClaimSettings as ClaimSettings
@@ -17,12 +18,10 @@ from .ingestion.settings import ReadSettings as ReadSettings
 from .mining.settings import MinerSettings as MinerSettings
 from .models.encoder import DebateEncoder as DebateEncoder
 from .models.settings import EncoderSettings as EncoderSettings
-from .pipeline.analyse import audit as audit
-from .pipeline.analyse import claims as claims
-from .pipeline.analyse import draw_audit as draw_audit
-from .pipeline.analyse import table as table
-from .pipeline.analyse import tables as tables
+from .pipeline.audit import audit as audit
+from .pipeline.audit import draw_audit as draw_audit
 from .pipeline.build import build as build
+from .pipeline.claims import claims as claims
 from .pipeline.compare import compare as compare
 from .pipeline.embed import embed as embed
 from .pipeline.evaluate import evaluate as evaluate
@@ -32,11 +31,12 @@ from .pipeline.predict import predict as predict
 from .pipeline.run import run as run
 from .pipeline.settings import RaySettings as RaySettings
 from .pipeline.show import show as show
+from .pipeline.tables import table as table
+from .pipeline.tables import tables as tables
 from .pipeline.train import train as train
 from .pipeline.train_miner import evaluate_miner as evaluate_miner
 from .pipeline.train_miner import train_miner as train_miner
 from .pipeline.train_text import train_text as train_text
-from .storage.vectors import nearest as nearest
 from .text.settings import BackboneSettings as BackboneSettings
 from .threads import ADU as ADU
 from .threads import Comment as Comment

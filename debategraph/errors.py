@@ -5,7 +5,15 @@ from difflib import get_close_matches
 
 
 class DebateGraphError(ValueError):
-    """A fault that the user can mend. The message names the file, the place and the cause."""
+    """A fault that the user can mend. The message names the file, the place and the cause.
+
+    Example:
+        >>> try:
+        ...     dg.table("no-graphs", name="threads")
+        ... except dg.DebateGraphError as error:
+        ...     print(error)
+        no-graphs: no such folder
+    """
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> DebateGraphError:

@@ -1,15 +1,22 @@
-"""What is said while a stage runs: lines on standard output, and progress bars on standard error."""
+"""What is said while a stage runs: lines on standard output, and progress on standard error."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from tqdm import tqdm
 
-console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 LOG_EVERY_SECONDS = 30
+
+
+class _Console:
+    def print(self, text: str) -> None:
+        """Write a line to standard error, above any progress bar."""
+        tqdm.write(text, file=sys.stderr)
+
+
+console = _Console()
 
 
 def say(text: str) -> None:
@@ -19,30 +26,20 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int | None, show: bool = True) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: int | None, show: bool = True) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances the bar. Without a terminal it logs a line now and then."""
-    bar = Progress(
-        "{task.description}",
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        speed_estimate_period=600,
-        disable=not (show and console.is_terminal),
-    )
-    task = bar.add_task(label, total=total)
-    logged = monotonic()
+    if not show or sys.stderr.isatty():
+        with tqdm(desc=label, total=total, unit="", leave=False, disable=not show) as bar:
+            yield bar.update
+        return
+    started = logged = monotonic()
+    done = 0
 
     def advance(steps: int) -> None:
-        nonlocal logged
-        bar.advance(task, steps)
-        if show and bar.disable and monotonic() - logged > LOG_EVERY_SECONDS:
-            logged, state = monotonic(), bar.tasks[0]
-            left = (
-                f" of {total:,}, {state.time_remaining:.0f} s left" if state.time_remaining else ""
-            )
-            console.print(f"{label}: {state.completed:,.0f}{left}")
+        nonlocal done, logged
+        done += steps
+        if monotonic() - logged > LOG_EVERY_SECONDS:
+            logged = monotonic()
+            console.print(tqdm.format_meter(done, total, logged - started, 0, label, unit=""))
 
-    with bar:
-        yield advance
+    yield advance

@@ -61,11 +61,11 @@ class ThreadFingerprints:
         One comment is not enough, since a bot posts the same notice in every thread.
         """
         written = [i for i, text in enumerate(self._texts) if text]
-        found = [i for i in written if any(self.comments[i] in own for own in known)]
-        distinctive = {i for i in found if len(self._texts[i]) >= DISTINCTIVE}
+        matched = [i for i in written if any(self.comments[i] in part for part in known)]
+        distinctive = {i for i in matched if len(self._texts[i]) >= DISTINCTIVE}
         if 0 in distinctive or any(self._parents[i] in distinctive for i in distinctive):
             return True
-        return 2 * len(found) > len(written)
+        return 2 * len(matched) > len(written)
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +88,8 @@ class TrainingRecord:
     @classmethod
     def of_labels(cls, threads: Iterable[tuple[Thread, Iterable[int]]]) -> "TrainingRecord":
         """From threads, each with the positions of its labelled comments."""
-        labelled, every = set[bytes](), set[bytes]()
+        labelled = set[bytes]()
+        every = set[bytes]()
         for thread, positions in threads:
             comments = ThreadFingerprints(thread).comments
             labelled.update(comments[position] for position in positions)
@@ -106,7 +107,7 @@ class TrainingRecord:
         return cls(unknown=frozenset([learner]))
 
     def __or__(self, other: "TrainingRecord") -> "TrainingRecord":
-        return TrainingRecord(**{name: own | vars(other)[name] for name, own in vars(self).items()})
+        return TrainingRecord(**{name: vars(self)[name] | vars(other)[name] for name in vars(self)})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TrainingRecord":
         return self  # it is large, and never changes
@@ -137,17 +138,20 @@ class TrainingRecord:
     def write(self, folder: Path) -> None:
         """Put the record into a folder that the caller is staging."""
         packed = {name: b"".join(sorted(getattr(self, name))) for name in _SETS}
-        content = {name: base64.b64encode(own).decode() for name, own in packed.items()}
+        content = {name: base64.b64encode(data).decode() for name, data in packed.items()}
         TRAINED_ON.write(folder, {"unknown": sorted(self.unknown)} | content)
 
     @classmethod
     def read(cls, folder: Path, learner: Learner) -> "TrainingRecord":
         """The record in the folder of a ``learner``; :meth:`unrecorded` if there is none."""
-        if not (path := folder / TRAINED_ON.file).exists():
+        path = folder / TRAINED_ON.file
+        if not path.exists():
             return cls.unrecorded(learner)
-        stored, sets = TRAINED_ON.read_as(folder, _Stored), {}
+        stored = TRAINED_ON.read_as(folder, _Stored)
+        size = FINGERPRINT_BYTES
+        sets = {}
         for name in _SETS:
-            packed, size = getattr(stored, name), FINGERPRINT_BYTES
+            packed = getattr(stored, name)
             if len(packed) % size:
                 raise DebateGraphError(f"{path}: damaged ({name} is cut short)")
             sets[name] = frozenset(packed[i : i + size] for i in range(0, len(packed), size))

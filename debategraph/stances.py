@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from debategraph.threads import Comment, Thread
 
-# The reasons, in the order in which they are tested, each as a reader would have it.
+# The reasons, in the order in which they are tested, each with its words for a report.
 NO_STANCE = {
     "no_text": "without text",
     "parent_unknown": "whose parent is missing or not known",
@@ -35,7 +35,8 @@ def is_bot(comment: Comment) -> bool:
 
 def reasons_for_no_stance(thread: Thread) -> dict[int, str]:
     """A key of ``NO_STANCE`` for each reply that can have no stance, by its position."""
-    comments, reasons = thread.comments, {}
+    comments = thread.comments
+    reasons = {}
     bots = [is_bot(comment) for comment in comments]
     for index, parent_index in enumerate(thread.parents()[1:], start=1):
         reply, parent = comments[index], comments[parent_index]

@@ -16,7 +16,18 @@ STANCES: tuple[Stance, ...] = ("disagree", "neutral", "agree")
 
 @dataclass(frozen=True, slots=True)
 class ADU:
-    """An argumentative discourse unit: ``comment.text[start:end]``."""
+    """An argumentative discourse unit: the passage ``comment.text[start:end]``.
+
+    Args:
+        start: the offset of its first character in the comment's text.
+        end: the offset after its last.
+        kind: a ``claim`` takes a position, and a ``premise`` gives a reason.
+
+    Example:
+        >>> adu = dg.ADU(4, 18, "premise")
+        >>> "No. It costs money."[adu.start : adu.end]
+        'It costs money'
+    """
 
     start: int
     end: int
@@ -29,7 +40,19 @@ class ADU:
 
 @dataclass(frozen=True, slots=True)
 class Relation:
-    """``source`` argues against or for ``target``."""
+    """One ADU argues against or for another.
+
+    Args:
+        source: the ADU that argues, as its comment's position in the thread and its own position
+            in that comment.
+        target: the ADU that it is aimed at, in the same form.
+        type: ``Attack`` or ``Support``.
+        confidence: the miner's, from 0 to 1. An annotator's relation has 1.
+
+    Example:
+        >>> dg.Relation(source=(1, 0), target=(0, 0), type="Attack").is_inner
+        False
+    """
 
     source: Place
     target: Place
@@ -42,19 +65,37 @@ class Relation:
 
     @property
     def is_inner(self) -> bool:
+        """Whether both ends are in one comment."""
         return self.source[0] == self.target[0]
 
 
 @dataclass(slots=True)
 class Comment:
-    """A post or a reply. A post's text opens with its title, ``title_length`` characters long.
+    """A post or a reply.
 
-    A ``placeholder`` stands in for a post that the dump lacks. An ``orphan`` hangs under the
-    root because its parent is missing, and is not a reply to it. ``depth`` tells a reply to the
-    post from a reply to a comment with the same id; it may be left out where ids are distinct.
-    ``stance`` is a reply's towards its parent. If a model gave it, ``stance_probabilities`` are
-    those of disagree, neutral and agree. An ``unreadable`` comment is in a language that the
-    miner does not know.
+    Args:
+        id: as in the dump, without Reddit's ``t1_`` or ``t3_``.
+        parent_id: the id of what it answers; None for the post.
+        author: None if deleted or unknown.
+        text: a post's text opens with its title.
+        created_utc: when it was posted, in Unix seconds.
+        score: its votes.
+        depth: 0 for the post, and 1 for a reply to it. It tells the post from a comment with the
+            same id, and may be left out where ids are distinct.
+        title_length: how many characters of ``text`` are the title.
+        placeholder: whether it stands in for a post that the dump lacks.
+        orphan: whether its parent is missing. It then hangs under the post, but is no reply to it.
+        deleted: whether its text was deleted or removed.
+        adus: its claims and premises.
+        extra: the columns of the dump that were kept.
+        stance: ``disagree``, ``neutral`` or ``agree``, towards its parent.
+        stance_probabilities: those of the three stances in that order, if a model gave the stance.
+        unreadable: whether it is in a language that the miner does not know.
+
+    Example:
+        >>> reply = dg.Comment("c1", parent_id="p", text="No.", adus=[dg.ADU(0, 3)], score=5)
+        >>> reply.column("score")
+        5
     """
 
     id: str
@@ -75,27 +116,45 @@ class Comment:
     unreadable: bool = False
 
     def column(self, name: str) -> Any:
-        """``score``, ``created_utc``, ``depth``, or a column of the dump that was kept."""
-        return (
-            getattr(self, name)
-            if name in ("score", "created_utc", "depth")
-            else self.extra.get(name)
-        )
+        """Look up a value by the name of its column.
+
+        Args:
+            name: ``score``, ``created_utc``, ``depth``, or a column of the dump that was kept.
+
+        Returns:
+            The value, or None if the comment has none.
+        """
+        if name in ("score", "created_utc", "depth"):
+            return getattr(self, name)
+        return self.extra.get(name)
 
     @property
     def blank(self) -> bool:
-        """Deleted or empty: there is nothing to read a stance from."""
+        """Whether it is deleted or empty, so that there is nothing to read a stance from."""
         return self.deleted or not self.text.strip()
 
     @property
     def annotated(self) -> bool:
-        """In annotated data, a long comment with no ADU and no stance was skipped, not found empty."""
+        """False for a long comment with no ADU and no stance, which annotators will have skipped."""
         return bool(self.adus or self.stance) or len(self.text) < 300
 
 
 @dataclass(slots=True)
 class Thread:
-    """A reply tree. The root is ``comments[0]``, and parents come before their children."""
+    """A post with its tree of replies.
+
+    Args:
+        id: the thread's id, which is usually the post's.
+        comments: the post, and then the replies. A parent must come before its children.
+        relations: the attacks and supports between the comments' ADUs.
+        subreddit: the name of its forum.
+
+    Example:
+        >>> post = dg.Comment("p", author="ann", text="Buses should be free.")
+        >>> reply = dg.Comment("c1", parent_id="p", author="bob", text="Who would pay?")
+        >>> dg.Thread("p", [post, reply]).parents()
+        [-1, 0]
+    """
 
     id: str
     comments: list[Comment]
@@ -103,7 +162,11 @@ class Thread:
     subreddit: str | None = None
 
     def parents(self) -> list[int]:
-        """The position of each comment's parent; -1 for the root."""
+        """Find each comment's parent.
+
+        Returns:
+            For each comment, the position of its parent in ``comments``; -1 for the post.
+        """
         position: dict[str | None, int] = {self.comments[0].id: 0}
         parents = [-1]
         for index, comment in enumerate(self.comments[1:], start=1):

@@ -8,35 +8,38 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from debategraph.analysis.audit_sheets import Filled, Item
+from debategraph.analysis.audit_sheets import FilledSheet, Item
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
 from debategraph.analysis.replies import Reply, replies, title
 from debategraph.analysis.tables import each_thread
-from debategraph.data.dataset import DebateDataset
-from debategraph.data.labelling import Node, NodeFinder, answers_parent
-from debategraph.data.labels import Label
+from debategraph.data.finder import Node, NodeFinder
+from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.probes import Array, Score, macro_f1, with_interval
+from debategraph.evaluation.scores import Array, Score, cohen_kappa, macro_f1, with_interval
 from debategraph.progress import console
 from debategraph.seen import NothingToScoreError, ThreadFingerprints
+from debategraph.stances import reasons_for_no_stance
 from debategraph.threads import STANCES, Thread
 from debategraph.wording import many
 
 FEW_LABELS = 50
+_WITHOUT_TWO_TEXTS = ("no_text", "parent_unknown", "parent_has_no_text")
+_Figure = tuple[str, str | None, Score]  # a measure or a method, a stance if it has one, its score
 
 
 @dataclass(frozen=True)
 class Audit:
-    """Every figure has its 95% interval in ``low`` and ``high``.
+    """The result of an audit. Every figure has its 95% interval in ``low`` and ``high``.
 
     Attributes:
         agreement: ``measure``, ``value``, and the ``count`` of labels behind it: accuracy, kappa
             and macro-F1, the accuracy of the commonest label, and each ``stance``'s precision and recall.
         shares: of each ``stance`` in the population, by ``method``: as the ``model`` counts it (which
             has no interval), from the ``sample`` alone, and ``corrected``.
-        labelled, population: how many replies have a label, and how many they were drawn from.
-            The population is the replies with a stance that the miner was not trained or tuned on.
+        labelled: how many replies have a label.
+        population: how many they were drawn from: the replies with a stance that the miner was
+            not trained or tuned on.
         warnings: what was left out, and why the intervals may not hold.
         coverage: which of the input's threads the graphs hold, in words.
     """
@@ -52,8 +55,8 @@ class Audit:
 class _Population:
     """Yields the replies to audit, once, and counts as it goes.
 
-    They have a stance, and the miner did not learn their label. The
-    other replies of a thread that it learned from stay, since the audit is of this very corpus.
+    They have a stance, and the miner did not learn their label. The other replies of a thread that
+    it learned from stay, since the audit is of this very corpus.
 
     Attributes:
         size: how many were yielded.
@@ -61,15 +64,20 @@ class _Population:
         answering: how many replies have a text and answer one, with a stance or without.
     """
 
-    def __init__(self, dataset: DebateDataset) -> None:
-        self.dataset, self.record = dataset, dataset.miner_record()
-        self.size, self.answering, self.seen = 0, 0, set[Node]()
+    def __init__(self, graphs: GraphStore) -> None:
+        self.graphs = graphs
+        self.record = graphs.miner_record()
+        self.size = 0
+        self.seen = set[Node]()
+        self.answering = 0
 
     def __iter__(self) -> Iterator[tuple[Thread, Reply]]:
-        for data, thread in each_thread(self.dataset, "Reading replies"):
+        for _, thread in each_thread(self.graphs, "Reading replies"):
             fingerprints = ThreadFingerprints(thread).comments
-            self.answering += int(answers_parent(data).sum())
-            for reply in replies(thread):
+            no_stance = reasons_for_no_stance(thread)
+            self.answering += len(thread.comments) - 1
+            self.answering -= sum(reason in _WITHOUT_TWO_TEXTS for reason in no_stance.values())
+            for reply in replies(thread, no_stance):
                 if fingerprints[reply.index] in self.record.labelled:
                     self.seen.add((thread.id, reply.index))
                 else:
@@ -89,7 +97,7 @@ class _Population:
         return notes
 
 
-def draw(dataset: DebateDataset, size: int, seed: int) -> tuple[list[Item], int]:
+def draw(graphs: GraphStore, size: int, seed: int) -> tuple[list[Item], int]:
     """A simple random sample, and how many replies it was drawn from.
 
     It is in random order, so that its first rows are such a sample too. It depends on the ids and
@@ -97,117 +105,114 @@ def draw(dataset: DebateDataset, size: int, seed: int) -> tuple[list[Item], int]
     """
     if size < 1:
         raise DebateGraphError(f"the size of a sample must be at least 1, not {size}")
-    population = _Population(dataset)
+    population = _Population(graphs)
 
     def items() -> Iterator[Item]:
         for thread, reply in population:
-            own, parent = thread.comments[reply.index], thread.comments[reply.parent]
-            yield Item(thread.id, own.id, title(thread), parent.text, own.text)
+            comment = thread.comments[reply.index]
+            parent = thread.comments[reply.parent]
+            yield Item(thread.id, comment.id, title(thread), parent.text, comment.text)
 
-    def lot(item: Item) -> bytes:
+    def random_key(item: Item) -> bytes:
         return hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest()
 
-    drawn = heapq.nsmallest(size, items(), lot)
+    drawn = heapq.nsmallest(size, items(), random_key)
     for note in population.notes():
         console.print(f"{note}.")
     return drawn, population.size
 
 
-def score(dataset: DebateDataset, sheet: Filled) -> Audit:
+def score(graphs: GraphStore, sheet: FilledSheet) -> Audit:
     """Labels of replies that the miner learned, or that have no stance, are counted and left out."""
-    find = NodeFinder(dataset, "comment", [label.id for label, _ in sheet.labels])
-    given: dict[Node, tuple[Label, int]] = {}
-    for label, stance in sheet.labels:
-        if (
-            given.setdefault(find(label.id, label.place, label.thread), (label, stance))[1]
-            != stance
-        ):
-            raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
-    truth, sampled, counts, chances = [], [], np.zeros(len(STANCES)), np.zeros(len(STANCES))
-    audited = _Population(dataset)
-    for thread, reply in audited:
-        counts[STANCES.index(reply.stance)] += 1
-        chances += reply.chances
-        if found := given.pop((thread.id, reply.index), None):
-            truth.append(found[1])
-            sampled.append(reply)
-    left_out = list(_left_out(given, audited))
-    if not truth:
+    labels = _labels_by_node(graphs, sheet)
+    population = _Population(graphs)
+    stance_counts = np.zeros(len(STANCES))
+    probability_sums = np.zeros(len(STANCES))
+    sample: dict[Node, Reply] = {}
+    for thread, reply in population:
+        stance_counts[STANCES.index(reply.stance)] += 1
+        probability_sums += reply.probabilities
+        if (thread.id, reply.index) in labels:
+            sample[thread.id, reply.index] = reply
+    left_out = list(_left_out(labels.keys() - sample.keys(), population))
+    if not sample:
         raise NothingToScoreError(
             f"no label is left to score: {'; '.join(left_out)}. Draw a new sheet from these graphs"
         )
-    population, y = int(counts.sum()), np.array(truth)
-    one_hot, guess = np.eye(len(STANCES))[y], np.array([reply.chances for reply in sampled])
-    shares = {
-        "model": [Score(n / population, np.nan, np.nan, population) for n in counts],
-        "sample": sample_shares(one_hot, population),
-        "corrected": corrected_shares(one_hot, guess, chances / population, population),
-    }
+
+    size = population.size
+    truth = np.array([labels[node] for node in sample])
+    predicted = np.array([STANCES.index(reply.stance) for reply in sample.values()])
+    probabilities = np.array([reply.probabilities for reply in sample.values()])
+    one_hot = np.eye(len(STANCES))[truth]
+    from_sample = sample_shares(one_hot, size)
+    corrected = corrected_shares(one_hot, probabilities, probability_sums / size, size)
+    shares: list[_Figure] = []
+    for k, stance in enumerate(STANCES):
+        shares.append(("model", stance, Score(stance_counts[k] / size, np.nan, np.nan, size)))
+        shares.append(("sample", stance, from_sample[k]))
+        shares.append(("corrected", stance, corrected[k]))
     return Audit(
-        _table(
-            "measure", list(_agreement(y, np.array([STANCES.index(r.stance) for r in sampled])))
-        ),
-        _table(
-            "method", [(m, s, own[k]) for k, s in enumerate(STANCES) for m, own in shares.items()]
-        ),
-        len(y),
-        population,
-        [*audited.notes(), *left_out, *_warnings(sheet, len(y), audited)],
-        coverage(dataset),
+        agreement=_table("measure", list(_agreement(truth, predicted))),
+        shares=_table("method", shares),
+        labelled=len(sample),
+        population=size,
+        warnings=[*population.notes(), *left_out, *_warnings(sheet, len(sample), population)],
+        coverage=coverage(graphs),
     )
 
 
-def _left_out(unused: dict[Node, tuple[Label, int]], audited: _Population) -> Iterator[str]:
-    for (_, position), (label, _) in unused.items():
-        if not position:
+def _labels_by_node(graphs: GraphStore, sheet: FilledSheet) -> dict[Node, int]:
+    find = NodeFinder(graphs, "comment", [label.id for label, _ in sheet.labels])
+    stances: dict[Node, int] = {}
+    for label, stance in sheet.labels:
+        thread, position = find(label.id, label.place, label.thread)
+        if position == 0:
             raise DebateGraphError(
                 f"{label.place}: {label.id!r} has no stance to check: it is a post"
             )
-    if seen := len(unused.keys() & audited.seen):
+        if stances.setdefault((thread, position), stance) != stance:
+            raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
+    return stances
+
+
+def _left_out(unused: set[Node], population: _Population) -> Iterator[str]:
+    seen = len(unused & population.seen)
+    stanceless = len(unused) - seen
+    if seen:
         yield f"left out {many(seen, 'label')} of replies that the miner was trained or tuned on"
-    if stanceless := len(unused) - seen:
+    if stanceless:
         yield f"left out {many(stanceless, 'label')} of replies that have no stance in the graphs"
 
 
-def _warnings(sheet: Filled, labelled: int, audited: _Population) -> Iterator[str]:
+def _warnings(sheet: FilledSheet, labelled: int, population: _Population) -> Iterator[str]:
     yield from sheet.warnings
-    population = audited.size
     # A random sample of more of these replies is, without the others, one of the population too.
-    for other in sheet.populations - {
-        population,
-        population + len(audited.seen),
-        audited.answering,
-    }:
+    fitting = {population.size, population.size + len(population.seen), population.answering}
+    for other in sheet.populations - fitting:
         yield (
-            f"the sheet was drawn from {other:,} replies, but these graphs have {population:,}; the "
-            "shares hold only for the graphs that it was drawn from"
+            f"the sheet was drawn from {other:,} replies, but these graphs have "
+            f"{population.size:,}; the shares hold only for the graphs that it was drawn from"
         )
-    if labelled < min(FEW_LABELS, population):
+    if labelled < min(FEW_LABELS, population.size):
         yield f"only {many(labelled, 'label')}: below {FEW_LABELS}, the intervals are rough"
 
 
-def _agreement(truth: Array, guess: Array) -> Iterator[tuple[str, str | None, Score]]:
+def _agreement(truth: Array, predicted: Array) -> Iterator[_Figure]:
     rows = np.arange(len(truth))
-    yield "accuracy", None, hit_rate(truth == guess)
+    yield "accuracy", None, hit_rate(truth == predicted)
     yield "accuracy of the commonest label", None, hit_rate(truth == np.bincount(truth).argmax())
-    yield "kappa", None, with_interval(lambda r: _kappa(truth[r], guess[r]), rows)
-    yield "macro-F1", None, with_interval(lambda r: macro_f1(truth[r], guess[r]), rows)
+    yield "kappa", None, with_interval(lambda r: cohen_kappa(truth[r], predicted[r]), rows)
+    yield "macro-F1", None, with_interval(lambda r: macro_f1(truth[r], predicted[r]), rows)
     for k, stance in enumerate(STANCES):
-        yield "precision", stance, hit_rate(truth[guess == k] == k)
-        yield "recall", stance, hit_rate(guess[truth == k] == k)
+        yield "precision", stance, hit_rate(truth[predicted == k] == k)
+        yield "recall", stance, hit_rate(predicted[truth == k] == k)
 
 
-def _kappa(truth: Array, guess: Array) -> float:
-    """Cohen's; 0 where both sides only ever say one thing."""
-    first, second = (np.bincount(side, minlength=len(STANCES)) for side in (truth, guess))
-    by_chance = first @ second / len(truth) ** 2
-    return float(((truth == guess).mean() - by_chance) / (1 - by_chance)) if by_chance < 1 else 0.0
-
-
-def _table(name: str, rows: Sequence[tuple[str, str | None, Score]]) -> pa.Table:
-    names, stances, scores = zip(*rows, strict=True)
-    figures = {
-        key: pa.array(np.array([getattr(score, key) for score in scores]), from_pandas=True)
-        for key in ("value", "low", "high", "count")
-    }
-    return pa.table({name: names, "stance": stances} | figures)
+def _table(first_column: str, figures: Sequence[_Figure]) -> pa.Table:
+    names, stances, scores = zip(*figures, strict=True)
+    columns = {first_column: names, "stance": stances}
+    for key in ("value", "low", "high", "count"):
+        values = np.array([getattr(score, key) for score in scores])
+        columns[key] = pa.array(values, from_pandas=True)  # which makes NaN an empty cell
+    return pa.table(columns)

@@ -1,6 +1,7 @@
 """The sheet of an audit: replies for a person to label, and their labels as they come back."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +17,15 @@ from debategraph.wording import many, readable
 
 VERSION = 1
 _WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
-_DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)")
+_DRAW = re.compile(
+    r"audit v(?P<version>\d+), seed (?P<seed>-?\d+), row (?P<row>\d+), from (?P<size>\d+)"
+)
 
 
 @dataclass(frozen=True)
 class Item:
+    """A reply to label, with what a person needs to judge it."""
+
     thread_id: str
     id: str
     title: str
@@ -29,9 +34,13 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Filled:
-    """Each label with the number of its stance, why they may not be a random sample, and how many
-    replies the sheet says that they were drawn from.
+class FilledSheet:
+    """What a sheet holds when it comes back.
+
+    Attributes:
+        labels: each label with the number of its stance.
+        warnings: why they may not be a random sample.
+        populations: how many replies the rows say that they were drawn from.
     """
 
     labels: list[tuple[Label, int]]
@@ -48,11 +57,11 @@ def write_sheet(items: Sequence[Item], seed: int, population: int, path: Path) -
         {
             "id": [f"t1_{item.id}" for item in items],
             "thread_id": [f"t3_{item.thread_id}" for item in items],
-            **{
-                name: [_fitted(getattr(i, name)) for i in items]
-                for name in ("title", "parent", "reply")
-            },
-            **dict.fromkeys(("label", "notes"), pa.nulls(len(items), pa.string())),
+            "title": [_fitted(item.title) for item in items],
+            "parent": [_fitted(item.parent) for item in items],
+            "reply": [_fitted(item.reply) for item in items],
+            "label": pa.nulls(len(items), pa.string()),
+            "notes": pa.nulls(len(items), pa.string()),
             "audit_draw": [
                 f"audit v{VERSION}, seed {seed}, row {n + 1}, from {population}"
                 for n in range(len(items))
@@ -65,34 +74,41 @@ def write_sheet(items: Sequence[Item], seed: int, population: int, path: Path) -
         write_for_spreadsheets([table], path)
 
 
-def read_filled(path: Path, column: str | None = None) -> Filled:
-    classes, rows = Classes(STANCES), read_labels(path, column)
-    labels = [(row, k) for row in rows if (k := classes.index(row.value, row.place)) >= 0]
+def read_filled(path: Path, column: str | None = None) -> FilledSheet:
+    classes = Classes(STANCES)
+    labels = []
+    for label in read_labels(path, column):
+        stance = classes.index(label.value, label.place)
+        if stance >= 0:
+            labels.append((label, stance))
     if not labels:
         raise DebateGraphError(f"{path}: holds no label")
-    draws = [_DRAW.match(label.draw or "") for label, _ in labels]
-    if newer := [draw[1] for draw in draws if draw and int(draw[1]) > VERSION]:
-        raise DebateGraphError(
-            f"{path}: format version {newer[0]}, but this release reads up to {VERSION}; upgrade "
-            "debategraph"
-        )
-    drawn = {(draw[2], int(draw[3])) for draw in draws if draw}
-    last = dict(sorted(drawn))  # by seed
+    draws = list(filter(None, (_DRAW.match(label.draw or "") for label, _ in labels)))
+    rows_by_seed = defaultdict(set)
+    for draw in draws:
+        if int(draw["version"]) > VERSION:
+            raise DebateGraphError(
+                f"{path}: format version {draw['version']}, but this release reads up to {VERSION}; "
+                "upgrade debategraph"
+            )
+        rows_by_seed[draw["seed"]].add(int(draw["row"]))
     warnings = []
-    if skipped := sum(last.values()) - len(drawn):
+    skipped = sum(max(rows) - len(rows) for rows in rows_by_seed.values())
+    if skipped:
         warnings.append(
             f"{many(skipped, 'row')} skipped before the last label; if the hard ones were passed "
             "over, the model looks better than it is"
         )
-    if foreign := draws.count(None):
+    if len(draws) < len(labels):
         warnings.append(
-            f"{many(foreign, 'label')} not marked as drawn by audit; the shares and intervals hold "
-            "only for a simple random sample of the replies"
+            f"{many(len(labels) - len(draws), 'label')} not marked as drawn by audit; the shares "
+            "and intervals hold only for a simple random sample of the replies"
         )
-    return Filled(labels, warnings, {int(draw[4]) for draw in draws if draw})
+    return FilledSheet(labels, warnings, {int(draw["size"]) for draw in draws})
 
 
 def _fitted(text: str) -> str:
-    """A cell's limit counts UTF-16 units, of which a character may take two."""
-    text, most = readable(text), CELL_CHARACTERS // 2 - 100
+    """Cut a text to fit a cell, whose limit counts UTF-16 units. A character may take two."""
+    text = readable(text)
+    most = CELL_CHARACTERS // 2 - 100
     return text if len(text) <= most else f"{text[:most]}\n[{len(text) - most:,} more characters]"

@@ -7,14 +7,17 @@ import pyarrow as pa
 
 from debategraph.stances import NO_STANCE
 
-TEXT, COUNT, NUMBER, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+TEXT = pa.string()
+COUNT = pa.int64()
+NUMBER = pa.float64()
+FLAG = pa.bool_()
 TIME = pa.timestamp("ms", "UTC")
 _TYPE_NAMES = {TEXT: "text", COUNT: "integer", NUMBER: "number", FLAG: "true/false", TIME: "time"}
 Columns = Mapping[str, tuple[pa.DataType, str]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableSpec:
     """``row`` says what one row is, and ``key`` which columns tell it from the others."""
 
     row: str
@@ -59,7 +62,7 @@ _ACTIVITY: Columns = {
 ACTIVITY = tuple(_ACTIVITY)
 
 CODEBOOK = {
-    "threads": Entry(
+    "threads": TableSpec(
         "a thread",
         ("thread_id",),
         {
@@ -85,7 +88,7 @@ CODEBOOK = {
             "contested_claim_attackers": (COUNT, "The replies that attack it"),
         },
     ),
-    "comments": Entry(
+    "comments": TableSpec(
         "a post or a comment",
         ("thread_id", "id"),
         {
@@ -125,7 +128,7 @@ CODEBOOK = {
             "extra": (TEXT, "The columns that `--keep` carried along, as JSON"),
         },
     ),
-    "adus": Entry(
+    "adus": TableSpec(
         "a claim or a premise",
         ("thread_id", "id"),
         {
@@ -141,7 +144,7 @@ CODEBOOK = {
             **_RECEIVED,
         },
     ),
-    "relations": Entry(
+    "relations": TableSpec(
         "a source that argues against or for a target, surely enough to count (see Methods)",
         ("thread_id", "source_id", "target_id", "type"),
         {
@@ -153,7 +156,7 @@ CODEBOOK = {
             **_end("target"),
         },
     ),
-    "participants": Entry(
+    "participants": TableSpec(
         "a known author in one thread",
         ("thread_id", "author"),
         {
@@ -173,7 +176,7 @@ CODEBOOK = {
             **_ACTIVITY,
         },
     ),
-    "authors": Entry(
+    "authors": TableSpec(
         "a known author, across threads",
         ("author",),
         {
@@ -185,7 +188,7 @@ CODEBOOK = {
             **_ACTIVITY,
         },
     ),
-    "author_pairs": Entry(
+    "author_pairs": TableSpec(
         "an author who replied to another, across threads",
         ("source", "target"),
         {
@@ -222,12 +225,12 @@ probability over the comment's sentences, or the `count` of sentences in which i
 def codebook(info: Sequence[str], methods: str) -> str:
     """As Markdown. ``info`` names the further columns of ``comments``."""
     lines = [_PREFACE]
-    for name, entry in CODEBOOK.items():
-        key = ", ".join(f"`{column}`" for column in entry.key)
-        lines += [f"## {name}\n", f"A row is {entry.row}. Key: {key}.\n"]
+    for name, table in CODEBOOK.items():
+        key = ", ".join(f"`{column}`" for column in table.key)
+        lines += [f"## {name}\n", f"A row is {table.row}. Key: {key}.\n"]
         lines += ["| Column | Type | Meaning |", "|---|---|---|"]
         lines += [
-            f"| `{c}` | {_TYPE_NAMES[t]} | {about} |" for c, (t, about) in entry.columns.items()
+            f"| `{c}` | {_TYPE_NAMES[t]} | {about} |" for c, (t, about) in table.columns.items()
         ]
         if name == "comments" and info:
             lines += ["", _INFO, ", ".join(f"`{column}`" for column in info)]

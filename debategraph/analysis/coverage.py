@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from debategraph.data.dataset import DebateDataset
+from debategraph.data.store import GraphStore
 
 # For each filter, the reason under which a reading counts the rows that it left out, and its name.
 _FILTERS = {
@@ -18,10 +18,10 @@ _FILTERS = {
 _CUTS = {"sample": "not_sampled", "max_threads": "beyond_max_threads"}
 
 
-def coverage(dataset: DebateDataset) -> str:
+def coverage(graphs: GraphStore) -> str:
     """Words that can follow "these threads are", such as "a random sample of the input"."""
-    text = "; and ".join(dict.fromkeys(map(_selection, dataset.reports))) or "of unknown selection"
-    if len(dataset) < sum(manifest["built"]["graphs"] for manifest in dataset.manifests):
+    text = "; and ".join(dict.fromkeys(map(_selection, graphs.reports))) or "of unknown selection"
+    if len(graphs) < sum(manifest["built"]["graphs"] for manifest in graphs.manifests):
         return f"a chosen part of graphs that are {text}"
     return text
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from debategraph.evaluation.probes import Array
+from debategraph.evaluation.scores import Array
 from debategraph.progress import progress
 from debategraph.text.hub import Checkpoint, best_device
 from debategraph.text.quotations import phrase_of
@@ -16,18 +17,15 @@ from debategraph.text.windows import batches_by_length
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 LEAST_CONTRADICTION = 0.2  # chosen on the development set of Perspectrum (benchmarks.analysis)
-LONGEST_PAIR, BATCH_TOKENS = 256, 2048
+LONGEST_PAIR = 256  # tokens
+BATCH_TOKENS = 2048
 
 
 def contradict(pairs: Sequence[tuple[str, str]]) -> Array:
     """For each pair of texts, whether a natural language inference model finds that one denies the other."""
     different = [(a, b) for a, b in pairs if phrase_of(a) != phrase_of(b)]
     asked = list(dict.fromkeys([*different, *((b, a) for a, b in different)]))
-    denied = {
-        p
-        for p, score in zip(asked, _contradiction(asked), strict=True)
-        if score >= LEAST_CONTRADICTION
-    }
+    denied = set(compress(asked, _contradiction(asked) >= LEAST_CONTRADICTION))
     return np.array([(a, b) in denied or (b, a) in denied for a, b in pairs], bool)
 
 

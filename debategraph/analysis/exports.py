@@ -1,25 +1,41 @@
-"""Threads in other tools' formats, written one thread at a time."""
+"""Threads in other tools' formats: JSON lines, GraphML, AIF and ConvoKit, one thread at a time."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
-from xml.sax.saxutils import escape, quoteattr
+from typing import Any, TextIO
 
+from debategraph.analysis.graphml import Element, write_elements
 from debategraph.ingestion.readers.annotated import FLAGS, annotated_record, annotated_rows
 from debategraph.threads import Place, Thread
 
-Threads = Callable[[], Iterable[Thread]]  # some formats need two passes
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_GRAPHML_KEYS = {
-    "node": dict.fromkeys(("type", "thread_id", "source_id", "author", "text"), "string")
-    | {"kind": "string", "start": "int", "end": "int", "score": "double", "created_utc": "double"}
-    | {"stance": "string"}
-    | dict.fromkeys(FLAGS, "boolean"),
-    "edge": {"type": "string", "confidence": "double", "orphan": "boolean"},
+Threads = Callable[[], Iterable[Thread]]  # a function, since AIF needs two passes
+_NODE_ATTRIBUTES = {
+    **dict.fromkeys(("type", "thread_id", "source_id", "author", "text", "kind"), "string"),
+    **dict.fromkeys(("start", "end"), "int"),
+    **dict.fromkeys(("score", "created_utc"), "double"),
+    "stance": "string",
+    **dict.fromkeys(FLAGS, "boolean"),
+}
+_EDGE_ATTRIBUTES = {"type": "string", "confidence": "double", "orphan": "boolean"}
+_COMMENT_FIELDS = ("text", "score", "created_utc", "stance", *FLAGS)
+_AIF_SCHEMES = {
+    "Support": {"type": "RA", "text": "Default Inference"},
+    "Attack": {"type": "CA", "text": "Default Conflict"},
+}
+_CONVOKIT_INDEX = {
+    "utterances-index": {
+        **{name: [str(str)] for name in ("subreddit", "stance", "debategraph")},
+        "score": [str(float)],
+        "timestamp_inferred": [str(bool)],
+    },
+    "conversations-index": {"title": [str(str)]},
+    "speakers-index": {},
+    "overall-index": {},
+    "version": 1,
+    "vectors": [],
 }
 
 
@@ -30,53 +46,25 @@ def write_jsonl(threads: Threads, path: Path) -> None:
 
 def write_graphml(threads: Threads, path: Path) -> None:
     """Comments and ADUs as nodes; RepliesTo, PartOf, Attack and Support as edges."""
-    with path.open("w", encoding="utf-8") as file:
-        file.write(
-            '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
-        )
-        for scope, keys in _GRAPHML_KEYS.items():
-            for name, kind in keys.items():
-                file.write(
-                    f'<key id="{scope}_{name}" for="{scope}" attr.name="{name}" attr.type="{kind}"/>\n'
-                )
-        file.write('<graph edgedefault="directed">\n')
-        for thread in threads():
-            for ends, values in _elements(thread):
-                tag, names = ("node", ["id"]) if len(ends) == 1 else ("edge", ["source", "target"])
-                attributes = " ".join(
-                    f"{name}={quoteattr(end)}" for name, end in zip(names, ends, strict=True)
-                )
-                data = "".join(
-                    f'<data key="{tag}_{k}">{_xml(v)}</data>'
-                    for k, v in values.items()
-                    if v is not None
-                )
-                file.write(_NOT_XML.sub("\ufffd", f"<{tag} {attributes}>{data}</{tag}>\n"))
-        file.write("</graph>\n</graphml>\n")
+    elements = chain.from_iterable(map(_elements, threads()))
+    write_elements(elements, _NODE_ATTRIBUTES, _EDGE_ATTRIBUTES, path)
 
 
-def _xml(value: Any) -> str:
-    """A parser drops a bare carriage return, which would shift every offset behind it."""
-    return str(value).lower() if isinstance(value, bool) else escape(str(value), {"\r": "&#13;"})
-
-
-def _elements(thread: Thread) -> Iterator[tuple[list[str], dict[str, Any]]]:
+def _elements(thread: Thread) -> Iterator[Element]:
     for i, (comment, parent) in enumerate(zip(thread.comments, thread.parents(), strict=True)):
         node = _name(thread, i)
-        shared = {"thread_id": thread.id, "source_id": comment.id, "author": comment.author}
-        own = {k: getattr(comment, k) for k in ("text", "score", "created_utc", "stance", *FLAGS)}
-        yield [node], {"type": "comment"} | own | shared
+        origin = {"thread_id": thread.id, "source_id": comment.id, "author": comment.author}
+        fields = {name: getattr(comment, name) for name in _COMMENT_FIELDS}
+        yield [node], {"type": "comment"} | fields | origin
         if parent >= 0:
             yield [node, _name(thread, parent)], {"type": "RepliesTo", "orphan": comment.orphan}
         for j, adu in enumerate(comment.adus):
             span = {"text": comment.text[adu.start : adu.end], "start": adu.start, "end": adu.end}
-            yield [_adu_name(thread, (i, j))], {"type": "adu", "kind": adu.kind} | span | shared
+            yield [_adu_name(thread, (i, j))], {"type": "adu", "kind": adu.kind} | span | origin
             yield [_adu_name(thread, (i, j)), node], {"type": "PartOf"}
-    for r in thread.relations:
-        yield (
-            [_adu_name(thread, r.source), _adu_name(thread, r.target)],
-            {"type": r.type, "confidence": r.confidence},
-        )
+    for relation in thread.relations:
+        ends = [_adu_name(thread, relation.source), _adu_name(thread, relation.target)]
+        yield ends, {"type": relation.type, "confidence": relation.confidence}
 
 
 def _name(thread: Thread, index: int) -> str:
@@ -89,85 +77,54 @@ def _adu_name(thread: Thread, place: Place) -> str:
 
 def write_aif(threads: Threads, path: Path) -> None:
     """AIF JSON as AIFdb reads it: an I-node for each ADU, and an RA or CA node for each relation."""
-    schemes = {"Support": ("RA", "Default Inference"), "Attack": ("CA", "Default Conflict")}
     with path.open("w", encoding="utf-8") as file:
-        with _streamed(file, '{"nodes": [', "],\n") as add:
-            for thread in threads():
-                for i, comment in enumerate(thread.comments):
-                    for j, adu in enumerate(comment.adus):
-                        add(
-                            {
-                                "nodeID": _adu_name(thread, (i, j)),
-                                "type": "I",
-                                "text": comment.text[adu.start : adu.end],
-                            }
-                        )
-                for k, relation in enumerate(thread.relations):
-                    kind, text = schemes[relation.type]
-                    add({"nodeID": f"{thread.id}/{k}", "type": kind, "text": text})
-        with _streamed(file, '"edges": [', '],\n"locutions": []}\n') as add:
-            for thread in threads():
-                for k, relation in enumerate(thread.relations):
-                    scheme = f"{thread.id}/{k}"
-                    add(
-                        {
-                            "edgeID": f"{scheme}/in",
-                            "fromID": _adu_name(thread, relation.source),
-                            "toID": scheme,
-                        }
-                    )
-                    add(
-                        {
-                            "edgeID": f"{scheme}/out",
-                            "fromID": scheme,
-                            "toID": _adu_name(thread, relation.target),
-                        }
-                    )
+        file.write('{"nodes": [')
+        _write_json_items(chain.from_iterable(map(_aif_nodes, threads())), file)
+        file.write('],\n"edges": [')
+        _write_json_items(chain.from_iterable(map(_aif_edges, threads())), file)
+        file.write('],\n"locutions": []}\n')
 
 
-@contextmanager
-def _streamed(file: Any, opening: str, closing: str) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that adds one item to a JSON list."""
-    separator = "\n"
+def _aif_nodes(thread: Thread) -> Iterator[dict[str, str]]:
+    for i, comment in enumerate(thread.comments):
+        for j, adu in enumerate(comment.adus):
+            text = comment.text[adu.start : adu.end]
+            yield {"nodeID": _adu_name(thread, (i, j)), "type": "I", "text": text}
+    for number, relation in enumerate(thread.relations):
+        yield {"nodeID": f"{thread.id}/{number}"} | _AIF_SCHEMES[relation.type]
 
-    def add(item: Any) -> None:
-        nonlocal separator
-        file.write(separator + json.dumps(item))
-        separator = ",\n"
 
-    file.write(opening)
-    yield add
-    file.write(closing)
+def _aif_edges(thread: Thread) -> Iterator[dict[str, str]]:
+    for number, relation in enumerate(thread.relations):
+        node = f"{thread.id}/{number}"
+        yield {"edgeID": f"{node}/in", "fromID": _adu_name(thread, relation.source), "toID": node}
+        yield {"edgeID": f"{node}/out", "fromID": node, "toID": _adu_name(thread, relation.target)}
+
+
+def _write_json_items(items: Iterable[object], file: TextIO) -> None:
+    for number, item in enumerate(items):
+        file.write((",\n" if number else "\n") + json.dumps(item))
 
 
 def write_convokit(threads: Threads, folder: Path) -> None:
     """Annotations travel in ``meta.debategraph``. An id that recurs gets its thread before it."""
-    conversations, speakers, used = {}, dict[str, Any](), set[str]()
+    conversations = {}
+    speakers: dict[str, Any] = {}
+    used_ids = set[str]()
     with (folder / "utterances.jsonl").open("w", encoding="utf-8") as file:
         for thread in threads():
-            if not used.isdisjoint(comment.id for comment in thread.comments):
+            if not used_ids.isdisjoint(comment.id for comment in thread.comments):
                 thread = _renamed(thread)
+            used_ids.update(comment.id for comment in thread.comments)
             record = annotated_record(thread)
-            used.update(comment.id for comment in thread.comments)
-            root = record["comments"][0]["id"]
-            conversations[root] = {
-                "meta": {"title": thread.comments[0].text[: thread.comments[0].title_length]}
-            }
+            post = thread.comments[0]
+            title = post.text[: post.title_length]
+            conversations[record["comments"][0]["id"]] = {"meta": {"title": title}}
             for utterance in _utterances(thread, record):
                 speakers[utterance["speaker"]] = {"meta": {}}
                 print(json.dumps(utterance), file=file)
-    text, number, flag = ([str(kind)] for kind in (str, float, bool))
-    index = {
-        "utterances-index": dict.fromkeys(("subreddit", "stance", "debategraph"), text)
-        | {"score": number, "timestamp_inferred": flag},
-        "conversations-index": {"title": text},
-    } | {"speakers-index": {}, "overall-index": {}, "version": 1, "vectors": []}
-    for name, content in {
-        "conversations": conversations,
-        "speakers": speakers,
-        "corpus": {},
-        "index": index,
-    }.items():
+    files = {"conversations": conversations, "speakers": speakers, "index": _CONVOKIT_INDEX}
+    for name, content in (files | {"corpus": {}}).items():
         (folder / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
 
 

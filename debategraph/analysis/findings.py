@@ -8,11 +8,14 @@ import numpy as np
 
 from debategraph.analysis.intervals import wilson
 from debategraph.analysis.replies import passage
-from debategraph.analysis.rows import Row, ThreadRows
-from debategraph.evaluation.probes import Array, Score
+from debategraph.analysis.rows import TableRow, ThreadRows
+from debategraph.evaluation.scores import Array, Score
 from debategraph.threads import STANCES, Place
 
-SHOWN_CLAIMS, SHOWN_THREADS, SHOWN_CAMPS = 6, 8, 4
+SHOWN_CLAIMS = 6
+SHOWN_THREADS = 8
+SHOWN_CAMPS = 4
+CLAIMS_A_THREAD = 2  # so that no thread fills the list
 MOST_PERIODS = 64
 _UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
 _TO_MONDAY = np.timedelta64(3, "D")  # NumPy's weeks begin on a Thursday
@@ -22,7 +25,7 @@ _TO_MONDAY = np.timedelta64(3, "D")  # NumPy's weeks begin on a Thursday
 class ContestedClaim:
     """``thread`` is a row of ``Findings.threads``, and ``answer`` the surest attack."""
 
-    thread: Row
+    thread: TableRow
     place: Place
     text: str
     answer: str
@@ -32,33 +35,35 @@ class ContestedClaim:
 
 @dataclass
 class Findings:
-    """Takes threads one at a time, and keeps a row of each: that of ``threads``, with what is added."""
+    """Takes threads one at a time, and keeps each one's row of the table ``threads``."""
 
-    threads: list[Row] = field(default_factory=list)
+    threads: list[TableRow] = field(default_factory=list)
     claims: list[ContestedClaim] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)
-    _replies: Counter[int] = field(default_factory=Counter)  # by the hour
+    _replies: Counter[int] = field(default_factory=Counter)  # by the hour since 1970
     _disagreeing: Counter[int] = field(default_factory=Counter)
 
-    def add(self, own: ThreadRows, **more: object) -> None:
-        thread, answers = own.thread, own.answers
-        row = next(own.threads()) | {"replies": len(own.replies), "camps": own.camps} | more
-        self.threads.append(row)
-        self.totals += own.totals()
-        claims = [
-            ContestedClaim(
-                row,
-                place,
-                passage(thread, place),
-                passage(thread, answers.to(place, "Attack")[0].source),
-                answers.heat(place),
-                answers.repliers(place, "Support"),
+    def add(self, rows: ThreadRows, link: str = "") -> None:
+        """``link`` leads to the thread's page."""
+        thread = rows.thread
+        summary = next(rows.threads())
+        summary |= {"replies": len(rows.replies), "camps": rows.camps, "link": link}
+        self.threads.append(summary)
+        self.totals += rows.totals()
+        for place in rows.received.contested()[:CLAIMS_A_THREAD]:
+            claim = ContestedClaim(
+                thread=summary,
+                place=place,
+                text=passage(thread, place),
+                answer=passage(thread, rows.received.to(place, "Attack")[0].source),
+                heat=rows.received.heat(place),
+                supporters=rows.received.repliers(place, "Support"),
             )
-            for place in answers.contested()[:2]  # so that no thread fills the list
-        ]
-        self.claims = heapq.nlargest(SHOWN_CLAIMS, self.claims + claims, lambda claim: claim.heat)
-        for reply in own.replies:
-            if (time := thread.comments[reply.index].created_utc) is not None:
+            self.claims.append(claim)
+        self.claims = heapq.nlargest(SHOWN_CLAIMS, self.claims, lambda claim: claim.heat)
+        for reply in rows.replies:
+            time = thread.comments[reply.index].created_utc
+            if time is not None:
                 self._replies[int(time // 3600)] += 1
                 self._disagreeing[int(time // 3600)] += reply.stance == "disagree"
 
@@ -66,17 +71,17 @@ class Findings:
     def stances(self) -> dict[str, int]:
         return {stance: self.totals[stance] for stance in STANCES}
 
-    def by_contest(self) -> list[Row]:
-        """By the low end of the interval around their share of disagreement, so that size counts too."""
+    def by_contest(self) -> list[TableRow]:
+        """All threads, by the low end of the interval of their disagreement, so that size counts."""
         return sorted(
             self.threads,
             key=lambda row: -wilson(row["disagree_share"] or 0, row["replies"] or 1).low,
         )
 
-    def contested(self) -> list[Row]:
+    def contested(self) -> list[TableRow]:
         return [row for row in self.by_contest()[:SHOWN_THREADS] if row["disagree"]]
 
-    def divided(self) -> list[Row]:
+    def divided(self) -> list[TableRow]:
         """The clearest splits, with size counting as above. A camp takes two people."""
         split = [
             row for row in self.threads if row["split"] and min(map(len, row["camps"].named)) > 1
@@ -90,22 +95,27 @@ class Findings:
         if not self._replies:
             return "", {}
         hours = np.array(list(self._replies), "datetime64[h]")
-        few = (
-            n for n, u in _UNITS.items() if np.ptp(_periods(hours, u)).astype(int) < MOST_PERIODS
-        )
-        periods = _periods(hours, unit := _UNITS[name := next(few, "year")])
-        numbers = (periods - periods.min()).astype(int)
-        replies, disagreeing = (
-            np.bincount(numbers, [counts[hour] for hour in self._replies])
-            for counts in (self._replies, self._disagreeing)
-        )
-        starts = periods.min() + np.arange(len(replies))
-        labels = map(str, starts - _TO_MONDAY if unit == "W" else starts)
-        return name, {
-            label.replace("T", " ") + ":00" * (unit == "h"): wilson(part / (whole or 1), int(whole))
-            for label, part, whole in zip(labels, disagreeing, replies, strict=True)
-        }
+        for unit in _UNITS:
+            periods = _periods(hours, unit)
+            numbers = (periods - periods.min()).astype(int)
+            if numbers.max() < MOST_PERIODS:
+                break
+        replies = np.bincount(numbers, list(self._replies.values()))
+        disagreeing = np.bincount(numbers, [self._disagreeing[hour] for hour in self._replies])
+        shares = {}
+        for number, count in enumerate(replies):
+            label = _label(periods.min() + number, unit)
+            shares[label] = wilson(disagreeing[number] / max(count, 1), int(count))
+        return unit, shares
 
 
 def _periods(hours: Array, unit: str) -> Array:
-    return (hours + _TO_MONDAY if unit == "W" else hours).astype(f"datetime64[{unit}]")
+    if unit == "week":
+        hours = hours + _TO_MONDAY
+    return hours.astype(f"datetime64[{_UNITS[unit]}]")
+
+
+def _label(period: np.datetime64, unit: str) -> str:
+    if unit == "hour":
+        return f"{period}:00".replace("T", " ")
+    return str(period - _TO_MONDAY if unit == "week" else period)

@@ -1,11 +1,10 @@
 """Group unit vectors around typical ones, in time that grows with their number and not its square."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from debategraph.evaluation.probes import Array
+from debategraph.evaluation.scores import Array
 
 BLOCK = 1024  # vectors that are compared all with all
 ROUNDS = 16
@@ -18,14 +17,16 @@ def typical_rows(vectors: Array, rows: Array, similarity: float) -> Array:
     Beyond one block this goes in rounds: leaders that random hyperplanes put in one block are
     grouped, and their followers go with them. Whoever ends too far from their leader stands alone.
     """
-    leader, rng = np.arange(len(rows)), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
+    leader = np.arange(len(rows))  # as a position in ``rows``
     for _ in range(ROUNDS):
         leaders, sizes = np.unique(leader, return_counts=True)
-        new = np.arange(len(rows))
+        merged_into = np.arange(len(rows))
         for block in _blocks(vectors, rows[leaders], rng):
-            own = leaders[block]
-            new[own] = own[_stars(vectors[rows[own]], sizes[block], similarity)]
-        leader = new[leader]
+            members = leaders[block]
+            centres = _group_block(vectors[rows[members]], sizes[block], similarity)
+            merged_into[members] = members[centres]
+        leader = merged_into[leader]
         if len(leaders) <= BLOCK:
             break
     near = cosines(vectors, rows, rows[leader]) >= similarity - 1e-5
@@ -33,31 +34,34 @@ def typical_rows(vectors: Array, rows: Array, similarity: float) -> Array:
 
 
 def cosines(vectors: Array, rows: Array, others: Array) -> Array:
+    """Of each of ``rows`` with its counterpart in ``others``."""
     pairs = zip(_chunks(rows), _chunks(others), strict=True)
     return np.concatenate([(vectors[a] * vectors[b]).sum(1) for a, b in pairs])
 
 
-def _stars(x: Array, sizes: Array, similarity: float) -> Array:
-    alike = x @ x.T
-    near, leader = alike >= similarity - 1e-5, np.arange(len(x))
+def _group_block(x: Array, sizes: Array, similarity: float) -> Array:
+    """Each vector's leader. A vector stands for as many passages as ``sizes`` says."""
+    cosine = x @ x.T
+    near = cosine >= similarity - 1e-5
+    leader = np.arange(len(x))
     free = near.sum(1) > 1
-    crowded = np.flatnonzero(free)
-    pull = (alike[crowded] * near[crowded]) @ sizes
-    for centre in crowded[np.argsort(-pull, kind="stable")]:
+    candidates = np.flatnonzero(free)
+    density = (cosine[candidates] * near[candidates]) @ sizes
+    for centre in candidates[np.argsort(-density, kind="stable")]:
         if free[centre]:
             leader[near[centre] & free] = centre
             free &= ~near[centre]
     return leader
 
 
-def _blocks(vectors: Array, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
+def _blocks(vectors: Array, rows: Array, rng: np.random.Generator) -> list[Array]:
     """Positions in ``rows``, sorted by their side of each hyperplane and cut into blocks."""
-    order = np.arange(len(rows))
-    if len(rows) > BLOCK:
-        ends = vectors[rng.choice(rows, (2, math.ceil(math.log2(len(rows) / BLOCK)) + 2))]
-        heights = np.concatenate([vectors[part] @ (ends[0] - ends[1]).T for part in _chunks(rows)])
-        order = np.lexsort((heights > np.median(heights, axis=0)).T)
-    yield from _chunks(order)
+    if len(rows) <= BLOCK:
+        return [np.arange(len(rows))]
+    planes = math.ceil(math.log2(len(rows) / BLOCK)) + 2
+    first, second = vectors[rng.choice(rows, (2, planes))]
+    heights = np.concatenate([vectors[part] @ (first - second).T for part in _chunks(rows)])
+    return _chunks(np.lexsort((heights > np.median(heights, axis=0)).T))
 
 
 def _chunks(rows: Array) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The claims of a set of graphs and the passages that answer them, with their vectors, on disk."""
+"""Gather the claims of some graphs and the passages that answer them, with their vectors, on disk."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from debategraph.analysis.codebook import COUNT, TEXT
-from debategraph.analysis.meanings import Meanings
-from debategraph.analysis.replies import title
+from debategraph.analysis.meanings import check_has_meanings
+from debategraph.analysis.replies import adu_places, passage, title
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.spool import Spool
 from debategraph.analysis.tables import each_thread
-from debategraph.data.dataset import DebateDataset
+from debategraph.data.arrays import feature_block
+from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.probes import Array
+from debategraph.evaluation.scores import Array
 from debategraph.threads import RELATION_TYPES
 
 _CLAIMS = pa.schema(
@@ -27,44 +28,53 @@ _ANSWERS = pa.schema({"claim": COUNT, "type": TEXT, "text": TEXT})
 
 @dataclass
 class Passages:
-    """A table and a unit vector for each of its rows, both mapped from files."""
+    """A table, and a unit vector for each of its rows. Both are mapped from files."""
 
     rows: pa.Table
     vectors: Array
 
+    def texts(self, rows: Array) -> list[str]:
+        # One at a time, since ``take`` would first join all the chunks of the column.
+        column = self.rows["text"]
+        return [column[row].as_py() for row in rows.tolist()]
+
 
 def claims_and_answers(
-    dataset: DebateDataset, meanings: Meanings, min_confidence: float | None = None
+    graphs: GraphStore, min_confidence: float | None = None
 ) -> tuple[Passages, Passages]:
-    """A claim lists the text of its answers, the surest first. An answer has its claim's row."""
+    """The claims that are no quotations, and the passages that attack or support them.
+
+    A claim lists the text of its answers, the surest first. An answer has its claim's row number.
+    """
+    check_has_meanings(graphs.features)
     with TemporaryDirectory(prefix="claims-", ignore_cleanup_errors=True) as scratch:
-        files = Path(scratch, "claims.f32"), Path(scratch, "answers.f32")
+        claims_file = Path(scratch, "claims.f32")
+        answers_file = Path(scratch, "answers.f32")
         with (
             Spool(Path(scratch, "claims"), _CLAIMS) as claims,
             Spool(Path(scratch, "answers"), _ANSWERS) as answers,
-            files[0].open("wb") as claim_vectors,
-            files[1].open("wb") as answer_vectors,
+            claims_file.open("wb") as claim_vectors,
+            answers_file.open("wb") as answer_vectors,
         ):
-            for data, thread in each_thread(dataset, "Reading claims"):
-                own, about = (
-                    ThreadRows(thread, min_confidence),
-                    {"thread_id": thread.id, "title": title(thread)},
-                )
-                places = [(i, j) for i, c in enumerate(thread.comments) for j in range(len(c.adus))]
-                vectors = dict(zip(places, meanings.of_adus(data), strict=True))
-                for place in places:
-                    if (claim := own.adu(place))["kind"] != "claim" or place in own.quotations:
+            for graph, thread in each_thread(graphs, "Reading claims"):
+                rows = ThreadRows(thread, min_confidence)
+                meanings = feature_block(graph, graphs.features, "adu", "meaning")
+                vectors = dict(zip(adu_places(thread), meanings, strict=True))
+                for place, vector in vectors.items():
+                    claim = rows.adu(place)
+                    if claim["kind"] != "claim" or place in rows.quotations:
                         continue
                     for kind in RELATION_TYPES:
-                        sources = [relation.source for relation in own.answers.to(place, kind)]
-                        claim[f"{kind.lower()}s"] = texts = [own.adu(s)["text"] for s in sources]
+                        sources = [relation.source for relation in rows.received.to(place, kind)]
+                        texts = [passage(thread, source) for source in sources]
+                        claim[f"{kind.lower()}s"] = texts
                         answers.add({"claim": claims.count, "type": kind, "text": t} for t in texts)
                         answer_vectors.writelines(vectors[source].tobytes() for source in sources)
-                    claims.add([claim | about])
-                    claim_vectors.write(vectors[place].tobytes())
+                    claims.add([claim | {"thread_id": thread.id, "title": title(thread)}])
+                    claim_vectors.write(vector.tobytes())
         if not claims.count:
             raise DebateGraphError("the graphs hold no claim")
-        return _mapped(claims, files[0]), _mapped(answers, files[1])
+        return _mapped(claims, claims_file), _mapped(answers, answers_file)
 
 
 def _mapped(spool: Spool, vectors: Path) -> Passages:

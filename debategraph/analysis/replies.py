@@ -1,7 +1,7 @@
-"""Who answers whom, and how: the stance of each reply, and the answers that each passage gets."""
+"""Who answers whom, and how: the stance of each reply, and the relations that each ADU receives."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from debategraph.analysis.assertions import is_question, title_asserts
@@ -11,61 +11,82 @@ from debategraph.threads import STANCES, Place, Relation, RelationType, Stance, 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """``index`` and ``parent`` are positions in the thread.
+    """A comment with a stance towards its parent.
 
-    ``chances`` are those of disagree, neutral and agree; a stance that came with none is certain.
-    ``inferred`` says that the graph has no stance here, so that it was read from the relations.
+    Attributes:
+        index, parent: their positions in the thread.
+        probabilities: of disagree, neutral and agree. A stance that came with none is certain.
+        inferred: whether the stance was read from the relations, since the graph has none here.
     """
 
     index: int
     parent: int
     stance: Stance
-    chances: tuple[float, ...]
+    probabilities: tuple[float, ...]
     inferred: bool
 
 
-def replies(thread: Thread) -> list[Reply]:
+def replies(thread: Thread, no_stance: Container[int] | None = None) -> list[Reply]:
     """The comments with a stance towards their parent, without those that can have none.
 
-    A reply that has none takes that of its relations to the parent, whichever type weighs more.
-    With no such relation it is neutral, unless it was passed over where others were given a stance.
+    A reply that was given none takes that of its relations to the parent, whichever type weighs
+    more. With no such relation it is neutral, unless it was passed over where others were given a
+    stance. ``no_stance`` is the thread's :func:`reasons_for_no_stance`, if the caller has them.
     """
-    parents, withheld, found = thread.parents(), reasons_for_no_stance(thread), []
-    leaning: dict[int, float] = defaultdict(float)
-    for r in thread.relations:
-        if r.target[0] == parents[r.source[0]]:
-            leaning[r.source[0]] += r.confidence if r.type == "Support" else -r.confidence
-    by_relations = not any(comment.stance for comment in thread.comments)
-    for index, comment in enumerate(thread.comments):
-        if not index or index in withheld:
+    if no_stance is None:
+        no_stance = reasons_for_no_stance(thread)
+    parents = thread.parents()
+    support: dict[int, float] = defaultdict(float)  # for the parent, less the attacks on it
+    for relation in thread.relations:
+        source, target = relation.source[0], relation.target[0]
+        if target == parents[source]:
+            sign = 1 if relation.type == "Support" else -1
+            support[source] += sign * relation.confidence
+    has_stances = any(comment.stance for comment in thread.comments)
+    result = []
+    for index, comment in enumerate(thread.comments[1:], start=1):
+        if index in no_stance:
             continue
-        stance = comment.stance
-        if not stance and (index in leaning or (by_relations and comment.annotated)):
-            stance = STANCES[1 + (leaning[index] > 0) - (leaning[index] < 0)]
-        if stance:
-            chances = comment.stance_probabilities or [float(stance == s) for s in STANCES]
-            found.append(Reply(index, parents[index], stance, tuple(chances), not comment.stance))
-    return found
+        if comment.stance:
+            stance = comment.stance
+        elif index in support or (not has_stances and comment.annotated):
+            stance = _stance_of(support[index])
+        else:
+            continue
+        probabilities = comment.stance_probabilities or tuple(float(stance == s) for s in STANCES)
+        result.append(Reply(index, parents[index], stance, probabilities, not comment.stance))
+    return result
 
 
-class Answers:
-    """Those of ``relations`` that each passage receives from other comments, the surest first."""
+def _stance_of(support: float) -> Stance:
+    if support == 0:
+        return "neutral"
+    return "agree" if support > 0 else "disagree"
+
+
+class ReceivedRelations:
+    """Those of ``relations`` that each ADU receives from other comments.
+
+    Attributes:
+        by_comment: how many there are, by a comment's position and the relation's type.
+    """
 
     def __init__(self, thread: Thread, relations: Iterable[Relation]) -> None:
         self.thread = thread
-        self._received: dict[tuple[Place, RelationType], list[Relation]] = {}
         self.by_comment = Counter[tuple[int, RelationType]]()
-        for r in sorted(relations, key=lambda r: -r.confidence):
-            if not r.is_inner:
-                self._received.setdefault((r.target, r.type), []).append(r)
-                self.by_comment[r.target[0], r.type] += 1
+        self._by_adu: dict[tuple[Place, RelationType], list[Relation]] = {}
+        for relation in sorted(relations, key=lambda relation: -relation.confidence):
+            if not relation.is_inner:
+                self._by_adu.setdefault((relation.target, relation.type), []).append(relation)
+                self.by_comment[relation.target[0], relation.type] += 1
 
     def to(self, place: Place, kind: RelationType) -> list[Relation]:
-        return self._received.get((place, kind), [])
+        """The relations of one type that reach an ADU, the surest first."""
+        return self._by_adu.get((place, kind), [])
 
     def repliers(self, place: Place, kind: RelationType) -> int:
         """How many comments those relations come from."""
-        return len({r.source[0] for r in self.to(place, kind)})
+        return len({relation.source[0] for relation in self.to(place, kind)})
 
     def heat(self, place: Place) -> tuple[int, float]:
         """One claim is more contested than another if more replies attack it, or else more surely."""
@@ -73,32 +94,35 @@ class Answers:
 
     def contested(self) -> list[Place]:
         """The claims that are attacked, the most contested first."""
-        attacked = sorted(place for place, kind in self._received if kind == "Attack")
-        claims = [place for place in attacked if is_claim(self.thread, place)]
+        attacked = sorted(place for place, kind in self._by_adu if kind == "Attack")
+        claims = [place for place in attacked if _asserts(self.thread, place)]
         return sorted(claims, key=self.heat, reverse=True)
 
 
-def is_claim(thread: Thread, place: Place) -> bool:
+def _asserts(thread: Thread, place: Place) -> bool:
     """Whether the ADU is a claim that asserts something. Every title is a claim in the graph."""
     comment = thread.comments[place[0]]
     adu = comment.adus[place[1]]
+    if adu.kind != "claim":
+        return False
     if adu.end <= comment.title_length:
-        return adu.kind == "claim" and title_asserts(passage(thread, place))
-    return adu.kind == "claim" and not is_question(passage(thread, place))
+        return title_asserts(passage(thread, place))
+    return not is_question(passage(thread, place))
 
 
 def passage(thread: Thread, place: Place) -> str:
+    """The text of an ADU."""
     comment = thread.comments[place[0]]
-    return comment.text[comment.adus[place[1]].start : comment.adus[place[1]].end]
+    adu = comment.adus[place[1]]
+    return comment.text[adu.start : adu.end]
+
+
+def adu_places(thread: Thread) -> list[Place]:
+    """All the ADUs of a thread, in the order of the graph's nodes."""
+    return [(i, j) for i, comment in enumerate(thread.comments) for j in range(len(comment.adus))]
 
 
 def title(thread: Thread) -> str:
     """The post's title, or else its first line; empty if the dump lacks the post."""
     post = thread.comments[0]
     return post.text[: post.title_length] or post.text.strip().partition("\n")[0][:300]
-
-
-def comment_ids(thread: Thread) -> list[str]:
-    """Distinct within the thread: the post keeps its ``t3_`` where a comment has the same id."""
-    post, *others = (comment.id for comment in thread.comments)
-    return [f"t3_{post}" if post in others else post, *others]

@@ -1,4 +1,4 @@
-"""One thread's rows of the tables."""
+"""One thread's rows of the tables. ``codebook.py`` says what each column means."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,26 +8,27 @@ from typing import Any
 
 from debategraph.analysis.codebook import ACTIVITY
 from debategraph.analysis.reliable import quotations, reliable_relations
-from debategraph.analysis.replies import Answers, comment_ids, passage, replies, title
+from debategraph.analysis.replies import ReceivedRelations, adu_places, passage, replies, title
 from debategraph.analysis.sides import Camps, camps
 from debategraph.stances import reasons_for_no_stance
 from debategraph.threads import STANCES, Place, Thread
 
-Row = dict[str, Any]
+TableRow = dict[str, Any]  # a column that it lacks is empty
 _COPIED = ("author", "created_utc", "score", "depth", "placeholder", "orphan", "deleted", "text")
 
 
 class ThreadRows:
-    """Each method gives the rows of the table that it is named after; see the codebook."""
+    """Analyses a thread once. Each method gives the rows of the table that it is named after."""
 
     def __init__(self, thread: Thread, min_confidence: float | None = None) -> None:
-        self.thread, self.ids = thread, comment_ids(thread)
-        self.replies, self.no_stance = replies(thread), reasons_for_no_stance(thread)
-        self.quotations = quotations(thread)
-        self.reliable = reliable_relations(thread, self.quotations, min_confidence)
-        self.answers = Answers(thread, self.reliable)
+        self.thread = thread
+        self.ids = _distinct_ids(thread)
         self.authors = [comment.author for comment in thread.comments]
-        self._key: Row = {"thread_id": thread.id}
+        self.no_stance = reasons_for_no_stance(thread)
+        self.replies = replies(thread, self.no_stance)
+        self.quotations = quotations(thread)
+        self.reliable = reliable_relations(thread, self.quotations, self.no_stance, min_confidence)
+        self.received = ReceivedRelations(thread, self.reliable)
 
     @cached_property
     def camps(self) -> Camps:
@@ -38,19 +39,20 @@ class ThreadRows:
         comments = self.thread.comments
         totals = Counter(threads=1, comments=len(comments))
         totals["unreliable"] = len(self.thread.relations) - len(self.reliable)
+        totals["inferred"] = sum(reply.inferred for reply in self.replies)
         totals.update(adu.kind for comment in comments for adu in comment.adus)
         totals.update(reply.stance for reply in self.replies)
-        totals.update("inferred" for reply in self.replies if reply.inferred)
         totals.update(self.no_stance.values())
         totals.update(f"{'inner' if r.is_inner else 'inter'} {r.type}" for r in self.reliable)
         return totals
 
-    def threads(self) -> Iterator[Row]:
-        thread, stances = self.thread, Counter(reply.stance for reply in self.replies)
+    def threads(self) -> Iterator[TableRow]:
+        thread = self.thread
+        stances = Counter(reply.stance for reply in self.replies)
         times = [c.created_utc for c in thread.comments if c.created_utc is not None]
-        claim = next(iter(self.answers.contested()), None)
         camp_sizes = Counter(self.camps.towards_post().values())
-        yield self._key | {
+        row = {
+            "thread_id": thread.id,
             "subreddit": thread.subreddit,
             "title": title(thread) or None,
             "author": self.authors[0],
@@ -58,100 +60,122 @@ class ThreadRows:
             "comments": len(thread.comments) - 1,
             "participants": len(self.camps.sides),
             "depth": max(comment.depth for comment in thread.comments),
-            **{str(stance): stances[stance] for stance in STANCES},
+            "disagree": stances["disagree"],
+            "neutral": stances["neutral"],
+            "agree": stances["agree"],
             "disagree_share": stances["disagree"] / len(self.replies) if self.replies else None,
             "camp_for": camp_sizes["for"],
             "camp_against": camp_sizes["against"],
             "split": round(self.camps.split, 6),
-            "contested_claim_id": claim and self.adu_id(claim),
-            "contested_claim": claim and passage(thread, claim),
-            "contested_claim_attackers": claim and self.answers.repliers(claim, "Attack"),
         }
+        contested = self.received.contested()
+        if contested:
+            claim = self.adu(contested[0])
+            row["contested_claim_id"] = claim["id"]
+            row["contested_claim"] = claim["text"]
+            row["contested_claim_attackers"] = self.received.repliers(contested[0], "Attack")
+        yield row
 
-    def comments(self) -> Iterator[Row]:
-        replies, parents = {reply.index: reply for reply in self.replies}, self.thread.parents()
+    def comments(self) -> Iterator[TableRow]:
+        reply_at = {reply.index: reply for reply in self.replies}
+        parents = self.thread.parents()
         for i, comment in enumerate(self.thread.comments):
-            answers, reply = i > 0 and not comment.orphan, replies.get(i)
-            claims = sum(adu.kind == "claim" for adu in comment.adus)
-            chances = comment.stance_probabilities if reply else None
-            yield self._key | {
+            row = {name: getattr(comment, name) for name in _COPIED}
+            row |= {
+                "thread_id": self.thread.id,
                 "id": self.ids[i],
-                "parent_id": self.ids[parents[i]] if answers else None,
-                "parent_author": self.authors[parents[i]] if answers else None,
                 "subreddit": self.thread.subreddit,
                 "time": _milliseconds(comment.created_utc),
-                **{name: getattr(comment, name) for name in _COPIED},
-                "stance": reply and reply.stance,
                 "no_stance": self.no_stance.get(i),
-                "stance_from_relations": reply and reply.inferred,
-                **{f"p_{s}": p for s, p in zip(STANCES, chances or (), strict=False)},
-                "claims": claims,
-                "premises": len(comment.adus) - claims,
-                "attacks_received": self.answers.by_comment[i, "Attack"],
-                "supports_received": self.answers.by_comment[i, "Support"],
-                "extra": json.dumps(comment.extra, ensure_ascii=False) if comment.extra else None,
+                "claims": sum(adu.kind == "claim" for adu in comment.adus),
+                "premises": sum(adu.kind == "premise" for adu in comment.adus),
+                "attacks_received": self.received.by_comment[i, "Attack"],
+                "supports_received": self.received.by_comment[i, "Support"],
+            }
+            if i > 0 and not comment.orphan:
+                row["parent_id"] = self.ids[parents[i]]
+                row["parent_author"] = self.authors[parents[i]]
+            if i in reply_at:
+                row["stance"] = reply_at[i].stance
+                row["stance_from_relations"] = reply_at[i].inferred
+            if i in reply_at and comment.stance_probabilities:
+                for stance, probability in zip(STANCES, comment.stance_probabilities, strict=True):
+                    row[f"p_{stance}"] = probability
+            if comment.extra:
+                row["extra"] = json.dumps(comment.extra, ensure_ascii=False)
+            yield row
+
+    def adus(self) -> Iterator[TableRow]:
+        for place in adu_places(self.thread):
+            adu = self.thread.comments[place[0]].adus[place[1]]
+            yield self.adu(place) | {
+                "thread_id": self.thread.id,
+                "start": adu.start,
+                "end": adu.end,
+                "is_quotation": place in self.quotations,
+                "attacks_received": len(self.received.to(place, "Attack")),
+                "supports_received": len(self.received.to(place, "Support")),
             }
 
-    def adus(self) -> Iterator[Row]:
-        for i, comment in enumerate(self.thread.comments):
-            for j, adu in enumerate(comment.adus):
-                yield {
-                    **self._key,
-                    **self.adu((i, j)),
-                    "start": adu.start,
-                    "end": adu.end,
-                    "is_quotation": (i, j) in self.quotations,
-                    "attacks_received": len(self.answers.to((i, j), "Attack")),
-                    "supports_received": len(self.answers.to((i, j), "Support")),
-                }
-
-    def relations(self) -> Iterator[Row]:
-        for r in self.reliable:
-            yield self._key | {
-                "type": r.type,
-                "confidence": r.confidence,
-                "is_inner": r.is_inner,
-                **{f"source_{name}": value for name, value in self.adu(r.source).items()},
-                **{f"target_{name}": value for name, value in self.adu(r.target).items()},
+    def relations(self) -> Iterator[TableRow]:
+        for relation in self.reliable:
+            yield {
+                "thread_id": self.thread.id,
+                "type": relation.type,
+                "confidence": relation.confidence,
+                "is_inner": relation.is_inner,
+                **{f"source_{name}": value for name, value in self.adu(relation.source).items()},
+                **{f"target_{name}": value for name, value in self.adu(relation.target).items()},
             }
 
-    def participants(self) -> Iterator[Row]:
-        counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+    def participants(self) -> Iterator[TableRow]:
+        activity: dict[str | None, Counter[str]] = defaultdict(Counter)
         for author in self.authors:
-            counts[author]["comments"] += 1
+            activity[author]["comments"] += 1
         for reply in self.replies:
-            counts[self.authors[reply.index]][reply.stance] += 1
-            counts[self.authors[reply.parent]][f"{reply.stance}_received"] += 1
+            activity[self.authors[reply.index]][reply.stance] += 1
+            activity[self.authors[reply.parent]][f"{reply.stance}_received"] += 1
         towards_post = self.camps.towards_post()
         for author, side in self.camps.sides.items():
-            yield self._key | {
+            yield {
+                "thread_id": self.thread.id,
                 "author": author,
                 "side": side,
                 "network": self.camps.networks.get(author),
                 "camp": towards_post.get(author),
                 "is_poster": author == self.authors[0],
-                **{name: counts[author][name] for name in ACTIVITY},
+                **{name: activity[author][name] for name in ACTIVITY},
             }
 
-    def exchanges(self) -> Iterator[Row]:
+    def exchanges(self) -> Iterator[TableRow]:
         """Each reply from one known author to another, which ``author_pairs`` adds up."""
         for reply in self.replies:
-            source, target = self.authors[reply.index], self.authors[reply.parent]
-            if source and target:
-                ends = {"source": source, "target": target, "stance": reply.stance}
-                yield self._key | ends | {"agreement": reply.chances[2] - reply.chances[0]}
+            if self.authors[reply.index] and self.authors[reply.parent]:
+                p_disagree, _, p_agree = reply.probabilities
+                yield {
+                    "thread_id": self.thread.id,
+                    "source": self.authors[reply.index],
+                    "target": self.authors[reply.parent],
+                    "stance": reply.stance,
+                    "agreement": p_agree - p_disagree,
+                }
 
-    def adu_id(self, place: Place) -> str:
-        return f"{self.ids[place[0]]}:{place[1]}"
-
-    def adu(self, place: Place) -> Row:
+    def adu(self, place: Place) -> TableRow:
+        """The columns that describe an ADU in any table."""
+        comment, number = place
         return {
-            "id": self.adu_id(place),
-            "comment_id": self.ids[place[0]],
-            "author": self.authors[place[0]],
-            "kind": self.thread.comments[place[0]].adus[place[1]].kind,
+            "id": f"{self.ids[comment]}:{number}",
+            "comment_id": self.ids[comment],
+            "author": self.authors[comment],
+            "kind": self.thread.comments[comment].adus[number].kind,
             "text": passage(self.thread, place),
         }
+
+
+def _distinct_ids(thread: Thread) -> list[str]:
+    """The post keeps its ``t3_`` where a comment has the same id."""
+    post, *others = (comment.id for comment in thread.comments)
+    return [f"t3_{post}" if post in others else post, *others]
 
 
 def _milliseconds(seconds: float | None) -> int | None:

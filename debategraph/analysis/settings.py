@@ -6,18 +6,23 @@ from debategraph.errors import DebateGraphError
 from debategraph.settings import at_least
 
 AUDIT_SIZE = 200
-# From these on, six in ten relations or more are right on validation threads (benchmarks.reader).
-LEAST_INNER_CONFIDENCE, LEAST_INTER_CONFIDENCE = 0.4, 0.5
+# From these on, six in ten relations or more are right on validation threads.
+LEAST_INNER_CONFIDENCE = 0.4
+LEAST_INTER_CONFIDENCE = 0.5
 
 
 @dataclass(frozen=True)
 class ClaimSettings:
     """When two claims count as the same one.
 
-    Attributes:
-        similarity: the least cosine of a claim to its group's typical wording.
+    Args:
+        similarity: the least cosine of a claim to its group's typical wording, above 0 and at most 1.
         min_threads: a group must be found in this many threads.
         min_words: shorter claims, such as "I agree", are in no group.
+
+    Example:
+        >>> dg.ClaimSettings(similarity=0.85)
+        ClaimSettings(similarity=0.85, min_threads=2, min_words=4)
     """
 
     similarity: float = 0.75

@@ -1,4 +1,8 @@
-"""A thread's two camps, from the signed network of who agrees and disagrees with whom."""
+"""A thread's two camps, from the signed network of who agrees and disagrees with whom.
+
+The network's nodes are *voices*: each known author is one, and so is each comment with no known
+author, since two people who both disagree with it are still on one side. Voice 0 wrote the post.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +12,20 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from debategraph.analysis.replies import Reply
-from debategraph.evaluation.probes import Array
-from debategraph.threads import STANCES, Thread
+from debategraph.evaluation.scores import Array
+from debategraph.threads import Thread
 
 # Half the log odds that a reply adds to its two authors sharing a side, if it disagrees, is neutral
 # or agrees. Agreeing counts double: allies often correct each other, but opponents seldom concur.
 EVIDENCE = (-0.4, 0.0, 0.8)
 # The least side, relative to the post or else to one's network, that is put beside a name. On the
 # threads that it was tuned on, four in five of those named for or against the post are right.
-NAMED = 0.2
-MOST_TRIED = 5  # networks, in search of one with camps
-MOST_SWEEPS, SETTLED, STRONGEST = 200, 1e-7, 10
+LEAST_SIDE = 0.2
+MOST_NETWORKS_TRIED = 5
+MOST_SWEEPS = 200
+TOLERANCE = 1e-7
+STRONGEST_TIE = 10
+_SIGNS = {"disagree": -1, "neutral": 0, "agree": 1}
 
 
 @dataclass
@@ -47,66 +54,78 @@ class Camps:
 
 
 def camps(thread: Thread, replies: Sequence[Reply]) -> Camps:
-    """The sides of a thread's authors. Whoever no evidence ties to another has side 0.
-
-    A comment with no known author is a voice of its own, though no participant: two people who both
-    disagree with it are still on one side.
-    """
+    """The sides of a thread's authors. Whoever no evidence ties to another has side 0."""
     voices: dict[str | int, int] = {}
     voice = [voices.setdefault(c.author or i, len(voices)) for i, c in enumerate(thread.comments)]
-    ends = np.array([sorted((voice[r.index], voice[r.parent])) for r in replies], int).reshape(
-        -1, 2
-    )
-    chances = np.array([reply.chances for reply in replies]).reshape(-1, 3)
-    pairs, pair = np.unique(ends, axis=0, return_inverse=True)
-    ties = np.bincount(pair.ravel(), chances @ EVIDENCE)
-    network = _networks(pairs[ties != 0], len(voices))
+    authors = {name: number for name, number in voices.items() if isinstance(name, str)}
+    ends = np.array([(voice[r.index], voice[r.parent]) for r in replies], int).reshape(-1, 2)
+    probabilities = np.array([reply.probabilities for reply in replies]).reshape(-1, 3)
+
+    # The replies between two voices, in either direction, add up to one tie.
+    pairs, pair_of_reply = np.unique(np.sort(ends, axis=1), axis=0, return_inverse=True)
+    ties = np.bincount(pair_of_reply.ravel(), probabilities @ EVIDENCE)
+    network = _networks(pairs, ties, len(voices))
     side = expected_sides(pairs, ties, len(voices)).round(6)
-    side[network == network[0]] *= np.sign(side[0]) or 1  # the post's voice is the first
+    if side[0] < 0:
+        side[network == network[0]] *= -1
     side += 0.0  # which turns -0.0 into 0.0
 
-    people = {name: i for name, i in voices.items() if isinstance(name, str)}
-    leanings = np.array([STANCES.index(reply.stance) - 1 for reply in replies], int)
-    fitting = leanings * np.sign(side[ends]).prod(1) > 0
-    named, oriented = _named(people, side, network, ends[fitting], leanings[fitting] < 0)
-    sizes = [sum(side[i] * sign > 0 for i in people.values()) for sign in (1, -1)]
-    fit = (chances[:, 2] - chances[:, 0]) @ np.sign(side[ends]).prod(1) / max(len(ends), 1)
-    numbers: dict[int, int] = {}
-    return Camps(
-        {name: float(side[i]) for name, i in people.items()},
-        {n: numbers.setdefault(network[i], len(numbers) + 1) for n, i in people.items() if side[i]},
-        named,
-        oriented,
-        float(max(0, fit) * 2 * min(sizes) / max(sum(sizes), 1)) if all(named) else 0.0,
-    )
+    # 1 where a reply joins two voices of one side, and -1 where they are opponents.
+    expected_sign = np.sign(side[ends]).prod(1)
+    sign = np.array([_SIGNS[reply.stance] for reply in replies], int)
+    fits = sign * expected_sign > 0
+    is_member, oriented = _camp_members(side, network, ends[fits], ends[fits & (sign < 0)])
+
+    sides = {name: float(side[number]) for name, number in authors.items()}
+    members = [name for name, number in authors.items() if is_member[number]]
+    members.sort(key=lambda name: -abs(sides[name]))
+    named = [m for m in members if sides[m] > 0], [m for m in members if sides[m] < 0]
+    split = _split(sides, probabilities, expected_sign) if all(named) else 0.0
+    numbers: dict[int, int] = {}  # from 1, in the order in which the networks first speak
+    networks = {
+        name: numbers.setdefault(network[number], len(numbers) + 1)
+        for name, number in authors.items()
+        if side[number]
+    }
+    return Camps(sides, networks, named, oriented, split)
 
 
-def _named(
-    people: dict[str, int], side: Array, network: Array, ends: Array, disagrees: Array
-) -> tuple[tuple[list[str], list[str]], bool]:
-    """The camps around the post if those are clear, or else those of the largest network that has any.
+def _camp_members(
+    side: Array, network: Array, fitting: Array, disagreeing: Array
+) -> tuple[Array, bool]:
+    """A mask of the voices in the two camps, and whether those are for and against the post.
 
-    ``ends`` are the voices of the replies that take a side and fit the camps. A camp's members
-    have given or received one, and there are no camps unless two of their voices disagree.
+    ``fitting``, ``[replies, 2]``, are the voices of the replies that take a side and fit the sides,
+    and ``disagreeing`` those of them that disagree. A member has given or received a fitting
+    reply, and there are no camps unless two members disagree. If the camps around the post are not
+    clear, those of the largest network that has any are taken.
     """
-    around_post = side * side[0] * (network == network[0])
-    divided = np.unique(network[ends[disagrees, 0]])
-    largest_first = divided[np.argsort(-np.bincount(network)[divided], kind="stable")]
-    takes_side = np.bincount(ends.ravel(), minlength=len(side)) > 0
-    for value in [around_post, *(side * (network == n) for n in largest_first[:MOST_TRIED])]:
-        sure = takes_side & (abs(value) >= NAMED)
-        if (sure[ends].all(1) & disagrees).any():
-            names = sorted(
-                (n for n in people if sure[people[n]]), key=lambda n: -abs(side[people[n]])
-            )
-            first, second = ([n for n in names if side[people[n]] * sign > 0] for sign in (1, -1))
-            return (first, second), value is around_post
-    return ([], []), False
+    takes_side = np.bincount(fitting.ravel(), minlength=len(side)) > 0
+    is_member = takes_side & (network == network[0]) & (abs(side * side[0]) >= LEAST_SIDE)
+    if is_member[disagreeing].all(1).any():
+        return is_member, True
+    sizes = np.bincount(network)
+    divided = sorted(np.unique(network[disagreeing]), key=lambda number: -sizes[number])
+    for number in divided[:MOST_NETWORKS_TRIED]:
+        is_member = takes_side & (network == number) & (abs(side) >= LEAST_SIDE)
+        if is_member[disagreeing].all(1).any():
+            return is_member, False
+    return np.zeros(len(side), bool), False
 
 
-def _networks(pairs: Array, count: int) -> Array:
+def _split(sides: dict[str, float], probabilities: Array, expected_sign: Array) -> float:
+    """How well the replies fit the sides on average, times twice the share of the smaller side."""
+    agreement = probabilities[:, 2] - probabilities[:, 0]
+    fit = max(0, agreement @ expected_sign / len(agreement))
+    positive = sum(side > 0 for side in sides.values())
+    negative = sum(side < 0 for side in sides.values())
+    return float(fit * 2 * min(positive, negative) / (positive + negative))
+
+
+def _networks(pairs: Array, ties: Array, count: int) -> Array:
     """The connected component of each of ``count`` voices."""
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    first, second = pairs[ties != 0].T
+    graph = coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
 
@@ -118,19 +137,20 @@ def expected_sides(pairs: Array, ties: Array, count: int) -> Array:
     """
     if not ties.any():
         return np.zeros(count)
+    # Each pair passes a message both ways: the second half of these arrays reverses the first.
     source, target = np.concatenate([pairs, pairs[:, ::-1]]).T
-    passes = np.tanh(np.tile(ties.clip(-STRONGEST, STRONGEST), 2))
+    coupling = np.tanh(np.tile(ties.clip(-STRONGEST_TIE, STRONGEST_TIE), 2))
     strength = np.bincount(source, np.tile(abs(ties), 2), count)
     strongest_first = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
-    network = _networks(pairs[ties != 0], count)[strongest_first]
+    network = _networks(pairs, ties, count)[strongest_first]
     anchors = strongest_first[np.unique(network, return_index=True)[1]]
     messages = np.zeros(len(source))
     for _ in range(MOST_SWEEPS):
         beliefs = np.bincount(target, messages, count)
         beliefs[anchors] = np.inf
-        unechoed = beliefs[source] - np.roll(messages, len(pairs))
-        change = np.arctanh(passes * np.tanh(unechoed)) - messages
+        from_target = np.roll(messages, len(pairs))  # a voice is not told its own message back
+        change = np.arctanh(coupling * np.tanh(beliefs[source] - from_target)) - messages
         messages += change / 2  # whole steps can oscillate
-        if abs(change).max() < SETTLED:
+        if abs(change).max() < TOLERANCE:
             break
     return np.tanh(beliefs)

@@ -13,7 +13,9 @@ class Spool:
     """Add rows inside a ``with`` block, and read them after it."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self.path, self.schema, self.count = path, schema, 0
+        self.path = path
+        self.schema = schema
+        self.count = 0
         self._pending: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from debategraph.analysis.settings import AUDIT_SIZE, ClaimSettings
 from debategraph.cli.options import Graphs, Output, Overwrite, examples
+from debategraph.cli.printing import audit_lines, claim_lines, search_lines
 from debategraph.errors import DebateGraphError
-from debategraph.pipeline.summary import audit_lines, claim_lines, search_lines
 from debategraph.wording import many
 
 app = typer.Typer()
@@ -31,7 +31,7 @@ def tables(
     overwrite: Overwrite = False,
 ) -> None:
     """Write tables of threads, comments, claims, camps and who disagrees with whom."""
-    from debategraph.pipeline.analyse import CODEBOOK_FILE, tables
+    from debategraph.pipeline.tables import CODEBOOK_FILE, tables
 
     counts = tables(
         *graphs, output=output, format=format, overwrite=overwrite, min_confidence=min_confidence
@@ -53,8 +53,8 @@ def search(
     """List the claims nearest to a text, and what attacks them."""
     from debategraph.analysis.search import search
 
-    found = search(*graphs, text=text, k=count, denials=denials, min_confidence=min_confidence)
-    print(*search_lines(found.to_pylist()), sep="\n")
+    result = search(*graphs, text=text, k=count, denials=denials, min_confidence=min_confidence)
+    print(*search_lines(result.to_pylist()), sep="\n")
 
 
 @app.command(epilog=examples("claims graphs", "claims graphs -o claims --similarity 0.85"))
@@ -78,12 +78,12 @@ def claims(
     overwrite: Overwrite = False,
 ) -> None:
     """Group the same claim across threads, with its commonest answers."""
-    from debategraph.pipeline.analyse import claims
+    from debategraph.pipeline.claims import claims
 
     if format and not output:
         raise DebateGraphError("--format needs --output")
     settings = ClaimSettings(similarity, min_threads, min_words)
-    found = claims(
+    result = claims(
         *graphs,
         settings=settings,
         output=output,
@@ -91,7 +91,9 @@ def claims(
         overwrite=overwrite,
         min_confidence=min_confidence,
     )
-    print(*claim_lines(found, settings, count), *[f"Wrote {output}"] * bool(output), sep="\n")
+    print(*claim_lines(result, settings, count), sep="\n")
+    if output:
+        print(f"Wrote {output}")
 
 
 @app.command(
@@ -117,17 +119,19 @@ def audit(
     if label_column and not labels:
         raise DebateGraphError("--label-column needs --labels")
     from debategraph.analysis.audit_sheets import GUIDE
-    from debategraph.pipeline.analyse import audit, draw_audit
+    from debategraph.pipeline.audit import audit, draw_audit
 
     if labels:
         result = audit(
             *graphs, labels=labels, column=label_column, output=output, overwrite=overwrite
         )
-        print(*audit_lines(result), *[f"Wrote {output}"] * bool(output), sep="\n")
+        print(*audit_lines(result), sep="\n")
+        if output:
+            print(f"Wrote {output}")
     elif output:
         size = size or AUDIT_SIZE
         count = draw_audit(*graphs, output=output, size=size, seed=seed or 0, overwrite=overwrite)
-        every = ", which is all that there are," * (count < size)
+        every = ", which is all that there are," if count < size else ""
         print(f"Wrote {many(count, 'reply', 'replies')}{every} to {output}.", *GUIDE, sep="\n")
         print("Then: debategraph audit", *graphs, "--labels", output)
     else:

@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from debategraph.cli.analysing import MinConfidence
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
+from debategraph.cli.printing import metric_lines, table_lines
 from debategraph.data.settings import LabelSettings
 from debategraph.pipeline.settings import RaySettings
-from debategraph.pipeline.summary import metric_lines, table_lines
 
 app = typer.Typer()
 
@@ -70,7 +71,7 @@ def neighbours(
     graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
 ) -> None:
     """List the nearest vectors by cosine."""
-    from debategraph.storage.vectors import nearest
+    from debategraph.analysis.neighbours import nearest
 
     rows = nearest(embeddings, name, count, thread).to_pylist()
     lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]
@@ -150,11 +151,13 @@ def show(
     model: Annotated[
         str | None, Option(help="Whose attention to show; by default the bundled model's.")
     ] = None,
+    min_confidence: MinConfidence = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write one thread and its arguments as an HTML page."""
     from debategraph.pipeline.show import show
 
     output = output or Path(re.sub(r"[^\w.-]", "_", f"thread-{thread or 'first'}.html"))
-    show(*graphs, thread=thread, model=model).save(output, overwrite)
+    page = show(*graphs, thread=thread, model=model, min_confidence=min_confidence)
+    page.save(output, overwrite)
     print(f"Wrote {output}")

@@ -10,7 +10,7 @@ from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
 from debategraph.data.settings import BuildSettings
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
-from debategraph.pipeline.summary import built_lines, read_lines
+from debategraph.report.stages import built_lines, read_lines
 
 app = typer.Typer()
 

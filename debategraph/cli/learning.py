@@ -20,9 +20,10 @@ from debategraph.cli.options import (
     grouped,
     listed,
 )
+from debategraph.cli.printing import comparison_lines
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
-from debategraph.pipeline.summary import comparison_lines, learned_lines
+from debategraph.report.stages import learned_lines
 from debategraph.settings import updated
 from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings, preset_named

@@ -17,10 +17,11 @@ from debategraph.cli.options import (
     examples,
     grouped,
 )
+from debategraph.cli.printing import metric_lines
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.mining.settings import MinerSettings
-from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
+from debategraph.report.stages import learned_lines, read_lines
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings
 from debategraph.training.settings import READER_TRAINING

@@ -13,11 +13,12 @@ from torch_geometric.transforms import Compose
 from debategraph.data.features import Features
 from debategraph.data.records import graphs_record
 from debategraph.data.rereading import Rereader, must_reread
-from debategraph.data.shards import read_graph, read_text, write_shard
+from debategraph.data.shards import read_graph, write_shard
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage.formats import GRAPHS, REPORT
+from debategraph.storage.shards import read_text
 from debategraph.threads import bare_id
 
 

@@ -1,5 +1,6 @@
 """Debate graphs to and from NetworkX."""
 
+import math
 from typing import Any
 
 import networkx as nx
@@ -8,13 +9,23 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.graph import DebateGraph
-from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, REVERSE
+from debategraph.data.schema import NODE_TYPES, REVERSE
 
 
 def to_networkx(data: HeteroData) -> nx.MultiDiGraph:
-    """Nodes ``("comment", i)`` and ``("adu", i)`` with all their attributes.
+    """Convert one debate graph to NetworkX.
 
-    Edges carry a ``type``: Attack, Support, RepliesTo or PartOf. Their reverses are implied.
+    Args:
+        data: the graph of one thread, as a dataset or a builder gives it.
+
+    Returns:
+        A graph with the nodes ``("comment", i)`` and ``("adu", i)`` and all their attributes. Each
+        edge has a ``type``: Attack, Support, RepliesTo or PartOf. Their reverses are implied.
+
+    Example:
+        >>> graph = dg.to_networkx(dg.DebateDataset("graphs")[0])
+        >>> graph.nodes["comment", 1]["id"]
+        'd1c01'
     """
     graph = nx.MultiDiGraph(**data.stores[0])
     if "tokens" in graph.graph:
@@ -35,8 +46,22 @@ def to_networkx(data: HeteroData) -> nx.MultiDiGraph:
 
 
 def from_networkx(graph: nx.MultiDiGraph) -> HeteroData:
-    """The inverse of :func:`to_networkx`. Nodes and edges may have been removed in between."""
-    data, number = DebateGraph(), dict[tuple[str, int], int]()
+    """Convert a graph from :func:`to_networkx` back.
+
+    Args:
+        graph: such a graph. Nodes and edges may have been removed from it.
+
+    Returns:
+        The debate graph of the nodes and edges that are left, with the reverse edges.
+
+    Example:
+        >>> graph = dg.to_networkx(dg.DebateDataset("graphs")[0])
+        >>> graph.remove_node(("adu", 0))
+        >>> dg.from_networkx(graph)["adu"].id[0]
+        'demo1:1'
+    """
+    data = DebateGraph()
+    number: dict[tuple[str, int], int] = {}
     columns = graph.graph["columns"]
     for key in graph.graph.keys() - {"columns", "tokens"}:
         data[key] = graph.graph[key]
@@ -44,14 +69,14 @@ def from_networkx(graph: nx.MultiDiGraph) -> HeteroData:
         nodes = sorted(node for node, kind in graph.nodes(data="type") if kind == node_type)
         number |= {node: i for i, node in enumerate(nodes)}
         data[node_type].update(_columns(columns[node_type], [graph.nodes[n] for n in nodes]))
-    for edge_type in EDGE_TYPES:
-        forward = next(pair[0] for pair in REVERSE.items() if edge_type in pair)
-        edges = [edge for edge in graph.edges(data=True) if edge[2]["type"] == forward[1]]
-        edges.sort(key=lambda edge: edge[2].get("number", len(number) ** 2))
+    for edge_type, reverse in REVERSE.items():
+        edges = [edge for edge in graph.edges(data=True) if edge[2]["type"] == edge_type[1]]
+        edges.sort(key=lambda edge: edge[2].get("number", math.inf))  # new edges come last
         pairs = torch.tensor([(number[u], number[v]) for u, v, _ in edges], dtype=torch.long)
         edge_index = pairs.reshape(-1, 2).T.contiguous()
-        data[edge_type].edge_index = edge_index if edge_type == forward else edge_index.flip(0)
-        data[edge_type].update(_columns(columns[forward], [edge[2] for edge in edges]))
+        rows = [attributes for _, _, attributes in edges]
+        for store, index in ((edge_type, edge_index), (reverse, edge_index.flip(0))):
+            data[store].update({"edge_index": index} | _columns(columns[edge_type], rows))
     if "tokens" in graph.graph:
         kept = [node[1] for node in number if node[0] == "comment"]
         data.tokens = torch.cat([graph.graph["tokens"][i] for i in kept])
@@ -64,9 +89,13 @@ def _row(store: Any, i: int) -> dict[str, Any]:
 
 
 def _columns(empty: dict[str, Any], rows: list[dict[str, Any]]) -> dict[str, Any]:
-    return {
-        key: torch.cat([like, *(torch.as_tensor(row[key], dtype=like.dtype)[None] for row in rows)])
-        if isinstance(like, Tensor)
-        else [row[key] for row in rows]
-        for key, like in empty.items()
-    }
+    """The rows as columns, each of the type and shape of its ``empty`` one."""
+    columns: dict[str, Any] = {}
+    for key, like in empty.items():
+        values = [row[key] for row in rows]
+        if isinstance(like, Tensor):
+            tensors = [torch.as_tensor(value, dtype=like.dtype)[None] for value in values]
+            columns[key] = torch.cat([like, *tensors])
+        else:
+            columns[key] = values
+    return columns

@@ -1,18 +1,19 @@
-"""The node and edge types of a debate graph, and its structure to and from a thread."""
+"""The node and edge types of a debate graph, and a thread's structure as such a graph."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.data.arrays import COMMENT_FLAGS
+from debategraph.data.arrays import graph_thread as graph_thread
 from debategraph.data.graph import DebateGraph
 from debategraph.errors import DebateGraphError
 from debategraph.nn.trees import parents_from_edges, parents_from_replies
-from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread
+from debategraph.threads import KINDS, STANCES, Comment, Thread
 
 ATTACK, ATTACKED_BY = ("adu", "Attack", "adu"), ("adu", "AttackedBy", "adu")
 SUPPORT, SUPPORTED_BY = ("adu", "Support", "adu"), ("adu", "SupportedBy", "adu")
@@ -24,13 +25,15 @@ NODE_TYPES = ["comment", "adu"]
 EDGE_TYPES = [edge_type for pair in REVERSE.items() for edge_type in pair]
 PAIR = ("adu", "Pair", "adu")  # what a head is asked about; no message travels along it
 METADATA = (NODE_TYPES, EDGE_TYPES)
-_FLAGS = ("placeholder", "orphan", "deleted", "unreadable")
 
 
 def graph_structure(thread: Thread) -> HeteroData:
     """A thread's graph without its features. Every edge type is there, even if empty."""
-    data, comments, parents = DebateGraph(), thread.comments, thread.parents()
-    data.thread_id, data.subreddit = thread.id, thread.subreddit or ""
+    data = DebateGraph()
+    data.thread_id = thread.id
+    data.subreddit = thread.subreddit or ""
+    comments = thread.comments
+    parents = thread.parents()
     depth = [0]
     for parent in parents[1:]:
         depth.append(depth[parent] + 1)
@@ -46,12 +49,13 @@ def graph_structure(thread: Thread) -> HeteroData:
         node[name] = torch.tensor(
             [math.nan if v is None else v for v in values], dtype=torch.double
         )
-    for name in _FLAGS:
+    for name in COMMENT_FLAGS:
         node[name] = torch.tensor([getattr(comment, name) for comment in comments])
     node.update(stance_columns(comments))
 
     adus = [(i, j, adu) for i, comment in enumerate(comments) for j, adu in enumerate(comment.adus)]
-    node, number = data["adu"], {(i, j): k for k, (i, j, _) in enumerate(adus)}
+    number = {(i, j): k for k, (i, j, _) in enumerate(adus)}
+    node = data["adu"]
     node.id = [f"{comments[i].id}:{j}" for i, j, _ in adus]
     node.span = _pairs([(adu.start, adu.end) for *_, adu in adus])
     node.kind = torch.tensor([KINDS.index(adu.kind) for *_, adu in adus], dtype=torch.long)
@@ -63,7 +67,8 @@ def graph_structure(thread: Thread) -> HeteroData:
     _connect(data, PART_OF, [(k, i) for (i, _), k in number.items()])
     for edge_type in RELATIONS:
         relations = [relation for relation in thread.relations if relation.type == edge_type[1]]
-        if lost := [r for r in relations if r.source not in number or r.target not in number]:
+        lost = [r for r in relations if r.source not in number or r.target not in number]
+        if lost:
             raise DebateGraphError(f"thread {thread.id}: an end of {lost[0]} is no ADU")
         _connect(
             data,
@@ -83,48 +88,6 @@ def stance_columns(comments: Sequence[Comment]) -> dict[str, Tensor]:
         "stance": torch.tensor(stances),
         "stance_probabilities": torch.tensor(probabilities).float(),
     }
-
-
-def graph_thread(data: HeteroData) -> Thread:
-    """The annotated thread that one graph was built from."""
-    node = data["comment"]
-    columns: dict[str, Any] = {
-        name: node[name].tolist() for name in ("depth", "title_length", *_FLAGS)
-    } | {
-        name: [None if math.isnan(v) else v for v in node[name].tolist()]
-        for name in ("created_utc", "score")
-    }
-    stances: dict[str, Any] = {
-        "stance": [STANCES[k] if k >= 0 else None for k in node.stance.tolist()],
-        "stance_probabilities": [
-            None if math.isnan(row[0]) else tuple(round(p, 6) for p in row)
-            for row in node.stance_probabilities.tolist()
-        ],
-    }
-    parent = dict(data[REPLIES_TO].edge_index.T.tolist())
-    comments = [
-        Comment(
-            id=name,
-            parent_id=node.id[parent[i]] if i in parent else None,
-            author=node.author[i] or None,
-            text=node.text[i],
-            extra=msgspec.json.decode(node.extra[i]),
-            **{key: values[i] for key, values in (columns | stances).items()},
-        )
-        for i, name in enumerate(node.id)
-    ]
-    places, spans, kinds = {}, data["adu"].span.tolist(), data["adu"].kind.tolist()
-    for adu, owner in sorted(data[PART_OF].edge_index.T.tolist()):
-        places[adu] = owner, len(comments[owner].adus)
-        comments[owner].adus.append(ADU(spans[adu][0], spans[adu][1], KINDS[kinds[adu]]))
-    relations = [
-        Relation(places[source], places[target], kind, round(confidence, 6))
-        for kind in RELATION_TYPES
-        for (source, target), confidence in zip(
-            data[kind].edge_index.T.tolist(), data[kind].confidence.tolist(), strict=True
-        )
-    ]
-    return Thread(data.thread_id, comments, relations, data.subreddit or None)
 
 
 def node_values(data: HeteroData, node_type: str, name: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import kendalltau
-from sklearn.metrics import f1_score
+from sklearn.metrics import cohen_kappa_score, f1_score
 
 Metrics = dict[str, float]
 Ranks = Sequence[int] | None  # each class's place in their order, if they have one
@@ -23,27 +23,30 @@ def ranked_metrics(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> M
 
 def classification_metrics(labels: ArrayLike, predictions: ArrayLike) -> Metrics:
     """Of classes that are numbered in their order. Tau and kappa are 0 if a side is constant."""
-    truth, guess = np.asarray(labels), np.asarray(predictions)
-    gap = np.abs(truth - guess)
-    varies = truth.var() > 0 and guess.var() > 0
+    truth = np.asarray(labels)
+    predicted = np.asarray(predictions)
+    gap = np.abs(truth - predicted)
+    varies = truth.var() > 0 and predicted.var() > 0
     metrics = {
         "accuracy": (gap == 0).mean(),
-        "macro_f1": f1_score(truth, guess, average="macro", zero_division=0),
-        "weighted_f1": f1_score(truth, guess, average="weighted", zero_division=0),
+        "macro_f1": f1_score(truth, predicted, average="macro", zero_division=0),
+        "weighted_f1": f1_score(truth, predicted, average="weighted", zero_division=0),
         "off_by_1": (gap <= 1).mean(),
         "mae": gap.mean(),
         "mse": (gap**2).mean(),
-        "kendall_tau": kendalltau(truth, guess).statistic if varies else 0,
-        "quadratic_kappa": quadratic_kappa(truth, guess),
+        "kendall_tau": kendalltau(truth, predicted).statistic if varies else 0,
+        "quadratic_kappa": quadratic_kappa(truth, predicted),
     }
     return {name: float(value) for name, value in metrics.items()}
 
 
-def quadratic_kappa(truth: np.ndarray, guess: np.ndarray) -> float:
-    by_chance = truth.var() + guess.var() + (truth.mean() - guess.mean()) ** 2
-    return (
-        float(1 - np.square(truth - guess).mean() / by_chance) if truth.var() * guess.var() else 0.0
-    )
+def quadratic_kappa(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Cohen's kappa with squared distances between classes; 0 if a side is constant."""
+    if not (truth.var() and predicted.var()):
+        return 0.0
+    # A class that neither side names still lies between its neighbours.
+    classes = np.arange(max(truth.max(), predicted.max()) + 1)
+    return float(cohen_kappa_score(truth, predicted, labels=classes, weights="quadratic"))
 
 
 def beside_majority(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> dict[str, Metrics]:

@@ -1,115 +1,83 @@
-"""Linear probes on frozen vectors, with confidence intervals that resample whole groups."""
+"""Linear probes on frozen vectors: a standardised logistic regression, cross-validated by group.
+
+The regularisation is chosen inside each fold, by the measure of all its held-out predictions
+together. ``GridSearchCV`` would average the measure over folds, and refuse a fold with one class.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import StandardScaler
 
 from debategraph.errors import DebateGraphError
+from debategraph.evaluation.scores import Array, Score, macro_f1, mean_score, with_interval
 
-FOLDS, INNER_FOLDS = 5, 3
-STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1)
-RESAMPLES = 1000
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Score:
-    """A figure with its 95% interval, over ``count`` items."""
-
-    value: float
-    low: float
-    high: float
-    count: int
-
-    def __format__(self, spec: str) -> str:
-        spec = spec or ".3f"
-        return f"{self.value:{spec}} ({self.low:{spec}}-{self.high:{spec}})"
+FOLDS = 5
+INNER_FOLDS = 3
+C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1)
+Measure = Callable[[Array, Array], float]  # of the true and the predicted classes
 
 
 def classification_probe(
     x: Array, labels: Sequence[Any], groups: Sequence[Any], training: int = 0
 ) -> Score:
-    """The macro-F1 of a standardised logistic regression, cross-validated by group.
+    """The macro-F1 of a probe on ``x``, ``[items, size]``.
 
-    If the first rows are for ``training``, it is fitted on those, and scored on the others.
+    If the first rows are for ``training``, it is fitted on those and scored on the others.
     """
-    y, group = np.unique(labels, return_inverse=True)[1], np.array(groups)
+    y = np.unique(labels, return_inverse=True)[1]
+    group = np.array(groups)
     if training:
-        guess = _tuned(x[:training], y[:training], group[:training], x[training:], macro_f1)
-        y, group = y[training:], group[training:]
+        predicted = _tuned(x[:training], y[:training], group[:training], x[training:], macro_f1)
     else:
-        guess = _cross_validated(x, y, group, macro_f1)
-    return with_interval(lambda rows: macro_f1(y[rows], guess[rows]), group)
+        predicted = _cross_validated(x, y, group, macro_f1)
+    truth = y[training:]
+    return with_interval(lambda rows: macro_f1(truth[rows], predicted[rows]), group[training:])
 
 
 def pairwise_probe(winners: Array, losers: Array, groups: Sequence[Any]) -> Score:
-    """The accuracy of the same probe at telling winner minus loser from loser minus winner."""
-    x, y = np.concatenate([winners - losers, losers - winners]), np.repeat([1, 0], len(winners))
-    group = np.tile(groups, 2)
-    right = _cross_validated(x, y, group, lambda a, b: float((a == b).mean())) == y
+    """The accuracy of a probe at telling winner minus loser from loser minus winner."""
+    x = np.concatenate([winners - losers, losers - winners])
+    y = np.repeat([1, 0], len(winners))
+    right = _cross_validated(x, y, np.tile(groups, 2), accuracy_score) == y
     return mean_score(right.reshape(2, -1).mean(0), groups)
 
 
-def mean_score(values: Array, groups: Sequence[Any]) -> Score:
-    return with_interval(lambda rows: float(values[rows].mean()), np.array(groups))
-
-
-def macro_f1(truth: Array, guess: Array) -> float:
-    size = max(truth.max(), guess.max()) + 1
-    either = np.bincount(truth, minlength=size) + np.bincount(guess, minlength=size)
-    right = np.bincount(truth[truth == guess], minlength=size)
-    return float((2 * right[either > 0] / either[either > 0]).mean())
-
-
-def with_interval(measure: Callable[[Array], float], groups: Array) -> Score:
-    """``measure`` of all rows, and its spread when groups are drawn with replacement."""
-    group = np.unique(groups, return_inverse=True)[1]
-    rng = np.random.default_rng(0)
-    rows = np.arange(len(groups))
-    count = group.max() + 1
-    draws = (
-        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    )
-    low, high = np.quantile([measure(rows.repeat(times[group])) for times in draws], [0.025, 0.975])
-    return Score(measure(rows), float(low), float(high), len(rows))
-
-
-def _cross_validated(
-    x: Array, y: Array, groups: Array, measure: Callable[[Array, Array], float]
-) -> Array:
-    """Each row's prediction by a model whose strength was chosen without that row's fold."""
-    if (count := len(set(groups))) < FOLDS:
-        raise DebateGraphError(f"a probe needs labels in at least {FOLDS} threads, not {count}")
-    guess = np.zeros_like(y)
+def _cross_validated(x: Array, y: Array, groups: Array, measure: Measure) -> Array:
+    """Each row's prediction by a probe that was tuned and fitted without that row's fold."""
+    _check_groups(groups, FOLDS, "labels")
+    predicted = np.zeros_like(y)
     for train, test in GroupKFold(FOLDS).split(x, y, groups):
-        guess[test] = _tuned(x[train], y[train], groups[train], x[test], measure)
-    return guess
+        predicted[test] = _tuned(x[train], y[train], groups[train], x[test], measure)
+    return predicted
 
 
-def _tuned(
-    x: Array, y: Array, groups: Array, unseen: Array, measure: Callable[[Array, Array], float]
-) -> Array:
-    """Predictions for ``unseen``, at the strength that does best in folds of the other rows."""
-    if (count := len(set(groups))) < INNER_FOLDS:
-        raise DebateGraphError(
-            f"a probe needs training labels in at least {INNER_FOLDS} threads, not {count}"
-        )
-    inner = np.zeros((len(STRENGTHS), len(y)), y.dtype)
-    for fit, held in GroupKFold(INNER_FOLDS).split(x, groups=groups):
-        inner[:, held] = _predictions(x[fit], y[fit], x[held], STRENGTHS)
-    best = STRENGTHS[int(np.argmax([measure(y, row) for row in inner]))]
-    return _predictions(x, y, unseen, [best])[0]
+def _tuned(x: Array, y: Array, groups: Array, x_test: Array, measure: Measure) -> Array:
+    """Predictions for ``x_test``, with the C that does best in folds of ``x``."""
+    _check_groups(groups, INNER_FOLDS, "training labels")
+    by_c = np.zeros((len(C_VALUES), len(y)), y.dtype)
+    for train, test in GroupKFold(INNER_FOLDS).split(x, groups=groups):
+        by_c[:, test] = _predictions(x[train], y[train], x[test], C_VALUES)
+    best = C_VALUES[int(np.argmax([measure(y, predicted) for predicted in by_c]))]
+    return _predictions(x, y, x_test, [best])[0]
 
 
-def _predictions(x: Array, y: Array, unseen: Array, strengths: Sequence[float]) -> Array:
+def _predictions(x: Array, y: Array, x_test: Array, c_values: Sequence[float]) -> Array:
+    """``[c_values, test rows]``. Each fit starts from the one before, which saves time."""
     if len(set(y)) == 1:
-        return np.full((len(strengths), len(unseen)), y[0])
-    scaler, model = StandardScaler().fit(x), LogisticRegression(max_iter=1000, warm_start=True)
-    x, unseen = scaler.transform(x), scaler.transform(unseen)
-    return np.stack([model.set_params(C=c).fit(x, y).predict(unseen) for c in strengths])
+        return np.full((len(c_values), len(x_test)), y[0])
+    scaler = StandardScaler()
+    x = scaler.fit_transform(x)
+    x_test = scaler.transform(x_test)
+    model = LogisticRegression(max_iter=1000, warm_start=True)
+    return np.stack([model.set_params(C=c).fit(x, y).predict(x_test) for c in c_values])
+
+
+def _check_groups(groups: Array, folds: int, what: str) -> None:
+    count = len(set(groups))
+    if count < folds:
+        raise DebateGraphError(f"a probe needs {what} in at least {folds} threads, not {count}")

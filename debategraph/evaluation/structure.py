@@ -9,7 +9,8 @@ from torch_geometric.data import HeteroData
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import PAIR, RELATIONS, adu_owners
-from debategraph.evaluation.probes import FOLDS, Array
+from debategraph.evaluation.probes import FOLDS
+from debategraph.evaluation.scores import Array
 
 MOST_PAIRS = 10_000  # that a tree is grown on
 
@@ -35,7 +36,9 @@ def structure_guesses(
 
 
 def _pairs(dataset: DebateDataset) -> tuple[Array, Array, Array]:
-    features, classes = [], []
+    """The features, classes and thread numbers of the held-out pairs."""
+    features = []
+    classes = []
     for data in map(with_held_out_links, dataset):
         features.append(_features(data))
         classes.append(data[PAIR].y.numpy())
@@ -44,7 +47,9 @@ def _pairs(dataset: DebateDataset) -> tuple[Array, Array, Array]:
 
 
 def _features(data: HeteroData) -> Array:
-    owner, (source, target) = adu_owners(data), data[PAIR].edge_index
+    """``[pairs, features]``: each end's position, depth and degrees, and the distance between them."""
+    owner = adu_owners(data)
+    source, target = data[PAIR].edge_index
     sizes = owner.bincount(minlength=data["comment"].num_nodes)
     place = torch.arange(len(owner)) - (sizes.cumsum(0) - sizes)[owner]
     of_adus = [place, sizes[owner], data["comment"].depth[owner], data["adu"].is_title]
@@ -55,5 +60,6 @@ def _features(data: HeteroData) -> Array:
         of_adus.append(answering.bincount(minlength=len(sizes))[owner])
     inner = owner[source] == owner[target]
     columns = [inner, (target - source) * inner]
-    columns += [column[end] for column in of_adus for end in (source, target)]
+    for column in of_adus:
+        columns += [column[source], column[target]]
     return torch.stack([column.float() for column in columns], dim=1).numpy()

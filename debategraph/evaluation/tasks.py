@@ -10,23 +10,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics.pairwise import cosine_similarity
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.labelling import Node, NodeFinder, NodeLabels, label_nodes
+from debategraph.data.finder import Node, NodeFinder
+from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.data.labels import Classes, read_pairs
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.probes import (
-    Array,
-    Score,
-    classification_probe,
-    mean_score,
-    pairwise_probe,
-)
+from debategraph.evaluation.probes import classification_probe, pairwise_probe
+from debategraph.evaluation.scores import Array, Score, mean_score
 from debategraph.evaluation.unseen import labels_record, unseen_labels, unseen_threads
 from debategraph.seen import NothingToScoreError, TrainingRecord
 
-PARTICIPANT_THREADS, PARTICIPANT_SIZES = 60, range(20, 151)
+PARTICIPANT_THREADS = 60
+PARTICIPANT_SIZES = range(20, 151)  # comments, without the post
 NO_RECORD = TrainingRecord()
 
 
@@ -39,7 +37,8 @@ class LabelProbe:
     groups: list[str]
     training: int = 0
     notes: list[str] = field(default_factory=list)
-    name, measure = "labels", "macro-F1"
+    name = "labels"
+    measure = "macro-F1"
 
     @classmethod
     def of(
@@ -50,17 +49,18 @@ class LabelProbe:
                 "evaluate probes the labels of comments; for others, use compare"
             )
         known = label_nodes(dataset, settings)
-        if not (tested := known.for_testing()).count:
+        tested = known.for_testing()
+        if not tested.count:
             raise DebateGraphError(f"{settings.source}: no label has the split test")
         fitted = known.only(t for t in known.by_thread if t not in tested.by_thread)
         scored, notes = unseen_labels(dataset, tested, record | labels_record(dataset, fitted))
         if known.splits:
             notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
-        _need(scored.count, notes)
+        _check_any_left(scored.count, notes)
         labels = {
             (thread, position): y
-            for thread, own in (fitted.by_thread | scored.by_thread).items()
-            for position, y in own.items()
+            for thread, classes in (fitted.by_thread | scored.by_thread).items()
+            for position, y in classes.items()
         }
         groups = [known.groups.get(thread, thread) for thread, _ in labels]
         return cls(list(labels), list(labels.values()), groups, fitted.count, notes)
@@ -75,7 +75,8 @@ class PairProbe:
 
     nodes: list[Node]
     notes: list[str] = field(default_factory=list)
-    name, measure = "pairs", "accuracy"
+    name = "pairs"
+    measure = "accuracy"
 
     @classmethod
     def of(
@@ -91,8 +92,9 @@ class PairProbe:
         unseen = unseen_labels(dataset, labels, record)[0].by_thread
         kept = [pair for pair in pairs if all(i in unseen.get(thread, ()) for thread, i in pair)]
         notes = record.notes(len(pairs) - len(kept), len(pairs), "pairs")
-        _need(len(kept), notes)
-        return cls([node for side in zip(*kept, strict=True) for node in side], notes)
+        _check_any_left(len(kept), notes)
+        winners, losers = zip(*kept, strict=True)
+        return cls([*winners, *losers], notes)
 
     def score(self, x: Array) -> Score:
         half = len(x) // 2
@@ -106,7 +108,8 @@ class Participants:
     nodes: list[Node]
     authors: list[str]
     notes: list[str] = field(default_factory=list)
-    name, measure = "participants", "mean average precision"
+    name = "participants"
+    measure = "mean average precision"
 
     @classmethod
     def of(
@@ -116,23 +119,23 @@ class Participants:
         notes = record.notes(0, len(dataset), "threads")
         if record.encoded and len(dataset):
             dataset, notes = unseen_threads(dataset, record)
-            _need(len(dataset), notes)
+            _check_any_left(len(dataset), notes)
         ids, sizes = dataset.thread_ids, dataset.sizes
         usual = [i for i, size in enumerate(sizes) if size - 1 in PARTICIPANT_SIZES]
         small = [i for i, size in enumerate(sizes) if 3 < size <= PARTICIPANT_SIZES.stop]
         chosen = sorted(usual or small, key=lambda i: hashlib.sha256(ids[i].encode()).digest())
-        written = {
-            (ids[i], position): author
-            for i in chosen[:PARTICIPANT_THREADS]
-            for position, author in enumerate(dataset.text(i)["comment/author"])
-            if author
-        }
-        repeats = len({(thread, author) for (thread, _), author in written.items()}) < len(written)
-        return cls(list(written), list(written.values()), notes) if repeats else None
+        authors = {}
+        for i in chosen[:PARTICIPANT_THREADS]:
+            for position, author in enumerate(dataset.text(i)["comment/author"]):
+                if author:
+                    authors[ids[i], position] = author
+        participants = {(thread, author) for (thread, _), author in authors.items()}
+        if len(participants) == len(authors):
+            return None
+        return cls(list(authors), list(authors.values()), notes)
 
     def score(self, x: Array) -> Score:
-        unit = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
-        return self.score_similarity(lambda rows: unit[rows] @ unit[rows].T)
+        return self.score_similarity(lambda rows: cosine_similarity(x[rows]))
 
     def score_similarity(self, similarity: Callable[[Array], Array]) -> Score:
         """``similarity`` gives the matrix for some of ``nodes``, which are those of one thread."""
@@ -140,7 +143,13 @@ class Participants:
         return mean_score(np.array(values), threads)
 
     def _precisions(self, similarity: Callable[[Array], Array]) -> Iterator[tuple[str, float]]:
-        threads, authors = np.array([t for t, _ in self.nodes]), np.array(self.authors)
+        """Each comment's average precision, with its thread.
+
+        Ties are ranked in the thread's order. scikit-learn would rank them all last, which is
+        another figure for the baselines of the tree and of length, where most are ties.
+        """
+        threads = np.array([thread for thread, _ in self.nodes])
+        authors = np.array(self.authors)
         for thread in np.unique(threads):
             rows = np.flatnonzero(threads == thread)
             for query, scores in enumerate(similarity(rows)):
@@ -150,9 +159,9 @@ class Participants:
                     yield thread, float(np.mean(np.arange(1, len(hits) + 1) / (hits + 1)))
 
 
-def _need(left: int, notes: list[str]) -> None:
+def _check_any_left(left: int, notes: list[str]) -> None:
     if not left:
         raise NothingToScoreError(f"nothing is left to score. {'. '.join(notes)}")
 
 
-Task = LabelProbe | PairProbe | Participants
+EvaluationTask = LabelProbe | PairProbe | Participants

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from debategraph.data.arrays import graph_thread
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import NodeLabels
-from debategraph.data.schema import graph_thread
 from debategraph.seen import ThreadFingerprints, TrainingRecord
 from debategraph.threads import Thread
 
@@ -38,9 +38,10 @@ def unseen_labels(
     A label is left out if its comment, or any comment of its thread, was learned with a label.
     Links are also left out where an encoder was trained without labels, since it read them.
     """
-    labels, kept = labels.only(dataset.thread_ids), {}
+    labels = labels.only(dataset.thread_ids)
+    kept = {}
     for thread in stored_threads(dataset, labels.by_thread):
-        fingerprints, owners = ThreadFingerprints(thread), _owners(thread, labels.node)
+        fingerprints = ThreadFingerprints(thread)
         if record.has_labels_in(fingerprints):
             continue
         if labels.node == "link":
@@ -48,8 +49,10 @@ def unseen_labels(
                 kept[thread.id] = labels.by_thread[thread.id]
             continue
         seen = [fingerprint in record.labelled for fingerprint in fingerprints.comments]
-        if own := {i: y for i, y in labels.by_thread[thread.id].items() if not seen[owners[i]]}:
-            kept[thread.id] = own
+        owners = _owners(thread, labels.node)
+        for position, label in labels.by_thread[thread.id].items():
+            if not seen[owners[position]]:
+                kept.setdefault(thread.id, {})[position] = label
     unseen = replace(labels, by_thread=kept)
     items = "threads" if labels.node == "link" else "labels"
     return unseen, record.notes(labels.count - unseen.count, labels.count, items)

@@ -18,7 +18,7 @@ from debategraph.data.builder import GraphBuilder
 from debategraph.data.counts import graph_counts
 from debategraph.data.records import build_record
 from debategraph.data.settings import BuildSettings
-from debategraph.data.shards import is_intact, read_summary, write_shard
+from debategraph.data.shards import write_shard
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.locations import without_locations
 from debategraph.ingestion.reading import as_corpus
@@ -30,6 +30,7 @@ from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
 from debategraph.storage.formats import CORPUS, GRAPHS, REPORT
 from debategraph.storage.outputs import staged_folder
+from debategraph.storage.shards import is_intact, read_summary
 from debategraph.storage.weights import fingerprint
 from debategraph.text.turns import check_lengths
 from debategraph.threads import Thread

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.metrics import Ranks, beside_majority, quadratic_kappa, ranked_metrics
-from debategraph.evaluation.probes import Array, macro_f1
+from debategraph.evaluation.scores import Array, macro_f1
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.pipeline.encoding import encode_all

@@ -17,8 +17,8 @@ from debategraph.pipeline.embed import embed
 from debategraph.pipeline.evaluate import Scores, as_json, evaluate
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
-from debategraph.pipeline.summary import built_lines, learned_lines, read_lines, score_lines
 from debategraph.pipeline.train import train
+from debategraph.report.stages import built_lines, learned_lines, read_lines, score_lines
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
 from debategraph.storage.outputs import resume, staged_folder

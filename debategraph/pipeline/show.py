@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from debategraph._stored.blocks import SIZES, LegacyBlocks
+from debategraph.analysis.accuracy import caution
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
-from debategraph.analysis.methods import caution
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.tables import each_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
-from debategraph.evaluation.probes import Score
+from debategraph.evaluation.scores import Score
 from debategraph.models.encoder import DebateEncoder
 from debategraph.pipeline.encoding import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
@@ -26,7 +25,9 @@ from debategraph.training.card import learned
 from debategraph.training.loop import History
 
 TRACED_THREADS = 6
-MAPPED_THREADS, MAPPED_COMMENTS = 10, 120  # of each thread
+MAPPED_THREADS = 10
+MAPPED_COMMENTS = 120  # of each thread
+READABLE_SIZE = 60  # the threads nearest to it are mapped
 
 
 def show(
@@ -35,13 +36,28 @@ def show(
     model: Model | None = None,
     min_confidence: float | None = None,
 ) -> Page:
-    """A thread, by default the first, as a page to save or to see in a notebook.
+    """Make an HTML page of one thread, with its claims, premises, relations and camps.
 
-    It shows the attention of ``model``, or of the bundled one if that can read the graphs.
-    Relations are shown from ``min_confidence``, which by default is where six in ten are right.
+    Args:
+        graphs: folders written by ``build``, or datasets.
+        thread: the thread's id. By default it is the first.
+        model: an encoder or its folder, whose attention the page shows. By default it is the
+            bundled one if that can read the graphs, and otherwise none.
+        min_confidence: the least confidence of a relation that is shown. By default it is the one
+            from which six in ten are right.
+
+    Returns:
+        A page that shows itself in a notebook. It has the text ``html``, and a method
+        ``save(path, overwrite=False)``.
+
+    Example:
+        >>> dg.show("graphs", thread="demo1").save("demo1.html")
     """
-    model = model or DebateEncoder.bundled_for(as_dataset(*graphs).features)
-    dataset, encoder = loaded(graphs, model) if model else (as_dataset(*graphs), None)
+    dataset = as_dataset(*graphs)
+    model = model or DebateEncoder.bundled_for(dataset.features)
+    encoder = None
+    if model:
+        dataset, encoder = loaded(graphs, model)
     data = dataset[0] if thread is None else dataset.thread(thread)
     return thread_page(
         data, encoder, caution(dataset, min_confidence), min_confidence=min_confidence
@@ -56,15 +72,14 @@ def write_report(
     history: History,
     scores: dict[str, dict[str, Score]],
 ) -> Findings:
-    """``report.html``, the list ``threads.html``, and under ``threads/`` a page for every thread.
-
-    ``folder`` is the run's stage.
-    """
-    findings, warning = Findings(), caution(dataset)
+    """Write ``report.html``, the list ``threads.html``, and every thread's page into a run's stage."""
+    findings = Findings()
+    warning = caution(dataset)
     shutil.rmtree(folder / "threads", ignore_errors=True)  # an interrupted run's
     (folder / "threads").mkdir()
     for number, (data, thread) in enumerate(each_thread(dataset, "Writing pages"), start=1):
-        findings.add(ThreadRows(thread), link=(link := f"threads/{number}.html"))
+        link = f"threads/{number}.html"
+        findings.add(ThreadRows(thread), link)
         fits = len(thread.comments) <= BATCH_COMMENTS  # attention needs the thread in one batch
         page = thread_page(data, encoder if fits else None, warning, linked=True)
         (folder / link).write_text(page.html, encoding="utf-8")
@@ -82,7 +97,7 @@ def write_report(
         learned=learned(history),
         curves=loss_curves(history),
         scores=scores,
-        verdicts={task: verdict(own) for task, own in scores.items()},
+        verdicts={task: verdict(by_method) for task, by_method in scores.items()},
         method_names=METHODS,
         blocks=bool(encoder.blocks),
         threads=mapped,
@@ -98,18 +113,18 @@ def _mapped(
 ) -> Iterator[EmbeddedThread]:
     """Some threads of a readable size."""
     sizes = dataset.sizes
-    chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - 60))[:MAPPED_THREADS]
+    chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - READABLE_SIZE))[:MAPPED_THREADS]
     encoded = encoded_threads(dataset.subset(chosen), encoder, "comment")
     for index, (rows, vectors) in zip(chosen, encoded, strict=True):
-        texts, authors = dataset.text(index)["comment/text"], rows["author"].to_pylist()
+        texts = dataset.text(index)["comment/text"]
+        authors = rows["author"].to_pylist()
         order = np.argsort(rows["created_utc"].to_numpy(), kind="stable")[:MAPPED_COMMENTS]
-        about = findings.threads[index]
+        summary = findings.threads[index]
         yield EmbeddedThread(
-            about["title"] or f"Thread {about['thread_id']}",
-            [authors[i] for i in order],
-            [texts[i] for i in order],
-            vectors[order],
-            vectors[order, SIZES["speaker"] * isinstance(encoder.blocks, LegacyBlocks) :],
-            about["link"],
-            order.tolist(),
+            title=summary["title"] or f"Thread {summary['thread_id']}",
+            link=summary["link"],
+            authors=[authors[i] for i in order],
+            texts=[texts[i] for i in order],
+            vectors=vectors[order],
+            positions=order.tolist(),
         )

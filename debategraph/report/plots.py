@@ -1,4 +1,4 @@
-"""The geometry of the report's plots. The template draws them as SVG."""
+"""The geometry of the report's plots, in a unit square. The template draws them as SVG."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import minmax_scale, normalize
 
+from debategraph.evaluation.scores import Array
 from debategraph.training.loop import History
 from debategraph.wording import excerpt
 
@@ -21,102 +22,74 @@ class EmbeddedThread:
     """A thread's comments in time order, with their vectors. ``link`` is its page."""
 
     title: str
+    link: str
     authors: list[str | None]
     texts: list[str]
-    vectors: NDArray[np.float32]
-    content: NDArray[np.float32]  # without the speaker block, in which a participant stands still
-    link: str
+    vectors: Array
     positions: list[int]  # in the thread
 
-    def point(self, row: int) -> dict[str, Any]:
-        return {
-            "text": excerpt(self.texts[row], 280),
-            "link": f"{self.link}#p{self.positions[row]}",
-        }
+    def point(self, row: int, at: Sequence[float]) -> dict[str, Any]:
+        link = f"{self.link}#p{self.positions[row]}"
+        return {"text": excerpt(self.texts[row], 280), "link": link, "at": at}
 
 
 def loss_curves(history: History) -> list[dict[str, Any]]:
-    """For each loss, the points of its training and validation lines in a unit square."""
-    curves, last = [], max(len(history.epochs) - 1, 1)
-    for name in dict.fromkeys(name for e in history.epochs for name in e.train | e.validation):
-        lines = {
-            side: [
-                (e.epoch / last, getattr(e, side)[name])
-                for e in history.epochs
-                if name in getattr(e, side)
-            ]
-            for side in ("train", "validation")
-        }
-        values = [value for line in lines.values() for _, value in line]
+    """For each loss, the points of its training and validation lines."""
+    epochs = history.epochs
+    last = max(len(epochs) - 1, 1)
+    curves = []
+    for name in dict.fromkeys(name for e in epochs for name in e.train | e.validation):
+        train = {e.epoch: e.train[name] for e in epochs if name in e.train}
+        validation = {e.epoch: e.validation[name] for e in epochs if name in e.validation}
+        values = [*train.values(), *validation.values()]
         low, high = min(values), max(values)
-        scaled = {
-            side: [(x, (y - low) / (high - low or 1)) for x, y in line]
-            for side, line in lines.items()
-        }
-        curves.append(
-            {
-                "name": name,
-                "lines": scaled,
-                "low": low,
-                "high": high,
-                "epochs": last,
-                "kept": history.best / last,
-            }
-        )
+        lines = [
+            [(epoch / last, (loss - low) / (high - low or 1)) for epoch, loss in line.items()]
+            for line in (train, validation)
+        ]
+        scale = {"low": low, "high": high, "epochs": last}
+        curves.append({"name": name, "lines": lines, "kept": history.best / last} | scale)
     return curves
 
 
 def comment_map(threads: Sequence[EmbeddedThread]) -> list[dict[str, Any]]:
-    """t-SNE by cosine, or principal components for a handful."""
+    """A point for each comment: by t-SNE of the cosines, or by principal components for a handful."""
     x = normalize(np.concatenate([thread.vectors for thread in threads]))
     if len(x) > 10:
-        places = _in_unit_square(
-            TSNE(perplexity=min(30, len(x) / 4), max_iter=500, random_state=0).fit_transform(x)
-        )
+        plane = TSNE(perplexity=min(30, len(x) / 4), max_iter=500, random_state=0).fit_transform(x)
     else:
-        places = _in_unit_square(_plane(x))
-    described = [
-        thread.point(row)
-        | {
-            "thread": number,
-            "who": f"{excerpt(author or 'unknown', 40)} in “{excerpt(thread.title, 60)}”",
-        }
-        for number, thread in enumerate(threads)
-        for row, author in enumerate(thread.authors)
-    ]
-    return [point | {"at": place} for point, place in zip(described, places.tolist(), strict=True)]
+        plane = _principal_plane(x)
+    places = iter(minmax_scale(plane).tolist())
+    points = []
+    for number, thread in enumerate(threads):
+        for row, author in enumerate(thread.authors):
+            who = f"{excerpt(author or 'unknown', 40)} in “{excerpt(thread.title, 60)}”"
+            points.append(thread.point(row, next(places)) | {"thread": number, "who": who})
+    return points
 
 
 def participant_paths(thread: EmbeddedThread) -> list[dict[str, Any]]:
     """The most active authors' vectors round by round, on the plane that spreads those most."""
-    turns = defaultdict(list)
+    rows_of = defaultdict(list)
     for row, author in enumerate(thread.authors):
         if author:
-            turns[author].append(row)
-    active = sorted((a for a in turns if len(turns[a]) > 1), key=lambda a: -len(turns[a]))[
-        :PATHS_A_THREAD
-    ]
+            rows_of[author].append(row)
+    returning = [author for author, rows in rows_of.items() if len(rows) > 1]
+    active = sorted(returning, key=lambda author: -len(rows_of[author]))[:PATHS_A_THREAD]
     if not active:
         return []
-    rounds = [
-        thread.content[turns[a]].cumsum(0) / np.arange(1, len(turns[a]) + 1)[:, None]
-        for a in active
-    ]
-    places = iter(_in_unit_square(_plane(np.concatenate(rounds))).tolist())
+    running_means = []
+    for author in active:
+        vectors = thread.vectors[rows_of[author]]
+        running_means.append(vectors.cumsum(0) / np.arange(1, len(vectors) + 1)[:, None])
+    places = iter(minmax_scale(_principal_plane(np.concatenate(running_means))).tolist())
     return [
-        {
-            "author": a,
-            "rounds": [thread.point(row) | {"at": next(places)} for row in turns[a]],
-        }
-        for a in active
+        {"author": author, "rounds": [thread.point(row, next(places)) for row in rows_of[author]]}
+        for author in active
     ]
 
 
-def _plane(x: NDArray[Any]) -> NDArray[Any]:
-    centred = x - x.mean(0)
-    axes = np.linalg.svd(centred, full_matrices=False)[2][:2]
-    return np.pad(centred @ axes.T, ((0, 0), (0, 2 - len(axes))))
-
-
-def _in_unit_square(points: NDArray[Any]) -> NDArray[Any]:
-    return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+def _principal_plane(x: Array) -> Array:
+    if (x == x[0]).all():  # one point has no principal components
+        return np.zeros((len(x), 2))
+    return PCA(2, svd_solver="full").fit_transform(x)

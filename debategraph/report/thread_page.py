@@ -7,21 +7,22 @@ from itertools import pairwise
 import torch
 from torch_geometric.data import HeteroData
 
-from debategraph.analysis.methods import UNMEASURED
+from debategraph.analysis.accuracy import UNMEASURED
 from debategraph.analysis.reliable import least_confidences
 from debategraph.analysis.rows import ThreadRows
-from debategraph.data.schema import graph_thread
+from debategraph.data.arrays import graph_thread
 from debategraph.data.subtrees import depth_first
 from debategraph.models.encoder import DebateEncoder
 from debategraph.report.page import Page
 from debategraph.stances import NO_STANCE
-from debategraph.text.turns import Turn, turns_of
+from debategraph.text.turns import turns_of
+from debategraph.threads import Comment
 from debategraph.wording import excerpt
 
 
 @dataclass
 class Segment:
-    """A run of text inside one ADU or outside all. ``closes`` are the ADUs that end with it."""
+    """A run of text inside one ADU or outside all, with the ADUs that start and end with it."""
 
     text: str
     adu: int | None
@@ -38,41 +39,47 @@ def thread_page(
     min_confidence: float | None = None,
 ) -> Page:
     """``caution`` says how far to trust the labels. A ``linked`` page leads back to its run's report."""
-    own = ThreadRows(thread := graph_thread(data), min_confidence)
-    parents, stances = thread.parents(), {reply.index: reply.stance for reply in own.replies}
+    thread = graph_thread(data)
+    rows = ThreadRows(thread, min_confidence)
+    parents = thread.parents()
     order = depth_first(parents)
-    number = {index: shown for shown, index in enumerate(order, start=1)}
-    weights, turns = _attention(data, encoder), turns_of(thread)
-    summary, contested = next(own.threads()), own.answers.contested()
-    camps = own.camps.towards_post()
+    number = {position: shown for shown, position in enumerate(order, start=1)}
+    stances = {reply.index: reply.stance for reply in rows.replies}
+    camps = rows.camps.towards_post()
+    weights = _attention(data, encoder)
+    turns = turns_of(thread)
     links = defaultdict(list)
-    for relation in own.reliable:
+    for relation in rows.reliable:
         target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
         links[relation.source].append(
             {"target": target, "type": relation.type, "confidence": relation.confidence}
         )
-    comments = [
-        {
-            "number": number[i],
-            "parent": number.get(parents[i]),
-            "comment": (comment := thread.comments[i]),
-            "position": i,
-            "stance": stances.get(i),
-            "camp": camps.get(comment.author or "", ""),
-            "no_stance": NO_STANCE.get(own.no_stance.get(i, "")),
-            "segments": _segments(turns[i]),
-            "links": [links[i, j] for j in range(len(comment.adus))],
-            "weights": weights.get(i, [0.0] * len(comment.adus)),
-        }
-        for i in order
-    ]
+    comments = []
+    for i in order:
+        comment = thread.comments[i]
+        comments.append(
+            {
+                "number": number[i],
+                "parent": number.get(parents[i]),
+                "comment": comment,
+                "position": i,
+                "stance": stances.get(i),
+                "camp": camps.get(comment.author or "", ""),
+                "no_stance": NO_STANCE.get(rows.no_stance.get(i, "")),
+                "segments": _segments(comment, turns[i].quotes),
+                "links": [links[i, j] for j in range(len(comment.adus))],
+                "weights": weights.get(i, [0.0] * len(comment.adus)),
+            }
+        )
+    summary = next(rows.threads())
+    contested = rows.received.contested()
     return Page.render(
         "thread.html",
         title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
         summary=summary,
-        camps=own.camps,
+        camps=rows.camps,
         least=min(least_confidences(min_confidence)),
-        contested=contested and number[contested[0][0]],
+        contested=number[contested[0][0]] if contested else None,
         comments=comments,
         attended=bool(weights),
         caution=caution,
@@ -80,30 +87,23 @@ def thread_page(
     )
 
 
-def _segments(turn: Turn) -> list[Segment]:
-    """Where ADUs nest, the text shows the shortest."""
-    comment, quoted = turn.comment, turn.quotes
-    cuts = sorted(
-        {
-            0,
-            len(comment.text),
-            *(e for a in comment.adus for e in (a.start, a.end)),
-            *(e for q in quoted for e in q),
-        }
-    )
-    opening, closing, segments, active = defaultdict(list), defaultdict(list), [], set[int]()
+def _segments(comment: Comment, quotes: list[tuple[int, int]]) -> list[Segment]:
+    """Cut a text wherever an ADU or a quotation starts or ends. Of nested ADUs, the shortest shows."""
+    opening = defaultdict(list)
+    closing = defaultdict(list)
     for j, adu in enumerate(comment.adus):
         opening[adu.start].append(j)
         closing[adu.end].append(j)
-    quote_starts = {start for start, _ in quoted}
+    quote_starts = {start for start, _ in quotes}
+    quote_ends = {end for _, end in quotes}
+    cuts = sorted({0, len(comment.text), *opening, *closing, *quote_starts, *quote_ends})
+    segments = []
+    active = set[int]()
     for start, end in pairwise(cuts):
         active = active.union(opening[start]).difference(closing[start])
         inner = min(active, key=lambda j: comment.adus[j].end - comment.adus[j].start, default=None)
-        segments.append(
-            Segment(
-                comment.text[start:end], inner, start in quote_starts, opening[start], closing[end]
-            )
-        )
+        text = comment.text[start:end]
+        segments.append(Segment(text, inner, start in quote_starts, opening[start], closing[end]))
     return segments
 
 

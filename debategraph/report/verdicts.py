@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from debategraph.evaluation.probes import Score
+from debategraph.evaluation.scores import Score
 
 METHODS = {
     "model": "this run's vectors",
@@ -17,17 +17,17 @@ METHODS = {
 
 def verdict(scores: Mapping[str, Score]) -> str:
     """Of ``model`` against the best baseline. A gap is clear if their intervals do not meet."""
-    ours = scores["model"]
+    model = scores["model"]
     name = max(scores.keys() - {"model", "speaker block"}, key=lambda n: (scores[n].value, n))
     best = scores[name]
-    rival = f"the best simple baseline, {METHODS.get(name, name)} ({ours.value:.2f} against {best.value:.2f})"
-    if ours.low == ours.high or best.low == best.high:
+    rival = f"the best simple baseline, {METHODS.get(name, name)} ({model.value:.2f} against {best.value:.2f})"
+    if model.low == model.high or best.low == best.high:
         return f"There are too few threads to say whether the vectors beat {rival}."
-    if ours.low > best.high:
+    if model.low > best.high:
         return f"The vectors beat {rival}."
-    if ours.high < best.low:
+    if model.high < best.low:
         return f"The vectors lose to {rival}."
-    if ours.value > best.value:
+    if model.value > best.value:
         return (
             f"The vectors are ahead of {rival}, but the intervals overlap, so that may be chance."
         )

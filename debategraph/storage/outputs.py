@@ -110,7 +110,8 @@ def resume(folder: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """The same for one file inside a stage, where everything is ours and the lock is held."""
     path.parent.mkdir(exist_ok=True)
-    yield (new := path.with_name(f"{path.name}.new"))
+    new = path.with_name(f"{path.name}.new")
+    yield new
     new.replace(path)
 
 
@@ -131,14 +132,19 @@ def _replaced(target: Path, kind: Format, planned: set[Path]) -> set[Path]:
 
 
 def _spare_inputs(replaced: set[Path], inputs: Iterable[object]) -> None:
-    """Of an input that is one of our folders, only its own files are read."""
-    for given in (Path(item) for item in inputs if isinstance(item, str | Path) and replaced):
-        read = {path.resolve() for kind in FOLDERS for path in listed_files(given, kind)}
-        for path in sorted(replaced) if given.exists() else ():
-            inside = (
-                path.resolve() in read if read else path.resolve().is_relative_to(given.resolve())
-            )
-            if inside or path.samefile(given):
+    """Refuse to replace an input. Of one of our own folders, only the files that it lists count."""
+    if not replaced:
+        return
+    for source in (Path(item) for item in inputs if isinstance(item, str | Path)):
+        if not source.exists():
+            continue
+        listed = {path.resolve() for kind in FOLDERS for path in listed_files(source, kind)}
+        for path in sorted(replaced):
+            if listed:
+                is_read = path.resolve() in listed
+            else:
+                is_read = path.resolve().is_relative_to(source.resolve())
+            if is_read or path.samefile(source):
                 raise DebateGraphError(
                     f"{path}: is an input, and would be lost; choose another output"
                 )

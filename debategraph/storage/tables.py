@@ -17,13 +17,14 @@ GROUP_BYTES = 16 << 20
 def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
     """Write at least one table, as CSV or TSV by the suffix and otherwise as Parquet. Returns the rows."""
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
-    stream, rows = map(for_spreadsheets, tables) if separator else iter(tables), 0
+    stream = map(for_spreadsheets, tables) if separator else iter(tables)
     first = next(stream)
-    writer = (
-        csv.CSVWriter(path, first.schema, write_options=csv.WriteOptions(delimiter=separator))
-        if separator
-        else pq.ParquetWriter(path, first.schema, use_dictionary=["thread_id"])
-    )
+    if separator:
+        options = csv.WriteOptions(delimiter=separator)
+        writer = csv.CSVWriter(path, first.schema, write_options=options)
+    else:
+        writer = pq.ParquetWriter(path, first.schema, use_dictionary=["thread_id"])
+    rows = 0
     with writer:
         for table in coalesced(chain([first], stream)):
             writer.write_table(table)
@@ -33,11 +34,14 @@ def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
 
 def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Small tables joined, since each becomes a row group of its own."""
-    pending, size = [], 0
+    pending = []
+    size = 0
     for table in tables:
         pending.append(table)
-        if (size := size + table.nbytes) > GROUP_BYTES:
+        size += table.nbytes
+        if size > GROUP_BYTES:
             yield pa.concat_tables(pending)
-            pending, size = [], 0
+            pending = []
+            size = 0
     if pending:
         yield pa.concat_tables(pending)

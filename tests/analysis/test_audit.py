@@ -12,8 +12,8 @@ from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 
 import debategraph as dg
 from debategraph.analysis.intervals import corrected_shares, sample_shares, wilson
+from debategraph.cli.printing import audit_lines
 from debategraph.data.labelling import label_nodes
-from debategraph.pipeline.summary import audit_lines
 from debategraph.threads import STANCES
 from tests.debates import FORMULA, debate
 

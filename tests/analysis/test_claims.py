@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 import debategraph as dg
 from debategraph.analysis import grouping
 from debategraph.analysis.meanings import Meanings
-from debategraph.pipeline.summary import claim_lines, search_lines
+from debategraph.cli.printing import claim_lines, search_lines
 from tests.debates import DEBATES, debate
 
 COST = "That would cost far too much."

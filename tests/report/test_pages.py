@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import debategraph as dg
-from debategraph.evaluation.probes import Score
+from debategraph.evaluation.scores import Score
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import verdict
 from debategraph.threads import ADU, Relation

@@ -1,0 +1,95 @@
+"""How often the miner of some graphs is wrong, in words for a page and for a paper."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from debategraph.analysis.reliable import least_confidences
+from debategraph.data.store import GraphStore
+from debategraph.storage.formats import BUNDLED
+from debategraph.text.settings import BUNDLED_MINER
+
+ACCURACY = BUNDLED / "reader/accuracy.json"
+_WHOSE = "Stances, claims and relations are a model's labels, not a person's."
+UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
+
+
+def caution(graphs: GraphStore, min_confidence: float | None = None) -> str:
+    """Whose labels these are and how often they are wrong, for the top of a page."""
+    if all(manifest["settings"]["miner"] == "gold" for manifest in graphs.manifests):
+        return "These labels came with the input. Their accuracy was not measured."
+    measured = _measured(graphs)
+    if not measured:
+        return UNMEASURED
+    text = (
+        f"{_WHOSE} On Reddit replies that it had not seen, it got the stance wrong "
+        f"{1 - measured['stance_accuracy']:.0%} of the time, going by crowd workers' labels."
+    )
+    _, least = counted_from(graphs, min_confidence)
+    links = _precision_and_recall(measured["inter_links"], least)
+    if links:
+        precision, recall = links
+        text += (
+            f" A link between two comments is shown from a confidence of {least:g}. Going by another "
+            f"model's labels, {precision:.0%} of those are right, and they are {recall:.0%} of the "
+            "links that there are."
+        )
+    return text
+
+
+def accuracy_sentences(graphs: GraphStore, min_confidence: float | None = None) -> str:
+    """The same for a methods paragraph."""
+    measured = _measured(graphs)
+    if not measured:
+        return "The accuracy of these labels was not measured."
+    text = (
+        "On held-out data the miner's stance has an accuracy of {stance_accuracy:.2f} and a macro-F1 "
+        "of {stance_macro_f1:.2f} against the crowd's labels of DEBAGREEMENT (Pougué-Biyong et al. "
+        "2021). By sentence, against threads labelled by a language model, its F1 is {units_f1:.2f} "
+        "for units."
+    ).format_map(measured)
+    least_inner, least_inter = counted_from(graphs, min_confidence)
+    text += _links_sentence("within a comment", measured["inner_links"], least_inner)
+    text += _links_sentence("between comments", measured["inter_links"], least_inter)
+    return f"{text} Those figures are not of this corpus."
+
+
+def counted_from(graphs: GraphStore, min_confidence: float | None) -> tuple[float, float]:
+    """The :func:`least_confidences` of the analysis, or the build's threshold if that is higher."""
+    built = max(manifest["settings"]["threshold"] or 0 for manifest in graphs.manifests)
+    inner, inter = least_confidences(min_confidence)
+    return max(inner, built), max(inter, built)
+
+
+def _measured(graphs: GraphStore) -> dict[str, Any] | None:
+    """The bundled miner's measured accuracy, if those very weights mined all of these graphs."""
+    measured = json.loads(ACCURACY.read_bytes())
+    for manifest in graphs.manifests:
+        if manifest["settings"]["miner"] != BUNDLED_MINER:
+            return None
+        if not manifest["miner"].startswith(measured["fingerprint"]):
+            return None
+    return measured
+
+
+def _links_sentence(where: str, curve: dict[str, list[float]], least: float) -> str:
+    links = _precision_and_recall(curve, least)
+    if not links:
+        return f" Too few of its links {where} reach {least:g} to measure them."
+    precision, recall = links
+    return (
+        f" Its links {where}, from a confidence of {least:g}, have a precision of {precision:.2f} "
+        f"and a recall of {recall:.2f}."
+    )
+
+
+def _precision_and_recall(
+    curve: dict[str, list[float]], least: float
+) -> tuple[float, float] | None:
+    """Of the links from this confidence on, between the measured points; None beyond the last."""
+    if least > curve["confidence"][-1]:
+        return None
+    precision = np.interp(least, curve["confidence"], curve["precision"])
+    recall = np.interp(least, curve["confidence"], curve["recall"])
+    return float(precision), float(recall)
