@@ -20,7 +20,8 @@ def verdict(scores: Mapping[str, Score]) -> str:
     model = scores["model"]
     name = max(scores.keys() - {"model", "speaker block"}, key=lambda n: (scores[n].value, n))
     best = scores[name]
-    rival = f"the best simple baseline, {METHODS.get(name, name)} ({model.value:.2f} against {best.value:.2f})"
+    figures = f"{model.value:.2f} against {best.value:.2f}"
+    rival = f"the best simple baseline, {METHODS.get(name, name)} ({figures})"
     if model.low == model.high or best.low == best.high:
         return f"There are too few threads to say whether the vectors beat {rival}."
     if model.low > best.high:

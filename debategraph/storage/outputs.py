@@ -140,10 +140,8 @@ def _spare_inputs(replaced: set[Path], inputs: Iterable[object]) -> None:
             continue
         listed = {path.resolve() for kind in FOLDERS for path in listed_files(source, kind)}
         for path in sorted(replaced):
-            if listed:
-                is_read = path.resolve() in listed
-            else:
-                is_read = path.resolve().is_relative_to(source.resolve())
+            real = path.resolve()
+            is_read = real in listed if listed else real.is_relative_to(source.resolve())
             if is_read or path.samefile(source):
                 raise DebateGraphError(
                     f"{path}: is an input, and would be lost; choose another output"

@@ -17,6 +17,25 @@ def test_a_newer_format_is_refused(tmp_path):
         Format("x", "x.json", 1).read(tmp_path)
 
 
+@pytest.mark.parametrize(("stored", "steps"), [(1, ["1 to 2", "3 to 4"]), (2, ["3 to 4"]), (4, [])])
+def test_a_description_goes_through_each_later_migration(stored, steps, tmp_path):
+    def step(name):
+        return lambda content: content | {"steps": [*content["steps"], name]}
+
+    Format("x", "x.json", stored).write(tmp_path, {"steps": []})
+    today = Format("x", "x.json", 4, migrations={1: step("1 to 2"), 3: step("3 to 4")})
+    assert today.read(tmp_path)["steps"] == steps
+
+
+@pytest.mark.parametrize("folder", ["v1/full/graphs", "v0.1/graphs"])
+def test_earlier_graphs_have_todays_columns(folder, dataset):
+    old, new = dg.DebateDataset(Path(__file__).parents[1] / "fixtures" / folder)[0], dataset[0]
+    assert set(old["comment"]) == set(new["comment"])
+    for name in ("stance", "stance_probabilities", "unreadable"):
+        assert old["comment"][name].dtype == new["comment"][name].dtype
+        assert old["comment"][name].shape == new["comment"][name].shape
+
+
 def test_a_manifest_with_sorted_keys_means_the_same(graphs, dataset, tmp_path):
     path = shutil.copytree(graphs, tmp_path / "g") / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))

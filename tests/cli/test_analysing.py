@@ -1,0 +1,47 @@
+"""The commands that lead from graphs to a finding."""
+
+import subprocess
+import sys
+
+import pytest
+
+from debategraph.cli import app
+
+HEAVY = {"torch", "torch_geometric", "transformers", "accelerate", "onnxruntime", "sklearn"}
+HEAVY |= {"scipy.stats", "debategraph.models", "debategraph.data.builder"}
+_PRINT_MODULES = """
+import sys
+from debategraph.cli import app
+app(sys.argv[1:], standalone_mode=False)
+print(*sys.modules)
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tables -o {folder}/tables",
+        "audit -o {folder}/sheet.xlsx",
+        "audit --labels {folder}/labels.csv",
+        "export -o {folder}/threads.graphml",
+    ],
+)
+def test_no_model_library_is_imported(command, graphs, tmp_path):
+    (tmp_path / "labels.csv").write_text("id,label\nd1c01,disagree\n")
+    name, *options = (word.format(folder=tmp_path) for word in command.split())
+    arguments = [sys.executable, "-c", _PRINT_MODULES, name, str(graphs), *options]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    modules = set(result.stdout.splitlines()[-1].split())
+    assert "debategraph.data.store" in modules
+    assert modules & HEAVY == set()
+
+
+def test_show_takes_a_least_confidence(graphs, tmp_path):
+    def links(least):
+        page = tmp_path / f"{least}.html"
+        app(
+            ["show", str(graphs), "-o", str(page), "--min-confidence", least], standalone_mode=False
+        )
+        return page.read_text().count('class="link ')
+
+    assert links("0") > links("1")

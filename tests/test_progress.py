@@ -1,0 +1,28 @@
+import sys
+
+import pytest
+
+from debategraph import progress
+
+
+@pytest.mark.parametrize(
+    ("seconds", "show", "lines"), [(-1, True, 2), (-1, False, 0), (30, True, 0)]
+)
+def test_without_a_terminal_a_line_is_logged_now_and_then(
+    seconds, show, lines, monkeypatch, capsys
+):
+    monkeypatch.setattr(progress, "LOG_EVERY_SECONDS", seconds)
+    with progress.progress("Counting", 4, show) as advance:
+        advance(1)
+        advance(2)
+    logged = capsys.readouterr().err
+    assert (logged.count("Counting"), logged.count("\n"), "\r" in logged) == (lines, lines, False)
+    assert ("3/4" in logged) == bool(lines)
+
+
+def test_a_terminal_gets_a_bar_that_leaves_no_line(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress.progress("Counting", 4) as advance:
+        advance(4)
+    shown = capsys.readouterr().err
+    assert ("Counting" in shown, "\n" in shown) == (True, False)
