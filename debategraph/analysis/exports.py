@@ -123,8 +123,13 @@ def write_convokit(threads: Threads, folder: Path) -> None:
             for utterance in _utterances(thread, record):
                 speakers[utterance["speaker"]] = {"meta": {}}
                 print(json.dumps(utterance), file=file)
-    files = {"conversations": conversations, "speakers": speakers, "index": _CONVOKIT_INDEX}
-    for name, content in (files | {"corpus": {}}).items():
+    files = {
+        "conversations": conversations,
+        "speakers": speakers,
+        "corpus": {},
+        "index": _CONVOKIT_INDEX,
+    }
+    for name, content in files.items():
         (folder / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
 
 

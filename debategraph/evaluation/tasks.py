@@ -52,14 +52,14 @@ class LabelProbe:
         tested = known.for_testing()
         if not tested.count:
             raise DebateGraphError(f"{settings.source}: no label has the split test")
-        fitted = known.only(t for t in known.by_thread if t not in tested.by_thread)
+        fitted = known.without(tested)
         scored, notes = unseen_labels(dataset, tested, record | labels_record(dataset, fitted))
         if known.splits:
             notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
         _check_any_left(scored.count, notes)
         labels = {
             (thread, position): y
-            for thread, classes in (fitted.by_thread | scored.by_thread).items()
+            for thread, classes in [*fitted.by_thread.items(), *scored.by_thread.items()]
             for position, y in classes.items()
         }
         groups = [known.groups.get(thread, thread) for thread, _ in labels]

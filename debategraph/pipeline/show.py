@@ -15,7 +15,7 @@ from debategraph.analysis.tables import each_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.evaluation.scores import Score
 from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.encoding import BATCH_COMMENTS, Model, encoded_threads, loaded
+from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
 from debategraph.report.thread_page import thread_page
