@@ -12,7 +12,6 @@ from debategraph.data.features import Features
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.settings import EncoderSettings
 from debategraph.storage.formats import BUNDLED, MODEL
-from debategraph.storage.migrations_models import migrated_model
 
 BUNDLED_MODEL = "bundled"
 
@@ -47,10 +46,7 @@ class ModelConfig:
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
-        try:
-            return msgspec.convert(migrated_model(MODEL.read(folder)), cls)
-        except msgspec.ValidationError as error:
-            raise DebateGraphError(f"{folder / MODEL.file}: damaged ({error})") from error
+        return MODEL.read_as(folder, cls)
 
     def write(self, folder: Path) -> None:
         MODEL.write(folder, msgspec.to_builtins(self))

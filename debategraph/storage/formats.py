@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from debategraph.errors import DebateGraphError
-from debategraph.storage.migrations import Content, manifest_1_to_2
+from debategraph.storage.migrations import Content, manifest_1_to_2, model_3_to_4
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 HASHES = "sha256"  # the key under which a folder's JSON file lists the folder's files
@@ -105,7 +105,11 @@ GRAPHS = Format(
     "graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file), migrations={1: manifest_1_to_2}
 )
 MODEL = Format(
-    "model", "config.json", 4, ("model.safetensors", "objectives.safetensors", TRAINED_ON.file)
+    "model",
+    "config.json",
+    4,
+    ("model.safetensors", "objectives.safetensors", TRAINED_ON.file),
+    migrations={3: model_3_to_4},
 )
 HEAD = Format("head", "head.json", 3, ("head.safetensors",))
 TEXT_MODEL = Format(

@@ -1,6 +1,7 @@
 """Bring what an earlier version of a format stored to today's shape, dict to dict.
 
-They are applied where a file is read, so that no other code asks which version it was.
+They are applied where a file is read, so that no other code asks which version it was. A
+version that only added optional keys needs none: every ``head.json`` is read as it is.
 """
 
 from typing import Any
@@ -17,6 +18,20 @@ def manifest_1_to_2(manifest: Content) -> Content:
         settings["miner"] = "bundled-1"
     features = {"fingerprint": None} | manifest["features"]
     return {"miner": None} | manifest | {"settings": settings, "features": features}
+
+
+def model_3_to_4(config: Content) -> Content:
+    """Version 4 names the architecture of an encoder's projection heads, as ``blocks_version``."""
+    encoder = {"blocks": False, "weighted": False, "typed": False} | config["encoder"]
+    if not encoder["blocks"]:
+        blocks_version = None
+    elif config.get("legacy", True):
+        # These blocks sat on an unchanged plain body, whereas `blocks` now also alters the body.
+        blocks_version = 1
+        encoder["blocks"] = False
+    else:
+        blocks_version = 2
+    return config | {"encoder": encoder, "blocks_version": blocks_version}
 
 
 def migrate_graph(values: Content) -> Content:
