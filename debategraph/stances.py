@@ -30,7 +30,10 @@ _BOT_TEXT = re.compile(
 
 def is_bot(comment: Comment) -> bool:
     """Whether its author's name, or its own words, say that a program wrote it."""
-    return bool(_BOT_NAME.search(comment.author or "") or _BOT_TEXT.search(comment.text))
+    if _BOT_NAME.search(comment.author or ""):
+        return True
+    could_match = "bot" in comment.text or "delta" in comment.text  # far quicker than the pattern
+    return could_match and bool(_BOT_TEXT.search(comment.text))
 
 
 def reasons_for_no_stance(thread: Thread) -> dict[int, str]:

@@ -9,7 +9,7 @@ from torch.nn.functional import dropout
 from torch_geometric.data import HeteroData
 
 from debategraph.data.features import Features
-from debategraph.data.schema import RELATIONS, REVERSE, adu_attributesers
+from debategraph.data.schema import RELATIONS, REVERSE, adu_owners
 
 
 def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> HeteroData:
@@ -25,7 +25,7 @@ def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> Hetero
 
 def masked(data: HeteroData, hidden: Tensor) -> HeteroData:
     """A copy without the relations and the stances of the ``hidden`` comments."""
-    arguing = hidden[adu_attributesers(data)]
+    arguing = hidden[adu_owners(data)]
     view = without_relations(data, [arguing[data[e].edge_index[0]] for e in RELATIONS])
     return without_stances(view, hidden)
 
