@@ -33,13 +33,13 @@ from debategraph.training.linear import fit_linear
 from debategraph.training.loop import fit
 from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
 from debategraph.training.miner_examples import (
-    Lesson,
-    annotated_lessons,
-    lessons_record,
-    stance_lessons,
+    MinerExample,
+    annotated_examples,
+    examples_record,
+    stance_examples,
 )
 from debategraph.training.miner_layout import fit_layout
-from debategraph.training.miner_task import ReaderTask
+from debategraph.training.miner_task import MinerTask
 
 LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
@@ -51,20 +51,22 @@ JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 BOARD_PAIRS = {False: slice(600), True: slice(-900, None)}  # a noisy stage learns from other ones
 
 
-def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[Lesson]:
+def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[MinerExample]:
     communities = (name for name in COMMUNITIES if name != left_out)
     threads = [t for name in communities for t in data.model_labelled(name, part, crowd=True)]
-    found = [lesson for thread in threads for lesson in annotated_lessons(thread, cuts=False)]
+    found = [example for thread in threads for example in annotated_examples(thread, cuts=False)]
     for _ in range(1 + (part == "train")):  # the only boundaries inside sentences count twice
-        found += [lesson for thread in data.annotated(part) for lesson in annotated_lessons(thread)]
+        found += [
+            example for thread in data.annotated(part) for example in annotated_examples(thread)
+        ]
     return found
 
 
-def lessons(data: ReaderData, part: str, left_out: str | None, pairs: slice) -> list[Lesson]:
+def examples(data: ReaderData, part: str, left_out: str | None, pairs: slice) -> list[MinerExample]:
     found = annotated(data, part, left_out)
     if part == "train":
         replies = [*data.more_pairs(), *(() if left_out else data.board_pairs(pairs))]
-        found += [lesson for thread in replies for lesson in stance_lessons(thread)]
+        found += [example for thread in replies for example in stance_examples(thread)]
         for score, count in JOINT_ROWS.items():
             found += sorted(
                 data.scored(score, part), key=lambda one: digest(one.turn.comment.text)
@@ -73,7 +75,7 @@ def lessons(data: ReaderData, part: str, left_out: str | None, pairs: slice) -> 
     return found
 
 
-def teach_meanings(found: list[Lesson], store: Path) -> None:
+def teach_meanings(found: list[MinerExample], store: Path) -> None:
     """Give lone texts and half of the other comments the untouched encoder's sentence vectors."""
     known = load_tensors(store) if store.exists() else {}
     taught = [one for one in found if not one.turn.thread.id or digest(one.turn.comment.text) % 2]
@@ -84,8 +86,8 @@ def teach_meanings(found: list[Lesson], store: Path) -> None:
         known |= dict(zip(new, vectors.half().split(list(map(len, new.values()))), strict=True))
         with replacing(store) as path:
             save_tensors(known, path)
-    for lesson, key in zip(taught, keys, strict=True):
-        lesson.meaning = known[key]
+    for example, key in zip(taught, keys, strict=True):
+        example.meaning = known[key]
 
 
 def stage(
@@ -99,14 +101,14 @@ def stage(
     if folder.exists():
         return
     pairs = BOARD_PAIRS[noisy]
-    split = lessons(data, "train", left_out, pairs), lessons(data, "validation", left_out, pairs)
+    split = examples(data, "train", left_out, pairs), examples(data, "validation", left_out, pairs)
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
-    task = ReaderTask(start(), split, training, MASKED * noisy)
+    task = MinerTask(start(), split, training, MASKED * noisy)
     for module in task.reader.heads.sentences.modules():
         if noisy and isinstance(module, nn.Dropout):
             module.p = NOISY_DROPOUT
-    task.reader.trained_on |= lessons_record(split[0] + split[1])
+    task.reader.trained_on |= examples_record(split[0] + split[1])
     task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
@@ -125,7 +127,7 @@ def average(model: nn.Module, other: dict[str, Tensor]) -> None:
     )
 
 
-def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, Tensor]:
+def sentence_states(source: FrozenReader, found: list[MinerExample]) -> tuple[Tensor, Tensor]:
     """What the info scores read of lone texts, and the texts' flags."""
     rows = []
     for start in range(0, len(found), 512):
@@ -134,12 +136,14 @@ def sentence_states(source: FrozenReader, found: list[Lesson]) -> tuple[Tensor, 
     return torch.cat(rows), torch.cat([one.scores for one in found])
 
 
-def calibration_threads(data: ReaderData) -> tuple[list[Lesson], list[dg.Thread], list[dg.Thread]]:
+def calibration_threads(
+    data: ReaderData,
+) -> tuple[list[MinerExample], list[dg.Thread], list[dg.Thread]]:
     """The stances, the threads with true spans and the threads of sentences to calibrate on."""
     held = {name: data.model_labelled(name, "validation", crowd=True) for name in COMMUNITIES}
     stances = held | {"politics": data.agreement("validation")}  # the same groups, with more pairs
     return (
-        [one for own in stances.values() for thread in own for one in stance_lessons(thread)],
+        [one for own in stances.values() for thread in own for one in stance_examples(thread)],
         data.annotated("validation"),
         [thread for own in held.values() for thread in own],
     )
@@ -148,13 +152,13 @@ def calibration_threads(data: ReaderData) -> tuple[list[Lesson], list[dg.Thread]
 def record(data: ReaderData) -> TrainingRecord:
     """All that the stages and ``finish`` train or tune on."""
     stances, spans, sentences = calibration_threads(data)
-    used = stances + [one for thread in spans + sentences for one in annotated_lessons(thread)]
+    used = stances + [one for thread in spans + sentences for one in annotated_examples(thread)]
     for part in ("train", "validation"):
         for pairs in BOARD_PAIRS.values():
-            used += lessons(data, part, None, pairs)
+            used += examples(data, part, None, pairs)
     for name in SCORE_STRENGTHS:
         used += data.scored(name, "train")
-    return lessons_record(used)
+    return examples_record(used)
 
 
 @torch.no_grad()

@@ -19,7 +19,7 @@ from benchmarks.common import arguments, released, table
 from benchmarks.data import csv_rows, digest
 from benchmarks.reader_data import COMMUNITIES, ReaderData
 from debategraph.analysis.exports import write_jsonl
-from debategraph.data.loading import Models
+from debategraph.data.loading import ModelLoader
 from debategraph.data.schema import graph_thread
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.evaluation.sentences import SentenceScores
@@ -42,7 +42,7 @@ class Benchmark:
             only="",
             accuracy=None,
         )
-        self.data, self.models = ReaderData(args.data), Models(args.precision)
+        self.data, self.models = ReaderData(args.data), ModelLoader(args.precision)
         self.accuracy: dict[str, object] = {}
         self.names = [args.reader, *filter(None, args.beside.split(","))]
 

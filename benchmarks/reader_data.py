@@ -11,7 +11,7 @@ import torch
 import debategraph as dg
 from benchmarks.data import csv_rows, digest
 from debategraph.text.turns import turns_of
-from debategraph.training.miner_examples import Lesson
+from debategraph.training.miner_examples import MinerExample
 
 COMMUNITIES = ("cmv", "advice", "politics", "covid", "board")
 EMOTION_ROWS = 16_000
@@ -116,7 +116,7 @@ class ReaderData:
             "fallacy": tuple(sorted(fallacies)),
         }
 
-    def scored(self, score: str, part: str) -> list[Lesson]:
+    def scored(self, score: str, part: str) -> list[MinerExample]:
         """Texts, each as one sentence, with the flags of one score and NaN for the others."""
         name, folder = {"validation": "dev"}.get(part, part), self.folder / "texts"
         if score == "emotion":
@@ -139,20 +139,20 @@ class ReaderData:
                 (r["source_article"], [r["updated_label"]])
                 for r in csv_rows(folder / f"fallacy/edu_{name}.csv")
             ]
-        lessons = [text_lesson(text) for text, _ in rows]
-        for lesson, (_, true) in zip(lessons, rows, strict=True):
+        examples = [text_example(text) for text, _ in rows]
+        for example, (_, true) in zip(examples, rows, strict=True):
             flags = [
                 c in true if own == score else torch.nan
                 for own in self.scores
                 for c in self.scores[own]
             ]
-            lesson.scores = torch.tensor([flags], dtype=torch.float)
-        return [lesson for lesson in lessons if lesson.turn.sentences]
+            example.scores = torch.tensor([flags], dtype=torch.float)
+        return [example for example in examples if example.turn.sentences]
 
-    def claims(self, count: int) -> list[Lesson]:
+    def claims(self, count: int) -> list[MinerExample]:
         """Lone claims, on which the meaning vectors are held to the sentence encoder's."""
         texts = {row["reply"] for row in csv_rows(self.folder / "texts/stance/debatepedia.csv")}
-        return [text_lesson(text) for text in sorted(texts, key=digest)[:count] if text.strip()]
+        return [text_example(text) for text in sorted(texts, key=digest)[:count] if text.strip()]
 
     @cached_property
     def _cmv_modes(self) -> list[dg.Thread]:
@@ -167,9 +167,9 @@ class ReaderData:
         return csv_rows(self.folder / "texts/stance/covid.csv")
 
 
-def text_lesson(text: str) -> Lesson:
+def text_example(text: str) -> MinerExample:
     [turn] = turns_of(dg.Thread("", [dg.Comment("", text=text, title_length=len(text))]))
-    return Lesson(turn)
+    return MinerExample(turn)
 
 
 def _key(text: str) -> str:

@@ -9,7 +9,7 @@ import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, released, seconds, table
-from debategraph.data.loading import Models
+from debategraph.data.loading import ModelLoader
 from debategraph.text.turns import turns_of
 
 
@@ -20,7 +20,7 @@ def builds(data: Path, threads: int) -> list[dg.Thread]:
         dg.ingest(data / "forum", output=corpus, settings=dg.ReadSettings(sample=threads))
         sample = list(dg.read_threads(corpus))
         for miner in ("bundled", "bundled-1"):
-            Models().miner(miner)
+            ModelLoader().miner(miner)
         times = {
             new: command_cost([sys.executable, "-m", "debategraph", "build", corpus, "-o", new])[0],
             old: seconds(lambda: released(Path(name), "build", corpus, "-o", old)),
@@ -48,7 +48,7 @@ def builds(data: Path, threads: int) -> list[dg.Thread]:
 def paths(threads: list[dg.Thread], count: int) -> None:
     turns = [turn for thread in threads for turn in turns_of(thread) if turn.comment.text.strip()]
     pairs = [turn.texts for turn in random.Random(0).sample(turns, count)]
-    source = Models().reader()
+    source = ModelLoader().reader()
     backbone = source.reader.backbone
 
     def alone(windows: list) -> list[torch.Tensor]:

@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from benchmarks.per_path import per_path_epoch
-from debategraph.data.loading import Models
+from debategraph.data.loading import ModelLoader
 from debategraph.text.turns import chunks
 
 
 def main() -> None:
-    args, source = arguments(__doc__, threads=20), Models().reader()
+    args, source = arguments(__doc__, threads=20), ModelLoader().reader()
     with TemporaryDirectory() as name:
         corpus, graphs = Path(name, "corpus"), Path(name, "graphs")
         dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise
-from debategraph.text.lexical_features import COUNT_NAMES, HABIT_NAMES
+from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 from debategraph.threads import STANCES
 
 SIZES = {"speaker": 64, "text": 48, "stance": 72, "counts": len(COUNT_NAMES) + 6}

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from debategraph.mining.clauses import CONNECTIVES, MARKS, clause_spans
 from debategraph.nn.spans import span_means
-from debategraph.text.backbone import Reading
+from debategraph.text.backbone import TokenStates
 from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn
 from debategraph.threads import ADU
@@ -63,7 +63,7 @@ class Clauses:
         return torch.tensor(ranges, dtype=torch.long).reshape(-1, 2)
 
 
-def read_clauses(turn: Turn, reading: Reading) -> Clauses:
+def read_clauses(turn: Turn, reading: TokenStates) -> Clauses:
     text, title = turn.comment.text, turn.comment.title_length
     spans: list[Span] = []
     rows, opens_line, within = [], [], []

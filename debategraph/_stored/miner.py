@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from debategraph._stored.clauses import Clauses, read_clauses
 from debategraph._stored.network import Linker, Tagger, link_probabilities, source_numbers
 from debategraph._stored.pairs import Arguments, Pairs, candidate_pairs, read_arguments
-from debategraph._stored.prose import LegacyTurn
 from debategraph.mining.clauses import as_adu
 from debategraph.mining.settings import MinerSettings
 from debategraph.nn.crf import likeliest_spans, tagged_spans
 from debategraph.storage.formats import MINER
-from debategraph.storage.weights import load_weights
-from debategraph.text.backbone import Backbone
+from debategraph.storage.weights import fingerprint, load_weights
+from debategraph.text.backbone import TokenStates
+from debategraph.text.frozen import FrozenBackbone
+from weakref import WeakKeyDictionary
 from debategraph.text.settings import BackboneSettings
 from debategraph.text.turns import Chunk, Turn
 from debategraph.text.windows import batches_by_length
@@ -41,15 +42,18 @@ class _Config:
     miner: MinerSettings
 
 
-class LearnedMiner(nn.Module):
+class StoredMiner(nn.Module):
     """A relation's confidence is the probability of its link, given the two ADUs."""
 
-    turn = LegacyTurn
-
-    def __init__(self, dim: int, settings: MinerSettings, read: Callable[[Chunk], list]) -> None:
+    def __init__(self, dim: int, settings: MinerSettings, backbone: FrozenBackbone) -> None:
         super().__init__()
-        self.settings, self.read = settings, read
+        self.settings, self.backbone = settings, backbone
         self.tagger, self.linker = Tagger(dim), Linker(dim)
+        self._parents = WeakKeyDictionary[Turn, _Remembered]()
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.state_dict(), self.settings)
 
     @torch.no_grad()
     def annotate(self, chunk: Chunk) -> None:
@@ -69,7 +73,10 @@ class LearnedMiner(nn.Module):
         return {(r.source, r.target): r.type for parts in found for r in _relations(*parts, 0)}
 
     def _clauses(self, chunk: Chunk) -> list[Clauses]:
-        return list(map(read_clauses, chunk.turns, self.read(chunk)))
+        return list(map(read_clauses, chunk.turns, self._tokens(chunk)))
+
+    def _tokens(self, chunk: Chunk) -> list[TokenStates]:
+        return [part.cpu() for part in self.backbone(chunk)]
 
     def _tag(self, clauses: list[Clauses]) -> list[list[tuple[int, int, int]]]:
         emissions, mask = self.tagger(clauses)
@@ -79,14 +86,14 @@ class LearnedMiner(nn.Module):
         return [likeliest_spans(own, LEAST_SPAN_PROBABILITY) for own in probabilities]
 
     def _link(self, chunk: Chunk, clauses: list[Clauses]) -> list[tuple[Turn, Pairs, Tensor]]:
-        turns, readings = chunk.turns, self.read(chunk)
+        turns, readings = chunk.turns, self._tokens(chunk)
         arguments = list(map(read_arguments, turns, readings))
         ranges = [own.covering(turn.comment.adus) for own, turn in zip(clauses, turns, strict=True)]
         vectors = self.linker.adu_vectors(clauses, ranges, arguments)
         pairs, parents = [], []
         for turn, reading, own, mine in zip(turns, readings, arguments, vectors, strict=True):
-            turn.kept[self] = _Remembered(own, mine)
-            above = turn.parent.kept.get(self) if turn.parent else None
+            self._parents[turn] = _Remembered(own, mine)
+            above = self._parents.get(turn.parent) if turn.parent else None
             context = reading.context if self.settings.form == "one-window" else None
             pairs.append(candidate_pairs(turn, own, above.arguments if above else None, context))
             parents.append(above.vectors if above else None)
@@ -105,14 +112,21 @@ class LearnedMiner(nn.Module):
         return found
 
     @classmethod
-    def from_pretrained(cls, folder: Path, load: Callable[[BackboneSettings], Backbone]) -> Self:
+    def from_pretrained(
+        cls,
+        folder: Path,
+        load: Callable[[BackboneSettings], FrozenBackbone],
+        threshold: float | None,
+    ) -> Self:
         config = MINER.read_as(folder, _Config)
         settings = config.miner
         if settings.fine_tune:
             own = replace(settings.backbone, name=str(Path(folder, "backbone")))
             settings = replace(settings, backbone=own)
+        if threshold is not None:
+            settings = replace(settings, threshold=threshold)
         backbone = load(settings.backbone)
-        miner = cls(config.dim, settings, lambda chunk: chunk.read(backbone))
+        miner = cls(config.dim, settings, backbone)
         load_weights(miner, Path(folder, "model.safetensors"))
         return miner.eval()
 

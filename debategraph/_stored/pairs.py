@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from debategraph.mining.quoting import quoted_targets, words
+from debategraph.mining.rules import quoted_targets, words
 from debategraph.nn.spans import span_means
-from debategraph.text.backbone import OPENING_TOKENS, Reading
+from debategraph.text.backbone import OPENING_TOKENS, TokenStates
 from debategraph.text.turns import Turn
 
 # These bounds keep the candidates linear in a comment's length.
@@ -45,7 +45,7 @@ class Pairs:
     surface: Tensor
 
 
-def read_arguments(turn: Turn, reading: Reading) -> Arguments:
+def read_arguments(turn: Turn, reading: TokenStates) -> Arguments:
     tokens = reading.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
     spans = torch.cat([tokens, torch.tensor([[0, len(reading.states)]])])
     openings = torch.stack([spans[:, 0], spans[:, 1].minimum(spans[:, 0] + OPENING_TOKENS)], dim=1)

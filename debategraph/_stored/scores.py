@@ -13,8 +13,11 @@ from debategraph.mining.info_scores import SentenceStatistics
 from debategraph.nn.spans import span_means
 from debategraph.storage.formats import BUNDLED, SCORES
 from debategraph.storage.weights import load_tensors
-from debategraph.text.backbone import Backbone
+from debategraph.text.frozen import FrozenBackbone
+from debategraph.text.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.text.turns import Chunk
+
+BACKBONE = BackboneSettings(NLI_BACKBONE, 128)
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,17 @@ def bundled_heads() -> dict[str, Head]:
     }
 
 
-class HeadScorer:
+class StoredScorer:
     source: tuple[str, str] | None = None
 
-    def __init__(self, name: str, backbone: Backbone) -> None:
+    def __init__(self, name: str, backbone: FrozenBackbone) -> None:
         self.head, self.backbone = bundled_heads()[name], backbone
         self.statistics = SentenceStatistics(name, self.head.info.classes)
         of_reply = [f"{name}.{label}" for label in self.head.info.classes]
         self.columns = of_reply if self.head.info.level == "reply" else self.statistics.columns
 
     def __call__(self, chunk: Chunk) -> Tensor:
-        pairs = list(zip(chunk.turns, chunk.read(self.backbone), strict=True))
+        pairs = [(t, part.cpu()) for t, part in zip(chunk.turns, self.backbone(chunk), strict=True)]
         if self.head.info.level == "reply":
             replies = torch.tensor([bool(turn.parent and turn.comment.text) for turn, _ in pairs])
             return self.head(torch.stack([r.summary() for _, r in pairs])) * replies[:, None]

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification
 
 from debategraph.evaluation.probes import Array
 from debategraph.progress import progress
-from debategraph.text.hub import Checkpoint, best_device
+from debategraph.text.hub import PretrainedFiles, best_device
 from debategraph.text.quotations import phrase_of
 from debategraph.text.windows import batches_by_length
 
@@ -51,6 +51,6 @@ def _contradiction(pairs: Sequence[tuple[str, str]]) -> Array:
 
 @cache
 def _model() -> tuple[Any, Any]:
-    checkpoint = Checkpoint(NLI_MODEL)
+    checkpoint = PretrainedFiles(NLI_MODEL)
     model = checkpoint.model(AutoModelForSequenceClassification)
     return checkpoint.tokenizer(), model.to(best_device())

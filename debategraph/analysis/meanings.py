@@ -4,7 +4,7 @@ from torch_geometric.data import HeteroData
 
 from debategraph.data.builder import GraphBuilder
 from debategraph.data.features import Features
-from debategraph.data.loading import is_reader
+from debategraph.data.loading import is_miner_model
 from debategraph.data.schema import graph_thread
 from debategraph.evaluation.probes import Array
 from debategraph.progress import console
@@ -38,7 +38,7 @@ class Meanings:
 
     def _reader_is_here(self) -> bool:
         return (
-            is_reader(self.features.backbone.name)
+            is_miner_model(self.features.backbone.name)
             and self._builder.features.fingerprint == self.features.fingerprint
         )
 

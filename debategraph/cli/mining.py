@@ -23,7 +23,7 @@ from debategraph.mining.settings import MinerSettings
 from debategraph.pipeline.summary import learned_lines, metric_lines, read_lines
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings
-from debategraph.training.settings import READER_TRAINING
+from debategraph.training.settings import MINER_TRAINING
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def train_miner(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fine-tune the reader on brat, CMV XML or annotated threads."""
+    """Fine-tune the miner on brat, CMV XML or annotated threads."""
     from debategraph.pipeline.train_miner import train_miner
     from debategraph.training.card import learned
 
@@ -84,7 +84,7 @@ def train_miner(
         *inputs,
         output=output,
         settings=settings,
-        training=updated(READER_TRAINING, training),
+        training=updated(MINER_TRAINING, training),
         stance=(stance, stance_labels) if stance and stance_labels else None,
         overwrite=overwrite,
     )

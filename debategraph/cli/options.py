@@ -27,9 +27,7 @@ Losses = Annotated[
 ]
 MinerName = Annotated[
     str,
-    Option(
-        help="bundled, rules, gold (the input's own), bundled-1 (the first release's) or a folder."
-    ),
+    Option(help="bundled, rules, gold (the input's own annotations) or a folder."),
 ]
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least confidence of a relation.")
@@ -138,9 +136,7 @@ def backbone(
     ] = BackboneSettings.name,
     context_tokens: Annotated[
         int | None,
-        Option(
-            help="Tokens of the parent read beside a reply: 0 for the bundled reader, else 128."
-        ),
+        Option(help="Tokens of the parent read beside a reply: 0 for the bundled miner, else 128."),
     ] = None,
 ) -> BackboneSettings:
     return BackboneSettings(backbone, context_tokens)

@@ -1,8 +1,8 @@
-"""Thread in, ``HeteroData`` out, from one pass a comment."""
+"""From a thread to its graph: the miner annotates it, and the same pass gives the nodes their features."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,30 +11,50 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from debategraph._stored.miner import LearnedMiner
-from debategraph._stored.settings import BACKBONE, RELEASED
 from debategraph.data.features import Features
-from debategraph.data.loading import Models, is_reader
+from debategraph.data.loading import ModelLoader
 from debategraph.data.schema import graph_structure
-from debategraph.data.scorers import load_scorers
 from debategraph.data.settings import BuildSettings
-from debategraph.data.span_features import Meanings, PooledStates
-from debategraph.mining.frozen import ReaderMiner
+from debategraph.data.span_features import checkpoint_features, miner_features
+from debategraph.mining.frozen import FrozenMiner, LearnedMiner
+from debategraph.mining.heads import HIDDEN
 from debategraph.mining.info_scores import Scorer
-from debategraph.mining.miners import Miner, ready_for, turn_type, withhold_stances
+from debategraph.mining.miners import Miner, mine_groups
+from debategraph.mining.settings import is_miner_model
 from debategraph.settings import updated
-from debategraph.text.lexical_features import text_counts, typing_habits
+from debategraph.text.counts import count_features, style_features
+from debategraph.text.frozen import FrozenBackbone
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
-from debategraph.text.turns import Chunk, chunks
+from debategraph.text.turns import Chunk
 from debategraph.threads import Thread
 
 
-class GraphBuilder:
-    """Mines a thread and gives its nodes their features.
+@dataclass
+class _CommentFeatures:
+    """One comment's rows of its graph's tensors. ``tokens`` is None unless the graph holds them."""
 
-    Keyword arguments replace fields of ``settings``: ``GraphBuilder(miner="rules")``.
-    ``backbone`` may be a name, and ``miner`` any object with an ``annotate`` method.
-    Unless a backbone is named, a reader that mines gives the features too, from the same pass.
+    x: Tensor
+    token_count: int
+    adu_x: Tensor
+    adu_tokens: Tensor
+    tokens: Tensor | None
+
+
+class GraphBuilder:
+    """Turns a :class:`Thread` into a ``HeteroData``, with its ADUs, relations, stances and features.
+
+    Args:
+        settings: how to build; the other arguments replace its fields.
+        backbone: the model that gives the features, by name or as settings. By default the miner's
+            own backbone does, from the pass that it makes anyway.
+        miner: ``bundled``, ``rules``, ``gold``, a folder, or any object with an ``annotate`` method.
+        **changes: other fields of :class:`BuildSettings`.
+
+    Example:
+        >>> thread = next(dg.read_threads("comments.zst", "submissions.zst"))
+        >>> graph = dg.GraphBuilder()(thread)
+        >>> graph.node_types, graph["comment"].num_nodes
+        (['comment', 'adu'], 12)
     """
 
     def __init__(
@@ -48,107 +68,147 @@ class GraphBuilder:
         settings = updated(settings or BuildSettings(), changes)
         if isinstance(backbone, str):
             backbone = replace(settings.backbone, name=backbone)
-        name = (
-            miner if isinstance(miner, str) else type(miner).__name__ if miner else settings.miner
-        )
+        self.models = ModelLoader(settings.precision, settings.revisions)
+        miner = miner or settings.miner
+        if isinstance(miner, str):
+            name = BUNDLED_MINER if miner == "auto" else miner
+            miner = self.models.miner(name, settings.threshold)
+        else:
+            name = type(miner).__name__
+        self.miner = miner
         self.settings = replace(settings, backbone=backbone or settings.backbone, miner=name)
-        self.models = Models(settings.precision)
-        self.miner: Miner = (
-            self.models.miner(name, settings.threshold)
-            if miner is None or isinstance(miner, str)
-            else miner
-        )
-        self.turn = turn_type(self.miner)
-
-    @cached_property
-    def _source(self) -> tuple[BackboneSettings, Meanings | PooledStates]:
-        """What gives the features, and the settings by which it can be found again."""
-        backbone = self.settings.backbone
-        if backbone == BackboneSettings() and isinstance(self.miner, ReaderMiner):
-            backbone = BackboneSettings(self.settings.miner)
-        elif backbone.name == BUNDLED_MINER and isinstance(self.miner, LearnedMiner):
-            backbone = replace(backbone, name=BACKBONE.name)  # as in that miner's release
-        if not is_reader(backbone.name):
-            return backbone.for_checkpoint(), PooledStates(self.models.backbone(backbone))
-        own = self.models.reader(backbone.name)
-        if backbone.context_tokens not in (None, own.reader.settings.backbone.context_tokens):
-            own = self.models.reader(backbone.name, backbone.context_tokens)
-        return replace(own.reader.settings.backbone, name=_findable(backbone.name)), Meanings(own)
-
-    @cached_property
-    def scoring_reader(self) -> str | None:
-        """The reader that runs anyway, and so gives the usual info scores."""
-        backbone, source = self._source
-        if isinstance(source, Meanings):
-            return backbone.name
-        if backbone == BACKBONE or (
-            isinstance(self.miner, LearnedMiner) and self.miner.settings.backbone == BACKBONE
-        ):
-            return RELEASED
-        return _findable(self.settings.miner) if isinstance(self.miner, ReaderMiner) else None
-
-    @cached_property
-    def scorers(self) -> list[Scorer]:
-        return load_scorers(self.settings.scores, self.models, self.scoring_reader)
-
-    @cached_property
-    def features(self) -> Features:
-        backbone, source = self._source
-        return Features(
-            backbone,
-            source.backbone.dim,
-            tuple(column for scorer in self.scorers for column in scorer.columns),
-            self.settings.span_encoder == "lstm-minus",
-            source.fingerprint(),
-            source.reading,
-            tuple(dict.fromkeys(scorer.source for scorer in self.scorers if scorer.source)),
-        )
 
     def __call__(self, thread: Thread) -> HeteroData:
+        """Build the graph of one thread, which is left as it is.
+
+        Args:
+            thread: from :func:`read_threads`, or your own.
+
+        Returns:
+            Its graph, with ``x`` of ``[comments, ...]`` and ``[adus, ...]`` as :attr:`features` says.
+        """
         return self.build_all([thread])[0]
 
     def build_all(self, threads: Iterable[Thread]) -> list[HeteroData]:
-        """Many threads at once, which keeps the cores busier than one at a time."""
-        threads = ready_for(self.miner, threads)
-        columns: dict[int, dict[tuple[str, str], list[Tensor]]] = {
-            id(thread): defaultdict(list) for thread in threads
-        }
-        for chunk in chunks(threads, self.turn):
-            self.miner.annotate(chunk)
-            for turn, values in zip(chunk.turns, self._node_features(chunk), strict=True):
-                for key, value in values.items():
-                    columns[id(turn.thread)][key].append(value)
-        withhold_stances(self.miner, threads)
-        return [self._graph(thread, columns[id(thread)]) for thread in threads]
+        """Build many graphs at once, which keeps the cores busier than one at a time.
 
-    def _node_features(self, chunk: Chunk) -> Iterable[dict[tuple[str, str], Tensor]]:
-        spans = self._source[1](chunk)
-        plain = [text_counts(turn) + typing_habits(turn.comment.text) for turn in chunk.turns]
-        x = torch.cat(
-            [spans.comments, torch.tensor(plain), *(score(chunk) for score in self.scorers)], 1
+        Args:
+            threads: any number of them.
+
+        Returns:
+            Their graphs, in their order.
+        """
+        return [graph for graphs in self.build_groups([threads]) for graph in graphs]
+
+    def build_groups(self, groups: Iterable[Iterable[Thread]]) -> Iterator[list[HeteroData]]:
+        """Build a stream of graphs. The next group is being read while the caller uses this one.
+
+        Args:
+            groups: of threads. A group's graphs do not depend on the others, to the last bit.
+
+        Yields:
+            The graphs of each group.
+        """
+        rows: dict[int, list[_CommentFeatures]] = defaultdict(list)
+        for chunk, finished in mine_groups(self.miner, groups, [self._backbone]):
+            for turn, features in zip(chunk.turns, self._comment_features(chunk), strict=True):
+                rows[id(turn.thread)].append(features)
+            if finished:
+                yield [self._graph(thread, rows.pop(id(thread))) for thread in finished]
+
+    @cached_property
+    def features(self) -> Features:
+        """What the columns of the graphs' ``x`` are, and which models make them."""
+        backbone, model = self._backbone.backbone, self._model
+        if isinstance(model, FrozenMiner):
+            named = replace(backbone.settings, name=_findable(self._model_name))
+            fingerprint, reading = model.fingerprint, HIDDEN
+        else:
+            named, fingerprint, reading = backbone.settings, backbone.fingerprint, 0
+        return Features(
+            backbone=named,
+            dim=backbone.dim,
+            info=tuple(column for scorer in self._scorers for column in scorer.columns),
+            tokens=self.settings.span_encoder == "lstm-minus",
+            fingerprint=fingerprint,
+            reading=reading,
+            scorers=tuple(
+                dict.fromkeys(scorer.source for scorer in self._scorers if scorer.source)
+            ),
+            revisions=tuple(self.models.revisions.items()),
         )
-        for turn, own, adus, reading in zip(chunk.turns, x.split(1), *spans[1:], strict=True):
-            values = {
-                ("comment", "x"): own,
-                ("comment", "token_count"): torch.tensor([len(reading.states)]),
-                ("adu", "x"): adus,
-                ("adu", "token_span"): reading.token_spans(
-                    [(a.start, a.end) for a in turn.comment.adus]
-                ),
-            }
-            if self.features.tokens:
-                values["", "tokens"] = reading.states[:, : self.features.dim].cpu().clone()
-            yield values
 
-    def _graph(self, thread: Thread, columns: dict[tuple[str, str], list[Tensor]]) -> HeteroData:
+    @property
+    def _model_name(self) -> str:
+        """Of the model that gives the features."""
+        if self.settings.backbone == BackboneSettings() and isinstance(self.miner, LearnedMiner):
+            return self.settings.miner
+        return self.settings.backbone.name
+
+    @cached_property
+    def _model(self) -> FrozenMiner | FrozenBackbone:
+        if not is_miner_model(self._model_name):
+            return self.models.checkpoint(self.settings.backbone)
+        frozen = self.models.frozen_miner(self._model_name)
+        context = self.settings.backbone.context_tokens
+        if context in (None, frozen.model.settings.backbone.context_tokens):
+            return frozen
+        return self.models.frozen_miner(self._model_name, context)
+
+    @property
+    def _backbone(self) -> FrozenBackbone:
+        return self._model.backbone if isinstance(self._model, FrozenMiner) else self._model
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        """The usual info scores come from a miner's model that runs anyway."""
+        miner = self.settings.score_miner
+        if miner is None and isinstance(self._model, FrozenMiner):
+            miner = _findable(self._model_name)
+        elif miner is None and isinstance(self.miner, LearnedMiner):
+            miner = _findable(self.settings.miner)
+        return self.models.scorers(self.settings.scores, miner)
+
+    @torch.no_grad()
+    def _comment_features(self, chunk: Chunk) -> list[_CommentFeatures]:
+        tokens = self._backbone(chunk)
+        adu_tokens = [
+            part.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
+            for part, turn in zip(tokens, chunk.turns, strict=True)
+        ]
+        if isinstance(self._model, FrozenMiner):
+            learned, adus = miner_features(
+                self._model.model, self._model(chunk).encoded, adu_tokens
+            )
+        else:
+            learned, adus = checkpoint_features(tokens, adu_tokens)
+        counted = [count_features(turn) + style_features(turn.comment.text) for turn in chunk.turns]
+        scores = [scorer(chunk) for scorer in self._scorers]
+        x = torch.cat([learned.cpu(), torch.tensor(counted), *scores], dim=1)
+
+        rows = []
+        adu_x = adus.cpu().split(list(map(len, adu_tokens)))
+        for i, part in enumerate(tokens):
+            kept = (
+                part.states[:, : self.features.dim].cpu().clone() if self.features.tokens else None
+            )
+            rows.append(_CommentFeatures(x[i], len(part.states), adu_x[i], adu_tokens[i], kept))
+        return rows
+
+    def _graph(self, thread: Thread, rows: list[_CommentFeatures]) -> HeteroData:
         data = graph_structure(thread)
         data.features = self.features.to_json()
-        for (node_type, name), parts in columns.items():
-            (data[node_type] if node_type else data)[name] = torch.cat(parts)
-        adu = data["adu"]
-        adu.x = torch.cat([adu.x, adu.kind[:, None], adu.is_title[:, None]], dim=1)
+        comment, adu = data["comment"], data["adu"]
+        comment.x = torch.stack([row.x for row in rows])
+        comment.token_count = torch.tensor([row.token_count for row in rows])
+        flags = [adu.kind[:, None], adu.is_title[:, None]]
+        adu.x = torch.cat([torch.cat([row.adu_x for row in rows]), *flags], dim=1)
+        adu.token_span = torch.cat([row.adu_tokens for row in rows])
+        if self.features.tokens:
+            data.tokens = torch.cat([row.tokens for row in rows if row.tokens is not None])
         return data
 
 
-def _findable(reader: str) -> str:
-    return reader if reader == BUNDLED_MINER else str(Path(reader).resolve())
+def _findable(miner: str) -> str:
+    """A miner's name, by which it is found from any working directory."""
+    return miner if miner == BUNDLED_MINER else str(Path(miner).resolve())

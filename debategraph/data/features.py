@@ -1,17 +1,22 @@
 """What the numbers in a graph mean: the named blocks of each node's ``x``, and what made them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from torch import Tensor
-from torch_geometric.data import HeteroData
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.mining.info_scores import READER
-from debategraph.text.lexical_features import COUNT_NAMES, HABIT_NAMES
+from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 from debategraph.text.settings import BackboneSettings
+
+if TYPE_CHECKING:  # the tables of stored graphs are made without torch
+    from torch import Tensor
+    from torch_geometric.data import HeteroData
+
+MINER_SCORES = "reader:"  # before the name of a miner in ``Features.scorers``
 
 
 class Parts(NamedTuple):
@@ -31,16 +36,17 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """A model only takes graphs with the features it knows.
+    """What the columns of a graph's ``x`` are. A model only takes graphs with the features that it knows.
 
     Attributes:
-        backbone: for a reader's features, its name or folder.
+        backbone: the model that read the text: a miner or a checkpoint.
         dim: the size of a token's state.
         info: the names of the info scores.
         tokens: whether the graph holds every token's state.
-        fingerprint: of the weights that read the text. Format 1 recorded none.
-        reading: the size of a reader's ``reading`` block; 0 for a plain checkpoint.
+        fingerprint: of the weights that read the text; None in the oldest graphs.
+        reading: the size of a miner's ``reading`` block; 0 for a checkpoint.
         scorers: the names and fingerprints of the models that gave info scores.
+        revisions: the names and commits of the checkpoints that came from the hub.
     """
 
     backbone: BackboneSettings
@@ -50,6 +56,7 @@ class Features:
     fingerprint: str | None = None
     reading: int = 0
     scorers: tuple[tuple[str, str], ...] = ()
+    revisions: tuple[tuple[str, str], ...] = ()
 
     def blocks(self, node: str) -> dict[str, int]:
         """The names and widths of the parts of a node type's ``x``, in their order."""
@@ -104,27 +111,40 @@ class Features:
         texts = {data.features} if isinstance(data.features, str) else set(data.features)
         return {msgspec.json.decode(text, type=cls) for text in texts}
 
-    def differences(self, graphs: "Features") -> list[str]:
-        """Why a model of these features cannot read ``graphs``; empty if it can."""
-        names = self.backbone.name, graphs.backbone.name
-        pairs = {
-            "context tokens": (self.backbone.context_tokens, graphs.backbone.context_tokens),
-            "feature size": (self.summary_size, graphs.summary_size),
-        }
-        found = [f"{name} {b}, not {a}" for name, (a, b) in pairs.items() if a != b]
-        known = bool(self.fingerprint and graphs.fingerprint)
-        if self.fingerprint != graphs.fingerprint if known else names[0] != names[1]:
-            other = f"backbone {names[1]}, not {names[0]}"
-            found = [other if names[0] != names[1] else f"another checkpoint named {names[0]}"]
-        elif self.info != graphs.info:
-            odd = sorted(set(self.info) ^ set(graphs.info)) or ["their order"]
-            found.append(f"other info scores ({', '.join(odd[:3])}{', ...' * (len(odd) > 3)})")
-        elif self._scorers(known) != graphs._scorers(known):
-            found.append("info scores of the same names from other models")
-        if self.tokens and not graphs.tokens:
-            found.append("no token states (build with --span-encoder lstm-minus)")
-        return found
+    @property
+    def score_miner(self) -> str | None:
+        """The name of the miner whose heads gave info scores, if one did."""
+        names = (name for name, _ in self.scorers if name.startswith(MINER_SCORES))
+        return next((name.removeprefix(MINER_SCORES) for name in names), None)
 
-    def _scorers(self, classifiers_too: bool) -> set[str]:
-        """Format 1 recorded no classifier's fingerprint, and had no reader."""
-        return {own for name, own in self.scorers if classifiers_too or name.startswith(READER)}
+    def differences(self, graphs: Features) -> list[str]:
+        """Why a model of these features cannot read ``graphs``; empty if it can."""
+        wanted, found = self.backbone, graphs.backbone
+        by_fingerprint = bool(self.fingerprint and graphs.fingerprint)
+        if self.fingerprint != graphs.fingerprint if by_fingerprint else wanted.name != found.name:
+            if wanted.name == found.name:
+                return [f"another checkpoint named {wanted.name}"]
+            return [f"backbone {found.name}, not {wanted.name}"]
+        differences = []
+        if wanted.context_tokens != found.context_tokens:
+            differences.append(
+                f"context tokens {found.context_tokens}, not {wanted.context_tokens}"
+            )
+        if self.summary_size != graphs.summary_size:
+            differences.append(f"feature size {graphs.summary_size}, not {self.summary_size}")
+        if self.info != graphs.info:
+            odd = sorted(set(self.info) ^ set(graphs.info)) or ["their order"]
+            differences.append(
+                f"other info scores ({', '.join(odd[:3])}{', ...' if odd[3:] else ''})"
+            )
+        elif self._score_fingerprints(by_fingerprint) != graphs._score_fingerprints(by_fingerprint):
+            differences.append("info scores of the same names from other models")
+        if self.tokens and not graphs.tokens:
+            differences.append("no token states (build with --span-encoder lstm-minus)")
+        return differences
+
+    def _score_fingerprints(self, classifiers_too: bool) -> set[str]:
+        """Graphs with no fingerprint of their backbone have none of their classifiers either."""
+        return {
+            mark for name, mark in self.scorers if classifiers_too or name.startswith(MINER_SCORES)
+        }

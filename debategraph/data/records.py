@@ -1,18 +1,15 @@
 """Find what a miner was trained on: by its name, or from the graphs that it built."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from debategraph._stored.settings import RELEASED
-from debategraph.data.features import Features
-from debategraph.data.loading import is_reader, reader_folder
-from debategraph.mining.info_scores import READER
+from debategraph.data.features import MINER_SCORES, Features
+from debategraph.mining.settings import is_miner_model, miner_folder
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, MINER, TEXT_MODEL, TRAINED_ON
-from debategraph.text.settings import BUNDLED_MINER
+from debategraph.text.settings import BUNDLED_MINER, parse_backbone
 
 _UNTRAINED = ("rules", "gold")
 
@@ -21,16 +18,14 @@ def miner_record(name: str) -> TrainingRecord:
     """Of the miner that ``--miner`` names."""
     if name in _UNTRAINED:
         return TrainingRecord()
-    if name == RELEASED:
-        return TrainingRecord.unrecorded("miner")
-    return TrainingRecord.read(reader_folder(name), "miner")
+    return TrainingRecord.read(miner_folder(name), "miner")
 
 
 def backbone_record(name: str) -> TrainingRecord:
-    """Of a reader, or of the ``backbone`` folder of a model of ours. Other checkpoints have none."""
-    if is_reader(name):
+    """Of a miner, or of the ``backbone`` folder of a model of ours. Other checkpoints have none."""
+    if is_miner_model(name):
         return miner_record(name)
-    owner = Path(re.sub(r"^longformer:|@\d+$", "", name)).resolve()
+    owner = Path(parse_backbone(name)[0]).resolve()
     if owner.name == "backbone" and TEXT_MODEL.describes(owner.parent):
         return TrainingRecord.read(owner.parent, "model")
     if owner.name == "backbone" and MINER.describes(owner.parent):
@@ -39,10 +34,9 @@ def backbone_record(name: str) -> TrainingRecord:
 
 
 def build_record(miner: str, features: Features) -> TrainingRecord:
-    """Of a build's miner, and of the readers that give its features."""
+    """Of a build's miner, and of the miners that give its features."""
     record = miner_record(miner)
-    readers = {name.removeprefix(READER) for name, _ in features.scorers if name.startswith(READER)}
-    for name in (readers | {features.backbone.name}) - {miner}:
+    for name in {features.backbone.name, features.score_miner or miner} - {miner}:
         record |= backbone_record(name)
     return record
 
@@ -51,7 +45,7 @@ def graphs_record(folder: Path) -> TrainingRecord:
     """The :func:`build_record` of stored graphs, which need nothing outside their folder for it."""
     if (folder / TRAINED_ON.file).exists():
         return TrainingRecord.read(folder, "miner")
-    accuracy = reader_folder(BUNDLED_MINER) / "accuracy.json"
+    accuracy = miner_folder(BUNDLED_MINER) / "accuracy.json"
     bundled, record = json.loads(accuracy.read_bytes())["fingerprint"], TrainingRecord()
     for weights in _weights_behind(GRAPHS.read(folder)):
         if weights == bundled:
@@ -64,7 +58,7 @@ def graphs_record(folder: Path) -> TrainingRecord:
 def _weights_behind(manifest: Mapping[str, Any]) -> set[str]:
     """The fingerprints of the trained models that made graphs of version 1 or 2."""
     features = manifest["features"]
-    weights = {own for name, own in features.get("scorers", ()) if name.startswith(READER)}
+    weights = {own for name, own in features.get("scorers", ()) if name.startswith(MINER_SCORES)}
     if features.get("reading"):
         weights.add(features["fingerprint"])
     if manifest["settings"]["miner"] not in _UNTRAINED:

@@ -17,20 +17,32 @@ LINKS = "links"
 class BuildSettings:
     """How threads become graphs.
 
-    Attributes:
-        miner: ``bundled``, ``bundled-1``, ``rules``, ``gold`` for the input's own annotations, or a folder.
+    Args:
+        backbone: the model that gives the nodes their features. By default that is the miner's own.
+        miner: what finds the ADUs, relations and stances: ``bundled``, ``rules``, ``gold`` for the
+            input's own annotations, or a folder. ``auto`` is ``bundled``, but keeps the annotations
+            of stored graphs.
         threshold: the least confidence of a relation; None takes the miner's own.
-        scores: info scores: bundled heads, Hugging Face classifiers or ``column:NAME``.
+        scores: the info scores: ``auto``, ``none``, a miner's heads (``emotion``, ``toxicity``,
+            ``fallacy``, ``stance``), Hugging Face classifiers, or ``column:NAME`` of the dump.
         span_encoder: ``lstm-minus`` also stores every token's state, for that encoder to train on.
         precision: ``fast`` reads in 8-bit integers on a CPU and in bf16 on a GPU; ``full`` in float32.
+        score_miner: the miner whose heads give info scores; by default the one that runs anyway.
+        revisions: pairs of a Hugging Face name and the commit to load.
+
+    Example:
+        >>> dg.BuildSettings(miner="rules", scores=("none",)).precision
+        'fast'
     """
 
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
-    miner: str = "bundled"
+    miner: str = "auto"
     threshold: float | None = None
     scores: tuple[str, ...] = ("auto",)
     span_encoder: SpanEncoder = "pooled"
     precision: Precision = "fast"
+    score_miner: str | None = None
+    revisions: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -40,9 +52,9 @@ class BuildSettings:
 class LabelSettings:
     """Where the labels of nodes come from.
 
-    Attributes:
-        source: a CSV, TSV or Parquet file with ``id`` and ``label``, ``column:NAME`` of the dump,
-            or ``links`` to predict relations that are held out of the graphs.
+    Args:
+        source: a CSV, TSV, Excel or Parquet file with ``id`` and ``label``, ``column:NAME`` of the
+            dump, or ``links`` to predict relations that are held out of the graphs.
         node: what is labelled. A file on edges has ``source_id`` and ``target_id``.
         classes: in their order. By default those found, which count as ordered if they are
             numbers or a well-known scale.
@@ -64,11 +76,8 @@ class LabelSettings:
         if self.node == "link" and (self.source != LINKS or self.bins or self.column):
             raise DebateGraphError(f"links are labelled by the graphs: give --labels {LINKS} alone")
         if self.dump_column and self.node not in ("comment", "thread"):
-            raise DebateGraphError(
-                f"a column of the dump labels comments or threads, not {self.node}s".replace(
-                    "adu", "ADU"
-                )
-            )
+            nodes = "ADUs" if self.node == "adu" else f"{self.node}s"
+            raise DebateGraphError(f"a column of the dump labels comments or threads, not {nodes}")
         if list(self.bins) != sorted(set(self.bins)):
             raise DebateGraphError(f"the edges of bins must rise, not {list(self.bins)}")
         if self.bins and self.classes and len(self.classes) != len(self.bins) + 1:
@@ -78,4 +87,6 @@ class LabelSettings:
 
     @property
     def dump_column(self) -> str | None:
-        return str(self.source)[7:] if str(self.source).startswith("column:") else None
+        """The NAME of a source ``column:NAME``."""
+        source = str(self.source)
+        return source.removeprefix("column:") if source.startswith("column:") else None

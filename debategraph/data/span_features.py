@@ -1,69 +1,41 @@
-"""The learned features of comments and of their ADUs, from a reader or from a plain checkpoint."""
+"""The learned features of comments and of their ADUs, from a miner's model or from a plain checkpoint.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+Both functions take, for each comment, the ranges ``[adus, 2]`` of its ADUs' tokens, and return
+``[comments, size]`` and ``[adus, dim]``.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
-from debategraph.mining.frozen import FrozenReader
-from debategraph.mining.heads import HIDDEN
+from debategraph.mining.model import ArgumentMiner, EncodedComments
 from debategraph.nn.spans import span_means
-from debategraph.text.backbone import Backbone, Reading
-from debategraph.text.sentences import Span
-from debategraph.text.turns import Chunk
+from debategraph.text.backbone import TokenStates
 
 
-class SpanFeatures(NamedTuple):
-    """Of a chunk: ``comments [n, ...]``, and for each comment its ADUs' vectors and its tokens."""
-
-    comments: Tensor
-    adus: list[Tensor]
-    readings: list[Reading]
-
-
-@dataclass
-class PooledStates:
-    """A checkpoint that was trained for none of this: means of its token states."""
-
-    backbone: Backbone
-    reading = 0
-
-    def fingerprint(self) -> str:
-        return self.backbone.fingerprint
-
-    def __call__(self, chunk: Chunk) -> SpanFeatures:
-        readings = chunk.read(self.backbone)
-        adus = [
-            span_means(r.states, r.token_spans(own))
-            for r, own in zip(readings, _adus(chunk), strict=True)
-        ]
-        return SpanFeatures(torch.stack([r.summary() for r in readings]), adus, readings)
+def miner_features(
+    model: ArgumentMiner, encoded: EncodedComments, adu_tokens: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """What each span says (``meaning``), and for a comment also how it reads (``reading``)."""
+    comments = torch.cat(
+        [model.heads.meanings(encoded.comment_means), encoded.sentences.whole], dim=1
+    )
+    means = span_means(encoded.states, _end_to_end(encoded.tokens, adu_tokens))
+    return comments, model.heads.meanings(means)
 
 
-@dataclass
-class Meanings:
-    """What each span says; and for a comment also how it reads, as the stance head sees it."""
-
-    source: FrozenReader
-    reading = HIDDEN
-
-    @property
-    def backbone(self) -> Backbone:
-        return self.source.reader.backbone
-
-    def fingerprint(self) -> str:
-        return self.source.fingerprint
-
-    @torch.no_grad()
-    def __call__(self, chunk: Chunk) -> SpanFeatures:
-        seen, meanings = self.source.look(chunk).seen, self.source.reader.heads.meanings
-        spans = _adus(chunk)
-        wholes = seen.token_spans([[(0, len(turn.comment.text))] for turn in chunk.turns])
-        comments = torch.cat([meanings(seen.states, wholes), seen.sentences.whole], dim=1)
-        adus = meanings(seen.states, seen.token_spans(spans)).cpu().split(list(map(len, spans)))
-        return SpanFeatures(comments.cpu(), list(adus), seen.readings)
+def checkpoint_features(
+    tokens: Sequence[TokenStates], adu_tokens: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """Means of the token states of a checkpoint, which was trained for none of this."""
+    states = torch.cat([part.states for part in tokens])
+    return torch.stack([part.summary() for part in tokens]), span_means(
+        states, _end_to_end(tokens, adu_tokens)
+    )
 
 
-def _adus(chunk: Chunk) -> list[list[Span]]:
-    return [[(adu.start, adu.end) for adu in turn.comment.adus] for turn in chunk.turns]
+def _end_to_end(tokens: Sequence[TokenStates], ranges: Sequence[Tensor]) -> Tensor:
+    starts = accumulate((len(part.states) for part in tokens), initial=0)
+    return torch.cat([part + start for part, start in zip(ranges, starts, strict=False)])

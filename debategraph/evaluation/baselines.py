@@ -8,7 +8,7 @@ from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import Node
 from debategraph.evaluation.probes import Array, Score
 from debategraph.evaluation.tasks import Participants, Task
-from debategraph.text.lexical_features import COUNT_NAMES
+from debategraph.text.counts import COUNT_NAMES
 from debategraph.text.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
 
 

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from debategraph._stored.miner import LearnedMiner
 from debategraph.evaluation.mining import MiningScores
 from debategraph.evaluation.sentences import SentenceScores
-from debategraph.mining.frozen import ReaderMiner
-from debategraph.mining.miners import ready_for, turn_type
-from debategraph.mining.rules import RuleMiner
+from debategraph.mining.miners import mined
 from debategraph.text.turns import chunks
 from debategraph.threads import Place, RelationType, Thread
+from typing import Any
 
 
 @dataclass
@@ -27,20 +25,19 @@ class MinerEvaluation:
     gold_links: MiningScores = field(default_factory=MiningScores)
     by_sentence: SentenceScores = field(default_factory=SentenceScores)
 
-    def add(self, miner: ReaderMiner | LearnedMiner | RuleMiner, gold: Sequence[Thread]) -> None:
-        for thread in gold:
-            [mined], linked = ready_for(miner, [thread]), replace(deepcopy(thread), relations=[])
+    def add(self, miner: Any, gold: Sequence[Thread]) -> None:
+        """Score a miner that can ``annotate`` bare text, and ``link`` the ADUs that it is given."""
+        for thread, guess in zip(gold, mined(miner, gold), strict=True):
+            linked = replace(deepcopy(thread), relations=[])
             types: dict[tuple[Place, Place], RelationType] = {}
-            for chunk in chunks([mined], turn_type(miner)):
-                miner.annotate(chunk)
-            for chunk in chunks([linked], turn_type(miner)):
+            for chunk in chunks([linked]):
                 types |= miner.link(chunk)
-            self.end_to_end.add(thread, mined)
-            self.by_sentence.add(thread, mined)
+            self.end_to_end.add(thread, guess)
+            self.by_sentence.add(thread, guess)
             self.gold_spans.add(thread, linked)
             for relation in thread.relations:
-                if guess := types.get((relation.source, relation.target)):
-                    self.gold_links.add_type(relation, guess)
+                if kind := types.get((relation.source, relation.target)):
+                    self.gold_links.add_type(relation, kind)
 
     def result(self) -> dict[str, dict[str, float]]:
         spans = {k: v for k, v in self.gold_spans.result().items() if not k.startswith("span")}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from debategraph.mining.units import link_size
+from debategraph.mining.alignment import link_size
 from debategraph.text.sentences import WORD
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Place, Relation, Thread
 
@@ -22,8 +22,10 @@ class Link(NamedTuple):
 
     @classmethod
     def of(cls, thread: Thread, relation: Relation, right: bool) -> "Link":
-        ends = (thread.comments[index] for index, _ in (relation.source, relation.target))
-        return cls(relation.confidence, right, relation.is_inner, link_size(*ends))
+        sizes = (
+            len(thread.comments[index].adus) for index, _ in (relation.source, relation.target)
+        )
+        return cls(relation.confidence, right, relation.is_inner, link_size(*sizes))
 
 
 @dataclass

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from debategraph.evaluation.mining import Link, calibration_error, f1
-from debategraph.mining.units import sentence_of
+from debategraph.mining.alignment import sentence_of
 from debategraph.text.sentences import sentences
-from debategraph.threads import Thread
+from debategraph.threads import Relation, Thread
 
 MEASURES = ("units", "inner_links", "inter_links", "attacking_replies", "inner_attacks")
 
@@ -22,30 +22,41 @@ class SentenceScores:
     links: list[Link] = field(default_factory=list)
 
     def add(self, gold: Thread, mined: Thread) -> None:
-        spans = [sentences(comment.text, comment.title_length) for comment in gold.comments]
-        sets: dict[str, dict[str, set]] = {}
-        for who, thread in (("gold", gold), ("mined", mined)):
-            own = sets.setdefault(who, {name: set() for name in MEASURES})
-            place = {}
-            for i, comment in enumerate(thread.comments):
-                for j, adu in enumerate(comment.adus):
-                    sentence = sentence_of(adu, spans[i])
-                    place[i, j] = i, spans[i][sentence] if sentence >= 0 else (adu.start, adu.end)
-            own["units"] = {where for where in place.values() if gold.comments[where[0]].annotated}
-            for r in (r for r in thread.relations if gold.comments[r.source[0]].annotated):
-                link = place[r.source], place[r.target], r.type
-                own[side := "inner_links" if r.is_inner else "inter_links"].add(link)
-                if r.type == "Attack":
-                    own["inner_attacks" if r.is_inner else "attacking_replies"].add(
-                        link if r.is_inner else r.source[0]
-                    )
-                if who == "mined":
-                    self.links.append(Link.of(thread, r, link in sets["gold"][side]))
+        truth, _ = _by_sentence(gold, gold)
+        guess, links = _by_sentence(mined, gold)
         for name in MEASURES:
-            truth, guess = sets["gold"][name], sets["mined"][name]
-            sizes = {"gold": len(truth), "mined": len(guess), "right": len(truth & guess)}
-            self.counts.update({(name, kind): size for kind, size in sizes.items()})
+            self.counts[name, "gold"] += len(truth[name])
+            self.counts[name, "mined"] += len(guess[name])
+            self.counts[name, "right"] += len(truth[name] & guess[name])
+        true_links = truth["inner_links"] | truth["inter_links"]
+        self.links += [Link.of(mined, relation, link in true_links) for relation, link in links]
 
     def result(self) -> dict[str, float]:
         scores = {name: f1(self.counts, name) for name in MEASURES}
         return scores | {"calibration_error": calibration_error(self.links)}
+
+
+def _by_sentence(
+    thread: Thread, gold: Thread
+) -> tuple[dict[str, set], list[tuple[Relation, tuple]]]:
+    """The thread's set for each of ``MEASURES``, and its relations, in the comments that ``gold`` annotates."""
+    sentence = {}
+    for i, comment in enumerate(thread.comments):
+        spans = sentences(comment.text, comment.title_length)
+        for j, adu in enumerate(comment.adus):
+            number = sentence_of(adu, spans)
+            sentence[i, j] = i, spans[number] if number >= 0 else (adu.start, adu.end)
+    sets: dict[str, set] = {name: set() for name in MEASURES}
+    sets["units"] = {where for where in sentence.values() if gold.comments[where[0]].annotated}
+    links = []
+    for relation in thread.relations:
+        if not gold.comments[relation.source[0]].annotated:
+            continue
+        link = sentence[relation.source], sentence[relation.target], relation.type
+        links.append((relation, link))
+        sets["inner_links" if relation.is_inner else "inter_links"].add(link)
+        if relation.type == "Attack" and relation.is_inner:
+            sets["inner_attacks"].add(link)
+        elif relation.type == "Attack":
+            sets["attacking_replies"].add(relation.source[0])
+    return sets, links

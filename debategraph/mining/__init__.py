@@ -1,1 +1,6 @@
-"""The argument miner: its model, the decoding of its output, and the rule baseline."""
+"""The argument miner, which finds a comment's ADUs, their relations, and its stance.
+
+A comment goes through these files in turn: ``miners`` hands it over in a chunk; ``model`` scores its
+sentences with ``heads`` and ``lexical_features``; ``decoding`` makes ADUs of those scores, and
+``linking`` relations. ``frozen`` runs the three for a build. ``rules`` is the baseline.
+"""

@@ -1,92 +1,72 @@
-"""A trained reader at work: one pass a chunk, shared by the miner, the scores and the features."""
+"""A trained miner at work: it runs the model and the decoder on each chunk, and remembers the parents."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
 
-from debategraph.mining.decoding import Decoder
-from debategraph.mining.model import Answers, Pass, Reader
-from debategraph.text.backbone import Encode
-from debategraph.text.quantised import QuantisedEncoder
+from debategraph.mining.adu_pairs import CommentAdus
+from debategraph.mining.decoding import decode
+from debategraph.mining.heads import SentenceVectors
+from debategraph.mining.linking import relation_types
+from debategraph.mining.model import ArgumentMiner, MinerOutput
+from debategraph.text.frozen import FrozenBackbone
 from debategraph.text.settings import Precision
-from debategraph.text.turns import Chunk
+from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES, Place, RelationType
 
 
-@dataclass
-class Look:
-    """``stance`` holds each comment's probabilities; zeros for one that answers nothing."""
+class FrozenMiner:
+    """Gives a model's output for a chunk, once for the miner, the info scores and the features."""
 
-    seen: Pass
-    answers: Answers | None
-    stance: Tensor
-
-
-@dataclass(eq=False)
-class FrozenReader:
-    """``encode`` may replace the backbone's own forward pass by a faster one."""
-
-    reader: Reader
-    encode: Encode | None = None
-
-    @classmethod
-    def of(cls, reader: Reader, precision: Precision = "fast") -> "FrozenReader":
-        """``fast`` is 8-bit integers on a CPU, where the backbone allows, and bf16 on a GPU."""
-        backbone = reader.requires_grad_(False).eval().backbone
-        backbone.full_precision = precision == "full"
-        fast = precision == "fast" and QuantisedEncoder.suits(backbone)
-        return cls(reader, QuantisedEncoder(backbone) if fast else None)
+    def __init__(self, model: ArgumentMiner, precision: Precision = "fast") -> None:
+        self.model = model.requires_grad_(False).eval()
+        self.backbone = FrozenBackbone(model.backbone, precision, quantise=True)
+        self._parents = WeakKeyDictionary[Turn, SentenceVectors]()  # each goes with its thread
+        self._outputs = WeakKeyDictionary[Chunk, MinerOutput]()
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.reader.fingerprint()
+        return self.model.fingerprint()
 
     @torch.no_grad()
-    def look(self, chunk: Chunk) -> Look:
-        if self not in chunk.results:
-            seen = self.reader(chunk.turns, self.encode)
-            known = seen.memory()
-            for turn in chunk.turns:
-                turn.kept[self] = known[turn]
-                if turn.parent and self in turn.parent.kept:
-                    known[turn.parent] = turn.parent.kept[self]
-            answers, stance = (
-                self.reader.answers(seen, known),
-                torch.zeros(len(seen.turns), len(STANCES)),
-            )
-            if answers:
-                slope, offsets = self.reader.stance_calibration.split([1, len(STANCES)])
-                stance[answers.replies] = (slope * answers.stance + offsets).softmax(1).cpu()
-                stance[[not turn.can_take_side for turn in chunk.turns]] = 0
-            chunk.results[self] = Look(seen, answers, stance)
-        return chunk.results[self]
+    def __call__(self, chunk: Chunk) -> MinerOutput:
+        if chunk not in self._outputs:
+            output = self.model(chunk.turns, self.backbone(chunk), self._parents)
+            self._parents.update(zip(chunk.turns, output.encoded.sentences.split(), strict=True))
+            self._outputs[chunk] = output
+        return self._outputs[chunk]
 
 
-@dataclass
-class ReaderMiner:
-    """A relation's confidence is the probability that its ends, its link and its type are right."""
+class LearnedMiner:
+    """Annotates comments with what a model finds. Relations below ``threshold`` are dropped."""
 
-    source: FrozenReader
-    threshold: float
+    def __init__(self, frozen: FrozenMiner, threshold: float | None = None) -> None:
+        settings = frozen.model.settings
+        self.frozen = frozen
+        self.threshold = settings.threshold if threshold is None else threshold
+        self.backbones = [frozen.backbone]
+        self.languages = settings.known_languages
+        self.fingerprint = f"{frozen.fingerprint} {self.threshold} {settings.decoding}"
+        self._parents = WeakKeyDictionary[Turn, CommentAdus]()
 
-    @property
-    def languages(self) -> tuple[str, ...] | None:
-        return self.source.reader.settings.known_languages
+    def annotate(self, chunk: Chunk, keep_adus: bool = False) -> None:
+        """Give each comment its ADUs and its stance, and add its relations to its thread."""
+        annotations = decode(self.frozen.model, self.frozen(chunk), self._parents, keep_adus)
+        for turn, annotation in zip(chunk.turns, annotations, strict=True):
+            self._parents[turn] = annotation.adus
+            turn.comment.adus = annotation.adus.adus
+            turn.thread.relations += [
+                r for r in annotation.relations if r.confidence >= self.threshold
+            ]
+            if annotation.stance_probabilities is not None:
+                disagree, neutral, agree = (
+                    round(p, 6) for p in annotation.stance_probabilities.tolist()
+                )
+                turn.comment.stance = STANCES[annotation.stance_probabilities.argmax()]
+                turn.comment.stance_probabilities = disagree, neutral, agree
 
-    @torch.no_grad()
-    def annotate(self, chunk: Chunk) -> None:
-        decoder = self._decoder(chunk)
-        decoder.link(self.threshold, decoder.tag())
-
-    @torch.no_grad()
     def link(self, chunk: Chunk) -> dict[tuple[Place, Place], RelationType]:
         """Link the ADUs that the comments already have. Returns the type of every candidate."""
-        decoder = self._decoder(chunk)
-        decoder.link(self.threshold)
-        return decoder.types()
-
-    def _decoder(self, chunk: Chunk) -> Decoder:
-        look = self.source.look(chunk)
-        return Decoder(self.source.reader, look.seen, look.answers, look.stance)
+        self.annotate(chunk, keep_adus=True)
+        return relation_types(self.frozen(chunk))

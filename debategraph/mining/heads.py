@@ -1,7 +1,7 @@
-"""The reader's heads: from token states to units, clauses' tags, links, stances and scores.
+"""The miner's heads: small networks that turn token states into scores of units, tags, links and stances.
 
-Everything is laid end to end over a batch of comments; no row depends on another comment's,
-except on its parent's.
+Rows are laid end to end over a batch of comments. None depends on another comment's, except on
+its parent's. The attributes' names are those of the stored weights.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot, pad
+from torch.nn.functional import gelu, normalize, one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.utils import scatter, softmax
 
-from debategraph.mining.cues import CLAUSE_CUES, PAIR_CUES, SENTENCE_CUES, Pairs
-from debategraph.mining.layout import ADU_CUES, CANDIDATE_CUES, Candidates
+from debategraph.mining.adu_pairs import ADU_FEATURES, ADU_PAIR_FEATURES, AduPairs
+from debategraph.mining.lexical_features import (
+    CLAUSE_FEATURES,
+    PAIR_FEATURES,
+    SENTENCE_FEATURES,
+    SentencePairs,
+)
 from debategraph.nn.crf import BIOCRF
 from debategraph.nn.spans import BiLSTM, span_means, span_pool
 from debategraph.threads import KINDS, RELATION_TYPES, STANCES
@@ -28,12 +33,14 @@ _TAG_PARTS = [[1, 0, 0, 0, 0], [0, 1, 0, 1, 0], [0, 0.5, 0.5, -0.5, -0.5], [0, 0
 
 
 @dataclass
-class Sentences:
-    """Some comments' sentences, end to end.
+class SentenceVectors:
+    """The vectors of some comments' sentences.
 
     Attributes:
-        x, meaning: each one in its comment ``[n, HIDDEN]``, and what it says ``[n, d]``.
-        whole: each comment ``[comments, HIDDEN]``.
+        x: ``[sentences, HIDDEN]``, each sentence in the context of its comment.
+        meaning: ``[sentences, dim]``, a unit vector of what each one says.
+        whole: ``[comments, HIDDEN]``, each comment as a whole.
+        counts: how many sentences each comment has.
     """
 
     x: Tensor
@@ -41,29 +48,39 @@ class Sentences:
     whole: Tensor
     counts: list[int]
 
-    def split(self) -> list["Sentences"]:
+    def split(self) -> list["SentenceVectors"]:
+        """One for each comment."""
         parts = self.x.split(self.counts), self.meaning.split(self.counts), self.whole.split(1)
-        return [Sentences(*own, [len(own[0])]) for own in zip(*parts, strict=True)]
+        return [
+            SentenceVectors(x, meaning, whole, [len(x)])
+            for x, meaning, whole in zip(*parts, strict=True)
+        ]
 
     @classmethod
-    def join(cls, parts: Sequence["Sentences"]) -> "Sentences":
-        x, meaning, whole = zip(*((p.x, p.meaning, p.whole) for p in parts), strict=True)
-        counts = [count for part in parts for count in part.counts]
-        return cls(torch.cat(x), torch.cat(meaning), torch.cat(whole), counts)
+    def join(cls, parts: Sequence["SentenceVectors"]) -> "SentenceVectors":
+        """The inverse of :meth:`split`."""
+        return cls(
+            torch.cat([part.x for part in parts]),
+            torch.cat([part.meaning for part in parts]),
+            torch.cat([part.whole for part in parts]),
+            [count for part in parts for count in part.counts],
+        )
 
     @property
     def owner(self) -> Tensor:
+        """``[sentences]``, the number of each one's comment."""
         return torch.repeat_interleave(torch.tensor(self.counts, device=self.x.device))
 
 
 @dataclass
-class Links:
-    """Each source chooses one target and type, or none.
+class LinkScores:
+    """A distribution for each source: over its pairs and their types, and over having no link.
 
     Attributes:
-        source: of each pair, numbered across the batch.
-        log_link, log_none: log-probabilities ``[pairs, types]`` and ``[sources]``.
-        hidden: what the scorer made of each pair.
+        source: ``[pairs]``, the number of each pair's source in the batch.
+        log_link: ``[pairs, types]``, the log-probability of each link.
+        log_none: ``[sources]``, the log-probability of having none.
+        hidden: ``[pairs, size]``, the scorer's last hidden layer.
     """
 
     source: Tensor
@@ -72,7 +89,8 @@ class Links:
     hidden: Tensor
 
     @classmethod
-    def of(cls, logits: Tensor, none: Tensor, source: Tensor, hidden: Tensor) -> "Links":
+    def of(cls, logits: Tensor, none: Tensor, source: Tensor, hidden: Tensor) -> "LinkScores":
+        """Normalise the logits of the links and of ``none`` by a softmax over each source."""
         rivals = torch.cat([logits.logsumexp(1), none])
         index = torch.cat([source, torch.arange(len(none), device=source.device)])
         top = scatter(rivals.detach(), index, dim_size=len(none), reduce="max")
@@ -81,82 +99,90 @@ class Links:
 
 
 class SentenceEncoder(nn.Module):
-    """Pools each sentence, and lets a BiLSTM carry it through its comment."""
+    """Pools each sentence's tokens, and lets a BiLSTM carry the sentences through their comment."""
 
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()
-        self.sentence, self.comment = (_projection(k, dim, HIDDEN, dropout) for k in (6, 8))
-        self.cues, self.lstm = nn.Linear(SENTENCE_CUES, HIDDEN), BiLSTM(HIDDEN, HIDDEN // 2)
+        self.sentence = _projection(6, dim, HIDDEN, dropout)
+        self.comment = _projection(8, dim, HIDDEN, dropout)
+        self.cues = nn.Linear(SENTENCE_FEATURES, HIDDEN)
+        self.lstm = BiLSTM(HIDDEN, HIDDEN // 2)
         self.norm = nn.LayerNorm(HIDDEN)
 
-    def forward(
-        self,
-        states: Tensor,
-        spans: Tensor,
-        cues: Tensor,
-        counts: list[int],
-        markers: Tensor,
-        wholes: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """``spans`` are the sentences' tokens in ``states``, and ``wholes`` the comments'."""
-        x = nn.functional.gelu(self.sentence(_pooled(states, spans)) + self.cues(cues))
-        x = self.norm(x + self.lstm(x, torch.tensor(counts, device=x.device)))
-        whole = self.comment(torch.cat([_pooled(states, wholes), markers], dim=1))
-        return x, nn.functional.gelu(whole)
+    def forward(self, pooled: Tensor, features: Tensor, counts: list[int]) -> Tensor:
+        """``[sentences, HIDDEN]`` from their :func:`pool_tokens` and their lexical features."""
+        x = gelu(self.sentence(pooled) + self.cues(features))
+        return self.norm(x + self.lstm(x, torch.tensor(counts, device=x.device)))
+
+    def whole(self, pooled: Tensor, markers: Tensor) -> Tensor:
+        """``[comments, HIDDEN]`` from their :func:`pool_tokens` and their first token's state."""
+        return gelu(self.comment(torch.cat([pooled, markers], dim=1)))
 
 
-class Linker(nn.Module):
-    """Scores a pair of sentences from both ends, their product, their cosine and their cues."""
+class SentenceLinker(nn.Module):
+    """Scores a pair of sentences from both ends, their product, their cosine and their features."""
 
     def __init__(self, types: int, dropout: float) -> None:
         super().__init__()
-        self.source, self.target = (nn.Linear(HIDDEN, 2 * PAIR_HIDDEN) for _ in range(2))
-        self.pair = nn.Linear(PAIR_HIDDEN + PAIR_CUES + 2, PAIR_HIDDEN)
-        self.cues = nn.Linear(PAIR_CUES + 2, 1)
-        self.link, self.none = nn.Linear(PAIR_HIDDEN, types), _mlp(HIDDEN, 1, dropout)
+        self.source = nn.Linear(HIDDEN, 2 * PAIR_HIDDEN)
+        self.target = nn.Linear(HIDDEN, 2 * PAIR_HIDDEN)
+        self.pair = nn.Linear(PAIR_HIDDEN + PAIR_FEATURES + 2, PAIR_HIDDEN)
+        self.cues = nn.Linear(PAIR_FEATURES + 2, 1)
+        self.link = nn.Linear(PAIR_HIDDEN, types)
+        self.none = _mlp(HIDDEN, 1, dropout)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, own: Sentences, theirs: Sentences, pairs: Sequence[Pairs]) -> Links:
-        device = own.x.device
-        source = _numbered([part.source for part in pairs], own.counts).to(device)
-        target = _numbered([part.target for part in pairs], theirs.counts).to(device)
+    def forward(
+        self, sources: SentenceVectors, targets: SentenceVectors, pairs: Sequence[SentencePairs]
+    ) -> LinkScores:
+        """``pairs`` has those of each comment of ``sources`` with the same comment of ``targets``."""
+        device = sources.x.device
+        source = _numbered([part.source for part in pairs], sources.counts).to(device)
+        target = _numbered([part.target for part in pairs], targets.counts).to(device)
         blocks = list(zip(source.split(_PAIRS_AT_ONCE), target.split(_PAIRS_AT_ONCE), strict=True))
-        cosine = torch.cat(
-            [(own.meaning[s] * theirs.meaning[t]).sum(1).detach() for s, t in blocks]
+        with torch.no_grad():
+            cosine = torch.cat(
+                [(sources.meaning[s] * targets.meaning[t]).sum(1) for s, t in blocks]
+            )
+            best = scatter(cosine, source, dim_size=len(sources.x), reduce="max")[source]
+        lexical = torch.from_numpy(np.concatenate([part.features for part in pairs])).to(device)
+        features = torch.cat(
+            [lexical, 5 * cosine[:, None] - 1, 5 * (cosine - best)[:, None]], dim=1
         )
-        best = scatter(cosine, source, dim_size=len(own.x), reduce="max")[source]
-        given = torch.from_numpy(np.concatenate([part.cues for part in pairs])).to(device)
-        cues = torch.cat([given, 5 * cosine[:, None] - 1, 5 * (cosine - best)[:, None]], dim=1)
-        sources, targets = self.source(self.dropout(own.x)), self.target(self.dropout(theirs.x))
+
+        as_source = self.source(self.dropout(sources.x))
+        as_target = self.target(self.dropout(targets.x))
         hidden = torch.cat(
             [
-                self._hidden(sources[s], targets[t], block)
-                for (s, t), block in zip(blocks, cues.split(_PAIRS_AT_ONCE), strict=True)
+                self._hidden(as_source[s], as_target[t], block)
+                for (s, t), block in zip(blocks, features.split(_PAIRS_AT_ONCE), strict=True)
             ]
         )
-        logits = self.link(hidden) + self.cues(cues)
-        return Links.of(logits, self.none(own.x)[:, 0], source, hidden)
+        logits = self.link(hidden) + self.cues(features)
+        return LinkScores.of(logits, self.none(sources.x)[:, 0], source, hidden)
 
-    def _hidden(self, source: Tensor, target: Tensor, cues: Tensor) -> Tensor:
+    def _hidden(self, source: Tensor, target: Tensor, features: Tensor) -> Tensor:
+        """Half of each end's vector is added to the other's, and half is multiplied."""
         (a, u), (b, v) = source.chunk(2, dim=1), target.chunk(2, dim=1)
-        return nn.functional.gelu(a + b + self.pair(torch.cat([u * v, cues], dim=1)))
+        return gelu(a + b + self.pair(torch.cat([u * v, features], dim=1)))
 
 
 class LayoutLinker(nn.Module):
-    """Scores a pair of ADUs from their kinds and places, and from the kinds of those around them."""
+    """Scores a pair of ADUs by their layout alone: their kinds and places, and the kinds around them."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.link, self.none = _mlp(CANDIDATE_CUES, 1, 0), _mlp(ADU_CUES, 1, 0)
+        self.link = _mlp(ADU_PAIR_FEATURES, 1, dropout=0)
+        self.none = _mlp(ADU_FEATURES, 1, dropout=0)
 
-    def forward(self, found: Sequence[Candidates]) -> Links:
+    def forward(self, pairs: Sequence[AduPairs]) -> LinkScores:
+        """``pairs`` has those of each comment."""
         device = next(self.parameters()).device
-        source = _numbered([own.source for own in found], [len(own.source_cues) for own in found])
-        cues, sources = (
-            torch.from_numpy(np.concatenate(parts)).to(device)
-            for parts in ([own.cues for own in found], [own.source_cues for own in found])
-        )
-        return Links.of(self.link(cues), self.none(sources)[:, 0], source.to(device), cues)
+        adus = [part.sources.features for part in pairs]
+        source = _numbered([part.source for part in pairs], list(map(len, adus))).to(device)
+        features = torch.from_numpy(np.concatenate([part.features for part in pairs])).to(device)
+        none = self.none(torch.from_numpy(np.concatenate(adus)).to(device))[:, 0]
+        return LinkScores.of(self.link(features), none, source, features)
 
 
 class StanceHead(nn.Module):
@@ -169,15 +195,20 @@ class StanceHead(nn.Module):
         self.gate = nn.Linear(HIDDEN, PAIR_HIDDEN)
         self.output = _mlp(2 * HIDDEN + 3 * PAIR_HIDDEN, len(STANCES), dropout)
 
-    def forward(self, own: Sentences, parents: Sentences, links: Links) -> Tensor:
-        owner, count = own.owner, len(own.counts)
-        weights = softmax(self.attention(own.x), owner, num_nodes=count)
-        pairs = softmax(links.log_link.detach(), owner[links.source], num_nodes=count)
+    def forward(
+        self, replies: SentenceVectors, parents: SentenceVectors, links: LinkScores
+    ) -> Tensor:
+        """``[replies, 3]``, the logits of disagree, neutral and agree."""
+        owner, count = replies.owner, len(replies.counts)
+        sentence_weights = softmax(self.attention(replies.x), owner, num_nodes=count)
+        pair_weights = softmax(links.log_link.detach(), owner[links.source], num_nodes=count)
         parent = self.parent(parents.whole)
         parts = [
-            *(own.whole, parent, parent * self.gate(own.whole)),
-            scatter(weights * own.x, owner, dim_size=count),
-            scatter(pairs * links.hidden, owner[links.source], dim_size=count),
+            replies.whole,
+            parent,
+            parent * self.gate(replies.whole),
+            scatter(sentence_weights * replies.x, owner, dim_size=count),
+            scatter(pair_weights * links.hidden, owner[links.source], dim_size=count),
         ]
         return self.output(torch.cat(parts, dim=1))
 
@@ -188,44 +219,68 @@ class Tagger(nn.Module):
     def __init__(self, dim: int, dropout: float) -> None:
         super().__init__()
         self.clause = _projection(3, dim, CLAUSE_HIDDEN, 2 * dropout)
-        self.cues = nn.Linear(CLAUSE_CUES, CLAUSE_HIDDEN)
+        self.cues = nn.Linear(CLAUSE_FEATURES, CLAUSE_HIDDEN)
         self.parts = _mlp(3 * CLAUSE_HIDDEN, len(_TAG_PARTS), dropout)
-        self.direct = nn.Linear(2 * CLAUSE_CUES, len(_TAG_PARTS))
+        self.direct = nn.Linear(2 * CLAUSE_FEATURES, len(_TAG_PARTS))
         self.crf = BIOCRF(len(KINDS))
         self.link = nn.Linear(2 * CLAUSE_HIDDEN, len(RELATION_TYPES))
         self.link_cues = nn.Embedding(4 * len(KINDS) ** 2, len(RELATION_TYPES))
         nn.init.zeros_(self.link_cues.weight)
 
     def forward(
-        self, states: Tensor, spans: Tensor, cues: Tensor, counts: list[int], claim: Tensor
+        self,
+        states: Tensor,
+        spans: Tensor,
+        features: Tensor,
+        counts: list[int],
+        claim_logits: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        """Each clause's vector and its tags' scores. ``claim`` is each sentence's logit of that."""
-        edges = [torch.stack([at, at + 1], 1).clamp(max=len(states)) for at in spans.unbind(1)]
-        last = torch.tensor(counts, device=states.device).cumsum(0) - 1
-        goes_on = states.new_ones(len(spans), 1).index_fill(0, last, 0)
-        pooled = [span_means(states, part) for part in (spans, *edges)]
-        x = self.clause(torch.cat([*pooled[:2], goes_on * pooled[2]], dim=1))
-        x = nn.functional.gelu(x + self.cues(cues))
-        around = [(x * goes_on).roll(1, 0), x, x.roll(-1, 0) * goes_on]
-        parts = self.parts(torch.cat(around, 1))
-        parts = parts + self.direct(torch.cat([cues, (cues * goes_on).roll(1, 0)], 1))
-        shared = claim.repeat_interleave(last.new_tensor(counts))[:, None]
-        parts = parts + shared * one_hot(last.new_tensor(2), len(_TAG_PARTS)) / 2
+        """Each clause's vector ``[clauses, CLAUSE_HIDDEN]`` and emissions ``[clauses, tags]``.
+
+        Args:
+            states: ``[tokens, dim]``.
+            spans: ``[clauses, 2]``, the tokens of each clause.
+            features: ``[clauses, CLAUSE_FEATURES]``.
+            counts: how many clauses each sentence has.
+            claim_logits: ``[sentences]``, the log odds that each is a claim.
+        """
+        sizes = spans.new_tensor(counts)
+        has_next = states.new_ones(len(spans), 1).index_fill(0, sizes.cumsum(0) - 1, 0)
+        first_token, next_token = (
+            span_means(states, torch.stack([at, at + 1], 1).clamp(max=len(states)))
+            for at in spans.unbind(1)
+        )
+        x = self.clause(
+            torch.cat([span_means(states, spans), first_token, has_next * next_token], 1)
+        )
+        x = gelu(x + self.cues(features))
+
+        with_neighbours = torch.cat([(x * has_next).roll(1, 0), x, x.roll(-1, 0) * has_next], 1)
+        parts = self.parts(with_neighbours)
+        parts = parts + self.direct(torch.cat([features, (features * has_next).roll(1, 0)], 1))
+        is_claim = one_hot(spans.new_tensor(2), len(_TAG_PARTS))
+        parts = parts + claim_logits.repeat_interleave(sizes)[:, None] * is_claim / 2
         return x, parts @ x.new_tensor(_TAG_PARTS)
 
-    def links(self, x: Tensor, adus: Tensor, source: Tensor, target: Tensor) -> Links:
-        """Between ADUs ``[m, 4]``: first clause in ``x``, end, kind, and whether a clause leads in."""
-        lead = pad(x, (0, 0, 1, 0))
-        vectors = span_means(x, adus[:, :2]) + lead[adus[:, 0]] * adus[:, 3:]
+    def links(self, clauses: Tensor, adus: Tensor, source: Tensor, target: Tensor) -> LinkScores:
+        """Score the links between ADUs that share a sentence.
+
+        Args:
+            clauses: the vectors that ``forward`` gave.
+            adus: ``[adus, 4]``: first clause, end, kind, and whether a clause such as "because" leads in.
+            source, target: ``[pairs]``, rows of ``adus``.
+        """
+        leading = pad(clauses, (0, 0, 1, 0))[adus[:, 0]] * adus[:, 3:]
+        vectors = span_means(clauses, adus[:, :2]) + leading
         hidden = torch.cat([vectors[source], vectors[target]], dim=1)
         place = 2 * (target > source) + ((target - source).abs() > 1)
         kinds = (place * len(KINDS) + adus[source, 2]) * len(KINDS) + adus[target, 2]
-        logits = self.link(hidden) + 4 * self.link_cues(kinds) - x.new_tensor([3, 1])
-        return Links.of(logits, x.new_zeros(len(adus)), source, hidden)
+        logits = self.link(hidden) + 4 * self.link_cues(kinds) - clauses.new_tensor([3, 1])
+        return LinkScores.of(logits, clauses.new_zeros(len(adus)), source, hidden)
 
 
 class Heads(nn.Module):
-    """``dim`` is the backbone's size; the states that they read hold two layers of it."""
+    """All the heads. ``dim`` is the backbone's size, and a token's state holds two of its layers."""
 
     def __init__(self, dim: int, scores: int, dropout: float = 0.15) -> None:
         super().__init__()
@@ -235,16 +290,16 @@ class Heads(nn.Module):
         self.sentences = SentenceEncoder(dim, dropout)
         self.unit = _mlp(HIDDEN, 2, dropout)  # is it a unit; is that a claim
         self.tagger = Tagger(dim, dropout)
-        self.inner, self.inter = Linker(len(RELATION_TYPES), dropout), Linker(1, dropout)
+        self.inner = SentenceLinker(len(RELATION_TYPES), dropout)
+        self.inter = SentenceLinker(1, dropout)  # the stance gives these their type
         self.stance = StanceHead(dropout)
         self.scores = nn.Linear(2 * dim, max(scores, 1))
         nn.init.constant_(self.scores.bias, -3)
         self.layout = nn.ModuleDict({"inner": LayoutLinker(), "inter": LayoutLinker()})
 
-    def meanings(self, states: Tensor, spans: Tensor) -> Tensor:
-        """A unit vector for each span of tokens; zeros for an empty one."""
-        real = (spans[:, 1:] > spans[:, :1]).to(states)
-        return normalize(self.meaning(span_means(states, spans))) * real
+    def meanings(self, means: Tensor) -> Tensor:
+        """A unit vector for each mean of token states, and zeros for the mean of no tokens."""
+        return normalize(self.meaning(means)) * means.any(1, keepdim=True)
 
 
 def padded(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
@@ -253,13 +308,16 @@ def padded(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     return batch, (torch.arange(batch.shape[1]) < torch.tensor(counts)[:, None]).to(rows.device)
 
 
-def _pooled(states: Tensor, spans: Tensor) -> Tensor:
+def pool_tokens(states: Tensor, spans: Tensor, means: Tensor) -> Tensor:
+    """Side by side for each span: its ``means``, that of its opening, and its maximum less the mean."""
     opening = torch.stack([spans[:, 0], spans[:, 1].minimum(spans[:, 0] + _OPENING)], dim=1)
-    parts = span_means(states, spans), span_means(states, opening), span_pool(states, spans, "max")
-    return torch.cat([parts[0], parts[1], parts[2] - parts[0]], dim=1)
+    return torch.cat(
+        [means, span_means(states, opening), span_pool(states, spans, "max") - means], 1
+    )
 
 
 def _numbered(parts: Sequence[np.ndarray], counts: Sequence[int]) -> Tensor:
+    """Numbers within each comment, as numbers across the batch."""
     starts = np.cumsum([0, *counts])
     return torch.from_numpy(np.concatenate([p + s for p, s in zip(parts, starts, strict=False)]))
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import parse_number
-from debategraph.mining.frozen import FrozenReader
-from debategraph.nn.spans import span_means
+from debategraph.mining.frozen import FrozenMiner
 from debategraph.storage.weights import fingerprint
-from debategraph.text.hub import Checkpoint, best_device, reduced_precision
+from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision
 from debategraph.text.turns import Chunk
 from debategraph.text.windows import batches_by_length
 from debategraph.threads import STANCES
@@ -23,13 +23,17 @@ CONTRADEBATE = (
     "unitary/toxic-bert",
     "q3fer/distilbert-base-fallacy-classification",
 )
-READER = "reader:"
 # Stored graphs may name a converted copy of the original's model.
 _COUNTED = ("emotion", CONTRADEBATE[0], "arpanghoshal/EmoRoBERTa")
 
 
 class Scorer(Protocol):
-    """``source`` is the name and the fingerprint of the model behind the scores, if that can change."""
+    """Gives info scores.
+
+    Attributes:
+        columns: their names.
+        source: the name and the fingerprint of the model behind them, if that can change.
+    """
 
     columns: list[str]
     source: tuple[str, str] | None
@@ -42,45 +46,52 @@ class SentenceStatistics:
     """The maximum, mean and variance of each class; for emotions, also how often it leads."""
 
     def __init__(self, name: str, classes: Sequence[str]) -> None:
-        self.kinds = ["max", "mean", "variance"] + ["count"] * (name in _COUNTED)
+        self.kinds = ["max", "mean", "variance"]
+        if name in _COUNTED:
+            self.kinds.append("count")
         self.columns = [f"{name}.{label}.{kind}" for kind in self.kinds for label in classes]
 
     def __call__(self, probabilities: Tensor) -> Tensor:
         if not len(probabilities):
             return torch.zeros(len(self.columns))
-        parts = [probabilities.amax(0), probabilities.mean(0), probabilities.var(0, correction=0)]
-        parts.append(probabilities.argmax(1).bincount(minlength=probabilities.shape[1]))
-        return torch.cat(parts[: len(self.kinds)])
+        values = probabilities.numpy()
+        parts = [values.max(0), values.mean(0), values.var(0)]
+        if "count" in self.kinds:
+            parts.append(np.bincount(values.argmax(1), minlength=values.shape[1]))
+        return torch.from_numpy(np.concatenate(parts, dtype=np.float32))
 
 
-class ReaderScorer:
-    """One of a reader's own scores, from the pass that it makes anyway."""
+class MinerScorer:
+    """One of a miner's own scores, from the pass that it makes anyway."""
 
-    def __init__(self, name: str, frozen: FrozenReader, reader_name: str) -> None:
-        self.name, self.frozen, classes = name, frozen, frozen.reader.scores
-        self.source: tuple[str, str] | None = READER + reader_name, frozen.fingerprint
-        self.rows = [own == name for own in classes for _ in classes[own]]
+    def __init__(self, name: str, frozen: FrozenMiner, miner_name: str) -> None:
+        self.name = name
+        self.frozen = frozen
+        self.source: tuple[str, str] | None = miner_name, frozen.fingerprint
+        classes = frozen.model.scores
+        self.is_own_row = [score == name for score in classes for _ in classes[score]]
         self.statistics = SentenceStatistics(name, classes.get(name, ()))
         self.columns = self.statistics.columns or [f"{name}.{stance}" for stance in STANCES]
 
     @torch.no_grad()
     def __call__(self, chunk: Chunk) -> Tensor:
-        look = self.frozen.look(chunk)
+        output = self.frozen(chunk)
         if self.name == "stance":
-            return look.stance
-        logits = self.frozen.reader.heads.scores(span_means(look.seen.states, look.seen.tokens))
-        probabilities = logits[:, self.rows].sigmoid().cpu().split(look.seen.sentences.counts)
-        return torch.stack([self.statistics(own) for own in probabilities])
+            return output.stance_probabilities
+        logits = self.frozen.model.heads.scores(output.encoded.sentence_means)[:, self.is_own_row]
+        by_comment = logits.sigmoid().cpu().split(output.encoded.sentences.counts)
+        return torch.stack(list(map(self.statistics, by_comment)))
 
 
 class ClassifierScorer:
     """Any Hugging Face text classifier. An over-long sentence counts as several."""
 
-    def __init__(self, name: str) -> None:
-        checkpoint = Checkpoint(name)
-        self.tokenizer = checkpoint.tokenizer()
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        files = PretrainedFiles(name, revision)
+        self.revision = files.revision
+        self.tokenizer = files.tokenizer()
         try:
-            model = checkpoint.model(AutoModelForSequenceClassification)
+            model = files.model(AutoModelForSequenceClassification)
         except DebateGraphError as error:
             raise DebateGraphError(f"{name} is not a text classifier: {error}") from error
         self.source: tuple[str, str] | None = name, fingerprint(model.state_dict())
@@ -95,29 +106,29 @@ class ClassifierScorer:
         self.columns = self.statistics.columns
 
     def __call__(self, chunk: Chunk) -> Tensor:
-        found = [
+        sentences = [
             (i, t.comment.text[a:b]) for i, t in enumerate(chunk.turns) for a, b in t.sentences
         ]
-        if not found:
+        if not sentences:
             return torch.zeros(len(chunk.turns), len(self.columns))
         encoded = self.tokenizer(
-            [text for _, text in found],
+            [text for _, text in sentences],
             truncation=True,
             max_length=self.limit,
             return_overflowing_tokens=True,
         )
         ids = encoded["input_ids"]
         logits = torch.zeros(len(encoded["input_ids"]), self.model.num_labels)
-        for batch in batches_by_length([len(own) for own in ids], 2048):
+        for batch in batches_by_length([len(row) for row in ids], 2048):
             inputs = self.tokenizer.pad(
                 {"input_ids": [ids[i] for i in batch]}, return_tensors="pt", verbose=False
             )
             with torch.no_grad(), reduced_precision(self.model.device):
                 logits[batch] = self.model(**inputs.to(self.model.device)).logits.float().cpu()
-        owner = torch.tensor([found[i][0] for i in encoded["overflow_to_sample_mapping"]])
+        owner = torch.tensor([sentences[i][0] for i in encoded["overflow_to_sample_mapping"]])
         probabilities = logits.softmax(1) if self.exclusive else logits.sigmoid()
         sizes = owner.bincount(minlength=len(chunk.turns)).tolist()
-        return torch.stack([self.statistics(own) for own in probabilities.split(sizes)])
+        return torch.stack(list(map(self.statistics, probabilities.split(sizes))))
 
 
 class ColumnScorer:

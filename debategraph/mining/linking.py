@@ -1,112 +1,265 @@
-"""From the scores of pairs of sentences to the relations between ADUs."""
+"""From the scores of pairs of sentences to the relations between ADUs.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+Each pair of ADUs takes the probability of its pair of sentences. That is multiplied by what the
+ADUs' layout says, and then every ADU chooses its likeliest target.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from math import sqrt
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
-from debategraph.mining.cues import Pairs
-from debategraph.mining.heads import Links
-from debategraph.mining.layout import Candidates, Layout
-from debategraph.threads import RELATION_TYPES, RelationType
+from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
+from debategraph.mining.alignment import by_sentence, covering, link_size
+from debategraph.mining.heads import LayoutLinker, LinkScores
+from debategraph.mining.lexical_features import SentencePairs
+from debategraph.mining.model import ArgumentMiner, MinerOutput
+from debategraph.text.turns import Turn
+from debategraph.threads import ADU, KINDS, RELATION_TYPES, Place, Relation, RelationType
 
 # Chosen on validation threads.
 LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.17, 0.6, 0.22
 ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would find next to none
-# The weights of the text and of the layout. Kinds that are given say more than guessed ones.
-FOUND_WEIGHTS, GIVEN_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
+# The weights of the text and of the layout. An annotator's kinds say more than the tagger's.
+TAGGED_WEIGHTS, ANNOTATED_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
+MAX_NEIGHBOURS = 4  # on either side, among the ADUs of one sentence
 
-Scored = tuple[Pairs, NDArray[np.float32]]  # with each pair's probabilities by type
-Within = dict[tuple[int, int], NDArray]  # the same, for the ADUs that share a sentence
-Link = tuple[int, int, RelationType, float]
-
-
-@dataclass
-class Choices:
-    """The links that a comment's ADUs could have, with their probabilities by type."""
-
-    own: Layout
-    other: Layout
-    candidates: Candidates
-    p: NDArray
-
-    @classmethod
-    def inner(cls, own: Layout, scored: Scored, within: Within) -> "Choices":
-        """An ADU that has no link inside its sentence takes its sentence's."""
-        found = own.inner(scored[0])
-        close, p = found.row < 0, np.zeros((len(found.row), len(RELATION_TYPES)))
-        for k in np.flatnonzero(close):
-            p[k] = within.get((own.numbers[found.source[k]], own.numbers[found.target[k]]), 0)
-        free = 1 - np.bincount(found.source, p.sum(1))
-        p[~close] = scored[1][found.row[~close]] * free[found.source[~close], None]
-        p[~close] /= _sharing(own)[found.target[~close], None]
-        return cls(own, own, found, p)
-
-    @classmethod
-    def inter(cls, own: Layout, scored: Scored, parent: Layout) -> "Choices":
-        found = own.inter(scored[0], parent)
-        return cls(own, parent, found, scored[1][found.row] / _sharing(parent)[found.target, None])
-
-    def ranked(self) -> Iterator[tuple[int, int, NDArray, bool]]:
-        """Likeliest first: source, target, probabilities, and whether the two share a sentence."""
-        found = self.candidates
-        for k in np.argsort(-self.p.sum(1), kind="stable"):
-            ends = self.own.numbers[found.source[k]], self.other.numbers[found.target[k]]
-            yield *ends, self.p[k], found.row[k] < 0
+Link = tuple[int, int, RelationType, float]  # the two ADUs' numbers, the type, and its probability
+Scored = dict[
+    int, tuple[AduPairs, NDArray]
+]  # by comment: its pairs, and ``[pairs, types]`` probabilities
 
 
-def weigh(
-    linker: Callable[[list[Candidates]], Links], choices: Sequence[Choices], given: bool
-) -> None:
-    """Multiply what the text says of each link by what the kinds and places of the ADUs say."""
-    if not choices:
-        return
-    by_text, by_layout = GIVEN_WEIGHTS if given else FOUND_WEIGHTS
-    links = linker([own.candidates for own in choices])
-    source, log_link, log_none = (
-        x.cpu().numpy() for x in (links.source, links.log_link[:, 0], links.log_none)
+def link_adus(
+    model: ArgumentMiner, output: MinerOutput, adus: Mapping[Turn, CommentAdus]
+) -> list[list[Relation]]:
+    """The relations that start in each comment of a batch. ``adus`` has those of its parents too."""
+    inner = weigh_by_layout(model.heads.layout["inner"], _inner_candidates(model, output, adus))
+    inter = weigh_by_layout(model.heads.layout["inter"], _inter_candidates(output, adus))
+    inner_calibration, inter_calibration = model.calibration.tolist()
+    relations: list[list[Relation]] = [[] for _ in output.turns]
+    for index, turn in enumerate(output.turns):
+        if index in inner:
+            links = choose_inner_links(*inner[index])
+            relations[index] += _calibrated(links, inner[index][0], turn, turn, inner_calibration)
+        if index in inter and turn.parent and (side := side_taken(output, index)):
+            links = choose_inter_links(
+                *inter[index], side, float(output.stance_probabilities[index].max())
+            )
+            relations[index] += _calibrated(
+                links, inter[index][0], turn, turn.parent, inter_calibration
+            )
+    return relations
+
+
+def side_taken(output: MinerOutput, index: int) -> RelationType | None:
+    """The type of a comment's links to its parent; None if it is neutral or has no stance."""
+    disagree, neutral, agree = output.stance_probabilities[index].tolist()
+    if disagree and disagree >= max(neutral, agree):
+        return "Attack"
+    return "Support" if agree > neutral else None
+
+
+def sentence_probabilities(
+    pairs: Sequence[SentencePairs], links: LinkScores | None
+) -> list[NDArray]:
+    """For each comment ``[pairs, types]``, the probabilities of its pairs of sentences."""
+    if links is None:
+        return []
+    return [
+        p.numpy() for p in links.log_link.exp().cpu().split([len(part.source) for part in pairs])
+    ]
+
+
+def score_within_sentences(
+    model: ArgumentMiner,
+    output: MinerOutput,
+    adus: Sequence[tuple[Sequence[ADU], dict[int, list[int]]]],
+) -> tuple[list[tuple[int, int, int]], LinkScores | None]:
+    """The pairs (comment, ADU, ADU) that share a sentence, and their scores if there are any.
+
+    ``adus`` has each comment's ADUs, and their numbers by sentence.
+    """
+    first_clauses = list(accumulate(map(len, output.clauses), initial=0))
+    described, pairs, ends = list[tuple[int, ...]](), [], []
+    for index, (first_sentence, (spans, groups)) in enumerate(
+        zip(output.first_sentences, adus, strict=False)
+    ):
+        for sentence, numbers in sorted(groups.items()):
+            if len(numbers) < 2:
+                continue
+            for a, source in enumerate(numbers):
+                for b in range(
+                    max(a - MAX_NEIGHBOURS, 0), min(a + MAX_NEIGHBOURS + 1, len(numbers))
+                ):
+                    if a != b:
+                        pairs.append((index, source, numbers[b]))
+                        ends.append((len(described) + a, len(described) + b))
+            offset = first_clauses[first_sentence + sentence]
+            for adu in (spans[number] for number in numbers):
+                first, end = covering(output.clauses[first_sentence + sentence], adu)
+                described.append((offset + first, offset + end, KINDS.index(adu.kind), first > 0))
+    if not pairs:
+        return [], None
+    rows, index_pairs = (
+        torch.tensor(part, device=output.emissions.device) for part in (described, ends)
     )
-    by_type = np.concatenate([own.p for own in choices]).clip(1e-9)
-    text = by_type.sum(1)
-    none = (1 - np.bincount(source, text, len(log_none))).clip(1e-4)
-    odds = (text / none[source]) ** by_text * np.exp(by_layout * (log_link - log_none[source]))
-    by_type *= (odds / (1 + np.bincount(source, odds)[source]) / text)[:, None]
-    ends = np.cumsum([len(own.p) for own in choices])
-    for own, p in zip(choices, np.split(by_type, ends[:-1]), strict=True):
-        own.p = p
+    return pairs, model.heads.tagger.links(output.clause_vectors, rows, *index_pairs.T)
 
 
-def inner_links(choices: Choices) -> Iterator[Link]:
-    """An ADU has at most one link in its comment, and those form no circle."""
-    target_of = dict[int, int]()
-    for source, target, p, close in choices.ranked():
-        if p.sum() < LEAST_INNER:
+def _inner_candidates(
+    model: ArgumentMiner, output: MinerOutput, adus: Mapping[Turn, CommentAdus]
+) -> Scored:
+    of_batch = [adus[turn] for turn in output.turns]
+    pairs, scores = score_within_sentences(
+        model, output, [(a.adus, a.by_sentence) for a in of_batch]
+    )
+    within: list[dict[tuple[int, int], NDArray]] = [{} for _ in of_batch]
+    if scores:
+        for (index, source, target), row in zip(
+            pairs, scores.log_link.exp().cpu().numpy(), strict=True
+        ):
+            within[index][source, target] = row
+    by_sentences = sentence_probabilities(output.inner_pairs, output.inner_links)
+    candidates = {}
+    for index, comment_adus in enumerate(of_batch):
+        if len(comment_adus.numbers) > 1:
+            adu_pairs = inner_adu_pairs(comment_adus, output.inner_pairs[index])
+            candidates[index] = (
+                adu_pairs,
+                inner_probabilities(adu_pairs, by_sentences[index], within[index]),
+            )
+    return candidates
+
+
+def inner_probabilities(
+    pairs: AduPairs, by_sentences: NDArray, within: Mapping[tuple[int, int], NDArray]
+) -> NDArray:
+    """``[pairs, types]``. An ADU takes its sentence's links as far as it has none inside the sentence."""
+    probabilities = np.zeros((len(pairs.source), len(RELATION_TYPES)))
+    apart = pairs.sentence_pair >= 0
+    for pair in np.flatnonzero(~apart):
+        probabilities[pair] = within.get(pairs.ends(pair), 0)
+    unlinked = 1 - np.bincount(pairs.source, probabilities.sum(1))
+    share = unlinked[pairs.source[apart]] / _adus_in_sentence(pairs)[apart]
+    probabilities[apart] = by_sentences[pairs.sentence_pair[apart]] * share[:, None]
+    return probabilities
+
+
+def _inter_candidates(output: MinerOutput, adus: Mapping[Turn, CommentAdus]) -> Scored:
+    candidates = {}
+    by_sentences = sentence_probabilities(output.inter_pairs, output.inter_links)
+    for index, sentences, probabilities in zip(
+        output.replies, output.inter_pairs, by_sentences, strict=True
+    ):
+        turn = output.turns[index]
+        if turn.parent and side_taken(output, index):
+            pairs = inter_adu_pairs(adus[turn], adus[turn.parent], sentences)
+            candidates[index] = (
+                pairs,
+                probabilities[pairs.sentence_pair] / _adus_in_sentence(pairs)[:, None],
+            )
+    return candidates
+
+
+def _adus_in_sentence(pairs: AduPairs) -> NDArray:
+    """``[pairs]``: how many ADUs share the sentence of each one's target."""
+    return np.bincount(pairs.targets.sentence)[pairs.targets.sentence[pairs.target]]
+
+
+def weigh_by_layout(linker: LayoutLinker, candidates: Scored) -> Scored:
+    """Multiply what the text says of each link by what the kinds and places of the ADUs say."""
+    if not candidates:
+        return {}
+    pairs, probabilities = zip(*candidates.values(), strict=True)
+    text_weight, layout_weight = ANNOTATED_WEIGHTS if pairs[0].sources.annotated else TAGGED_WEIGHTS
+    layout = linker(pairs)
+    source = layout.source.cpu().numpy()
+    layout_log_odds = (layout.log_link[:, 0] - layout.log_none[layout.source]).cpu().numpy()
+
+    by_type = np.concatenate(probabilities).clip(1e-9)
+    linked = by_type.sum(1)
+    unlinked = (1 - np.bincount(source, linked, len(layout.log_none))).clip(1e-4)
+    odds = (linked / unlinked[source]) ** text_weight * np.exp(layout_weight * layout_log_odds)
+    by_type *= (odds / (1 + np.bincount(source, odds)[source]) / linked)[:, None]
+    weighed = np.split(by_type, np.cumsum(list(map(len, probabilities)))[:-1])
+    return dict(zip(candidates, zip(pairs, weighed, strict=True), strict=True))
+
+
+def choose_inner_links(pairs: AduPairs, probabilities: NDArray) -> Iterator[Link]:
+    """The likeliest first. An ADU has at most one link in its comment, and those form no circle."""
+    target_of, linked = dict[int, int](), probabilities.sum(1)
+    for pair in np.argsort(-linked, kind="stable"):
+        if linked[pair] < LEAST_INNER:
             break
-        end = target
-        while end in target_of:
-            end = target_of[end]
-        if source in target_of or end == source or (close and p.sum() < LEAST_WITHIN_SENTENCE):
+        source, target = pairs.ends(pair)
+        if source in target_of or (
+            pairs.sentence_pair[pair] < 0 and linked[pair] < LEAST_WITHIN_SENTENCE
+        ):
             continue
-        target_of[source], kind = target, inner_type(p)
-        yield source, target, kind, float(p[RELATION_TYPES.index(kind)])
+        root = target
+        while root in target_of:
+            root = target_of[root]
+        if root != source:
+            target_of[source] = target
+            kind = _inner_type(probabilities[pair])
+            yield source, target, kind, float(probabilities[pair, RELATION_TYPES.index(kind)])
 
 
-def inter_links(choices: Choices, side: RelationType, sure: float) -> Iterator[Link]:
-    """A reply that takes a side has its likeliest link. An ADU has at most one to the parent."""
-    answered = set[int]()
-    for source, target, p, _ in choices.ranked():
-        if answered and p[0] < LEAST_FURTHER_INTER:
+def choose_inter_links(
+    pairs: AduPairs, probabilities: NDArray, side: RelationType, side_probability: float
+) -> Iterator[Link]:
+    """A reply that takes a side gets its likeliest link. An ADU has at most one to the parent."""
+    linked_sources, linked = set[int](), probabilities[:, 0]
+    for pair in np.argsort(-linked, kind="stable"):
+        if linked_sources and linked[pair] < LEAST_FURTHER_INTER:
             break
-        if source not in answered:
-            answered.add(source)
-            yield source, target, side, float(p[0] * sure)
+        source, target = pairs.ends(pair)
+        if source not in linked_sources:
+            linked_sources.add(source)
+            yield source, target, side, float(linked[pair] * side_probability)
 
 
-def inner_type(probabilities: NDArray) -> RelationType:
+def _calibrated(
+    links: Iterator[Link], pairs: AduPairs, turn: Turn, target_turn: Turn, calibration: list[float]
+) -> Iterator[Relation]:
+    """A relation's confidence is the probability that its two spans, its link and its type are right."""
+    slope, offset, size_weight = calibration
+    sources, targets = pairs.sources, pairs.targets
+    for source, target, kind, probability in links:
+        probability *= sqrt(sources.span_probabilities[source] * targets.span_probabilities[target])
+        shift = offset + size_weight * link_size(len(sources.adus), len(targets.adus))
+        confidence = float(expit(slope * logit(min(probability, 0.999)) + shift))
+        yield Relation(
+            (turn.index, source), (target_turn.index, target), kind, round(confidence, 6)
+        )
+
+
+def _inner_type(probabilities: NDArray) -> RelationType:
     return "Attack" if ATTACK_ODDS * probabilities[0] > probabilities[1] else "Support"
 
 
-def _sharing(layout: Layout) -> NDArray:
-    """How many ADUs each one's sentence has."""
-    return np.bincount(layout.sentence)[layout.sentence]
+def relation_types(output: MinerOutput) -> dict[tuple[Place, Place], RelationType]:
+    """For an evaluation: the likelier type of every pair of the comments' own ADUs that could be linked."""
+    types: dict[tuple[Place, Place], RelationType] = {}
+    by_sentences = sentence_probabilities(output.inner_pairs, output.inner_links)
+    for index, (turn, pairs) in enumerate(zip(output.turns, output.inner_pairs, strict=True)):
+        places = [(turn.index, i) for i in range(len(turn.comment.adus))]
+        types |= {(a, b): "Support" for a in places for b in places}
+        groups = by_sentence(turn.comment.adus, turn.sentences)
+        for source, target, row in zip(
+            pairs.source, pairs.target, by_sentences[index], strict=True
+        ):
+            for a in groups.get(source, ()):
+                types |= {(places[a], places[b]): _inner_type(row) for b in groups.get(target, ())}
+        disagree, _, agree = output.stance_probabilities[index].tolist()
+        if turn.parent and turn.can_take_side:
+            targets = [(turn.parent.index, j) for j in range(len(turn.parent.comment.adus))]
+            types |= {
+                (a, b): "Support" if agree > disagree else "Attack" for a in places for b in targets
+            }
+    return types

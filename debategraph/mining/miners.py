@@ -1,16 +1,23 @@
-"""What a miner is."""
+"""What a miner is, and the loop that runs one over threads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from itertools import islice
+from collections import deque
+from typing import Protocol, TypeVar
 
 from debategraph.stances import reasons_for_no_stance
+from debategraph.text.frozen import FrozenBackbone, worker_threads
 from debategraph.text.languages import mark_unreadable
-from debategraph.text.turns import Chunk, Turn, chunks
+from debategraph.text.turns import Chunk, chunks
 from debategraph.threads import Comment, Thread
+
+T = TypeVar("T")
 
 
 class Miner(Protocol):
+    """Anything that annotates comments. If it has ``languages``, replies in others get no stance."""
+
     def annotate(self, chunk: Chunk) -> None:
         """Set each comment's ``adus``, and its stance if that is known, and add its relations to its thread.
 
@@ -20,7 +27,7 @@ class Miner(Protocol):
 
 @dataclass
 class GoldMiner:
-    """Keeps the annotations that the threads came with."""
+    """Keeps the annotations that the threads came with, but for relations below ``threshold``."""
 
     threshold: float = 0.0
 
@@ -28,47 +35,72 @@ class GoldMiner:
         """Nothing to add."""
 
 
-def ready_for(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
-    """The threads for ``miner`` to write on: blank copies, so that the caller's stay as they are."""
+def mined(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
+    """Annotated copies of the threads."""
+    steps = mine_groups(miner, [threads])
+    return [thread for _, finished in steps for thread in finished]
+
+
+def mine_groups(
+    miner: Miner, groups: Iterable[Iterable[Thread]], backbones: Sequence[FrozenBackbone] = ()
+) -> Iterator[tuple[Chunk, list[Thread]]]:
+    """Annotate copies of some groups of threads, a chunk at a time. No chunk spans two groups.
+
+    The ``backbones`` read the next chunk in the background, while this one is annotated and used.
+
+    Yields:
+        Each chunk once it is annotated, with its group's threads if it is the last of that group.
+    """
+    backbones = list(dict.fromkeys([*getattr(miner, "backbones", ()), *backbones]))
+    with worker_threads() as workers:
+
+        def started() -> Iterator[tuple[Chunk, list[Thread]]]:
+            for group in groups:
+                threads = [_copy_for(miner, thread) for thread in group]
+                waiting = deque(chunks(threads))
+                while waiting:  # a chunk's token states are freed with the chunk
+                    chunk = waiting.popleft()
+                    for backbone in backbones:
+                        backbone.start(chunk, workers)
+                    yield chunk, [] if waiting else threads
+
+        for chunk, finished in _one_ahead(started()):
+            miner.annotate(chunk)
+            if not isinstance(miner, GoldMiner):
+                for thread in finished:
+                    _withhold_stances(thread)
+            yield chunk, finished
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Yields each item only once the next has been made."""
+    waiting = deque(islice(items, 1))
+    while waiting:
+        waiting.extend(islice(items, 1))
+        yield waiting.popleft()
+
+
+def _copy_for(miner: Miner, thread: Thread) -> Thread:
+    """A thread for the miner to write on, so that the caller's stays as it is."""
     if isinstance(miner, GoldMiner):
-        return [
-            replace(t, relations=[r for r in t.relations if r.confidence >= miner.threshold])
-            for t in threads
-        ]
-    blank = [
-        replace(thread, comments=list(map(_unannotated, thread.comments)), relations=[])
-        for thread in threads
-    ]
+        return replace(
+            thread, relations=[r for r in thread.relations if r.confidence >= miner.threshold]
+        )
+    copy = replace(thread, comments=list(map(_unannotated, thread.comments)), relations=[])
     if languages := getattr(miner, "languages", None):
-        for thread in blank:
-            mark_unreadable(thread, languages)
-    return blank
+        mark_unreadable(copy, languages)
+    return copy
 
 
 def _unannotated(comment: Comment) -> Comment:
     return replace(comment, adus=[], stance=None, stance_probabilities=None, unreadable=False)
 
 
-def withhold_stances(miner: Miner, threads: Iterable[Thread]) -> None:
-    """Take from mined threads the stances that mean nothing, such as that of a reply to oneself.
+def _withhold_stances(thread: Thread) -> None:
+    """Remove the stances that mean nothing, such as that of a reply to oneself.
 
     Their relations stay, since an encoder reads those, and must not learn from them who wrote what.
     """
-    if isinstance(miner, GoldMiner):
-        return
-    for thread in threads:
-        for index in reasons_for_no_stance(thread):
-            thread.comments[index].stance = thread.comments[index].stance_probabilities = None
-
-
-def turn_type(miner: Miner) -> type[Turn]:
-    """A miner of format 1 has its own way of finding sentences."""
-    return getattr(miner, "turn", Turn)
-
-
-def mined(miner: Miner, threads: Iterable[Thread]) -> list[Thread]:
-    threads = ready_for(miner, threads)
-    for chunk in chunks(threads, turn_type(miner)):
-        miner.annotate(chunk)
-    withhold_stances(miner, threads)
-    return threads
+    for index in reasons_for_no_stance(thread):
+        thread.comments[index].stance = None
+        thread.comments[index].stance_probabilities = None

@@ -1,8 +1,10 @@
-"""The reader: one Longformer with all its heads, run once a comment."""
+"""The argument miner's model: one Longformer, and heads that score everything in one pass."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -12,85 +14,126 @@ import torch
 from torch import Tensor, nn
 
 from debategraph.errors import DebateGraphError
-from debategraph.mining.cues import Cues, Pairs
-from debategraph.mining.heads import Heads, Links, Sentences
+from debategraph.mining.clauses import clause_spans
+from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, pool_tokens
+from debategraph.mining.lexical_features import (
+    CLAUSE_FEATURES,
+    SentencePairs,
+    clause_features,
+    inner_pairs,
+    inter_pairs,
+    sentence_features,
+)
 from debategraph.mining.settings import MinerSettings
+from debategraph.nn.spans import span_means
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import MINER
 from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
-from debategraph.text.backbone import Backbone, Encode, Reading
+from debategraph.text.backbone import Backbone, TokenStates, join_tokens
 from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn
+from debategraph.threads import STANCES
 
-Scores = dict[str, tuple[str, ...]]  # the classes of each info score
-
-
-@dataclass(frozen=True)
-class ReaderConfig:
-    """``base`` is the fingerprint of the checkpoint that the stored weights are laid over."""
-
-    miner: MinerSettings
-    scores: Scores = field(default_factory=dict)
-    base: str | None = None
+ScoreClasses = dict[str, tuple[str, ...]]  # the classes of each info score, by its name
 
 
 @dataclass
-class Pass:
-    """The reader's view of some comments, their tokens and their sentences laid end to end.
+class EncodedComments:
+    """Some comments as the heads read them, with their tokens and sentences laid end to end.
 
     Attributes:
-        starts: where each comment's tokens begin in ``states``.
-        tokens: each sentence's range in ``states``.
+        tokens: the backbone's output for each comment.
+        states: ``[tokens, 2 dim]``, all of those states.
+        comment_means, sentence_means: ``[comments, 2 dim]`` and ``[sentences, 2 dim]``, their means.
+        sentences: the sentences' vectors.
+    """
+
+    tokens: list[TokenStates]
+    states: Tensor
+    comment_means: Tensor
+    sentence_means: Tensor
+    sentences: SentenceVectors
+
+
+@dataclass
+class MinerOutput:
+    """All that the model says of a batch of comments.
+
+    Attributes:
+        turns, encoded: the comments, and their vectors.
+        unit_logits, claim_logits: ``[sentences]``, the log odds that each argues, and that it is a claim.
+        clauses: the character spans of each sentence's clauses.
+        clause_vectors, emissions: ``[clauses, size]``, and the scores of their BIO tags ``[clauses, 5]``.
+        inner_pairs, inner_links: each comment's pairs of sentences, and the scores of all of them.
+        replies: the positions in ``turns`` of those whose parent is known.
+        inter_pairs, inter_links: the same for each of those and its parent; None if there is none.
+        stance_logits: ``[replies, 3]``, of disagree, neutral and agree.
+        stance_probabilities: ``[comments, 3]``, calibrated; zeros for one that can take no side.
     """
 
     turns: Sequence[Turn]
-    cues: list[Cues]
-    readings: list[Reading]
-    states: Tensor
-    starts: list[int]
-    tokens: Tensor
-    sentences: Sentences
-
-    def token_spans(self, spans: Sequence[Sequence[Span]]) -> Tensor:
-        """The ranges in ``states`` of each comment's spans of characters."""
-        return _token_spans(self.readings, self.starts, spans).to(self.states.device)
-
-    def memory(self) -> dict[Turn, tuple[Cues, Sentences]]:
-        """What the replies to these comments need of them."""
-        return dict(
-            zip(self.turns, zip(self.cues, self.sentences.split(), strict=True), strict=True)
-        )
-
-
-@dataclass
-class Answers:
-    """How the ``replies`` of a pass, by their positions in it, answer their parents."""
-
+    encoded: EncodedComments
+    unit_logits: Tensor
+    claim_logits: Tensor
+    clauses: list[list[Span]]
+    clause_vectors: Tensor
+    emissions: Tensor
+    inner_pairs: list[SentencePairs]
+    inner_links: LinkScores
     replies: list[int]
-    pairs: list[Pairs]
-    links: Links
-    stance: Tensor
+    inter_pairs: list[SentencePairs]
+    inter_links: LinkScores | None
+    stance_logits: Tensor
+    stance_probabilities: Tensor
+
+    @property
+    def first_sentences(self) -> list[int]:
+        """The number, among all sentences, of each comment's first; and last of all, their count."""
+        return list(accumulate(self.encoded.sentences.counts, initial=0))
 
 
-class Reader(nn.Module):
-    """Finds units, their spans and links, a reply's stance, info scores and meaning vectors.
+@dataclass(frozen=True)
+class _Config:
+    """``base`` and ``revision`` pin the hub's checkpoint; a local one is copied and has neither."""
 
-    ``calibration`` holds the slope and offset of the logit of an inner and of an inter link, and
-    the weight of its comments' size; ``stance_calibration`` the stance's slope and three offsets.
-    ``trained_on`` is stored with it, and whoever trains it adds to that.
+    miner: MinerSettings
+    scores: ScoreClasses = field(default_factory=dict)
+    base: str | None = None
+    revision: str | None = None
+
+
+class ArgumentMiner(nn.Module):
+    """Scores a comment's units, their spans and links, its stance, and its info scores.
+
+    Args:
+        settings: its backbone and its form.
+        scores: the classes of the info scores that it gives.
+        revision: the hub's commit of the backbone.
+
+    Attributes:
+        calibration: ``[2, 3]``, for inner and inter links the slope and the offset of their logit,
+            and the weight of their comments' size.
+        stance_calibration: ``[4]``, the slope of the stance's logits and their three offsets.
+        trained_on: what it has learned from, which is stored with it.
     """
 
     calibration: Tensor
     stance_calibration: Tensor
 
-    def __init__(self, settings: MinerSettings, scores: Scores | None = None) -> None:
+    def __init__(
+        self,
+        settings: MinerSettings,
+        scores: ScoreClasses | None = None,
+        revision: str | None = None,
+    ) -> None:
         super().__init__()
-        settings = replace(settings, backbone=settings.backbone.for_checkpoint())
+        backbone = settings.backbone.for_checkpoint()
         if settings.form == "two-text":
-            settings = replace(settings, backbone=replace(settings.backbone, context_tokens=0))
-        self.settings, self.scores = settings, scores or {}
+            backbone = replace(backbone, context_tokens=0)
+        self.settings = replace(settings, backbone=backbone)
+        self.scores = scores or {}
         self.trained_on = TrainingRecord()
-        self.backbone = Backbone(settings.backbone, tapped=True).requires_grad_(False)
+        self.backbone = Backbone(backbone, two_layers=True, revision=revision).requires_grad_(False)
         if self.backbone.widened:
             self.backbone.model.share_projections()
         self.heads = Heads(self.backbone.dim, sum(map(len, self.scores.values())))
@@ -98,44 +141,104 @@ class Reader(nn.Module):
         self.register_buffer("stance_calibration", torch.tensor([1.0, 0.0, 0.0, 0.0]))
         self.to(self.backbone.device)
 
-    def forward(self, turns: Sequence[Turn], encode: Encode | None = None) -> Pass:
-        readings, cues = (
-            self.backbone([turn.texts for turn in turns], encode),
-            list(map(Cues, turns)),
-        )
-        states = torch.cat([reading.states for reading in readings])
-        ends = np.cumsum([0, *(len(reading.states) for reading in readings)]).tolist()
-        tokens = _token_spans(readings, ends[:-1], [own.spans for own in cues]).to(states.device)
-        counts = [len(own.spans) for own in cues]
-        x, whole = self.heads.sentences(
-            states,
-            tokens,
-            torch.from_numpy(np.concatenate([own.sentences for own in cues])).to(states),
-            counts,
-            torch.stack([reading.marker for reading in readings]),
-            tokens.new_tensor([ends[:-1], ends[1:]]).T,
-        )
-        sentences = Sentences(x, self.heads.meanings(states, tokens), whole, counts)
-        return Pass(turns, cues, readings, states, ends[:-1], tokens, sentences)
+    def forward(
+        self,
+        turns: Sequence[Turn],
+        tokens: list[TokenStates] | None = None,
+        parents: Mapping[Turn, SentenceVectors] | None = None,
+    ) -> MinerOutput:
+        """Score a batch of comments.
 
-    def inner_links(self, seen: Pass) -> tuple[list[Pairs], Links]:
-        pairs = [own.inner_pairs() for own in seen.cues]
-        return pairs, self.heads.inner(seen.sentences, seen.sentences, pairs)
+        Args:
+            turns: the comments.
+            tokens: their token states, if the backbone has read them already.
+            parents: the sentence vectors of parents that are not in the batch.
+        """
+        encoded = self.encode(turns, tokens)
+        sentences = encoded.sentences
+        unit_logits, claim_logits = self.heads.unit(sentences.x).T
+        clauses, clause_vectors, emissions = self._tag(turns, encoded, claim_logits)
+        inner = [inner_pairs(turn) for turn in turns]
 
-    def answers(self, seen: Pass, known: Mapping[Turn, tuple[Cues, Sentences]]) -> Answers | None:
-        """``known`` is the memory of the comments and of their parents. None if none is a reply."""
-        found = [
-            (i, known[t], known[t.parent])
-            for i, t in enumerate(seen.turns)
-            if t.parent and t.parent in known
-        ]
-        if not found:
-            return None
-        replies, mine, theirs = zip(*found, strict=True)
-        pairs = [a.inter_pairs(b) for (a, _), (b, _) in zip(mine, theirs, strict=True)]
-        own, parents = (Sentences.join([part for _, part in side]) for side in (mine, theirs))
-        links = self.heads.inter(own, parents, pairs)
-        return Answers(list(replies), pairs, links, self.heads.stance(own, parents, links))
+        vectors = ChainMap(dict(zip(turns, sentences.split(), strict=True)), parents or {})  # type: ignore[arg-type]
+        answered = {i: t.parent for i, t in enumerate(turns) if t.parent and t.parent in vectors}
+        inter = [inter_pairs(turns[i], parent) for i, parent in answered.items()]
+        inter_links, stance_logits = None, unit_logits.new_zeros(0, len(STANCES))
+        if answered:
+            of_replies = SentenceVectors.join([vectors[turns[i]] for i in answered])
+            of_parents = SentenceVectors.join([vectors[parent] for parent in answered.values()])
+            inter_links = self.heads.inter(of_replies, of_parents, inter)
+            stance_logits = self.heads.stance(of_replies, of_parents, inter_links)
+
+        slope, offsets = self.stance_calibration.split([1, len(STANCES)])
+        stance_probabilities = torch.zeros(len(turns), len(STANCES))
+        stance_probabilities[list(answered)] = (
+            (slope * stance_logits + offsets).softmax(1).detach().cpu()
+        )
+        stance_probabilities[[not turn.can_take_side for turn in turns]] = 0
+        return MinerOutput(
+            turns=turns,
+            encoded=encoded,
+            unit_logits=unit_logits,
+            claim_logits=claim_logits,
+            clauses=clauses,
+            clause_vectors=clause_vectors,
+            emissions=emissions,
+            inner_pairs=inner,
+            inner_links=self.heads.inner(sentences, sentences, inner),
+            replies=list(answered),
+            inter_pairs=inter,
+            inter_links=inter_links,
+            stance_logits=stance_logits,
+            stance_probabilities=stance_probabilities,
+        )
+
+    def encode(
+        self, turns: Sequence[Turn], tokens: list[TokenStates] | None = None
+    ) -> EncodedComments:
+        """The first half of ``forward``: from text to the vectors of sentences and of whole comments."""
+        tokens = tokens or self.backbone([turn.texts for turn in turns])
+        states = torch.cat([part.states for part in tokens])
+        comment_spans = join_tokens(tokens, [[(0, len(turn.comment.text))] for turn in turns])
+        sentence_spans = join_tokens(tokens, [turn.sentences for turn in turns])
+        comment_means = span_means(states, comment_spans)
+        sentence_means = span_means(states, sentence_spans)
+
+        counts = [len(turn.sentences) for turn in turns]
+        features = torch.from_numpy(np.concatenate([sentence_features(turn) for turn in turns]))
+        encoder, markers = self.heads.sentences, torch.stack([part.marker for part in tokens])
+        sentences = SentenceVectors(
+            x=encoder(
+                pool_tokens(states, sentence_spans, sentence_means), features.to(states), counts
+            ),
+            meaning=self.heads.meanings(sentence_means),
+            whole=encoder.whole(pool_tokens(states, comment_spans, comment_means), markers),
+            counts=counts,
+        )
+        return EncodedComments(tokens, states, comment_means, sentence_means, sentences)
+
+    def _tag(
+        self, turns: Sequence[Turn], encoded: EncodedComments, claim_logits: Tensor
+    ) -> tuple[list[list[Span]], Tensor, Tensor]:
+        """Cut every sentence into clauses, and score their tags. A title is one clause."""
+        by_sentence, by_comment, rows = [], list[list[Span]](), []
+        for turn in turns:
+            by_comment.append([])
+            for number, sentence in enumerate(turn.sentences):
+                clauses = [] if turn.is_title(number) else clause_spans(turn.comment.text, sentence)
+                by_sentence.append(clauses or [sentence])
+                by_comment[-1] += by_sentence[-1]
+                rows += clause_features(turn.comment.text, sentence, by_sentence[-1])
+        lower_layer = encoded.states.chunk(2, dim=1)[1].contiguous()  # pooling a view is far slower
+        features = torch.from_numpy(np.array(rows, np.float32).reshape(-1, CLAUSE_FEATURES))
+        vectors, emissions = self.heads.tagger(
+            lower_layer,
+            join_tokens(encoded.tokens, by_comment),
+            features.to(lower_layer),
+            list(map(len, by_sentence)),
+            claim_logits,
+        )
+        return by_sentence, vectors, emissions
 
     def tunable(self) -> dict[str, nn.Parameter]:
         """The upper two thirds of the backbone's layers. The rest stay the checkpoint's."""
@@ -146,59 +249,50 @@ class Reader(nn.Module):
             if (layer := re.search(r"\.(\d+)\.", name)) and int(layer[1]) >= lowest
         }
 
-    def own_weights(self) -> dict[str, Tensor]:
+    def trained_weights(self) -> dict[str, Tensor]:
         """What training may change, and so what is stored."""
-        rest = {k: v for k, v in self.state_dict().items() if not k.startswith("backbone.")}
-        return rest | self.tunable()
+        heads = {k: v for k, v in self.state_dict().items() if not k.startswith("backbone.")}
+        return heads | self.tunable()
 
     def fingerprint(self) -> str:
-        """Of the base checkpoint, the trained weights and the settings that shape the pass."""
+        """A short name for the checkpoint, the trained weights and the window together."""
         context = self.settings.backbone.context_tokens
-        return fingerprint(self.own_weights(), (self.backbone.fingerprint, context))
+        return fingerprint(self.trained_weights(), (self.backbone.fingerprint, context))
 
     def write(self, folder: Path) -> None:
-        """Put the config and the weights into a folder that the caller is staging.
-
-        A checkpoint in a local folder is copied along, since that may move or change.
-        """
-        settings, base = self.settings, self.backbone.fingerprint
-        if local := Path(self.backbone.name).is_dir():
+        """Put the config and the weights into a folder that the caller is staging."""
+        config = _Config(self.settings, self.scores)
+        if self.backbone.revision:
+            config = replace(
+                config, base=self.backbone.fingerprint, revision=self.backbone.revision
+            )
+        else:  # a local folder may move or change
             self.backbone.save_pretrained(folder / "backbone")
-        config = ReaderConfig(settings, self.scores, None if local else base)
         MINER.write(folder, msgspec.to_builtins(config))
         self.trained_on.write(folder)
-        save_tensors(
-            {k: v.half() for k, v in self.own_weights().items()}, folder / "model.safetensors"
-        )
+        halved = {name: weight.half() for name, weight in self.trained_weights().items()}
+        save_tensors(halved, folder / "model.safetensors")
 
     @classmethod
     def from_pretrained(cls, folder: str | Path, context_tokens: int | None = None) -> Self:
-        """A stored reader in eval mode, with its own window or ``context_tokens`` of the parent."""
+        """A stored miner in eval mode, with its own window or with ``context_tokens`` of the parent."""
         folder = Path(folder)
-        config = MINER.read_as(folder, ReaderConfig)
-        backbone = config.miner.backbone
+        config = MINER.read_as(folder, _Config)
+        settings, backbone = config.miner, config.miner.backbone
         if config.base is None:
-            wide = "longformer:" * backbone.name.startswith("longformer:")
-            backbone = replace(backbone, name=f"{wide}{folder.resolve() / 'backbone'}")
-        settings = replace(config.miner, backbone=backbone)
+            prefix = "longformer:" if backbone.name.startswith("longformer:") else ""
+            backbone = replace(backbone, name=f"{prefix}{folder.resolve() / 'backbone'}")
         if context_tokens not in (None, backbone.context_tokens):
             backbone = replace(backbone, context_tokens=context_tokens)
-            settings = replace(settings, backbone=backbone, form="one-window")
-        reader = cls(settings, config.scores)
-        if config.base not in (None, reader.backbone.fingerprint):
+            settings = replace(settings, form="one-window")
+        miner = cls(replace(settings, backbone=backbone), config.scores, config.revision)
+        if config.base not in (None, miner.backbone.fingerprint):
             raise DebateGraphError(
                 f"{folder}: was trained on another checkpoint than the one now named {backbone.name!r}"
             )
-        stored, own = load_tensors(folder / "model.safetensors"), reader.own_weights()
-        if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in own.items()}:
+        stored, expected = load_tensors(folder / "model.safetensors"), miner.trained_weights()
+        if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in expected.items()}:
             raise DebateGraphError(f"{folder / 'model.safetensors'}: does not fit its config")
-        reader.load_state_dict(stored, strict=False)
-        reader.trained_on = TrainingRecord.read(folder, "miner")
-        return reader.eval()
-
-
-def _token_spans(
-    readings: Sequence[Reading], starts: Sequence[int], spans: Sequence[Sequence[Span]]
-) -> Tensor:
-    parts = zip(readings, starts, spans, strict=True)
-    return torch.cat([reading.token_spans(own) + start for reading, start, own in parts])
+        miner.load_state_dict(stored, strict=False)
+        miner.trained_on = TrainingRecord.read(folder, "miner")
+        return miner.eval()

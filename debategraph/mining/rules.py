@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from debategraph.mining.quoting import quoted_targets, words
+from debategraph.text.quotations import phrase_of
+from bisect import bisect_left
 from debategraph.text.languages import ENGLISH
 from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import ADU, Comment, Kind, Place, Relation, RelationType
@@ -29,6 +30,7 @@ _FOR = re.compile(
 )
 # Rules know no probabilities; these only rank a quote above a cue above a guess.
 QUOTED, CUED, GUESSED = 0.9, 0.7, 0.5
+LEAST_QUOTED = 0.7  # of the words of a quotation or of a passage, whichever is shorter
 
 
 @dataclass
@@ -57,17 +59,43 @@ class RuleMiner:
         for turn in chunk.turns:
             self._link(turn)
             for i, text in enumerate(_texts(turn.comment)):
-                sides = {turn: _inner_type(text)}
-                sides |= {turn.parent: _inter_type(text, quoting=False)} if turn.parent else {}
-                for side, kind in sides.items():
-                    targets = range(len(side.comment.adus))
-                    types |= {((turn.index, i), (side.index, j)): kind for j in targets}
+                targets = range(len(turn.comment.adus))
+                types |= {((turn.index, i), (turn.index, j)): _inner_type(text) for j in targets}
+                if turn.parent:
+                    kind, targets = (
+                        _inter_type(text, quoting=False),
+                        range(len(turn.parent.comment.adus)),
+                    )
+                    types |= {((turn.index, i), (turn.parent.index, j)): kind for j in targets}
             types |= {(r.source, r.target): r.type for r in _inter(turn)}
         return types
 
     def _link(self, turn: Turn) -> None:
-        found = _inner(turn) + _inter(turn)
-        turn.thread.relations += [r for r in found if r.confidence >= self.threshold]
+        relations = _inner(turn) + _inter(turn)
+        turn.thread.relations += [r for r in relations if r.confidence >= self.threshold]
+
+
+def words(text: str) -> set[str]:
+    """The distinct words of a text."""
+    return set(phrase_of(text))
+
+
+def quoted_targets(turn: Turn) -> dict[int, int]:
+    """For the first ADU after each quotation, the parent's ADU that the quotation repeats."""
+    if not (turn.parent and turn.quotes):
+        return {}
+    passages = list(map(words, _texts(turn.parent.comment)))
+    starts = [adu.start for adu in turn.comment.adus]
+    targets: dict[int, int] = {}
+    most_shared: dict[int, int] = {}
+    for start, end in turn.quotes:
+        source, quote = bisect_left(starts, end), words(turn.comment.text[start:end])
+        for target, passage in enumerate(passages):
+            shared = len(quote & passage)
+            alike = shared >= LEAST_QUOTED * min(len(quote), len(passage))
+            if source < len(starts) and alike and shared > most_shared.get(source, 0):
+                targets[source], most_shared[source] = target, shared
+    return targets
 
 
 def _inner_type(text: str) -> RelationType:

@@ -1,18 +1,20 @@
-"""The shape of a learned argument miner."""
+"""The settings of a learned argument miner, and where one is stored."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from debategraph.settings import check_threshold
-from debategraph.text.settings import BackboneSettings
+from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
+from debategraph.storage.formats import BUNDLED, MINER
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class MinerSettings:
-    """The shape of a reader that ``train_miner`` makes.
+    """The shape of a miner that ``train_miner`` makes.
 
-    Attributes:
-        backbone: ``bundled`` goes on from the bundled reader; a checkpoint gets new heads.
+    Args:
+        backbone: ``bundled`` or a miner's folder goes on from that miner; a checkpoint gets new heads.
         form: ``one-window`` reads the backbone's ``context_tokens`` of the parent beside a reply;
             ``two-text`` reads each text by itself. Links use the parent's own pass in both.
         decoding: ``marginal`` takes the likeliest spans one by one, which gets more of them
@@ -35,7 +37,18 @@ class MinerSettings:
 
     @property
     def known_languages(self) -> tuple[str, ...] | None:
-        """Where none were recorded: English on the bundled reader's checkpoint, and else unknown."""
+        """Where none were recorded: English on the bundled miner's checkpoint, and else unknown."""
         if self.languages:
             return self.languages
         return ("en",) if self.backbone.name.endswith("/all-MiniLM-L6-v2") else None
+
+
+def miner_folder(name: str) -> Path:
+    """The folder of the miner that ``--miner`` names."""
+    return BUNDLED / "miner" if name == BUNDLED_MINER else Path(name)
+
+
+def is_miner_model(name: str) -> bool:
+    """Whether this names a stored ``ArgumentMiner``, whose backbone can also give a graph's features."""
+    folder = miner_folder(name)
+    return MINER.describes(folder) and "dim" not in MINER.read(folder)  # which format 1 has

@@ -18,7 +18,7 @@ from debategraph.models.settings import EncoderSettings
 from debategraph.nn.sides import signed_codes
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise, Whiten
-from debategraph.text.lexical_features import HABIT_NAMES
+from debategraph.text.counts import HABIT_NAMES
 from debategraph.threads import STANCES
 
 PART, CODE, STYLE = 48, 256, 32

@@ -12,7 +12,7 @@ from debategraph.data.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
 from debategraph.errors import DebateGraphError
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.metapaths import Nodes
-from debategraph.text.lexical_features import COUNT_NAMES
+from debategraph.text.counts import COUNT_NAMES
 
 COUNTS = (
     *(*COUNT_NAMES, "claims", "premises"),

@@ -10,13 +10,14 @@ from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import HeteroData
 
 from debategraph.data.features import Features
-from debategraph.data.loading import reader_folder
 from debategraph.data.schema import adu_owners, comment_parents, node_values
+from debategraph.data.span_features import checkpoint_features, miner_features
 from debategraph.errors import DebateGraphError
-from debategraph.mining.model import Reader
-from debategraph.nn.spans import span_means
+from debategraph.mining.model import ArgumentMiner
+from debategraph.mining.settings import miner_folder
 from debategraph.text.backbone import Backbone
-from debategraph.text.turns import Turn
+from debategraph.text.settings import parse_backbone
+from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Comment, Thread
 
 AT_ONCE = 16  # comments whose activations are held; the backward pass reads them again
@@ -27,17 +28,22 @@ class LiveBackbone(nn.Module):
 
     def __init__(self, features: Features) -> None:
         super().__init__()
-        self.features, named = features, features.backbone
-        self.model: Reader | Backbone
+        self.features = features
+        named = features.backbone
+        self.model: ArgumentMiner | Backbone
         if features.reading:
-            self.model = Reader.from_pretrained(reader_folder(named.name), named.context_tokens)
-            found, heads = self.model.fingerprint(), self.model.heads
-            trained = [*self.model.tunable().values(), *heads.meaning.parameters()]
+            self.model = ArgumentMiner.from_pretrained(
+                miner_folder(named.name), named.context_tokens
+            )
+            fingerprint = self.model.fingerprint()
+            trained = [*self.model.tunable().values(), *self.model.heads.meaning.parameters()]
         else:
-            self.model = Backbone(named)
-            found = self.model.fingerprint
+            self.model = Backbone(
+                named, revision=dict(features.revisions).get(parse_backbone(named.name)[0])
+            )
+            fingerprint = self.model.fingerprint
             trained = [p for name, p in self.model.named_parameters() if "embeddings" not in name]
-        if features.fingerprint not in (None, found):
+        if features.fingerprint not in (None, fingerprint):
             raise DebateGraphError(f"{named.name} is no longer the model that read the graphs")
         self.requires_grad_(False).eval()
         for parameter in trained:
@@ -51,53 +57,61 @@ class LiveBackbone(nn.Module):
         """A graph that it has read already, or a view of one, is left as it is."""
         if "live" in data.stores[0]:
             return data
-        turns = _turns(data)
-        owner, spans = adu_owners(data), data["adu"].token_span
-        read, rows = [], []
-        for start in range(0, len(turns), AT_ONCE):
-            rows.append(own := ((owner >= start) & (owner < start + AT_ONCE)).nonzero()[:, 0])
-            part = turns[start : start + AT_ONCE], owner[own] - start, spans[own]
-            read.append(checkpoint(self._read, *part, use_reentrant=False))
-        comments, adus, tokens = map(torch.cat, zip(*read, strict=True))
+        turns, owner = _turns(data), adu_owners(data)
+        order = owner.argsort(stable=True)
+        order = order[owner[order] >= 0]  # a subgraph may have left out an ADU's comment
+        adu_tokens = (
+            data["adu"]
+            .token_span[order]
+            .split(owner[order].bincount(minlength=len(turns)).tolist())
+        )
+        parts = [
+            checkpoint(
+                self._read, turns[i : i + AT_ONCE], adu_tokens[i : i + AT_ONCE], use_reentrant=False
+            )
+            for i in range(0, len(turns), AT_ONCE)
+        ]
+        comments, adus, tokens = map(torch.cat, zip(*parts, strict=True))
         data = copy(data)
-        for node, new, places in (("comment", comments, ...), ("adu", adus, torch.cat(rows))):
+        for node, learned, rows in (("comment", comments, ...), ("adu", adus, order)):
             data[node].x = data[node].x.clone()
-            data[node].x[places, : new.shape[1]] = new.to(data[node].x)
+            data[node].x[rows, : learned.shape[1]] = learned.to(data[node].x)
         if self.features.tokens:
             data.tokens = tokens
         data.live = True
         return data
 
     def _read(
-        self, turns: Sequence[Turn], owner: Tensor, spans: Tensor
+        self, turns: Sequence[Turn], adu_tokens: Sequence[Tensor]
     ) -> tuple[Tensor, Tensor, Tensor]:
-        if isinstance(self.model, Reader):
-            seen, pool = self.model(turns), self.model.heads.meanings
-            wholes = seen.token_spans([[(0, len(turn.comment.text))] for turn in turns])
-            comments = torch.cat([pool(seen.states, wholes), seen.sentences.whole], dim=1)
-            readings = seen.readings
+        if isinstance(self.model, ArgumentMiner):
+            encoded = self.model.encode(turns)
+            tokens = encoded.tokens
+            comments, adus = miner_features(self.model, encoded, adu_tokens)
         else:
-            readings, pool = self.model([turn.texts for turn in turns]), span_means
-            comments = torch.stack([reading.summary() for reading in readings])
-        states = torch.cat([reading.states for reading in readings])
-        starts = spans.new_tensor([0, *(len(reading.states) for reading in readings)]).cumsum(0)
-        adus = pool(states, spans + starts[owner, None])
-        return comments, adus, states[:, : self.features.dim * self.features.tokens]
+            tokens = self.model([turn.texts for turn in turns])
+            comments, adus = checkpoint_features(tokens, adu_tokens)
+        width = self.features.dim if self.features.tokens else 0
+        return comments, adus, torch.cat([part.states[:, :width] for part in tokens])
 
 
 def _turns(data: HeteroData) -> list[Turn]:
+    """A batch's threads are read as one, in which their roots are orphans of an empty post."""
     node, texts = data["comment"], node_values(data, "comment", "text")
     if len(texts) != node.num_nodes:
         raise DebateGraphError(
             "the texts no longer match the comments; take subgraphs before batching"
         )
-    titles = node.title_length.tolist()
-    thread = Thread(
-        "", [Comment("", text=t, title_length=n) for t, n in zip(texts, titles, strict=True)]
+    columns = (
+        comment_parents(data).tolist(),
+        texts,
+        node.title_length.tolist(),
+        node.orphan.tolist(),
     )
-    turns = [Turn(thread, index, None) for index in range(len(texts))]
-    for turn, parent in zip(
-        turns, comment_parents(data).masked_fill(node.orphan, -1).tolist(), strict=True
-    ):
-        turn.parent = turns[parent] if parent >= 0 else None
-    return turns
+    comments = [
+        Comment(
+            str(i), str(parent), text=text, title_length=title_length, orphan=orphan or parent < 0
+        )
+        for i, (parent, text, title_length, orphan) in enumerate(zip(*columns, strict=True))
+    ]
+    return turns_of(Thread("", [Comment("-1"), *comments]))[1:]

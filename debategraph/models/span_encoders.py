@@ -11,7 +11,7 @@ from debategraph.models.inputs import Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.spans import BiLSTM, minus_features
 from debategraph.nn.standardise import Standardise
-from debategraph.text.lexical_features import COUNT_NAMES, HABIT_NAMES
+from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 
 # Adam moves every weight alike, so a layer with thousands of inputs would outrun all the others.
 _GAIN = 0.1

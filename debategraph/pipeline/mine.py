@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.analysis.exports import write_jsonl
-from debategraph.data.loading import Models
+from debategraph.data.loading import ModelLoader
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
-from debategraph.mining.miners import Miner, mined
+from debategraph.mining.miners import Miner, mine_groups
 from debategraph.pipeline.build import in_shards, reading_report
 from debategraph.progress import progress
 from debategraph.storage.outputs import staged_file
@@ -26,8 +26,25 @@ def mine(
     overwrite: bool = False,
     precision: Precision = "fast",
 ) -> dict[str, Any]:
-    """Write the inputs' threads with their ADUs, relations and stances as JSON Lines; return the report."""
-    model = Models(precision).miner(miner, threshold)
+    """Find the ADUs, relations and stances of threads, and write them as annotated threads.
+
+    Args:
+        inputs: anything that :func:`read_threads` takes.
+        output: the JSON Lines file to write.
+        miner: ``bundled``, ``rules``, ``gold`` or a folder.
+        threshold: the least confidence of a relation; None takes the miner's own.
+        reading: how to read the inputs, and which threads to keep.
+        overwrite: replace ``output`` if it exists.
+        precision: ``fast`` or ``full``, as in :class:`BuildSettings`.
+
+    Returns:
+        The report of the reading, with the numbers of ``adus`` and ``relations``.
+
+    Example:
+        >>> dg.mine("comments.zst", "submissions.zst", output="mined.jsonl", miner="rules")["threads"]
+        6
+    """
+    model = ModelLoader(precision).miner(miner, threshold)
     with (
         staged_file(output, overwrite, (".jsonl", ".ndjson", ".json"), inputs) as stage,
         as_corpus(inputs, reading or ReadSettings()) as corpus,
@@ -39,8 +56,7 @@ def mine(
 
 def _mined(corpus: Path, miner: Miner, report: dict[str, Any]) -> Iterator[Thread]:
     with progress("Mining", report["threads"] + report["comments"]) as advance:
-        for shard in in_shards(corpus_threads(corpus)):
-            threads = mined(miner, shard)
+        for _, threads in mine_groups(miner, in_shards(corpus_threads(corpus))):
             advance(sum(len(thread.comments) for thread in threads))
             report["adus"] += sum(len(c.adus) for thread in threads for c in thread.comments)
             report["relations"] += sum(len(thread.relations) for thread in threads)

@@ -9,15 +9,15 @@ from accelerate.utils import set_seed
 
 from debategraph.data.label_splits import SPLITS, read_splits
 from debategraph.data.labels import Classes, read_labels
-from debategraph.data.loading import Models, is_reader, reader_folder
+from debategraph.data.loading import ModelLoader
 from debategraph.data.records import backbone_record, miner_record
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.ingestion.reading import read_threads
-from debategraph.mining.frozen import FrozenReader
+from debategraph.mining.frozen import FrozenMiner
 from debategraph.mining.miners import GoldMiner
-from debategraph.mining.model import Reader
-from debategraph.mining.settings import MinerSettings
+from debategraph.mining.model import ArgumentMiner
+from debategraph.mining.settings import MinerSettings, is_miner_model, miner_folder
 from debategraph.progress import console
 from debategraph.seen import ThreadFingerprints
 from debategraph.splits import split_by_hash
@@ -30,10 +30,10 @@ from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import History, fit
 from debategraph.training.miner_calibration import anchor, calibrate_links, calibrate_stance
-from debategraph.training.miner_examples import Lesson, annotated_lessons, lessons_record
+from debategraph.training.miner_examples import MinerExample, annotated_examples, examples_record
 from debategraph.training.miner_layout import fit_layout
-from debategraph.training.miner_task import ReaderTask
-from debategraph.training.settings import READER_TRAINING, TrainSettings
+from debategraph.training.miner_task import MinerTask
+from debategraph.training.settings import MINER_TRAINING, TrainSettings
 from debategraph.wording import many
 
 
@@ -45,72 +45,72 @@ def train_miner(
     stance: tuple[Path, Path] | None = None,
     overwrite: bool = False,
 ) -> History:
-    """Fine-tune a reader on brat, CMV XML or annotated threads, and save it in ``output``.
+    """Fine-tune a miner on brat, CMV XML or annotated threads, and save it in ``output``.
 
-    ``stance`` is a dump and a file that labels its replies ``disagree``, ``neutral`` or
-    ``agree``: cheap extra supervision for stances, and so for the links between comments.
-    Threads whose labels there have the split ``test`` are not used, even if they are annotated,
-    and those with ``validation`` choose the epoch.
+    Args:
+        inputs: annotated threads, in any form that :func:`read_threads` takes.
+        output: the folder of the new miner, which ``--miner`` can then name.
+        settings: what to start from, and the miner's form. By default the bundled miner is fine-tuned.
+        training: the epochs, the learning rate and the share of threads for validation.
+        stance: a dump, and a file that labels its replies ``disagree``, ``neutral`` or ``agree``:
+            cheap extra supervision for stances. Threads with the split ``test`` there are not
+            used, even if they are annotated, and those with ``validation`` choose the epoch.
+        overwrite: replace an earlier miner in ``output``.
+
+    Returns:
+        The losses of every epoch, and which epoch was kept.
     """
-    settings, training = settings or MinerSettings(), training or READER_TRAINING
+    settings, training = settings or MinerSettings(), training or MINER_TRAINING
     with staged_folder(output, MINER, overwrite, CARD, resumable=True) as folder:
         threads = _annotated(inputs)
         by_split = _labelled_replies(*stance) if stance else {name: [] for name in SPLITS}
         kept, held = _split(threads, by_split, training)
         threads, replies = kept + held, by_split["train"] + by_split["validation"]
-        lessons, checks = (
-            [one for t in part for one in annotated_lessons(t)] for part in (kept, held)
+        examples, checks = (
+            [example for t in part for example in annotated_examples(t)] for part in (kept, held)
         )
-        lessons += by_split["train"]
+        examples += by_split["train"]
         checks += by_split["validation"]
 
         set_seed(training.seed)
-        reader = _starting_reader(settings, [one.turn.comment.text for one in lessons])
+        model = _starting_model(settings, [example.turn.comment.text for example in examples])
         if settings.fine_tune:
-            anchor(reader, lessons)
-        task = ReaderTask(reader, (lessons, checks), training)
+            anchor(model, examples)
+        task = MinerTask(model, (examples, checks), training)
+        stances = [(reply.turn.texts, reply.stance) for reply in replies]
         checkpoint = Checkpoint.of(
-            folder,
-            task,
-            [
-                settings,
-                training,
-                kept,
-                held,
-                [(r.turn.texts, r.stance) for r in replies],
-                len(checks),
-            ],
+            folder, task, [settings, training, kept, held, stances, len(checks)]
         )
-        history = fit(task, training, is_reader(settings.backbone.name), checkpoint)
-        fit_layout(reader, (lessons, checks), training.seed)
-        frozen = FrozenReader.of(reader)
+        history = fit(task, training, is_miner_model(settings.backbone.name), checkpoint)
+        fit_layout(model, (examples, checks), training.seed)
+        frozen = FrozenMiner(model)
         calibrate_stance(frozen, checks)
         calibrate_links(frozen, held)
 
-        reader.trained_on = backbone_record(settings.backbone.name) | lessons_record(
-            lessons + checks
+        model.trained_on = backbone_record(settings.backbone.name) | examples_record(
+            examples + checks
         )
-        reader.write(folder)
+        model.write(folder)
         if tests := len(by_split["test"]):
             history.notes.append(f"Set aside {many(tests, 'label')} of the test split")
         adus = sum(len(comment.adus) for thread in threads for comment in thread.comments)
         data = f"{len(threads):,} threads with {adus:,} ADUs, and {len(replies):,} replies labelled by stance"
         write_card(
             folder,
-            "Reader",
+            "Argument miner",
             f"{data}, from {settings.backbone.name}",
             history,
-            [reader.settings, training],
+            [model.settings, training],
         )
         checkpoint.path.unlink(missing_ok=True)
     return history
 
 
 def _split(
-    threads: list[Thread], replies: dict[str, list[Lesson]], training: TrainSettings
+    threads: list[Thread], replies: dict[str, list[MinerExample]], training: TrainSettings
 ) -> tuple[list[Thread], list[Thread]]:
     """The annotated threads for training and for validation. One with stance labels follows their split."""
-    tested, validated = (lessons_record(replies[name]) for name in ("test", "validation"))
+    tested, validated = (examples_record(replies[name]) for name in ("test", "validation"))
     free, held = list[Thread](), list[Thread]()
     for thread in threads:
         fingerprints = ThreadFingerprints(thread)
@@ -129,28 +129,35 @@ def _split(
     return kept, held
 
 
-def _starting_reader(settings: MinerSettings, texts: list[str]) -> Reader:
+def _starting_model(settings: MinerSettings, texts: list[str]) -> ArgumentMiner:
     """It will know the languages of ``texts``, beside those that it knows already."""
     languages = languages_of(texts).union(settings.languages)
-    if not is_reader(name := settings.backbone.name):
-        return Reader(replace(settings, languages=tuple(sorted(languages)))).eval()
+    if not is_miner_model(name := settings.backbone.name):
+        return ArgumentMiner(replace(settings, languages=tuple(sorted(languages)))).eval()
     context = 0 if settings.form == "two-text" else settings.backbone.context_tokens
-    reader = Reader.from_pretrained(reader_folder(name), context)
-    languages.update(reader.settings.known_languages or ())
-    reader.settings = replace(
-        settings, backbone=reader.settings.backbone, languages=tuple(sorted(languages))
+    model = ArgumentMiner.from_pretrained(miner_folder(name), context)
+    languages.update(model.settings.known_languages or ())
+    model.settings = replace(
+        settings, backbone=model.settings.backbone, languages=tuple(sorted(languages))
     )
-    return reader
+    return model
 
 
 def evaluate_miner(*inputs: Any, miner: str = "bundled") -> dict[str, dict[str, dict[str, float]]]:
-    """The scores of ``miner`` and of the rule miner on annotated threads, by the miner's name.
+    """Score a miner, and the rule miner beside it, on annotated threads.
 
-    Threads that ``miner`` was trained or tuned on are left out for both. If that is all of them,
+    Threads that the miner was trained or tuned on are left out for both. If that is all of them,
     it gets no score, and the rule miner is scored alone.
+
+    Args:
+        inputs: annotated threads, in any form that :func:`read_threads` takes.
+        miner: ``bundled``, ``rules`` or a folder.
+
+    Returns:
+        By the miner's name and then by ``end to end``, ``gold spans`` or ``by sentence``: each F1.
     """
     threads, results = _annotated(inputs), {}
-    models = {name: Models().miner(name) for name in (miner, "rules")}
+    models = {name: ModelLoader().miner(name) for name in (miner, "rules")}
     record = miner_record(miner)
     unseen = [thread for thread in threads if not record.has_labels_in(ThreadFingerprints(thread))]
     for note in record.notes(len(threads) - len(unseen), len(threads), "threads", "miner"):
@@ -176,7 +183,7 @@ def _annotated(inputs: tuple[Any, ...]) -> list[Thread]:
     return threads
 
 
-def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[Lesson]]:
+def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[MinerExample]]:
     """By their split; all are for training if the file names none."""
     turns: dict[str, list[Turn]] = defaultdict(list)
     for turn in (t for thread in read_threads(dump) for t in turns_of(thread) if t.parent):
@@ -191,9 +198,13 @@ def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[Lesson]]:
                 f"{label.place}: several replies have the id {label.id!r}; add a thread_id column"
             )
         if (index := classes.index(label.value, label.place)) >= 0:
-            rows.append((label, Lesson(found[0], index)))
-    splits = read_splits((one.turn.thread.id, label.place, label.split) for label, one in rows)
+            rows.append((label, MinerExample(found[0], index)))
+    splits = read_splits(
+        (example.turn.thread.id, label.place, label.split) for label, example in rows
+    )
     return {
-        name: [one for _, one in rows if splits.get(one.turn.thread.id, "train") == name]
+        name: [
+            example for _, example in rows if splits.get(example.turn.thread.id, "train") == name
+        ]
         for name in SPLITS
     }

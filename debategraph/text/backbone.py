@@ -1,8 +1,8 @@
-"""The text encoder: one pass a comment, read by everything downstream."""
+"""The backbone: a pretrained text encoder that gives every token of a comment a state."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +13,20 @@ from transformers import AutoModel
 
 from debategraph.errors import DebateGraphError
 from debategraph.storage.weights import fingerprint
-from debategraph.text.hub import Checkpoint, best_device, reduced_precision, save_pretrained
+from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
-from debategraph.text.settings import BackboneSettings
+from debategraph.text.settings import BackboneSettings, parse_backbone
 from debategraph.text.windows import Window, Windower, batches_by_length, batches_of_fixed_shapes
 
 TOKEN_BUDGET = {"cpu": 1536, "cuda": 8192}
 LEAST_FILL = 0.88  # of a batch, by tokens that are not padding
 OPENING_TOKENS = 4
-Encode = Callable[[Sequence[Window]], list[Tensor]]
+Encode = Callable[[Sequence[Window]], Iterable[Tensor]]
 
 
 @dataclass
-class Reading:
-    """What the backbone made of one comment.
+class TokenStates:
+    """The backbone's output for one comment.
 
     Attributes:
         states, offsets: its tokens' states ``[n, d]`` and character offsets ``[n, 2]``.
@@ -46,45 +46,55 @@ class Reading:
         last = self.offsets[:, 0].searchsorted(ends, side="left")
         return torch.from_numpy(np.stack([first, np.maximum(first, last)], axis=1))
 
+    def cpu(self) -> "TokenStates":
+        return TokenStates(self.states.cpu(), self.offsets, self.marker.cpu(), self.context.cpu())
+
     def summary(self) -> Tensor:
         """``[4 d]``: the means of the comment, of its opening and of its context, and the marker."""
         parts = (self.states, self.states[:OPENING_TOKENS], self.context)
         return torch.cat([part.sum(0) / max(len(part), 1) for part in parts] + [self.marker])
 
 
+def join_tokens(
+    tokens: Sequence[TokenStates], spans: Sequence[Sequence[tuple[int, int]]]
+) -> Tensor:
+    """``[k, 2]``: each comment's spans of characters, as ranges of all their tokens laid end to end."""
+    starts = accumulate((len(part.states) for part in tokens), initial=0)
+    ranges = [
+        part.token_spans(s) + start for part, s, start in zip(tokens, spans, starts, strict=False)
+    ]
+    return torch.cat(ranges).to(tokens[0].states.device)
+
+
 class Backbone(nn.Module):
     """A Hugging Face encoder with its tokenizer. A Longformer runs on the fast attention.
 
-    If ``tapped``, a token's state is the last layer's followed by that of a layer two thirds up.
+    Args:
+        settings: the checkpoint, and how much of a reply's parent it reads.
+        two_layers: a token's state is the last layer's followed by that of a layer two thirds up.
+        revision: the hub's commit to load, if not the pinned or the latest one.
     """
 
-    def __init__(self, settings: BackboneSettings, tapped: bool = False) -> None:
+    def __init__(
+        self, settings: BackboneSettings, two_layers: bool = False, revision: str | None = None
+    ) -> None:
         super().__init__()
-        self.settings, self.full_precision = settings.for_checkpoint(), False
-        parts = re.fullmatch(r"(longformer:)?(.*?)(?:@(\d+))?", self.settings.name, re.DOTALL)
-        wide, name, depth = parts.groups()  # type: ignore[union-attr]
-        checkpoint = Checkpoint(name)
-        self.name, config = name, checkpoint.config
-        if depth:
-            if not 1 <= int(depth) <= config.num_hidden_layers:
-                raise DebateGraphError(f"{name} has layers 1 to {config.num_hidden_layers}")
-            config.num_hidden_layers = int(depth)
-            if isinstance(getattr(config, "attention_window", None), list):
-                config.attention_window = config.attention_window[: int(depth)]
-        model, tokenizer = checkpoint.model(AutoModel), checkpoint.tokenizer()
+        self.settings = settings.for_checkpoint()
+        self.full_precision = False
+        self.name, wide, depth = parse_backbone(settings.name)
+        files = PretrainedFiles(self.name, revision)
+        self.revision = files.revision
+        if depth is not None:
+            _keep_layers(files, depth)
+        model, tokenizer = files.model(AutoModel), files.tokenizer()
         self.fingerprint = fingerprint(model.state_dict(), sorted(tokenizer.get_vocab().items()))
-        if wide and config.model_type != "longformer":
+        if wide and model.config.model_type != "longformer":
             model = widen(model)
-        self.widened = bool(wide) and _has_twin_projections(model)
-        limit = getattr(model.config, "max_position_embeddings", WIDE_POSITIONS)
-        if (
-            skipped := getattr(getattr(model, "embeddings", None), "padding_idx", None)
-        ) is not None:
-            limit -= skipped + 1
+        self.widened = wide and _has_twin_projections(model)
         self.model = FastLongformer(model) if model.config.model_type == "longformer" else model
         self.config = model.config
-        self.layers = [-1, 2 * config.num_hidden_layers // 3] if tapped else [-1]
-        self.windower = Windower(tokenizer, min(limit, WIDE_POSITIONS))
+        self.layers = [-1, 2 * self.config.num_hidden_layers // 3] if two_layers else [-1]
+        self.windower = Windower(tokenizer, _longest_input(model))
         self.to(best_device()).eval()
 
     @property
@@ -97,35 +107,27 @@ class Backbone(nn.Module):
 
     def forward(
         self, pairs: Sequence[tuple[str, str | None]], encode: Encode | None = None
-    ) -> list[Reading]:
-        """Read each (comment, parent or None), with gradients, on the model's device."""
+    ) -> list[TokenStates]:
+        """Read each (comment, parent or None). ``encode`` replaces :meth:`encode` by a faster form."""
+        return list(self.start(pairs, encode))
+
+    def start(
+        self, pairs: Sequence[tuple[str, str | None]], encode: Encode | None = None
+    ) -> Iterator[TokenStates]:
+        """Like ``forward``, but it returns before an ``encode`` that works in the background is done."""
         limit = self.settings.context_tokens
-        pairs = [(own, parent if limit else None) for own, parent in pairs]
+        pairs = [(text, parent if limit else None) for text, parent in pairs]
         texts = list(dict.fromkeys(text for pair in pairs for text in pair if text is not None))
         tokens = dict(zip(texts, self.windower.tokenize(texts), strict=True)) if texts else {}
-        groups = [
-            list(
-                self.windower.windows(tokens[own].ids, tokens[parent].ids[:limit] if parent else [])
-            )
-            for own, parent in pairs
-        ]
-        states = iter((encode or self.encode)([window for group in groups for window in group]))
-        readings = []
-        for (own, _), group in zip(pairs, groups, strict=True):
-            hidden = [next(states) for _ in group]
-            pieces = [h[window.own] for h, window in zip(hidden, group, strict=True)]
-            joined = torch.cat(pieces) if len(pieces) > 1 else pieces[0]
-            context = hidden[0][group[0].context]
-            readings.append(Reading(joined, tokens[own].offsets, hidden[0][0], context))
-        return readings
-
-    def read(self, pairs: Sequence[tuple[str, str | None]]) -> list[Reading]:
-        """The frozen pass: no gradients, and the states on the CPU."""
-        with torch.no_grad():
-            readings = self(pairs)
-        return [
-            Reading(r.states.cpu(), r.offsets, r.marker.cpu(), r.context.cpu()) for r in readings
-        ]
+        windows = []
+        for text, parent in pairs:
+            context = tokens[parent].ids[:limit] if parent else []
+            windows.append(list(self.windower.windows(tokens[text].ids, context)))
+        states = iter((encode or self.encode)([window for group in windows for window in group]))
+        return (
+            _joined(group, [next(states) for _ in group], tokens[text].offsets)
+            for (text, _), group in zip(pairs, windows, strict=True)
+        )
 
     def encode(self, windows: Sequence[Window]) -> list[Tensor]:
         """The hidden states of each window, batched by token budget in length order."""
@@ -173,6 +175,29 @@ class Backbone(nn.Module):
         weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         save_pretrained(model, folder, state_dict=weights)  # shared ones, too, each by its name
         self.windower.tokenizer.save_pretrained(folder)
+
+
+def _joined(windows: list[Window], states: list[Tensor], offsets: NDArray[np.int64]) -> TokenStates:
+    """A comment's states, each from the window that sees its token best."""
+    parts = [hidden[window.own] for hidden, window in zip(states, windows, strict=True)]
+    joined = torch.cat(parts) if len(parts) > 1 else parts[0]
+    return TokenStates(joined, offsets, marker=states[0][0], context=states[0][windows[0].context])
+
+
+def _keep_layers(files: PretrainedFiles, depth: int) -> None:
+    config = files.config
+    if not 1 <= depth <= config.num_hidden_layers:
+        raise DebateGraphError(f"{files.name} has layers 1 to {config.num_hidden_layers}")
+    config.num_hidden_layers = depth
+    if isinstance(getattr(config, "attention_window", None), list):
+        config.attention_window = config.attention_window[:depth]
+
+
+def _longest_input(model: nn.Module) -> int:
+    """RoBERTa and Longformer count positions from after their padding index."""
+    positions = getattr(model.config, "max_position_embeddings", WIDE_POSITIONS)
+    padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+    return min(positions if padding is None else positions - padding - 1, WIDE_POSITIONS)
 
 
 def _has_twin_projections(model: nn.Module) -> bool:

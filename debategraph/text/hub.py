@@ -34,26 +34,26 @@ class _LateBar(tqdm):
         super().close()
 
 
-def fetch(name: str) -> Path:
+def fetch(name: str, revision: str | None = None) -> Path:
     """The folder of a checkpoint: ``name`` itself, or its snapshot in the Hugging Face cache.
 
     Unlike ``from_pretrained``, a snapshot is known to be whole, and waits for no absent network.
     """
     if Path(name).is_dir():
         return Path(name)
-    folder = _snapshot(name, _FILES)
+    folder = _snapshot(name, revision, _FILES)
     if any(folder.glob("model*.safetensors")):
         return folder
-    return _snapshot(name, [*_FILES, "pytorch_model*.bin"])
+    return _snapshot(name, revision, [*_FILES, "pytorch_model*.bin"])
 
 
-def _snapshot(name: str, files: list[str]) -> Path:
+def _snapshot(name: str, revision: str | None, files: list[str]) -> Path:
     try:
         with _quiet():
             return Path(
                 snapshot_download(
                     name,
-                    revision=PINNED.get(name),
+                    revision=revision or PINNED.get(name),
                     allow_patterns=files,
                     ignore_patterns="*/*",
                     tqdm_class=_LateBar,
@@ -67,11 +67,16 @@ def _snapshot(name: str, files: list[str]) -> Path:
         ) from error
 
 
-class Checkpoint:
-    """A model's files. What they lack is refused, where transformers would make it up."""
+class PretrainedFiles:
+    """A model's files. What they lack is refused, where transformers would make it up.
 
-    def __init__(self, name: str) -> None:
-        self.name, self.folder = name, fetch(name)
+    ``revision`` is the hub's commit that they are of, and None for a local folder.
+    """
+
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        self.name = name
+        self.folder = fetch(name, revision)
+        self.revision = None if Path(name).is_dir() else self.folder.name
         self.config = self._load(AutoConfig)
 
     def tokenizer(self) -> Any:

@@ -10,7 +10,7 @@ from debategraph.text.sentences import plain_words
 from debategraph.threads import Thread
 
 ENGLISH = ("en",)
-SAMPLE_CHARACTERS = 400
+SAMPLE_CHARACTERS = 200
 # Probabilities among 140 languages. A text with no evidence at all gives each about 0.007.
 LIKELY, SURE, UNLIKELY, RULED_OUT = 0.1, 0.7, 0.01, 0.001
 LEAST_SHARE = 0.1

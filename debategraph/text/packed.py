@@ -17,6 +17,11 @@ from debategraph.text.windows import LONGEST_DENSE, Window
 _ROWS = 128  # oneDNN compiles a kernel for every shape, so the rows are a multiple of this
 
 
+def has_fast_bf16() -> bool:
+    """Whether the processor has bf16 instructions. Emulating them is ten times slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def encode_packed(backbone: Backbone, windows: Sequence[Window]) -> list[Tensor]:
     """What ``Backbone.encode`` gives, which still reads the windows that this does not suit."""
     if not backbone.widened or backbone.device.type != "cpu":
@@ -33,7 +38,7 @@ def _states(backbone: Backbone, windows: Sequence[Window]) -> Sequence[Tensor]:
     inputs, spare = [backbone.collate([window]) for window in windows], -sum(lengths) % _ROWS
     embedded = [model.embeddings(x["input_ids"], x.get("token_type_ids"))[0] for x in inputs]
     states = [pad(torch.cat(embedded), (0, 0, 0, spare))]
-    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+    with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bf16()):
         for layer in model.encoder.layer:
             own, x = layer.attention.self, states[-1]
             parts = (p(x).float().split([*lengths, spare]) for p in (own.query, own.key, own.value))

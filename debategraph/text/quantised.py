@@ -6,8 +6,6 @@ comment's states depend on another's. The cores share the windows, not the matri
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import torch
@@ -22,56 +20,60 @@ _LEVELS = 63  # seven bits: without VNNI, a CPU's sums of two 8-bit products ove
 
 
 class QuantisedEncoder:
-    """Takes the place of ``Backbone.encode`` for a frozen backbone on a CPU."""
+    """Computes what ``Backbone.encode`` does for one window, for a frozen backbone on a CPU."""
 
     def __init__(self, backbone: Backbone) -> None:
         # Unless this is set before it loads, ONNX Runtime stores a device id and reports its use.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
-        self.backbone, model = backbone, backbone.model.model
+        self.backbone = backbone
+        model = backbone.model.model
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
         onnxruntime.disable_telemetry_events()
-        self.session = onnxruntime.InferenceSession(
-            _graph(model, backbone.layers), options, ["CPUExecutionProvider"]
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # Attention has a faster kernel where there is no mask, as in a window within its reach.
+        self.unmasked, self.masked = (
+            onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            for graph in _graphs(model, backbone.layers)
         )
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
+        """Whether this backbone has a quantised form."""
         plain = backbone.widened and backbone.config.hidden_act == "gelu"
         return plain and backbone.device.type == "cpu"
 
-    def __call__(self, windows: Sequence[Window]) -> list[Tensor]:
-        order = sorted(range(len(windows)), key=lambda i: -len(windows[i].ids))
-        short = [i for i in order if len(windows[i].ids) <= LONGEST_DENSE]
-        states = {
-            i: self.backbone.encode([windows[i]])[0] for i in order[: len(order) - len(short)]
-        }
-        # Masked attention weights underflow to denormal numbers, on which some CPUs crawl.
-        flush = partial(torch.set_flush_denormal, True)
-        with ThreadPoolExecutor(torch.get_num_threads(), initializer=flush) as pool:
-            done = pool.map(self._run, (windows[i] for i in short))
-            states.update(zip(short, map(torch.from_numpy, done), strict=True))
-        return [states[i] for i in range(len(windows))]
+    def __call__(self, window: Window) -> Tensor:
+        """The states ``[tokens, size]`` of a window. Many threads may call this at once."""
+        if len(window.ids) > LONGEST_DENSE:
+            return self.backbone.encode([window])[0]
+        inputs = {"x": self._embedded(window)[None]}
+        if len(window.ids) <= self.reach + 1:
+            [states] = self.unmasked.run(None, inputs)
+        else:
+            mask = window.attention_bias(self.reach)[None, None]
+            [states] = self.masked.run(None, inputs | {"mask": mask})
+        return torch.from_numpy(states[0])
 
-    def _run(self, window: Window) -> np.ndarray:
-        tables, place = self.embeddings, np.arange(len(window.ids))
-        segment = (place >= window.context.start) * (
-            tables.token_type_embeddings.num_embeddings > 1
-        )
-        x = (
+    def _embedded(self, window: Window) -> np.ndarray:
+        tables, position = self.embeddings, np.arange(len(window.ids))
+        segment = np.zeros_like(position)
+        if tables.token_type_embeddings.num_embeddings > 1:
+            segment[window.context.start :] = 1
+        return (
             tables.word_embeddings.weight.numpy()[window.ids]
-            + tables.position_embeddings.weight.numpy()[place + tables.padding_idx + 1]
-            + tables.token_type_embeddings.weight.numpy()[segment.astype(int)]
+            + tables.position_embeddings.weight.numpy()[position + tables.padding_idx + 1]
+            + tables.token_type_embeddings.weight.numpy()[segment]
         )
-        mask = window.attention_bias(self.reach)
-        return self.session.run(None, {"x": x[None], "mask": mask[None, None]})[0][0]
 
 
 class _Graph:
+    """An ONNX graph as it is put together."""
+
     def __init__(self) -> None:
         self.nodes: list = []
         self.constants: list = []
@@ -93,32 +95,40 @@ class _Graph:
     def norm(self, x: str, layer: nn.LayerNorm) -> str:
         return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=layer.eps)
 
+    def serialised(self, inputs: list[str], output: str) -> bytes:
+        ends = [
+            helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in (*inputs, output)
+        ]
+        graph = helper.make_graph(self.nodes, "layers", ends[:-1], ends[-1:], self.constants)
+        operators = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString()
+
     def _constant(self, tensor: Tensor) -> str:
         name = f"c{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(tensor.detach().contiguous().numpy(), name))
         return name
 
 
-def _graph(model: LongformerModel, kept: Sequence[int]) -> bytes:
-    """From summed embeddings ``x`` and an additive ``mask`` to the states of the ``kept`` layers."""
+def _graphs(model: LongformerModel, kept: Sequence[int]) -> tuple[bytes, bytes]:
+    """From summed embeddings ``x`` to the states of the ``kept`` layers: without and with a ``mask``."""
     graph = _Graph()
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
-        x, own, output = states[-1], layer.attention.self, layer.attention.output
-        packed = graph.linear(x, own.query, own.key, own.value)
+        x, attention, output = states[-1], layer.attention.self, layer.attention.output
+        packed = graph.linear(x, attention.query, attention.key, attention.value)
         parts = graph.node("Split", packed, outputs=3, axis=2, num_outputs=3)
         mixed = graph.node(
             "com.microsoft.MultiHeadAttention",
             *(f"{parts}.{i}" for i in range(3)),
-            *("", "", "mask"),
-            num_heads=own.num_heads,
+            num_heads=attention.num_heads,
         )
         x = graph.norm(graph.node("Add", graph.linear(mixed, output.dense), x), output.LayerNorm)
         wide = graph.node("com.microsoft.Gelu", graph.linear(x, layer.intermediate.dense))
         x = graph.node("Add", graph.linear(wide, layer.output.dense), x)
         states.append(graph.norm(x, layer.output.LayerNorm))
     last = graph.node("Concat", *(states[number] for number in kept), axis=2)
-    ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in ("x", "mask", last)]
-    sets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-    whole = helper.make_graph(graph.nodes, "reader", ends[:2], ends[2:], graph.constants)
-    return helper.make_model(whole, opset_imports=sets, ir_version=8).SerializeToString()
+    unmasked = graph.serialised(["x"], last)
+    for node in graph.nodes:
+        if node.op_type == "MultiHeadAttention":
+            node.input.extend(["", "", "mask"])
+    return unmasked, graph.serialised(["x", "mask"], last)

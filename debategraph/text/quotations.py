@@ -3,8 +3,8 @@
 import math
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 from debategraph.text.sentences import WORD, Span
 from debategraph.threads import Thread
@@ -24,18 +24,20 @@ def copied_from_ancestors(thread: Thread) -> list[list[Span]]:
     for child, parent in enumerate(thread.parents()[1:], start=1):
         children[parent].append(child)
     copied: list[list[Span]] = [[] for _ in thread.comments]
-    above = Counter[Phrase]()
-    stack: list[tuple[int, list[Phrase] | None]] = [(0, None)]
+    above = set[Phrase]()  # of the comments on the path from the root
+    stack: list[tuple[int, set[Phrase] | None]] = [(0, None)]
     while stack:
-        index, leaving = stack.pop()
-        if leaving is not None:  # all its descendants are done
-            above.subtract(leaving)
+        index, added = stack.pop()
+        if added is not None:  # all its descendants are done
+            above -= added
             continue
-        phrases, spans = _phrases(thread.comments[index].text, WORDS_FROM_ANCESTOR)
-        copied[index] = _runs(spans, [above.get(phrase, 0) > 0 for phrase in phrases])
+        text = thread.comments[index].text
+        phrases = _phrases(text, WORDS_FROM_ANCESTOR)
+        copied[index] = _passages(text, WORDS_FROM_ANCESTOR, [p in above for p in phrases])
         if children[index]:
-            above.update(phrases)
-            stack += [(index, phrases), *((child, None) for child in children[index])]
+            added = set(phrases) - above
+            above |= added
+            stack += [(index, added), *((child, None) for child in children[index])]
     return copied
 
 
@@ -48,8 +50,9 @@ def copied_from_earlier(thread: Thread) -> list[list[Span]]:
     copied: list[list[Span]] = [[] for _ in thread.comments]
     earlier = set[Phrase]()
     for index in sorted(range(len(times)), key=times.__getitem__):
-        phrases, spans = _phrases(thread.comments[index].text, WORDS_FROM_ANY)
-        copied[index] = _runs(spans, [phrase in earlier for phrase in phrases])
+        text = thread.comments[index].text
+        phrases = _phrases(text, WORDS_FROM_ANY)
+        copied[index] = _passages(text, WORDS_FROM_ANY, [p in earlier for p in phrases])
         earlier.update(phrases)
     return copied
 
@@ -71,23 +74,28 @@ def is_copy(text: str, span: Span, copied: Sequence[Span]) -> bool:
 
 def phrase_of(text: str) -> Phrase:
     """Its words, without what copying may change: letter case, punctuation and spacing."""
-    return tuple(word.lower().replace("’", "'") for word in WORD.findall(text))
+    return tuple(WORD.findall(_folded(text)))
 
 
-def _phrases(text: str, length: int) -> tuple[list[Phrase], list[Span]]:
-    """Every run of so many words, and where it stands."""
-    words, places = phrase_of(text), [word.span() for word in WORD.finditer(text)]
-    starts = range(len(words) - length + 1)
-    spans = [(places[i][0], places[i + length - 1][1]) for i in starts]
-    return [words[i : i + length] for i in starts], spans
+def _folded(text: str) -> str:
+    """In lower case, with every character in its place: "İ" alone would become two."""
+    return text.replace("İ", "I").lower().replace("’", "'")
 
 
-def _runs(spans: Sequence[Span], known: Sequence[bool]) -> list[Span]:
-    """Joins the spans of known phrases that follow each other word by word."""
-    runs: list[Span] = []
-    for i, span in enumerate(spans):
-        if known[i] and i and known[i - 1]:
-            runs[-1] = runs[-1][0], span[1]
-        elif known[i]:
-            runs.append(span)
-    return runs
+def _phrases(text: str, length: int) -> list[Phrase]:
+    """Every run of so many words."""
+    words = phrase_of(text)
+    return list(zip(*(words[shift:] for shift in range(length)), strict=False))
+
+
+def _passages(text: str, length: int, is_known: Sequence[bool]) -> list[Span]:
+    """Where the known ones of a text's phrases stand, joined if they follow each other word by word."""
+    if not any(is_known):
+        return []
+    words = [word.span() for word in WORD.finditer(_folded(text))]
+    passages: list[Span] = []
+    for i in compress(range(len(is_known)), is_known):
+        continues = i > 0 and is_known[i - 1]
+        start = passages.pop()[0] if continues else words[i][0]
+        passages.append((start, words[i + length - 1][1]))
+    return passages

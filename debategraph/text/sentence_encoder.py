@@ -1,4 +1,4 @@
-"""A plain sentence encoder: the reader's teacher of meaning, and the baseline for its vectors."""
+"""A plain sentence encoder: the miner's teacher of meaning, and the baseline for its vectors."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from transformers import AutoModel
 
 from debategraph.progress import progress
-from debategraph.text.hub import Checkpoint, best_device
+from debategraph.text.hub import PretrainedFiles, best_device
 from debategraph.text.windows import batches_by_length
 
 SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256
@@ -16,7 +16,7 @@ SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 25
 
 @torch.no_grad()
 def sentence_vectors(texts: Sequence[str], name: str = SENTENCE_ENCODER) -> NDArray[np.float32]:
-    checkpoint = Checkpoint(name)
+    checkpoint = PretrainedFiles(name)
     tokenizer, model = checkpoint.tokenizer(), checkpoint.model(AutoModel).to(best_device())
     ids = tokenizer(list(texts), truncation=True, max_length=SENTENCE_TOKENS)["input_ids"]
     vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)

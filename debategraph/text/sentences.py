@@ -1,7 +1,7 @@
 """Which parts of a Markdown comment are its author's own prose, and their sentences."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import sentencex
@@ -19,6 +19,7 @@ _QUOTE_MARK = re.compile(r"^(\s*+(?:[*-] )?)(?:\u200b|&#x200B;)*+\\?(?:>|&gt;)(!
 _DEEP_NESTING = re.compile(r"^([\s>*+\d.)-]{40})([\s>*+\d.)-]*)")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = re.compile(r"\s*(?:[*+-]\s+|\d{1,3}[.)]\s+|#+\s*)")
+_SPOILER = re.compile(r"(?:>|&gt;)!((?:(?!>!|&gt;!).)*?)!(?:<|&lt;)")
 _URL = r"<?(?:https?://|www\.)\S+"
 LINK = re.compile(rf"\[[^\[\]]*\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?\)|{_URL}")
 _NOT_WORDS = re.compile(rf"{LINK.pattern}|`[^`]*`|&#?\w+;")
@@ -30,14 +31,19 @@ def markdown_lines(text: str) -> list[Line]:
     """Each line that is not blank, with the kind of block that it lies in."""
     lines = list(_LINE.finditer(text))
     kinds: list = ["prose"] * len(lines)
-    if _MAY_HAVE_BLOCKS.search(text):  # ">!" opens a spoiler, not a quote
-        source = (_QUOTE_MARK.sub(lambda m: m[1] + (m[2] or ">"), line[1]) for line in lines)
-        source = (_DEEP_NESTING.sub(_flattened, line.expandtabs(4)) for line in source)
-        for token in reversed(_BLOCKS.parse("\n".join(source))):
+    if _MAY_HAVE_BLOCKS.search(text):
+        source = "\n".join(_for_parser(line[1]) for line in lines)
+        for token in reversed(_BLOCKS.parse(source)):  # so that an outer block wins
             if token.type in _KINDS and token.map:
                 first, last = token.map
                 kinds[first:last] = [_KINDS[token.type]] * (last - first)
     return [(m.span(1), kind) for m, kind in zip(lines, kinds, strict=True) if m[1].strip()]
+
+
+def _for_parser(line: str) -> str:
+    """With a plain mark for a quotation, and none for ">!", which opens a spoiler."""
+    line = _QUOTE_MARK.sub(lambda mark: mark[1] + (mark[2] or ">"), line)
+    return _DEEP_NESTING.sub(_flattened, line.expandtabs(4))
 
 
 def _flattened(marks: re.Match[str]) -> str:
@@ -50,20 +56,38 @@ def plain_words(text: str) -> str:
 
 
 def sentences(text: str, title_length: int = 0, lines: Iterable[Line] | None = None) -> list[Span]:
-    """The author's sentences, without quoted lines, code or bare links. A title is one sentence."""
-    found = [(0, title_length)] if text[:title_length].strip() else []
+    """The author's sentences, without quoted lines, code or bare links. A title is one sentence.
+
+    ``lines`` are the text's :func:`markdown_lines`, if the caller has them already.
+    """
+    spans = [(0, title_length)] if text[:title_length].strip() else []
     for (start, end), kind in markdown_lines(text) if lines is None else lines:
         if kind != "prose" or end <= title_length:
             continue
         start = max(start, title_length)
         if bullet := _BULLET.match(text, start, end):
             start = bullet.end()
-        # The dots of a link end no sentence.
-        line = LINK.sub(lambda link: re.sub(r"[.?!](?=.)", "x", link[0]), text[start:end])
-        for sentence in sentencex.get_sentence_boundaries("en", line):
-            first, last = start + sentence["start_index"], start + sentence["end_index"]
-            words = text[first:last]
-            if WORD.search(plain_words(words)):
-                first += len(words) - len(words.lstrip())
-                found.append((first, first + len(_TRAILING_URL.sub("", words.strip()).rstrip())))
-    return found
+        for part in _between_spoiler_marks(text, start, end):
+            spans += _split(text, *part)
+    return spans
+
+
+def _between_spoiler_marks(text: str, start: int, end: int) -> Iterator[Span]:
+    """The parts of a line before, in and after each ``>!spoiler!<``."""
+    for spoiler in _SPOILER.finditer(text, start, end):
+        yield start, spoiler.start()
+        yield spoiler.span(1)
+        start = spoiler.end()
+    yield start, end
+
+
+def _split(text: str, start: int, end: int) -> Iterator[Span]:
+    """The sentences of a part of a line, without the blanks around them or a link at their end."""
+    # The dots of a link end no sentence.
+    line = LINK.sub(lambda link: re.sub(r"[.?!](?=.)", "x", link[0]), text[start:end])
+    for sentence in sentencex.get_sentence_boundaries("en", line):
+        first = start + sentence["start_index"]
+        words = text[first : start + sentence["end_index"]]
+        if WORD.search(plain_words(words)):
+            first += len(words) - len(words.lstrip())
+            yield first, first + len(_TRAILING_URL.sub("", words.strip()).rstrip())

@@ -1,4 +1,4 @@
-"""Which model reads the comments, and how."""
+"""Which text encoder reads the comments, and how."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,18 +7,19 @@ from debategraph.settings import at_least
 
 BUNDLED_MINER = "bundled"
 NLI_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
+CONTEXT_TOKENS = 128
 Precision = Literal["fast", "full"]
 
 
 @dataclass(frozen=True)
 class BackboneSettings:
-    """Which text encoder reads the comments, and how.
+    """The backbone: the pretrained text encoder that turns comments into token states.
 
-    Attributes:
-        name: ``bundled`` or a reader's folder; or a Hugging Face name or folder. ``longformer:``
-            before that widens a BERT or RoBERTa; ``@N`` after it keeps only the first N layers.
-        context_tokens: how much of the parent's opening follows a reply in its window. By default
-            128, but a reader keeps its own: the bundled one takes the parent from the parent's pass.
+    Args:
+        name: ``bundled`` or a miner's folder, or a Hugging Face name or folder. ``longformer:``
+            before that widens a BERT or RoBERTa, and ``@N`` after it keeps the first N layers.
+        context_tokens: how many tokens of the parent follow a reply in its window. By default a
+            checkpoint reads 128, and a miner as many as it was trained with.
     """
 
     name: str = BUNDLED_MINER
@@ -28,4 +29,16 @@ class BackboneSettings:
         at_least(self, 0, "context_tokens")
 
     def for_checkpoint(self) -> "BackboneSettings":
-        return replace(self, context_tokens=128) if self.context_tokens is None else self
+        """Return these settings with a checkpoint's default for ``context_tokens`` filled in."""
+        if self.context_tokens is None:
+            return replace(self, context_tokens=CONTEXT_TOKENS)
+        return self
+
+
+def parse_backbone(name: str) -> tuple[str, bool, int | None]:
+    """Split ``longformer:NAME@N`` into the checkpoint, whether to widen it, and the layers to keep."""
+    checkpoint = name.removeprefix("longformer:")
+    shorter, at, layers = checkpoint.rpartition("@")
+    if at and layers.isdecimal():
+        return shorter, checkpoint != name, int(layers)
+    return checkpoint, checkpoint != name, None

@@ -1,4 +1,4 @@
-"""What annotated comments teach the reader, sentence by sentence."""
+"""What annotated comments teach the miner, sentence by sentence."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from debategraph.mining.units import by_sentence
+from debategraph.mining.alignment import by_sentence
 from debategraph.seen import TrainingRecord
 from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import RELATION_TYPES, STANCES, Place, Relation, Stance, Thread
 
 
 @dataclass
-class Lesson:
+class MinerExample:
     """One comment's targets. What is None, or NaN in a tensor, is not known.
 
     Attributes:
@@ -37,35 +37,44 @@ class Lesson:
     links: set[tuple[int, Place]] = field(default_factory=set)
 
 
-def annotated_lessons(thread: Thread, cuts: bool = True) -> list[Lesson]:
-    """Links that skip the parent are left out. A reply with no stance takes that of its links."""
-    turns, outgoing = turns_of(thread), defaultdict[int, list[Relation]](list)
-    groups = [by_sentence(turn.comment.adus, turn.sentences) for turn in turns]
-    sentence = {(i, n): s for i, own in enumerate(groups) for s, adus in own.items() for n in adus}
+def annotated_examples(thread: Thread, cuts: bool = True) -> list[MinerExample]:
+    """An example of each annotated comment. ``cuts`` says that the ADUs have their true boundaries.
+
+    Links that skip the parent are left out. A reply with no stance takes that of its links.
+    """
+    turns = turns_of(thread)
+    units = [by_sentence(turn.comment.adus, turn.sentences) for turn in turns]
+    sentence_of = {
+        (index, adu): sentence
+        for index, groups in enumerate(units)
+        for sentence, adus in groups.items()
+        for adu in adus
+    }
+    outgoing = defaultdict[int, list[Relation]](list)
     for relation in thread.relations:
-        if relation.source in sentence and relation.target in sentence:
+        if relation.source in sentence_of and relation.target in sentence_of:
             outgoing[relation.source[0]].append(relation)
-    lessons = []
-    for turn, units in zip(turns, groups, strict=True):
-        if not turn.comment.annotated:
-            continue
-        lesson, inter, types = Lesson(turn, units=units, cuts=cuts), set(), Counter[str]()
-        for r in outgoing[turn.index]:
-            s, t, kind = sentence[r.source], sentence[r.target], RELATION_TYPES.index(r.type)
-            lesson.links.add((r.source[1], r.target))
-            if r.is_inner and s == t:
-                lesson.within.add((r.source[1], r.target[1], kind))
-            elif r.is_inner:
-                lesson.inner.add((s, t, kind))
-            elif turn.parent and r.target[0] == turn.parent.index:
-                inter.add((s, t))
-                types[r.type] += 1
+    examples = []
+    for turn in (turn for turn in turns if turn.comment.annotated):
+        example = MinerExample(turn, units=units[turn.index], cuts=cuts)
+        inter, types = set(), Counter[str]()
+        for relation in outgoing[turn.index]:
+            source, target = sentence_of[relation.source], sentence_of[relation.target]
+            kind = RELATION_TYPES.index(relation.type)
+            example.links.add((relation.source[1], relation.target))
+            if relation.is_inner and source == target:
+                example.within.add((relation.source[1], relation.target[1], kind))
+            elif relation.is_inner:
+                example.inner.add((source, target, kind))
+            elif turn.parent and relation.target[0] == turn.parent.index:
+                inter.add((source, target))
+                types[relation.type] += 1
         if turn.parent and not turn.comment.blank:
             stance = turn.comment.stance or _prevailing(types, turn)
-            lesson.stance = STANCES.index(stance) if stance else None
-            lesson.inter = inter if inter or stance in ("disagree", "agree") else None
-        lessons.append(lesson)
-    return lessons
+            example.stance = STANCES.index(stance) if stance else None
+            example.inter = inter if inter or stance in ("disagree", "agree") else None
+        examples.append(example)
+    return examples
 
 
 def _prevailing(types: Counter[str], turn: Turn) -> Stance | None:
@@ -75,28 +84,30 @@ def _prevailing(types: Counter[str], turn: Turn) -> Stance | None:
     return "neutral" if turn.parent and turn.parent.comment.adus and turn.comment.adus else None
 
 
-def stance_lessons(thread: Thread) -> list[Lesson]:
+def stance_examples(thread: Thread) -> list[MinerExample]:
     """Of a thread whose replies have stances, and nothing else."""
     labelled = (turn for turn in turns_of(thread) if turn.parent and turn.comment.stance)
-    return [Lesson(turn, STANCES.index(turn.comment.stance or "neutral")) for turn in labelled]
+    return [
+        MinerExample(turn, STANCES.index(turn.comment.stance or "neutral")) for turn in labelled
+    ]
 
 
-def lessons_record(lessons: Iterable[Lesson]) -> TrainingRecord:
+def examples_record(examples: Iterable[MinerExample]) -> TrainingRecord:
     """The record of training or tuning on these."""
     by_thread: dict[int, tuple[Thread, list[int]]] = {}
-    for turn in (lesson.turn for lesson in lessons):
+    for turn in (example.turn for example in examples):
         by_thread.setdefault(id(turn.thread), (turn.thread, []))[1].append(turn.index)
     return TrainingRecord.of_labels(by_thread.values())
 
 
-def in_runs(lessons: Iterable[Lesson], characters: int) -> Iterator[list[Lesson]]:
-    """Runs of one thread's lessons, so that a parent is mostly read once for all its replies."""
-    run, size = list[Lesson](), 0
-    for lesson in lessons:
-        if run and (size >= characters or lesson.turn.thread is not run[0].turn.thread):
+def in_runs(examples: Iterable[MinerExample], characters: int) -> Iterator[list[MinerExample]]:
+    """Runs of one thread's examples, so that a parent is mostly read once for all its replies."""
+    run, size = list[MinerExample](), 0
+    for example in examples:
+        if run and (size >= characters or example.turn.thread is not run[0].turn.thread):
             yield run
             run, size = [], 0
-        run.append(lesson)
-        size += len(lesson.turn.comment.text)
+        run.append(example)
+        size += len(example.turn.comment.text)
     if run:
         yield run

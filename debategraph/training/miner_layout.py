@@ -5,35 +5,38 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from debategraph.mining.cues import Cues
-from debategraph.mining.layout import Candidates, Layout
-from debategraph.mining.model import Reader
-from debategraph.mining.units import by_sentence
+from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
+from debategraph.mining.lexical_features import inner_pairs, inter_pairs
+from debategraph.mining.model import ArgumentMiner
 from debategraph.text.turns import Turn
 from debategraph.training.loop import History, Task, Terms, fit, shuffled_batches
-from debategraph.training.miner_examples import Lesson
+from debategraph.training.miner_examples import MinerExample
 from debategraph.training.miner_task import link_losses
 from debategraph.training.settings import TrainSettings
 
 BATCH_SIZE, STEPS, MAX_EPOCHS = 48, 1200, 40
-GIVEN_REPEATS = 4  # threads that people annotated are few
-Case = tuple[str, Candidates, list[bool]]  # inner or inter, and which candidates are links
+ANNOTATED_REPEATS = 4  # threads that people annotated are few
+Case = tuple[str, AduPairs, list[bool]]  # inner or inter, some pairs, and which of them are links
 
 
 def fit_layout(
-    reader: Reader, split: tuple[Sequence[Lesson], Sequence[Lesson]], seed: int = 0
+    model: ArgumentMiner,
+    split: tuple[Sequence[MinerExample], Sequence[MinerExample]],
+    seed: int = 0,
 ) -> History:
+    """Train the model's layout heads on the examples for training and for validation."""
     random = np.random.default_rng(seed)
-    task = LayoutTask(reader, [[c for one in part for c in _cases(one, random)] for part in split])
-    epochs = min(1 + STEPS * BATCH_SIZE // max(len(task.cases[0]), 1), MAX_EPOCHS)
+    cases = [[case for example in part for case in _cases(example, random)] for part in split]
+    epochs = min(1 + STEPS * BATCH_SIZE // max(len(cases[0]), 1), MAX_EPOCHS)
     settings = TrainSettings(epochs=epochs, learning_rate=4e-3, patience=epochs, seed=seed)
-    return fit(task, settings, pretrained=True)
+    return fit(LayoutTask(model, cases), settings, pretrained=True)
 
 
 class LayoutTask(Task):
-    def __init__(self, reader: Reader, cases: Sequence[list[Case]]) -> None:
+    def __init__(self, model: ArgumentMiner, cases: Sequence[list[Case]]) -> None:
         super().__init__()
-        self.linkers, self.cases = reader.heads.layout.requires_grad_(), cases
+        self.linkers = model.heads.layout.requires_grad_()
+        self.cases = cases
 
     def training_batches(self, seed: int) -> list[list[Case]]:
         return shuffled_batches(self.cases[0], BATCH_SIZE, seed)
@@ -44,38 +47,38 @@ class LayoutTask(Task):
     def forward(self, cases: list[Case]) -> Terms:
         terms: Terms = {}
         for side, linker in self.linkers.items():
-            if own := [case for case in cases if case[0] == side]:
-                truth = [linked for *_, flags in own for linked in flags]
-                links = linker([candidates for _, candidates, _ in own])
-                terms[side] = link_losses(links, truth).sum() / BATCH_SIZE
+            if chosen := [case for case in cases if case[0] == side]:
+                is_link = [flag for *_, flags in chosen for flag in flags]
+                links = linker([pairs for _, pairs, _ in chosen])
+                terms[side] = link_losses(links, is_link).sum() / BATCH_SIZE
         return terms
 
 
-def _cases(lesson: Lesson, random: np.random.Generator) -> list[Case]:
+def _cases(example: MinerExample, random: np.random.Generator) -> list[Case]:
     """Once with kinds as unsure as a tagger's, and with the true ones if people cut the ADUs."""
-    if not lesson.units:
+    if not example.units:
         return []
-    turn, cues, cases = lesson.turn, Cues(lesson.turn), list[Case]()
-    for given in (False, True)[: 1 + lesson.cuts]:
-        own = _layout(turn, given, random)
-        sides = [("inner", own.inner(cues.inner_pairs()), own, turn)]
-        if turn.parent and lesson.inter:
-            above = _layout(turn.parent, given, random)
-            found = own.inter(cues.inter_pairs(Cues(turn.parent)), above)
-            sides.append(("inter", found, above, turn.parent))
-        for side, found, other, target in sides:
-            ends = zip(found.source, found.target, strict=True)
-            links = [(own.numbers[a], (target.index, other.numbers[b])) for a, b in ends]
-            case = side, found, [link in lesson.links for link in links]
-            cases += [case] * (GIVEN_REPEATS if given else 1) * bool(links)
+    turn, cases = example.turn, list[Case]()
+    for certain in (False, True) if example.cuts else (False,):
+        adus = _adus(turn, certain, random)
+        sides = [("inner", inner_adu_pairs(adus, inner_pairs(turn)), turn)]
+        if turn.parent and example.inter:
+            above = _adus(turn.parent, certain, random)
+            sides.append(
+                ("inter", inter_adu_pairs(adus, above, inter_pairs(turn, turn.parent)), turn.parent)
+            )
+        for side, pairs, target_turn in sides:
+            ends = map(pairs.ends, range(len(pairs.source)))
+            if is_link := [(a, (target_turn.index, b)) in example.links for a, b in ends]:
+                cases += [(side, pairs, is_link)] * (ANNOTATED_REPEATS if certain else 1)
     return cases
 
 
-def _layout(turn: Turn, given: bool, random: np.random.Generator) -> Layout:
+def _adus(turn: Turn, certain: bool, random: np.random.Generator) -> CommentAdus:
     """A logit drawn from N(±m, 2m) is calibrated whatever m is, which says how sure it is."""
-    claim = np.array([adu.kind == "claim" for adu in turn.comment.adus], float)
-    if not given:
-        sure = random.uniform(1, 6)
-        claim = expit(random.normal(sure * (2 * claim - 1), np.sqrt(2 * sure)))
-    groups = by_sentence(turn.comment.adus, turn.sentences)
-    return Layout(turn.comment, groups, claim.tolist(), given)
+    if certain:
+        return CommentAdus(turn, turn.comment.adus)
+    sign = np.array([1 if adu.kind == "claim" else -1 for adu in turn.comment.adus])
+    sureness = random.uniform(1, 6)
+    logits = random.normal(sureness * sign, np.sqrt(2 * sureness))
+    return CommentAdus(turn, turn.comment.adus, expit(logits).tolist())

@@ -43,7 +43,7 @@ class TrainSettings:
 
 
 TEXT_TRAINING = TrainSettings(epochs=4, batch_size=32, learning_rate=5e-5)
-READER_TRAINING = TrainSettings(
+MINER_TRAINING = TrainSettings(
     epochs=4, batch_size=12, learning_rate=6e-4, weight_decay=0.05, validation=0.2
 )
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.data.loading import Models
-from debategraph.mining.cues import Cues
+from debategraph.data.loading import ModelLoader
+from debategraph.mining.lexical_features import Cues
 from debategraph.mining.heads import LayoutLinker
-from debategraph.mining.layout import MAX_ADUS, Layout
+from debategraph.mining.adu_pairs import MAX_ADUS, Layout
 from debategraph.mining.linking import FOUND_WEIGHTS, Choices, inner_links, weigh
-from debategraph.mining.units import by_sentence
+from debategraph.mining.alignment import by_sentence
 from debategraph.text.turns import Chunk, turns_of
 
 TEXT = "Trams are quiet, and they last. Nothing here. Buses are cheap, but they break."
@@ -80,5 +80,5 @@ def test_a_sentence_of_many_adus_has_few_candidates():
 )
 def test_given_premises_back_the_given_claims(kinds, expected):
     thread = thread_of(TEXT, PARTS, [{"c": "claim", "p": "premise"}[kind] for kind in kinds])
-    Models().miner().link(Chunk(turns_of(thread)))
+    ModelLoader().miner().link(Chunk(turns_of(thread)))
     assert expected <= {(r.source[1], r.target[1]) for r in thread.relations}

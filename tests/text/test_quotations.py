@@ -5,7 +5,7 @@ import torch
 
 import debategraph as dg
 from debategraph.text.turns import turns_of
-from debategraph.training.miner_examples import annotated_lessons
+from debategraph.training.miner_examples import annotated_examples
 from tests.debates import debate
 
 SAID = "Trams carry more people than buses ever will."
@@ -57,7 +57,7 @@ def test_no_sentence_attacks_its_own_copy(miner):
 
 def test_a_miner_is_not_taught_that_a_copy_argues():
     thread = debate("t", ("ann", SAID), (0, "bob", "disagree", SAID))
-    assert [lesson.units for lesson in annotated_lessons(thread)] == [{0: [0]}, {}]
+    assert [example.units for example in annotated_examples(thread)] == [{0: [0]}, {}]
 
 
 def test_a_copy_from_another_branch_is_no_finding_and_moves_no_feature(building, builder, tmp_path):

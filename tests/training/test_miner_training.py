@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.data.loading import Models
+from debategraph.data.loading import ModelLoader
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.mining.model import Reader
-from debategraph.training.miner_examples import annotated_lessons
-from debategraph.training.miner_task import ReaderTask
+from debategraph.training.miner_examples import annotated_examples
+from debategraph.training.miner_task import MinerTask
 from tests.debates import debate
 from tests.helpers import SAMPLE, make_thread
 
@@ -34,7 +34,7 @@ def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, 
     assert list(scores) == ["rules"]  # it has seen them all
     assert scores["rules"]["end to end"]["span_exact"] == 1
     evaluation = MinerEvaluation()
-    evaluation.add(Models().miner(str(tmp_path / "m")), list(dg.read_threads(annotated)))
+    evaluation.add(ModelLoader().miner(str(tmp_path / "m")), list(dg.read_threads(annotated)))
     learned = evaluation.result()
     assert learned["end to end"]["span_exact"] > 0.7
     assert learned["gold spans"]["link_inner"] > 0.8
@@ -92,19 +92,19 @@ def test_a_given_stance_wins_over_that_of_the_links():
     thread = make_thread([-1, 0, 0, 0])
     thread.relations = [dg.Relation((i, 0), (0, 1), "Attack") for i in (1, 2)]
     thread.comments[2].stance = "agree"
-    assert [lesson.stance for lesson in annotated_lessons(thread)] == [None, 0, 2, 1]
+    assert [example.stance for example in annotated_examples(thread)] == [None, 0, 2, 1]
 
 
 def test_tokens_are_masked_in_training_only(building, monkeypatch):
     reader, seen = Reader(dg.MinerSettings(building.backbone)), []
     collate, mask = reader.backbone.collate, reader.backbone.windower.tokenizer.mask_token_id
     monkeypatch.setattr(reader.backbone, "collate", lambda own: seen.extend(own) or collate(own))
-    lessons = annotated_lessons(make_thread([-1, 0]))
-    task = ReaderTask(reader, (lessons, []), LONG, masked=1.0)
-    task.eval()(lessons)
+    examples = annotated_examples(make_thread([-1, 0]))
+    task = MinerTask(reader, (examples, []), LONG, masked=1.0)
+    task.eval()(examples)
     assert all(mask not in window.ids for window in seen)
     seen.clear()
-    task.train()(lessons)
+    task.train()(examples)
     assert {token for window in seen for token in window.ids[window.own]} == {mask}
     assert all(window.ids[0] != mask for window in seen)
 

@@ -7,7 +7,6 @@ import math
 import re
 
 from debategraph.text.sentences import LINK, WORD
-from debategraph.text.stop_words import STOP_WORDS
 from debategraph.text.turns import Turn
 
 _PATTERNS = {
@@ -55,21 +54,31 @@ _HABITS = {
 HABIT_NAMES = tuple(_HABITS)
 
 
-def typing_habits(text: str) -> list[float]:
-    """Whether the text shows each of some habits that tell one writer from another."""
+def style_features(text: str) -> list[float]:
+    """Whether the text shows each of the typing habits in ``HABIT_NAMES``."""
     return [float(bool(re.search(pattern, text))) for pattern in _HABITS.values()]
 
 
-def text_counts(turn: Turn) -> list[float]:
-    """Counts as ``log(1 + n)``, shares as they are, in the order of ``COUNT_NAMES``."""
-    text, parent = (part.lower() if part else "" for part in turn.texts)
-    words, above = WORD.findall(text), set(WORD.findall(parent))
-    kinds = set(words) - STOP_WORDS, set(words) & STOP_WORDS
+def count_features(turn: Turn) -> list[float]:
+    """The values of ``COUNT_NAMES``: counts as ``log(1 + n)``, and shares as they are."""
+    from sklearn.feature_extraction.text import (
+        ENGLISH_STOP_WORDS,
+    )  # slow, and only a build needs it
+
+    text = turn.comment.text.lower()
+    words = WORD.findall(text)
+    content, stop = set(words) - ENGLISH_STOP_WORDS, set(words) & ENGLISH_STOP_WORDS
     counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
-    counts += [len(words), *map(len, kinds), len(turn.sentences), len(turn.quotes)]
-    shares = [
-        len(own & theirs) / max(len(whole), 1)
-        for own, theirs in zip(kinds, (above - STOP_WORDS, above & STOP_WORDS), strict=True)
-        for whole in (own, theirs, own | theirs)
-    ]
+    counts += [len(words), len(content), len(stop), len(turn.sentences), len(turn.quotes)]
+
+    parent_words = turn.parent.vocabulary if turn.parent else set()
+    shares = _overlap(content, parent_words - ENGLISH_STOP_WORDS)
+    shares += _overlap(stop, parent_words & ENGLISH_STOP_WORDS)
     return [*map(math.log1p, counts), *shares, float(turn.comment.orphan), float(not words)]
+
+
+def _overlap(reply: set[str], parent: set[str]) -> list[float]:
+    """The shared words as a share of the reply's, of the parent's, and of both together."""
+    shared = len(reply & parent)
+    sizes = len(reply), len(parent), len(reply) + len(parent) - shared
+    return [shared / max(size, 1) for size in sizes]
