@@ -100,6 +100,19 @@ def test_a_function_gives_the_same_table(debates, written):
         assert dg.table(debates, name=name) == pq.read_table(written[0] / f"{name}.parquet")
 
 
+def test_a_dataset_keeps_its_subset_and_its_transform(debates):
+    def renamed(data):
+        data.subreddit = "village"
+        return data
+
+    dataset = dg.DebateDataset(debates, transform=renamed)[1:2]
+    [thread] = dg.table(dataset, name="threads").to_pylist()
+    assert (thread["thread_id"], thread["subreddit"]) == ("fare", "village")
+    assert dg.table(dg.DebateDataset(debates), name="comments") == dg.table(
+        debates, name="comments"
+    )
+
+
 def test_text_stays_text_in_csv(debates, tmp_path, frames):
     dg.tables(debates, output=tmp_path)
     assert row(frames["comments"], id="fare2")["text"] == FORMULA
