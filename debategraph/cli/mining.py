@@ -24,7 +24,7 @@ from debategraph.mining.settings import MinerSettings
 from debategraph.report.stages import learned_lines, read_lines
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings
-from debategraph.training.settings import READER_TRAINING
+from debategraph.training.settings import MINER_TRAINING
 
 app = typer.Typer()
 
@@ -74,7 +74,7 @@ def train_miner(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fine-tune the reader on brat, CMV XML or annotated threads."""
+    """Fine-tune the miner on brat, CMV XML or annotated threads."""
     from debategraph.pipeline.train_miner import train_miner
     from debategraph.training.card import learned
 
@@ -85,7 +85,7 @@ def train_miner(
         *inputs,
         output=output,
         settings=settings,
-        training=updated(READER_TRAINING, training),
+        training=updated(MINER_TRAINING, training),
         stance=(stance, stance_labels) if stance and stance_labels else None,
         overwrite=overwrite,
     )
