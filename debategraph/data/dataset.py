@@ -12,11 +12,12 @@ from torch_geometric.transforms import Compose
 
 from debategraph.data.features import Features
 from debategraph.data.records import graphs_record
-from debategraph.data.shards import read_graph, read_text
+from debategraph.data.shards import read_graph
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
 from debategraph.storage.formats import GRAPHS, REPORT
+from debategraph.storage.shards import read_text
 from debategraph.threads import bare_id
 
 REBUILD = "Give them a model's features with: debategraph build GRAPHS -o NEW --for-model MODEL"

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 from copy import copy
 from pathlib import Path
@@ -7,12 +8,13 @@ import pytest
 import yaml
 
 import debategraph as dg
-from debategraph.analysis import methods
+from debategraph.analysis import accuracy, methods
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.rows import ThreadRows
 from tests.debates import DEBATES, debate
 from tests.helpers import SAMPLE
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 CURVE = {"confidence": [0.05, 0.4, 0.5], "precision": [0.3, 0.6, 0.7], "recall": [0.4, 0.2, 0.1]}
 MEASURED = {"stance_macro_f1": 0.5, "stance_accuracy": 0.63, "units_f1": 0.9, "fingerprint": "abc"}
 MEASURED |= {"inner_links": CURVE, "inter_links": CURVE}
@@ -21,12 +23,12 @@ MEASURED |= {"inner_links": CURVE, "inter_links": CURVE}
 @pytest.fixture
 def mined_by(dataset, tmp_path, monkeypatch):
     (tmp_path / "a.json").write_text(json.dumps(MEASURED))
-    monkeypatch.setattr(methods, "ACCURACY", tmp_path / "a.json")
+    monkeypatch.setattr(accuracy, "ACCURACY", tmp_path / "a.json")
 
-    def relabel(miner="bundled", version=2, weights="abc", threshold=None):
+    def relabel(miner="bundled", weights="abc", threshold=None):
         changed, [manifest] = copy(dataset), dataset.manifests
         settings = manifest["settings"] | {"miner": miner, "threshold": threshold}
-        changes = {"version": version, "miner": f"{weights} 0.05 marginal", "settings": settings}
+        changes = {"miner": f"{weights} 0.05 marginal", "settings": settings}
         changed.manifests = [manifest | changes]
         return changed
 
@@ -34,19 +36,16 @@ def mined_by(dataset, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("miner", "version", "weights", "quoted"),
+    ("miner", "weights", "quoted"),
     [
-        ("bundled", 2, "abc", True),
-        ("bundled", 2, "xyz", False),
-        ("bundled", 1, "abc", False),
-        ("rules", 2, "abc", False),
+        ("bundled", "abc", True),
+        ("bundled", "xyz", False),
+        ("rules", "abc", False),
     ],
 )
-def test_accuracy_is_quoted_for_the_reader_that_was_measured(
-    mined_by, miner, version, weights, quoted
-):
-    dataset = mined_by(miner, version, weights)
-    text, caution = methods.methods(dataset, Counter()), methods.caution(dataset)
+def test_accuracy_is_quoted_for_the_miner_that_was_measured(mined_by, miner, weights, quoted):
+    dataset = mined_by(miner, weights)
+    text, caution = methods.methods(dataset, Counter()), accuracy.caution(dataset)
     assert ("accuracy of 0.63" in text, "37% of the time" in caution) == (quoted, quoted)
     assert ("not measured" in text, "not measured" in caution) == (not quoted, not quoted)
     assert ("Pougué-Biyong, J." in text) == quoted
@@ -91,6 +90,22 @@ def test_the_first_threads_are_not_passed_off_as_a_sample(building, tmp_path):
     pages = [*tmp_path.glob("*.html"), tmp_path / "report.json", tmp_path / "methods.md"]
     for private in (SAMPLE[0].parent, tmp_path.parent):
         assert [page.name for page in pages if str(private) in page.read_text()] == []
+
+
+@pytest.mark.parametrize(("graphs", "quoted"), [("v1/full/graphs", False), ("v0.1/graphs", True)])
+def test_stored_graphs_get_their_own_miners_accuracy_and_show_no_path(graphs, quoted, tmp_path):
+    """Both manifests say "bundled", but in version 1 that was another miner."""
+    folder = shutil.copytree(FIXTURES / graphs, tmp_path / "g")
+    report = json.loads((folder / "report.json").read_text())
+    for entry in report["files"] + report.get("mappings", []):
+        entry["path"] = f"/home/private-name/{entry['path']}"
+    report["notes"] = report["warnings"] = ["/home/private-name/comments.ndjson: a remark"]
+    (folder / "report.json").write_text(json.dumps(report))
+    dg.tables(folder, output=tmp_path / "t")
+    codebook, page = (tmp_path / "t/codebook.md").read_text(), dg.show(folder).html
+    assert ("has an accuracy of" in codebook, "of the time" in page) == (quoted, quoted)
+    assert ("the bundled miner" in codebook) == quoted
+    assert "private-name" not in page + "".join(p.read_text() for p in (tmp_path / "t").iterdir())
 
 
 def test_the_citation_is_of_this_version():
