@@ -42,8 +42,8 @@ def measure(settings: dg.BackboneSettings, pairs: list[tuple[str, str | None]]) 
         context = parent_tokens.ids[: settings.context_tokens]
         windows += backbone.windower.windows(own_tokens.ids, context)
     tokens = sum(len(window.ids) for window in windows)
-    backbone.read(pairs[:16])
-    ours = seconds(lambda: backbone.read(pairs), 2)
+    backbone(pairs[:16])
+    ours = seconds(lambda: backbone(pairs), 2)
     best = min((1, 2, 4, 8), key=lambda size: stock_seconds(backbone, windows[:8], size))
     stock = stock_seconds(backbone, windows, best)
     return [

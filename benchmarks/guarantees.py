@@ -58,7 +58,7 @@ def main() -> None:
     tokens = torch.cat([data["comment"].token_count for data in graphs])
     read = sum(
         len(own.ids)
-        for own in builder.models.reader().reader.backbone.windower.tokenize(
+        for own in builder.models.frozen_miner().model.backbone.windower.tokenize(
             [c.text for t in threads for c in t.comments]
         )
     )

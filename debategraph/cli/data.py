@@ -52,7 +52,11 @@ def ingest(
 
 
 @app.command(
-    epilog=examples("build corpus -o graphs", "build threads.jsonl -o graphs --miner gold")
+    epilog=examples(
+        "build corpus -o graphs",
+        "build threads.jsonl -o graphs --miner gold",
+        "build graphs -o new-graphs --for-model model",
+    )
 )
 @grouped
 def build(
@@ -61,14 +65,26 @@ def build(
     reading: ReadSettings,
     building: BuildSettings,
     cluster: RaySettings | None,
+    for_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Give the graphs the features that this model was trained on."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Mine threads and store them as graphs with text features."""
+    """Mine threads and store them as graphs, or give stored graphs new features."""
     with lasting_imports():
         from debategraph.pipeline.build import build
 
     report = build(
-        *inputs, output=output, settings=building, reading=reading, ray=cluster, overwrite=overwrite
+        *inputs,
+        output=output,
+        settings=building,
+        reading=reading,
+        ray=cluster,
+        overwrite=overwrite,
+        for_model=for_model,
     )
     print(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}", sep="\n")
 

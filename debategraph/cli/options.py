@@ -144,7 +144,13 @@ def backbone(
 
 def building(
     backbone: BackboneSettings,
-    miner: MinerName = BuildSettings.miner,
+    miner: Annotated[
+        str,
+        Option(
+            help="bundled, rules, gold (the input's own annotations) or a folder. "
+            "auto is bundled, but keeps those of stored graphs."
+        ),
+    ] = BuildSettings.miner,
     threshold: Threshold = None,
     scores: Annotated[
         list[str] | None,

@@ -1,7 +1,7 @@
 """From a thread to its graph: the miner annotates it, and the same pass gives the nodes their features."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +100,9 @@ class GraphBuilder:
         """
         return [graph for graphs in self.build_groups([threads]) for graph in graphs]
 
-    def build_groups(self, groups: Iterable[Iterable[Thread]]) -> Iterator[list[HeteroData]]:
+    def build_groups(
+        self, groups: Iterable[Iterable[Thread]]
+    ) -> Generator[list[HeteroData], None, None]:
         """Build a stream of graphs. The next group is being read while the caller uses this one.
 
         Args:

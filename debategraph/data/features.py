@@ -106,7 +106,7 @@ class Features:
         return msgspec.json.encode(self).decode()
 
     @classmethod
-    def of(cls, data: HeteroData) -> set["Features"]:
+    def of(cls, data: HeteroData) -> set[Features]:
         """The distinct features of the graphs in a batch."""
         texts = {data.features} if isinstance(data.features, str) else set(data.features)
         return {msgspec.json.decode(text, type=cls) for text in texts}

@@ -39,7 +39,7 @@ class SentenceScores:
 def _by_sentence(
     thread: Thread, gold: Thread
 ) -> tuple[dict[str, set], list[tuple[Relation, tuple]]]:
-    """The thread's set for each of ``MEASURES``, and its relations, in the comments that ``gold`` annotates."""
+    """A set for each of ``MEASURES``, and the relations, in the comments that ``gold`` annotates."""
     sentence = {}
     for i, comment in enumerate(thread.comments):
         spans = sentences(comment.text, comment.title_length)

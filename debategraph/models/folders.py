@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -11,6 +11,7 @@ from torch import nn
 from debategraph.data.features import Features
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.settings import EncoderSettings
+from debategraph.models.sources import copy_sources, with_copied_sources
 from debategraph.storage.formats import BUNDLED, MODEL
 
 BUNDLED_MODEL = "bundled"
@@ -46,10 +47,12 @@ class ModelConfig:
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
-        return MODEL.read_as(folder, cls)
+        config = MODEL.read_as(folder, cls)
+        return replace(config, features=with_copied_sources(config.features, folder))
 
     def write(self, folder: Path) -> None:
         MODEL.write(folder, msgspec.to_builtins(self))
+        copy_sources(self.features, folder)
 
     def check_modules(self, folder: Path, modules: Mapping[str, object]) -> None:
         """Refuse to load the folder unless the caller passes the modules that it was saved with."""

@@ -10,7 +10,8 @@ from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
 from debategraph.mining.miners import Miner, mine_groups
-from debategraph.pipeline.build import in_shards, reading_report
+from debategraph.pipeline.build import reading_report
+from debategraph.pipeline.shards import in_shards
 from debategraph.progress import progress
 from debategraph.storage.outputs import staged_file
 from debategraph.text.settings import Precision

@@ -1,4 +1,4 @@
-"""Run a stage's jobs here, or on Ray Data with one model for each worker."""
+"""Run a stage's jobs on Ray Data, with one model for each worker."""
 
 import logging
 import os
@@ -19,19 +19,14 @@ _NO_PROBES = {"http_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,localho
 
 
 def run_jobs(
-    make_worker: Callable[[], Worker], jobs: Iterable[Job], ray: RaySettings | None
+    make_worker: Callable[[], Worker], jobs: Iterable[Job], ray: RaySettings
 ) -> Iterator[Job]:
     """Yield each job once it is done, in any order.
 
     A job names files on storage that all the workers share. Ray repeats the job of a worker
     that dies, so doing one twice must do no harm.
     """
-    if ray is None:
-        worker = make_worker()
-        for job in jobs:
-            worker(job)
-            yield job
-    elif listed := list(jobs):
+    if listed := list(jobs):
         with connected(ray.address) as library:
             yield from _on_ray(library, make_worker, listed, ray.workers)
 

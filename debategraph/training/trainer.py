@@ -1,5 +1,6 @@
 """Train an encoder, and with labels a head, and save them with a record of what they learned."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -86,7 +87,10 @@ class Trainer:
     def save_encoder(self, folder: Path) -> None:
         """Write the encoder, its record and the objectives' weights into the run's ``folder``."""
         for path in set(folder.iterdir()) - {self.checkpoint.path}:
-            path.unlink()  # a killed run began to save it
+            if path.is_dir():  # a killed run began to save these
+                shutil.rmtree(path)
+            else:
+                path.unlink()
         record = self.inherited | TrainingRecord.of_encoded(stored_threads(self.data.used))
         if self.data.labels:
             record |= labels_record(self.data.used, self.data.labels)

@@ -4,11 +4,15 @@ import torch
 
 import debategraph as dg
 from debategraph.data.loading import ModelLoader
-from debategraph.mining.lexical_features import Cues
+from debategraph.mining.adu_pairs import MAX_ADUS, CommentAdus, inner_adu_pairs
 from debategraph.mining.heads import LayoutLinker
-from debategraph.mining.adu_pairs import MAX_ADUS, Layout
-from debategraph.mining.linking import FOUND_WEIGHTS, Choices, inner_links, weigh
-from debategraph.mining.alignment import by_sentence
+from debategraph.mining.lexical_features import inner_pairs
+from debategraph.mining.linking import (
+    ANNOTATED_WEIGHTS,
+    choose_inner_links,
+    inner_probabilities,
+    weigh_by_layout,
+)
 from debategraph.text.turns import Chunk, turns_of
 
 TEXT = "Trams are quiet, and they last. Nothing here. Buses are cheap, but they break."
@@ -23,55 +27,53 @@ def thread_of(text, parts, kinds):
     return dg.Thread("t", [dg.Comment("c", text=text, adus=adus)])
 
 
-def laid_out(thread):
+def pairs_of(thread):
     [turn] = turns_of(thread)
-    adus = turn.comment.adus
-    claim = [adu.kind == "claim" for adu in adus]
-    layout = Layout(turn.comment, by_sentence(adus, turn.sentences), claim, True)
-    return layout, Cues(turn).inner_pairs()
+    return inner_adu_pairs(CommentAdus(turn, turn.comment.adus), inner_pairs(turn))
 
 
 @pytest.fixture
-def choices():
-    layout, pairs = laid_out(thread_of(TEXT, PARTS, ["claim", "premise"] * 2))
-    scored = pairs, np.tile(np.float32([0.04, 0.36]), (len(pairs.source), 1))
-    return Choices.inner(layout, scored, {(1, 0): np.array([0, 0.75])})
+def scored():
+    pairs = pairs_of(thread_of(TEXT, PARTS, ["claim", "premise"] * 2))
+    by_sentences = np.tile(np.float32([0.04, 0.36]), (6, 1))
+    return pairs, inner_probabilities(pairs, by_sentences, {(1, 0): np.array([0, 0.75])})
 
 
-def by_ends(choices):
-    return {(source, target): p.sum() for source, target, p, _ in choices.ranked()}
+def by_ends(pairs, probabilities):
+    return {pairs.ends(pair): row.sum() for pair, row in enumerate(probabilities)}
 
 
-def test_every_adu_of_a_sentence_shares_in_its_links(choices):
-    p = by_ends(choices)
+def test_every_adu_of_a_sentence_shares_in_its_links(scored):
+    p = by_ends(*scored)
     assert set(p) == {(a, b) for a in range(4) for b in range(4) if a != b}
     assert [p[0, 2], p[0, 3], p[1, 0], p[1, 2]] == pytest.approx([0.2, 0.2, 0.75, 0.05])
 
 
 @torch.no_grad()
-def test_weighing_is_a_product_of_two_distributions(choices):
-    linker, before, found = LayoutLinker(), by_ends(choices), choices.candidates
-    links = linker([found])
-    weigh(linker, [choices], given=False)
-    after, (by_text, by_layout) = by_ends(choices), FOUND_WEIGHTS
-    rows = np.flatnonzero(found.source == 1)
-    text = [before[1, target] for target in found.target[rows]]
+def test_weighing_is_a_product_of_two_distributions(scored):
+    linker, before, pairs = LayoutLinker(), by_ends(*scored), scored[0]
+    links = linker([pairs])
+    after = by_ends(*weigh_by_layout(linker, {0: scored})[0])
+    by_text, by_layout = ANNOTATED_WEIGHTS
+    rows = np.flatnonzero(pairs.source == 1)
+    text = [before[1, target] for target in pairs.target[rows]]
     layout = torch.cat([links.log_link[rows, 0], links.log_none[1:2]]).exp().numpy()
     product = np.array([*text, 1 - sum(text)]) ** by_text * layout**by_layout
     expected = product[:-1] / product.sum()
-    assert [after[1, target] for target in found.target[rows]] == pytest.approx(expected, rel=1e-4)
+    assert [after[1, target] for target in pairs.target[rows]] == pytest.approx(expected, rel=1e-4)
 
 
-def test_sure_links_still_form_a_tree(choices):
-    choices.p[:] = 0, 0.9
-    links = {source: target for source, target, *_ in inner_links(choices)}
-    assert len(links) == 3 == len(list(inner_links(choices)))
+def test_sure_links_still_form_a_tree(scored):
+    pairs, probabilities = scored
+    probabilities[:] = 0, 0.9
+    links = list(choose_inner_links(pairs, probabilities))
+    assert len({source for source, *_ in links}) == 3 == len(links)
 
 
 def test_a_sentence_of_many_adus_has_few_candidates():
     parts = [f"w{i}," for i in range(300)]
-    layout, pairs = laid_out(thread_of(" ".join(parts), parts, ["claim"] * len(parts)))
-    assert len(layout.inner(pairs).source) == MAX_ADUS * (MAX_ADUS - 1)
+    pairs = pairs_of(thread_of(" ".join(parts), parts, ["claim"] * len(parts)))
+    assert len(pairs.source) == MAX_ADUS * (MAX_ADUS - 1)
 
 
 @pytest.mark.parametrize(

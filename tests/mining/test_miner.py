@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 from functools import partial
 
@@ -6,10 +7,12 @@ import pytest
 import torch
 
 import debategraph as dg
+from debategraph.data.loading import ModelLoader
 from debategraph.data.schema import graph_thread
 from debategraph.mining.clauses import clause_spans
-from debategraph.mining.model import Reader
-from debategraph.text import turns
+from debategraph.mining.decoding import decode
+from debategraph.mining.model import ArgumentMiner, MinerOutput
+from debategraph.text import packed, turns
 from debategraph.text.backbone import Backbone
 from debategraph.text.packed import encode_packed
 from debategraph.text.quantised import QuantisedEncoder
@@ -107,10 +110,10 @@ def test_mine_writes_what_build_stores(built, sample_threads, tmp_path):
 
 
 def test_one_pass_serves_mining_scores_and_features(built, sample_threads, monkeypatch):
-    forward, calls = Backbone.forward, []
+    forward, calls = Backbone.start, []
     monkeypatch.setattr(
         Backbone,
-        "forward",
+        "start",
         lambda self, pairs, *more: calls.extend(pairs) or forward(self, pairs, *more),
     )
     monkeypatch.setattr(turns, "CHUNK_CHARACTERS", 900)
@@ -138,23 +141,23 @@ def test_threshold_and_another_backbone(built, sample_threads, building):
 
 @pytest.mark.parametrize("words", [3, 400, 1100])
 def test_integers_give_nearly_the_states_of_floats(building, words):
-    backbone = Reader(dg.MinerSettings(building.backbone)).backbone.cpu().eval()
+    backbone = ArgumentMiner(dg.MinerSettings(building.backbone)).backbone.cpu().eval()
     pairs = [("cats are good and dogs bad " * (words // 6) + "no yes", "the dogs")]
-    [exact], [rounded] = backbone(pairs), backbone(pairs, QuantisedEncoder(backbone))
+    [exact], [rounded] = backbone(pairs), backbone(pairs, partial(map, QuantisedEncoder(backbone)))
     assert torch.cosine_similarity(exact.states, rounded.states).mean() > 0.995
 
 
 @pytest.mark.parametrize("bf16", [False, True])
 def test_packed_windows_give_the_states_and_gradients_of_padded_ones(building, monkeypatch, bf16):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
-    backbone = Reader(dg.MinerSettings(building.backbone)).backbone.cpu().requires_grad_()
+    monkeypatch.setattr(packed, "has_fast_bf16", lambda: bf16)
+    backbone = ArgumentMiner(dg.MinerSettings(building.backbone)).backbone.cpu().requires_grad_()
     pairs = [("cats are good " * n, parent) for n, parent in [(2, "no"), (400, None), (150, "yes")]]
     weight, found = backbone.model.model.encoder.layer[0].attention.self.key.weight, []
     for encode in (None, partial(encode_packed, backbone)):
         states = torch.cat([reading.states for reading in backbone(pairs, encode)])
         found.append([states, *torch.autograd.grad(states[:, 0].mean(), weight)])
-    for padded, packed in zip(*found, strict=True):
-        assert (padded - packed).norm() / padded.norm() < (0.1 if bf16 else 1e-4)
+    for padded, unpadded in zip(*found, strict=True):
+        assert (padded - unpadded).norm() / padded.norm() < (0.1 if bf16 else 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -171,3 +174,30 @@ def test_odd_texts_are_mined(text):
 def test_an_unknown_relation_type_is_an_error():
     with pytest.raises(dg.DebateGraphError, match="unknown relation type 'Rebuts'"):
         dg.Relation((0, 0), (0, 1), "Rebuts")
+
+
+def test_decoding_changes_nothing_and_needs_only_the_parents_cache(sample_threads):
+    model, [post, *replies] = (
+        ModelLoader("full").frozen_miner().model,
+        turns.turns_of(sample_threads[0]),
+    )
+    together = decode(model, model([post, *replies]), {})
+    first = model([post])
+    [annotation] = decode(model, first, {})
+    output = model(replies, parents={post: first.encoded.sentences})
+    apart = [annotation, *decode(model, output, {post: annotation.adus})]
+    assert [a.adus.adus for a in apart] == [a.adus.adus for a in together]
+    links = [
+        [(r.source, r.target, r.type) for a in found for r in a.relations]
+        for found in (apart, together)
+    ]
+    assert links[0] == links[1] != []
+    assert not any(comment.adus or comment.stance for comment in sample_threads[0].comments)
+
+
+def test_token_states_are_freed_as_a_build_goes_on(sample_threads, monkeypatch):
+    monkeypatch.setattr(turns, "CHUNK_CHARACTERS", 300)
+    builder, alive = dg.GraphBuilder(), []
+    for _ in builder.build_groups([thread] for thread in sample_threads):
+        alive.append(sum(type(item) is MinerOutput for item in gc.get_objects()))
+    assert max(alive) <= 2

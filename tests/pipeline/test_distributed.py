@@ -18,7 +18,7 @@ from tests.helpers import SAMPLE, assert_same_graph
 from tests.pipeline import gradients
 
 build, embed, workers = (
-    import_module(f"debategraph.pipeline.{n}") for n in ("build", "embed", "workers")
+    import_module(f"debategraph.pipeline.{n}") for n in ("shards", "embed", "workers")
 )
 
 

@@ -9,7 +9,7 @@ from debategraph.storage.outputs import partial_path
 from debategraph.training import loop
 from tests.helpers import SAMPLE, files_of
 
-build = import_module("debategraph.pipeline.build")
+build = import_module("debategraph.pipeline.shards")
 
 
 def failing_after(calls, function, error):

@@ -15,7 +15,7 @@ import debategraph as dg
 from benchmarks.data import digest
 from debategraph.cli import app
 from debategraph.evaluation.tasks import Participants
-from debategraph.mining.model import Reader
+from debategraph.mining.model import ArgumentMiner
 from debategraph.storage.formats import BUNDLED
 from debategraph.threads import STANCES
 from tests.debates import debate
@@ -348,7 +348,7 @@ def test_a_miner_keeps_off_test_threads_and_hands_its_record_on(tmp_path, tiny_b
 
 
 def test_the_bundled_models_have_their_records():
-    reader = Reader.from_pretrained(BUNDLED / "reader").trained_on
+    reader = ArgumentMiner.from_pretrained(BUNDLED / "miner").trained_on
     encoder = dg.DebateEncoder.from_pretrained().trained_on
     assert len(reader.labelled) > 30_000 and len(encoder.encoded) > 20_000
     assert encoder.labelled == reader.labelled and not encoder.unknown

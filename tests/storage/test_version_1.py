@@ -61,9 +61,9 @@ def test_they_open_whole(name, tmp_path):
     assert (tmp_path / "t.jsonl").read_text() == (FULL / f"{name}.jsonl").read_text()
 
 
-@pytest.mark.parametrize("name", ["bundled-miner", "rules", "miner", "tuned-miner"])
+@pytest.mark.parametrize("name", ["rules", "miner", "tuned-miner"])
 def test_miners(name, tmp_path):
-    miner = {"bundled-miner": "bundled-1", "rules": "rules"}.get(name, str(FULL / name))
+    miner = name if name == "rules" else str(FULL / name)
     dg.mine(FULL / "corpus", miner=miner, output=tmp_path / "t.jsonl")
     found, stored = threads_in(tmp_path / "t.jsonl"), threads_in(FULL / f"{name}.jsonl")
     assert (found[0], found[1].expected) == stored
@@ -123,3 +123,23 @@ def test_an_old_output_can_be_overwritten(tmp_path):
     )
     assert not list(tmp_path.glob("m/head.*"))
     assert dg.DebateEncoder.from_pretrained(tmp_path / "m").blocks
+
+
+@pytest.mark.parametrize("source", ["graphs", "graphs.jsonl"])
+def test_an_old_model_meets_new_text_through_build(source, tmp_path):
+    settings = dg.BuildSettings(miner="gold")
+    dg.build(FULL / source, output=tmp_path / "g", settings=settings, for_model=FULL / "default")
+    dg.embed(tmp_path / "g", model=FULL / "default", output=tmp_path / "e.npy")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "e.npy"), np.load(FULL / "default.comment.npy"), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("folder", [STORED, FULL])
+def test_old_graphs_meet_the_bundled_model_through_build(folder, tmp_path):
+    dg.build(folder / "graphs", output=tmp_path / "g")
+    for name, graphs in (("old", folder / "graphs"), ("new", tmp_path / "g")):
+        dg.export(graphs, output=tmp_path / f"{name}.jsonl")
+    assert (tmp_path / "new.jsonl").read_text() == (tmp_path / "old.jsonl").read_text()
+    assert dg.embed(tmp_path / "g", output=tmp_path / "e.npy") == (12, 227)
+    assert "was not measured" in dg.show(tmp_path / "g").html  # they are not the bundled miner's

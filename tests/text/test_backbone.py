@@ -14,9 +14,7 @@ def test_a_widened_bert_and_its_saved_copy_read_as_the_original(tiny_bert, tmp_p
     wide = Backbone(BackboneSettings(f"longformer:{tiny_bert}"))
     wide.save_pretrained(tmp_path)
     for name in (tiny_bert, str(tmp_path)):
-        for a, b in zip(
-            wide.read(PAIRS), Backbone(BackboneSettings(name)).read(PAIRS), strict=True
-        ):
+        for a, b in zip(wide(PAIRS), Backbone(BackboneSettings(name))(PAIRS), strict=True):
             torch.testing.assert_close(a.summary(), b.summary(), atol=1e-4, rtol=0)
 
 
@@ -24,7 +22,7 @@ def test_fewer_layers_give_that_layers_states(tiny_bert):
     whole = Backbone(BackboneSettings(tiny_bert))
     inputs = whole.windower.tokenizer("cats are good", return_tensors="pt").to(whole.device)
     expected = whole.model(**inputs, output_hidden_states=True).hidden_states[1][0, 1:-1]
-    [reading] = Backbone(BackboneSettings(f"{tiny_bert}@1")).read([("cats are good", None)])
+    [reading] = Backbone(BackboneSettings(f"{tiny_bert}@1"))([("cats are good", None)])
     torch.testing.assert_close(reading.states, expected.cpu(), atol=1e-4, rtol=0)
 
 
@@ -42,7 +40,7 @@ def test_windows_cover_each_token_once(windower, own, context):
 
 def test_text_beyond_the_limit_is_read_to_its_end(building):
     text = "cats are good " * 1500 + "dogs"
-    [reading] = Backbone(building.backbone).read([(text, "no")])
+    [reading] = Backbone(building.backbone)([(text, "no")])
     assert len(reading.states) == 4501
     assert text[slice(*reading.offsets[-1])] == "dogs"
 

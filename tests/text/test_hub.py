@@ -29,10 +29,10 @@ def change_weights(folder, change):
 def test_an_empty_cache_gives_words_their_own_states_and_then_serves_offline(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     settings = dg.BackboneSettings(SENTENCE_ENCODER)
-    cats, dogs = Backbone(settings).read([("cats", None), ("dogs", None)])
+    cats, dogs = Backbone(settings)([("cats", None), ("dogs", None)])
     assert (cats.states - dogs.states).abs().max() > 0.5
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    [again] = Backbone(settings).read([("cats", None)])
+    [again] = Backbone(settings)([("cats", None)])
     assert again.states.allclose(cats.states, atol=1e-4)
 
 

@@ -48,7 +48,24 @@ def test_what_is_quoted_is_not_the_repliers(quote):
 
 def test_a_spoiler_and_a_list_items_second_paragraph_are_prose():
     text = ">!Trams pay.!<\n\n1. Buses do too.\n\n    They are cheap."
-    assert len(sentences(text)) == 3
+    assert [text[a:b] for a, b in sentences(text)] == [
+        "Trams pay.",
+        "Buses do too.",
+        "They are cheap.",
+    ]
+
+
+def test_spoiler_marks_are_in_no_sentence():
+    text = "It drags. &gt;!The hero dies. Nobody cares.!&lt; That is why >!the end!< fails."
+    found = [text[start:end] for start, end in sentences(text)]
+    assert found == [
+        "It drags.",
+        "The hero dies.",
+        "Nobody cares.",
+        "That is why",
+        "the end",
+        "fails.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import torch
 import debategraph as dg
 from debategraph.data.loading import ModelLoader
 from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.mining.model import Reader
+from debategraph.mining.model import ArgumentMiner
 from debategraph.training.miner_examples import annotated_examples
 from debategraph.training.miner_task import MinerTask
 from tests.debates import debate
@@ -27,7 +27,7 @@ def annotated(tmp_path_factory):
 @pytest.mark.parametrize(
     "choices", [{}, {"form": "two-text", "decoding": "viterbi", "fine_tune": False}]
 )
-def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, choices):
+def test_a_trained_miner_learns_its_annotations(tmp_path, annotated, building, choices):
     settings = dg.MinerSettings(building.backbone, **choices)
     dg.train_miner(annotated, output=tmp_path / "m", settings=settings, training=LONG)
     scores = dg.evaluate_miner(annotated, miner=str(tmp_path / "m"))
@@ -42,7 +42,7 @@ def test_a_trained_reader_learns_its_annotations(tmp_path, annotated, building, 
 
 
 @pytest.mark.parametrize("wide", ["", "longformer:"])
-def test_a_reader_outlives_its_checkpoints_folder(
+def test_a_miner_outlives_its_checkpoints_folder(
     tmp_path, annotated, tiny_bert, sample_threads, wide
 ):
     settings = dg.MinerSettings(
@@ -52,20 +52,23 @@ def test_a_reader_outlives_its_checkpoints_folder(
         annotated,
         output=tmp_path / "m",
         settings=settings,
-        training=replace(LONG, epochs=1),
+        training=replace(LONG, epochs=3),
     )
-    before = Reader(settings).tunable()
+    before = ArgumentMiner(settings).tunable()
     shutil.rmtree(tmp_path / "b")
     moved = (tmp_path / "m").rename(tmp_path / "moved")
-    after = Reader.from_pretrained(moved).tunable()
+    after = ArgumentMiner.from_pretrained(moved).tunable()
     assert before.keys() == after.keys()
-    assert any(not before[name].half().equal(after[name].half()) for name in before)
+    # Storing rounds a weight by about 3e-4 of itself; training must have moved it further.
+    matrices = [name for name in before if before[name].dim() == 2]
+    change = {name: (after[name] - before[name]).norm() / before[name].norm() for name in matrices}
+    assert min(change.values()) > 1e-3
     data = dg.GraphBuilder(miner=str(moved))(sample_threads[0])
     assert data["adu"].is_title.sum() == 1
     assert data["adu"].x.shape[1] == 16 + 2
 
 
-def test_fine_tuning_goes_on_from_the_bundled_reader(tmp_path, annotated, sample_threads, capsys):
+def test_fine_tuning_goes_on_from_the_bundled_miner(tmp_path, annotated, sample_threads, capsys):
     threads = list(dg.read_threads(annotated))[:1]
     dg.train_miner(
         threads, output=tmp_path / "m", training=replace(LONG, epochs=1, learning_rate=6e-4)
@@ -78,14 +81,13 @@ def test_fine_tuning_goes_on_from_the_bundled_reader(tmp_path, annotated, sample
     graphs = usual(sample_threads[1]), own(sample_threads[1])
     meanings = [usual.features.named(data.x_dict, "adu")["meaning"] for data in graphs]
     assert torch.cosine_similarity(*meanings).mean() > 0.97
-    encoder = dg.DebateEncoder.from_pretrained()
-    torch.testing.assert_close(encoder(graphs[1]), encoder(graphs[0]))
-    assert "Reading their text again" in capsys.readouterr().err
+    with pytest.raises(dg.DebateGraphError, match="--for-model"):
+        dg.DebateEncoder.from_pretrained()(graphs[1])
 
     config = json.loads((tmp_path / "m/config.json").read_text())
     (tmp_path / "m/config.json").write_text(json.dumps(config | {"base": "0" * 16}))
     with pytest.raises(dg.DebateGraphError, match="trained on another checkpoint"):
-        Reader.from_pretrained(tmp_path / "m")
+        ArgumentMiner.from_pretrained(tmp_path / "m")
 
 
 def test_a_given_stance_wins_over_that_of_the_links():
@@ -96,11 +98,11 @@ def test_a_given_stance_wins_over_that_of_the_links():
 
 
 def test_tokens_are_masked_in_training_only(building, monkeypatch):
-    reader, seen = Reader(dg.MinerSettings(building.backbone)), []
-    collate, mask = reader.backbone.collate, reader.backbone.windower.tokenizer.mask_token_id
-    monkeypatch.setattr(reader.backbone, "collate", lambda own: seen.extend(own) or collate(own))
+    miner, seen = ArgumentMiner(dg.MinerSettings(building.backbone)), []
+    collate, mask = miner.backbone.collate, miner.backbone.windower.tokenizer.mask_token_id
+    monkeypatch.setattr(miner.backbone, "collate", lambda own: seen.extend(own) or collate(own))
     examples = annotated_examples(make_thread([-1, 0]))
-    task = MinerTask(reader, (examples, []), LONG, masked=1.0)
+    task = MinerTask(miner, (examples, []), LONG, masked=1.0)
     task.eval()(examples)
     assert all(mask not in window.ids for window in seen)
     seen.clear()
