@@ -52,6 +52,7 @@ class GraphStore:
 
     Attributes:
         features: what the columns of ``x`` mean. All the folders must agree on it.
+        folders: their absolute paths.
         manifests: the ``manifest.json`` of each folder.
     """
 
@@ -60,7 +61,7 @@ class GraphStore:
             raise DebateGraphError("name at least one folder of graphs")
         self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
         self.features = GRAPHS.read_as(Path(folders[0]), _Manifest).features
-        self._folders = [Path(folder).resolve() for folder in folders]
+        self.folders = [Path(folder).resolve() for folder in folders]
         self._entries: list[StoredGraph] = []
         for folder in map(Path, folders):
             manifest = GRAPHS.read_as(folder, _Manifest)
@@ -105,10 +106,17 @@ class GraphStore:
     @property
     def reports(self) -> list[dict[str, Any]]:
         """How the input of each folder was read, where the folder still has its ``report.json``."""
-        return [REPORT.read(folder) for folder in self._folders if REPORT.describes(folder)]
+        return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
 
     def text(self, index: int) -> dict[str, Any]:
-        """One graph's ids, authors and text, keyed like ``comment/id``, without its arrays."""
+        """One graph's ids, authors and text, keyed like ``comment/id``, without its arrays.
+
+        Args:
+            index: the graph's position.
+
+        Returns:
+            A dict with a list under each key.
+        """
         entry = self._entries[self.indices()[index]]
         return read_text(entry.shard, entry.digest, entry.number)
 

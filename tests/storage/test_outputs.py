@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -131,7 +130,7 @@ def test_a_readme_is_not_replaced(tmp_path, graphs, model, edited, monkeypatch):
     with (tmp_path / "README.md").open("a") as file:
         file.write("My notes\n")
     before = files_of(tmp_path)
-    monkeypatch.setattr(import_module("debategraph.pipeline.train"), "fit", None)  # before the work
+    monkeypatch.setattr("debategraph.training.trainer.fit", None)  # before the work
     with pytest.raises(DebateGraphError, match=r"README\.md: is not as debategraph wrote it"):
         dg.train(graphs, output=tmp_path, overwrite=True)
     assert files_of(tmp_path) == before
