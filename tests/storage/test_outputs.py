@@ -142,6 +142,10 @@ def test_an_encoder_saved_over_a_model_takes_its_head_and_card_away(tmp_path, mo
     assert sorted(files_of(tmp_path / "m")) == [
         "config.json",
         "model.safetensors",
+        "sources/backbone/config.json",
+        "sources/backbone/model.safetensors",
+        "sources/backbone/tokenizer.json",
+        "sources/backbone/tokenizer_config.json",
         "trained_on.json",
     ]
 
