@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-FIRST_RELEASE = "d7438a5"
-
 
 def arguments(description: str | None, **defaults: Any) -> argparse.Namespace:
     """The data folder, then one option for each default."""
@@ -40,18 +38,6 @@ def command_cost(command: Sequence[Any]) -> tuple[float, float]:
         [sys.executable, "-Sc", code, *command], check=True, stdout=subprocess.PIPE
     )
     return time.perf_counter() - started, int(done.stdout.split()[-1]) / 1024
-
-
-def released(folder: Path, *command: Any) -> None:
-    """Run a command of the first release, unpacked into ``folder`` from this repository's history."""
-    archive = ["git", "-C", Path(__file__).parents[1], "archive", FIRST_RELEASE, "debategraph"]
-    subprocess.run(["tar", "-x"], input=subprocess.check_output(archive), cwd=folder, check=True)
-    subprocess.run(
-        [sys.executable, "-m", "debategraph", *command],
-        cwd=folder,
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,4 +1,4 @@
-"""The four guarantees, from text to vector, on real threads of mixed lengths."""
+"""The first four guarantees, from text to vector, on real threads of mixed lengths."""
 
 import random
 from dataclasses import replace

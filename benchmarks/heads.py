@@ -15,7 +15,7 @@ import torch
 import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs, write_rows
-from benchmarks.reader_data import part_of
+from benchmarks.miner_data import part_of
 from debategraph.cli.printing import spread
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.labelling import NodeLabels, label_nodes
@@ -116,7 +116,7 @@ def meld(data: Path, work: Path) -> Labelled:
 
 
 def agreement(data: Path, work: Path) -> Labelled:
-    """The replies that the reader was not trained on come first: they validate, and are the 100 and 500."""
+    """The replies that the miner was not trained on come first: they validate, and are the 100 and 500."""
     train, test = (named_graphs(data, work, f"agreement-{part}") for part in ("train", "test"))
     file = write_rows(
         work / "all-agreement.parquet",

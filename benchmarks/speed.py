@@ -1,87 +1,108 @@
-"""A whole default build beside the first release's, and the ways of running the reader's layers."""
+"""A whole default build, and the start of two other commands, beside those of an earlier commit.
 
-import random
+The earlier code is unpacked from this repository's history, and runs in the same environment.
+Commands are timed from start to exit, in turns, with their models in the cache.
+"""
+
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
+import onnxruntime
 import torch
 
 import debategraph as dg
-from benchmarks.common import arguments, command_cost, released, seconds, table
+from benchmarks.common import arguments, seconds, table
 from debategraph.data.loading import ModelLoader
+from debategraph.text.backbone import Backbone
+from debategraph.text.quantised import OnnxGraph
 from debategraph.text.turns import turns_of
 
-
-def builds(data: Path, threads: int) -> list[dg.Thread]:
-    """Both are commands, timed from start to exit, with their models in the cache."""
-    with TemporaryDirectory() as name:
-        corpus, new, old = (Path(name, part) for part in ("corpus", "new", "old"))
-        dg.ingest(data / "forum", output=corpus, settings=dg.ReadSettings(sample=threads))
-        sample = list(dg.read_threads(corpus))
-        for miner in ("bundled", "bundled-1"):
-            ModelLoader().miner(miner)
-        times = {
-            new: command_cost([sys.executable, "-m", "debategraph", "build", corpus, "-o", new])[0],
-            old: seconds(lambda: released(Path(name), "build", corpus, "-o", old)),
-        }
-        count = sum(len(thread.comments) for thread in sample)
-        table(
-            [f"{count:,} comments", "Seconds", "Comments a second", "Ratio", "kB a comment"],
-            (
-                [
-                    *(
-                        label,
-                        f"{times[out]:.0f}",
-                        f"{count / times[out]:.1f}",
-                        f"{times[old] / times[out]:.1f}x",
-                    ),
-                    f"{sum(p.stat().st_size for p in out.rglob('*') if p.is_file()) / count / 1000:.1f}",
-                ]
-                for label, out in (("This release", new), ("The first release", old))
-            ),
-        )
-    return sample
+REPOSITORY = Path(__file__).parents[1]
 
 
-@torch.no_grad()
-def paths(threads: list[dg.Thread], count: int) -> None:
-    turns = [turn for thread in threads for turn in turns_of(thread) if turn.comment.text.strip()]
-    pairs = [turn.texts for turn in random.Random(0).sample(turns, count)]
-    source = ModelLoader().reader()
-    backbone = source.reader.backbone
+def unpack(commit: str, folder: Path) -> Path:
+    """Write the package as it was at ``commit`` into a new ``folder``."""
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", commit, "debategraph"])
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
 
-    def alone(windows: list) -> list[torch.Tensor]:
-        return [backbone.encode([window])[0] for window in windows]
 
-    def bf16(windows: list) -> list[torch.Tensor]:
-        with torch.autocast("cpu", torch.bfloat16):
-            layers = [backbone.model(**backbone.collate([window])) for window in windows]
-        return [torch.cat([own[i][0] for i in backbone.layers], 1).float() for own in layers]
+def command(code: Path, *words: object) -> None:
+    """Run a command of the package that lies in the folder ``code``."""
+    line = [sys.executable, "-m", "debategraph", *map(str, words)]
+    subprocess.run(line, cwd=code, check=True, capture_output=True)
 
-    exact = [reading.states for reading in backbone(pairs)]
 
-    def row(name: str, encode: object, size: int) -> list[object]:
-        found = []
-        took = seconds(lambda: found.extend(backbone(pairs[:size], encode)))
-        cosine = torch.cosine_similarity(
-            torch.cat([r.states for r in found]), torch.cat(exact[:size])
-        )
-        tokens = sum(map(len, exact[:size]))
-        return [name, f"{tokens / took:,.0f}", f"{cosine.mean():.4f}"]
+def command_seconds(code: Path, corpus: Path, tiny: Path, folder: Path) -> dict[str, float]:
+    """The tiny build comes first and is not timed, so that Python has compiled what it imports."""
+    command(code, "build", tiny, "-o", folder / "first")
+    commands = {
+        "`build`": ["build", corpus, "-o", folder / "graphs"],
+        "`build`, two threads": ["build", tiny, "-o", folder / "tiny"],
+        "`tables`, two threads": ["tables", folder / "tiny", "-o", folder / "tables"],
+        "`audit`, two threads": ["audit", folder / "tiny", "-o", folder / "audit.csv"],
+    }
+    return {name: seconds(partial(command, code, *words)) for name, words in commands.items()}
 
-    choices = [
-        ("torch float32, batches by length (`--precision full`)", None, count),
-        ("torch float32, one window a call", alone, count),
-        ("torch bf16, one window a call", bf16, count // 16),
-        ("ONNX Runtime int8, one window a call (the default)", source.encode, count),
-    ]
-    table(["Path", "Tokens a second", "Cosine to float32"], (row(*choice) for choice in choices))
+
+def multiply_rate(backbone: Backbone) -> float:
+    """Tokens a second on all cores, if the layers' 8-bit matrix products were all that there was to do."""
+    layer, cores, repeats = backbone.model.model.encoder.layer[0], torch.get_num_threads(), 100
+    attention = layer.attention.self
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    per_token = 0.0
+    for linears in (
+        (attention.query, attention.key, attention.value),
+        (layer.attention.output.dense,),
+        (layer.intermediate.dense,),
+        (layer.output.dense,),
+    ):
+        graph, times = OnnxGraph(), []
+        product = graph.serialised(["x"], graph.linear("x", *linears))
+        run = partial(onnxruntime.InferenceSession(product, options).run, None)
+        with ThreadPoolExecutor(cores) as workers:
+            for rows in (64, 128, 256, 512):
+                inputs = [{"x": torch.randn(rows, linears[0].in_features).numpy()}] * repeats
+                took = seconds(lambda: list(workers.map(run, inputs)), 3)  # noqa: B023
+                times.append(took / repeats / rows)
+        per_token += min(times)
+    return 1 / (per_token * backbone.config.num_hidden_layers)
 
 
 def main() -> None:
-    args = arguments(__doc__, threads=60, comments=192)
-    paths(builds(args.data, args.threads), args.comments)
+    args = arguments(__doc__, threads=70, against="c9cba35", repeats=3)
+    with TemporaryDirectory() as name:
+        corpus, tiny = Path(name, "corpus"), Path(name, "tiny")
+        dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))
+        dg.ingest(corpus, output=tiny, settings=dg.ReadSettings(sample=2, max_comments=10))
+        turns = [turn for thread in dg.read_threads(corpus) for turn in turns_of(thread)]
+        runs = {REPOSITORY: [], unpack(args.against, Path(name, "earlier")): []}
+        for _ in range(args.repeats):
+            for code, timings in runs.items():
+                with TemporaryDirectory() as folder:
+                    timings.append(command_seconds(code, corpus, tiny, Path(folder)))
+    now, earlier = ({k: median(run[k] for run in own) for k in own[0]} for own in runs.values())
+    rows = ([name, now[name], earlier[name], earlier[name] / now[name]] for name in now)
+    table(["Command", "Seconds", f"At `{args.against}`", "Ratio"], rows)
+
+    miner = ModelLoader().frozen_miner()
+    backbone = miner.model.backbone
+    texts = backbone.windower.tokenize([turn.comment.text for turn in turns])
+    tokens = sum(len(w.ids) for text in texts for w in backbone.windower.windows(text.ids, []))
+    limit, build = tokens / multiply_rate(backbone), now["`build`"]
+    print(
+        f"\n{len(turns):,} comments of {tokens:,} tokens: {len(turns) / build:.0f} comments a second."
+    )
+    print(
+        f"Their 8-bit matrix products alone take {limit:.1f} s, {limit / build:.0%} of the build."
+    )
 
 
 if __name__ == "__main__":

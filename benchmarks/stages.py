@@ -11,14 +11,13 @@ from debategraph.text.turns import chunks
 
 
 def main() -> None:
-    args, source = arguments(__doc__, threads=20), ModelLoader().reader()
+    args, miner = arguments(__doc__, threads=20), ModelLoader().frozen_miner()
     with TemporaryDirectory() as name:
         corpus, graphs = Path(name, "corpus"), Path(name, "graphs")
         dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))
         threads = list(dg.read_threads(corpus))
         dg.GraphBuilder()(min(threads, key=lambda thread: len(thread.comments)))  # loads the models
-        texts = [[turn.texts for turn in chunk.turns] for chunk in chunks(threads)]
-        alone = seconds(lambda: [len(source.reader.backbone(own, source.encode)) for own in texts])
+        alone = seconds(lambda: [len(miner.backbone(chunk)) for chunk in chunks(threads)])
         build = seconds(lambda: dg.build(corpus, output=graphs))
 
         train, settings = dg.train, dg.TrainSettings(epochs=10, patience=10)

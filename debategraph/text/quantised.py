@@ -71,7 +71,7 @@ class QuantisedEncoder:
         )
 
 
-class _Graph:
+class OnnxGraph:
     """An ONNX graph as it is put together."""
 
     def __init__(self) -> None:
@@ -111,7 +111,7 @@ class _Graph:
 
 def _graphs(model: LongformerModel, kept: Sequence[int]) -> tuple[bytes, bytes]:
     """From summed embeddings ``x`` to the states of the ``kept`` layers: without and with a ``mask``."""
-    graph = _Graph()
+    graph = OnnxGraph()
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
         x, attention, output = states[-1], layer.attention.self, layer.attention.output

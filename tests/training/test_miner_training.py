@@ -52,7 +52,7 @@ def test_a_miner_outlives_its_checkpoints_folder(
         annotated,
         output=tmp_path / "m",
         settings=settings,
-        training=replace(LONG, epochs=3),
+        training=replace(LONG, epochs=8),
     )
     before = ArgumentMiner(settings).tunable()
     shutil.rmtree(tmp_path / "b")

@@ -1,10 +1,10 @@
-"""Train the bundled reader. After an interruption, the same command goes on from its last epoch.
+"""Train the bundled miner. After an interruption, the same command goes on from its last epoch.
 
 The first stage leaves the 4forums community out, and is kept in ``--work`` so that
-``benchmarks.reader`` can score a community that it never saw. The second and the third each
-go on from it with all five, the third with noise, and the reader is the mean of their weights.
+``benchmarks.miner`` can score a community that it never saw. The second and the third each
+go on from it with all five, the third with noise, and the miner is the mean of their weights.
 
-``--only record`` writes the record of what the reader learns from, and trains nothing.
+``--only record`` writes the record of what the miner learns from, and trains nothing.
 """
 
 from collections.abc import Callable
@@ -19,10 +19,9 @@ import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import digest
 from benchmarks.linear import fit_linear
-from benchmarks.reader_data import COMMUNITIES, ReaderData
-from debategraph.mining.frozen import FrozenReader
-from debategraph.mining.model import Reader
-from debategraph.nn.spans import span_means
+from benchmarks.miner_data import COMMUNITIES, MinerData
+from debategraph.mining.frozen import FrozenMiner
+from debategraph.mining.model import ArgumentMiner
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.storage.outputs import replacing, staged_folder
@@ -51,7 +50,7 @@ JOINT_ROWS = {"emotion": 4000, "toxicity": 700, "fallacy": 600}
 BOARD_PAIRS = {False: slice(600), True: slice(-900, None)}  # a noisy stage learns from other ones
 
 
-def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[MinerExample]:
+def annotated(data: MinerData, part: str, left_out: str | None = None) -> list[MinerExample]:
     communities = (name for name in COMMUNITIES if name != left_out)
     threads = [t for name in communities for t in data.model_labelled(name, part, crowd=True)]
     found = [example for thread in threads for example in annotated_examples(thread, cuts=False)]
@@ -62,7 +61,7 @@ def annotated(data: ReaderData, part: str, left_out: str | None = None) -> list[
     return found
 
 
-def examples(data: ReaderData, part: str, left_out: str | None, pairs: slice) -> list[MinerExample]:
+def examples(data: MinerData, part: str, left_out: str | None, pairs: slice) -> list[MinerExample]:
     found = annotated(data, part, left_out)
     if part == "train":
         replies = [*data.more_pairs(), *(() if left_out else data.board_pairs(pairs))]
@@ -91,9 +90,9 @@ def teach_meanings(found: list[MinerExample], store: Path) -> None:
 
 
 def stage(
-    data: ReaderData,
+    data: MinerData,
     folder: Path,
-    start: Callable[[], Reader],
+    start: Callable[[], ArgumentMiner],
     left_out: str | None,
     training: dg.TrainSettings,
     noisy: bool = False,
@@ -105,19 +104,19 @@ def stage(
     teach_meanings(split[0] + split[1], folder.parent / "teacher.safetensors")
     set_seed(training.seed)
     task = MinerTask(start(), split, training, MASKED * noisy)
-    for module in task.reader.heads.sentences.modules():
+    for module in task.model.heads.sentences.modules():
         if noisy and isinstance(module, nn.Dropout):
             module.p = NOISY_DROPOUT
-    task.reader.trained_on |= examples_record(split[0] + split[1])
+    task.model.trained_on |= examples_record(split[0] + split[1])
     task.weights |= FIRST_WEIGHTS if left_out else {}
     checkpoint = Checkpoint.of(folder.parent, task, training)
     for epoch in fit(task, training, checkpoint=checkpoint).epochs:
         print(folder.name, epoch, flush=True)
     average(task, checkpoint.weights())  # the best epoch with the last
     if left_out:  # this stage is scored as it is
-        fit_layout(task.reader, split)
+        fit_layout(task.model, split)
     with staged_folder(folder, MINER) as staged:
-        task.reader.write(staged)
+        task.model.write(staged)
 
 
 def average(model: nn.Module, other: dict[str, Tensor]) -> None:
@@ -127,17 +126,17 @@ def average(model: nn.Module, other: dict[str, Tensor]) -> None:
     )
 
 
-def sentence_states(source: FrozenReader, found: list[MinerExample]) -> tuple[Tensor, Tensor]:
+def sentence_states(frozen: FrozenMiner, found: list[MinerExample]) -> tuple[Tensor, Tensor]:
     """What the info scores read of lone texts, and the texts' flags."""
     rows = []
     for start in range(0, len(found), 512):
-        seen = source.look(Chunk([one.turn for one in found[start : start + 512]])).seen
-        rows.append(span_means(seen.states, seen.tokens).cpu())
+        output = frozen(Chunk([one.turn for one in found[start : start + 512]]))
+        rows.append(output.encoded.sentence_means.cpu())
     return torch.cat(rows), torch.cat([one.scores for one in found])
 
 
 def calibration_threads(
-    data: ReaderData,
+    data: MinerData,
 ) -> tuple[list[MinerExample], list[dg.Thread], list[dg.Thread]]:
     """The stances, the threads with true spans and the threads of sentences to calibrate on."""
     held = {name: data.model_labelled(name, "validation", crowd=True) for name in COMMUNITIES}
@@ -149,7 +148,7 @@ def calibration_threads(
     )
 
 
-def record(data: ReaderData) -> TrainingRecord:
+def record(data: MinerData) -> TrainingRecord:
     """All that the stages and ``finish`` train or tune on."""
     stances, spans, sentences = calibration_threads(data)
     used = stances + [one for thread in spans + sentences for one in annotated_examples(thread)]
@@ -162,42 +161,40 @@ def record(data: ReaderData) -> TrainingRecord:
 
 
 @torch.no_grad()
-def finish(data: ReaderData, reader: Reader, output: Path) -> None:
+def finish(data: MinerData, model: ArgumentMiner, output: Path) -> None:
     """Fit the info scores on all their rows, and calibrate, both on the path that users run."""
-    source = FrozenReader.of(reader)
-    scores = source.reader.heads.scores
+    frozen = FrozenMiner(model)
+    scores = frozen.model.heads.scores
     for name, strength in SCORE_STRENGTHS.items():
-        x, flags = sentence_states(source, data.scored(name, "train"))
+        x, flags = sentence_states(frozen, data.scored(name, "train"))
         own = ~flags[0].isnan()
         layer = fit_linear(x, flags[:, own], strength).to(scores.weight)
         scores.weight[own], scores.bias[own] = layer.weight, layer.bias
     stances, spans, sentences = calibration_threads(data)
-    calibrate_stance(source, stances)
-    calibrate_links(source, spans, sentences)
-    source.reader.trained_on = record(data)
+    calibrate_stance(frozen, stances)
+    calibrate_links(frozen, spans, sentences)
+    frozen.model.trained_on = record(data)
     with staged_folder(output, MINER, overwrite=True) as folder:
-        source.reader.write(folder)
+        frozen.model.write(folder)
 
 
 def main() -> None:
-    args = arguments(
-        __doc__, output=BUNDLED / "reader", work=Path("benchmark-work/reader"), only=""
-    )
-    data = ReaderData(args.data)
+    args = arguments(__doc__, output=BUNDLED / "miner", work=Path("benchmark-work/miner"), only="")
+    data = MinerData(args.data)
     if args.only == "record":
         record(data).write(args.output)
         return
     first, second, third = (args.work / name for name in ("first", "second", "third"))
     args.work.mkdir(parents=True, exist_ok=True)
-    stage(data, first, lambda: Reader(SETTINGS, data.scores), LEFT_OUT, TRAINING)
+    stage(data, first, lambda: ArgumentMiner(SETTINGS, data.scores), LEFT_OUT, TRAINING)
     longer = replace(TRAINING, epochs=2, learning_rate=9e-4, seed=1)
-    stage(data, second, lambda: Reader.from_pretrained(first), None, longer)
+    stage(data, second, lambda: ArgumentMiner.from_pretrained(first), None, longer)
     other = replace(TRAINING, seed=2)
-    stage(data, third, lambda: Reader.from_pretrained(first), None, other, noisy=True)
-    reader = Reader.from_pretrained(second)
-    average(reader, Reader.from_pretrained(third).state_dict())
-    fit_layout(reader, (annotated(data, "train"), annotated(data, "validation")))
-    finish(data, reader, args.output)
+    stage(data, third, lambda: ArgumentMiner.from_pretrained(first), None, other, noisy=True)
+    model = ArgumentMiner.from_pretrained(second)
+    average(model, ArgumentMiner.from_pretrained(third).state_dict())
+    fit_layout(model, (annotated(data, "train"), annotated(data, "validation")))
+    finish(data, model, args.output)
 
 
 if __name__ == "__main__":

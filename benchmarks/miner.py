@@ -1,4 +1,4 @@
-"""The reader beside the first release's miner and the rules, on threads that nothing was trained on.
+"""The miner beside the rules, on threads that nothing was trained on.
 
 ``--part validation`` scores the threads that choices may be made on; ``--only`` picks tables.
 ``--accuracy`` names a file for the figures that reports quote.
@@ -7,44 +7,39 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score, roc_auc_score
 
 import debategraph as dg
-from benchmarks.bundle_reader import LEFT_OUT, sentence_states
-from benchmarks.common import arguments, released, table
+from benchmarks.bundle_miner import LEFT_OUT, sentence_states
+from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest
-from benchmarks.reader_data import COMMUNITIES, ReaderData
-from debategraph.analysis.exports import write_jsonl
+from benchmarks.miner_data import COMMUNITIES, MinerData
 from debategraph.data.loading import ModelLoader
-from debategraph.data.schema import graph_thread
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.evaluation.sentences import SentenceScores
 from debategraph.mining.miners import mined
 from debategraph.storage.formats import write_json
 from debategraph.text.sentence_encoder import sentence_vectors
-from debategraph.text.settings import NLI_BACKBONE
-from debategraph.threads import STANCES
 
 
 class Benchmark:
     def __init__(self) -> None:
         self.args = args = arguments(
             __doc__,
-            reader="bundled",
-            first=Path("benchmark-work/reader/first"),
+            miner="bundled",
+            first=Path("benchmark-work/miner/first"),
             part="test",
-            beside="bundled-1,rules",
+            beside="rules",
             precision="fast",
             only="",
             accuracy=None,
         )
-        self.data, self.models = ReaderData(args.data), ModelLoader(args.precision)
+        self.data, self.models = MinerData(args.data), ModelLoader(args.precision)
         self.accuracy: dict[str, object] = {}
-        self.names = [args.reader, *filter(None, args.beside.split(","))]
+        self.names = [args.miner, *filter(None, args.beside.split(","))]
 
     def sentences(self) -> None:
         sets = {name: self.data.model_labelled(name, self.args.part) for name in COMMUNITIES}
@@ -95,19 +90,13 @@ class Benchmark:
         truth = [thread.comments[-1].stance for thread in threads]
 
         def row(name: str) -> list[object]:
-            if name == "bundled-1":  # whose stance was an info score
-                builder = dg.GraphBuilder(miner=name, scores=["stance"])
-                graphs = builder.build_all(threads)
-                found = list(map(graph_thread, graphs))
-                said = [STANCES[int(data["comment"].x[-1, -3:].argmax())] for data in graphs]
-            else:
-                found = mined(self.models.miner(name), threads)
-                said = [thread.comments[-1].stance or "neutral" for thread in found]
+            found = mined(self.models.miner(name), threads)
+            said = [thread.comments[-1].stance or "neutral" for thread in found]
             scores = [
                 f1_score(truth, guess, average="macro")
                 for guess in (said, list(map(_from_edges, found)))
             ]
-            if name == self.args.reader:
+            if name == self.args.miner:
                 self.accuracy |= {
                     "stance_macro_f1": round(scores[0], 3),
                     "stance_accuracy": round(accuracy_score(truth, said), 3),
@@ -119,27 +108,17 @@ class Benchmark:
         )
 
     def spans(self) -> None:
-        """The first release's miner learned from all of cmv-modes, so its code trains another."""
         results = {}
-        with TemporaryDirectory() as folder:
-            for name in self.names:
-                path = name
-                if name == "bundled-1":
-                    known, path = Path(folder, "known.jsonl"), f"{folder}/miner"
-                    write_jsonl(
-                        lambda: self.data.annotated("train") + self.data.annotated("validation"),
-                        known,
-                    )
-                    released(Path(folder), "train-miner", known, "-o", path)
-                evaluation = MinerEvaluation()
-                evaluation.add(self.models.miner(path), self.data.annotated(self.args.part))
-                results[name] = evaluation.result()
+        for name in self.names:
+            evaluation = MinerEvaluation()
+            evaluation.add(self.models.miner(name), self.data.annotated(self.args.part))
+            results[name] = evaluation.result()
         table(
             ["Measure", *results],
             (
                 [f"{measure} ({scope})", *(own[scope][measure] for own in results.values())]
                 for scope in ("end to end", "gold spans")
-                for measure in results[self.args.reader][scope]
+                for measure in results[self.args.miner][scope]
             ),
         )
 
@@ -162,9 +141,8 @@ class Benchmark:
         ]
         vectors = {"all-MiniLM-L6-v2": torch.from_numpy(sentence_vectors(list(texts.values())))}
         for name in (name for name in self.names if name != "rules"):
-            backbone = NLI_BACKBONE if name == "bundled-1" else name
             builder = dg.GraphBuilder(
-                backbone=backbone, miner="gold", scores=["none"], precision=self.args.precision
+                backbone=name, miner="gold", scores=["none"], precision=self.args.precision
             )
             vectors[name] = torch.cat(
                 [builder.features.parts(g.x_dict).adu_mean for g in builder.build_all(threads)]
@@ -183,12 +161,12 @@ class Benchmark:
 
     @torch.no_grad()
     def scores(self) -> None:
-        source = self.models.reader(self.args.reader)
+        source = self.models.frozen_miner(self.args.miner)
 
         def row(name: str) -> list[object]:
             x, flags = sentence_states(source, self.data.scored(name, self.args.part))
             known = flags.nan_to_num().any(0)
-            truth, guess = flags[:, known].long(), source.reader.heads.scores(x)[:, known]
+            truth, guess = flags[:, known].long(), source.model.heads.scores(x)[:, known]
             quality = average_precision_score(truth, guess), float(np.mean(truth.numpy()))
             return [name, len(x), *quality, roc_auc_score(truth, guess)]
 
@@ -228,7 +206,7 @@ def main() -> None:
     if path := benchmark.args.accuracy:
         write_json(
             path,
-            {"fingerprint": benchmark.models.reader(benchmark.args.reader).fingerprint}
+            {"fingerprint": benchmark.models.frozen_miner(benchmark.args.miner).fingerprint}
             | benchmark.accuracy,
         )
 

@@ -1,4 +1,4 @@
-"""What the bundled reader learns from, and the splits that keep its test threads unseen."""
+"""What the bundled miner learns from, and the splits that keep its test threads unseen."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def pair(name: str, parent: str, reply: str, stance: str) -> dg.Thread:
 
 
 @dataclass
-class ReaderData:
+class MinerData:
     """Each method gives one ``part``: ``train``, ``validation`` or ``test``."""
 
     folder: Path
