@@ -2,53 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
 
-from debategraph.data.features import Features
-from debategraph.data.records import graphs_record
 from debategraph.data.shards import read_graph
+from debategraph.data.store import REBUILD, GraphStore
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.seen import TrainingRecord
 from debategraph.splits import split_by_hash
-from debategraph.storage.formats import GRAPHS, REPORT
-from debategraph.storage.shards import read_text
 from debategraph.threads import bare_id
 
-REBUILD = "Give them a model's features with: debategraph build GRAPHS -o NEW --for-model MODEL"
 
-
-@dataclass
-class _Shard:
-    file: str
-    digest: str
-    threads: list[tuple[str, int]]
-
-
-@dataclass
-class _Manifest:
-    features: Features
-    shards: list[_Shard]
-
-
-class _Entry(NamedTuple):
-    shard: Path
-    digest: str
-    number: int
-    thread_id: str
-    size: int
-
-    @property
-    def folder(self) -> Path:
-        return self.shard.parents[1]
-
-
-class DebateDataset(Dataset):
+class DebateDataset(GraphStore, Dataset):
     """The graphs that ``build`` wrote, as a PyG dataset with one ``HeteroData`` for each thread.
 
     A graph is read from disk when it is asked for. Its ``comment`` and ``adu`` nodes have features
@@ -73,26 +41,12 @@ class DebateDataset(Dataset):
     def __init__(
         self, *folders: str | Path, transform: Callable[[HeteroData], Any] | None = None
     ) -> None:
-        super().__init__(transform=transform)
-        if not folders:
-            raise DebateGraphError("name at least one folder of graphs")
-        self._entries: list[_Entry] = []
-        self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
-        self.folders = [Path(folder).resolve() for folder in folders]
-        manifests = [GRAPHS.read_as(Path(folder), _Manifest) for folder in folders]
-        self.features, *others = (manifest.features for manifest in manifests)
-        for folder, features in zip(folders[1:], others, strict=True):
-            odd = self.features.differences(features) or features.differences(self.features)
-            if odd:
-                raise DebateGraphError(
-                    f"{folder} and {folders[0]} differ: {'; '.join(odd)}. {REBUILD}"
-                )
-        for folder, manifest in zip(folders, manifests, strict=True):
-            for shard in manifest.shards:
-                path = Path(folder).resolve() / shard.file
-                self._entries += [
-                    _Entry(path, shard.digest, n, *t) for n, t in enumerate(shard.threads)
-                ]
+        GraphStore.__init__(self, *folders)
+        Dataset.__init__(self, transform=transform)
+
+    # Unlike a bare store's, these follow PyG's subsets and apply the transform.
+    indices = Dataset.indices
+    __iter__ = Dataset.__iter__
 
     def len(self) -> int:
         return len(self._entries)
@@ -102,32 +56,6 @@ class DebateDataset(Dataset):
         if not self.features.tokens:  # a joined dataset's graphs may have them
             data.stores[0].pop("tokens", None)
         return data
-
-    @property
-    def reports(self) -> list[dict[str, Any]]:
-        """How the input of each folder was read, where the folder still has its ``report.json``."""
-        return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
-
-    @property
-    def thread_ids(self) -> list[str]:
-        """The id of each graph's thread."""
-        return [self._entries[i].thread_id for i in self.indices()]
-
-    @property
-    def sizes(self) -> list[int]:
-        """The number of comment nodes in each graph."""
-        return [self._entries[i].size for i in self.indices()]
-
-    def text(self, index: int) -> dict[str, Any]:
-        """One graph's ids, authors and text, without reading its tensors.
-
-        Args:
-            index: The graph's position in this dataset.
-
-        Returns:
-            A dict with keys such as ``comment/id`` and ``comment/text``, each with a list.
-        """
-        return read_text(*self._entries[self.indices()[index]][:3])
 
     def stored(self, index: int) -> HeteroData:
         """One graph as it was built, without the dataset's transform.
@@ -139,13 +67,6 @@ class DebateDataset(Dataset):
             The graph.
         """
         return read_graph(*self._entries[self.indices()[index]][:3])
-
-    def miner_record(self) -> TrainingRecord:
-        """What the argument miners that built these graphs were trained or tuned on."""
-        record = TrainingRecord()
-        for folder in {entry.folder for entry in self._entries}:
-            record |= graphs_record(folder)
-        return record
 
     def thread(self, thread_id: str) -> HeteroData:
         """Find a graph by its thread.
@@ -232,14 +153,5 @@ def as_dataset(*graphs: str | Path | DebateDataset) -> DebateDataset:
         dataset = reduce(DebateDataset.joined, parts)
     else:
         dataset = DebateDataset(*graphs)
-    first: dict[str, _Entry] = {}
-    for entry in (dataset._entries[i] for i in dataset.indices()):
-        earlier = first.get(entry.thread_id)
-        if earlier:
-            raise DebateGraphError(
-                f"thread {entry.thread_id} is in the graphs more than once ({earlier.folder} and "
-                f"{entry.folder}), and would be counted twice; name folders that share no thread, "
-                "or build their dumps together"
-            )
-        first[entry.thread_id] = entry
+    dataset.check_distinct()
     return dataset

@@ -60,7 +60,7 @@ class GraphStore:
             raise DebateGraphError("name at least one folder of graphs")
         self.manifests = [GRAPHS.read(Path(folder)) for folder in folders]
         self.features = GRAPHS.read_as(Path(folders[0]), _Manifest).features
-        self._folders = [Path(folder).resolve() for folder in folders]
+        self.folders = [Path(folder).resolve() for folder in folders]
         self._entries: list[StoredGraph] = []
         for folder in map(Path, folders):
             manifest = GRAPHS.read_as(folder, _Manifest)
@@ -105,10 +105,17 @@ class GraphStore:
     @property
     def reports(self) -> list[dict[str, Any]]:
         """How the input of each folder was read, where the folder still has its ``report.json``."""
-        return [REPORT.read(folder) for folder in self._folders if REPORT.describes(folder)]
+        return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
 
     def text(self, index: int) -> dict[str, Any]:
-        """One graph's ids, authors and text, keyed like ``comment/id``, without its arrays."""
+        """One graph's ids, authors and text, without reading its arrays.
+
+        Args:
+            index: The graph's position among these graphs.
+
+        Returns:
+            A dict with keys such as ``comment/id`` and ``comment/text``, each with a list.
+        """
         entry = self._entries[self.indices()[index]]
         return read_text(entry.shard, entry.digest, entry.number)
 

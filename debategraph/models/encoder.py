@@ -12,7 +12,6 @@ from torch_geometric.explain.algorithm.utils import clear_masks
 
 from debategraph.data.augment import without_hidden_reading
 from debategraph.data.causal import CausalGraph, causal_graph
-from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features
 from debategraph.data.schema import (
     ATTACKED_BY,
@@ -25,6 +24,7 @@ from debategraph.data.schema import (
     REVERSE,
     SUPPORTED_BY,
 )
+from debategraph.data.store import REBUILD
 from debategraph.errors import DebateGraphError
 from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.blocks import Blocks

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from debategraph.data.causal import CausalGraph
-from debategraph.data.dataset import REBUILD
 from debategraph.data.features import Features, Parts
 from debategraph.data.schema import ATTACKED_BY, NODE_TYPES, SUPPORTED_BY
+from debategraph.data.store import REBUILD
 from debategraph.errors import DebateGraphError
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.metapaths import Nodes

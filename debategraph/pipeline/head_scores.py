@@ -34,7 +34,7 @@ def _miner_metrics(
     """A reply that the miner gave no stance counts as the commonest label."""
     truth, guesses = list[int](), list[int]()
     for thread in stored_threads(dataset, labels.by_thread):
-        mined = {r.index: int(np.take(r.chances, stances).argmax()) for r in replies(thread)}
+        mined = {r.index: int(np.take(r.probabilities, stances).argmax()) for r in replies(thread)}
         truth += labels.by_thread[thread.id].values()
         guesses += [mined.get(position, -1) for position in labels.by_thread[thread.id]]
     if max(guesses, default=-1) < 0:

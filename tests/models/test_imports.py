@@ -1,0 +1,18 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import sys
+import torch_geometric  # which imports a part of transformers by itself
+before = set(sys.modules)
+import debategraph.pipeline.compare, debategraph.pipeline.embed, debategraph.pipeline.predict
+heavy = ("transformers", "debategraph.text.backbone", "debategraph.mining", "debategraph._stored")
+print(sorted(name for name in sys.modules.keys() - before if name.startswith(heavy)))
+"""
+
+
+def test_training_and_applying_an_encoder_load_no_language_model_code():
+    loaded = subprocess.run(
+        [sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=True
+    )
+    assert loaded.stdout.strip() == "[]"
