@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo docs test
 
 demo: $(VENV)/installed
 	$(BIN)/debategraph demo --overwrite
 
-test: $(VENV)/installed
+docs: $(VENV)/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

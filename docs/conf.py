@@ -2,6 +2,8 @@
 
 project = "debategraph"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
+root_doc = "docs/index"
+include_patterns = ["docs/*", "CHANGELOG.md", "debategraph/bundled/*/README.md"]
 html_theme = "furo"
 myst_heading_anchors = 3
 autodoc_member_order = "bysource"

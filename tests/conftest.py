@@ -1,3 +1,4 @@
+import shutil
 import string
 
 import pytest
@@ -78,3 +79,18 @@ def model(tmp_path_factory, graphs):
     folder = tmp_path_factory.mktemp("model")
     dg.train(graphs, output=folder, settings=dg.TrainSettings(epochs=2))
     return folder
+
+
+@pytest.fixture(scope="session")
+def workspace(tmp_path_factory):
+    """What the docs take as given: two archives, and the graphs built from them."""
+    folder = tmp_path_factory.mktemp("docs")
+    for path in SAMPLE:
+        shutil.copy(path, folder / f"{path.stem}.zst")  # the format is read from the content
+    dg.build(*SAMPLE, output=folder / "graphs")
+    return folder
+
+
+@pytest.fixture
+def in_workspace(workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(workspace, tmp_path / "here"))

@@ -2,14 +2,12 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
 import debategraph as dg
 from debategraph.cli import app
-from tests.helpers import SAMPLE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,22 +16,11 @@ BLOCK = re.compile(
 )
 
 
-@pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
-    """What the pages take as given: two archives, and the graphs built from them."""
-    folder = tmp_path_factory.mktemp("docs")
-    for path in SAMPLE:
-        shutil.copy(path, folder / f"{path.stem}.zst")  # the format is read from the content
-    dg.build(*SAMPLE, output=folder / "graphs")
-    return folder
-
-
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
-def test_code_runs(page, workspace, tmp_path, monkeypatch):
+def test_code_runs(page, in_workspace):
     """A block with a name after its language is a file. Of shell lines, debategraph's own are run."""
-    monkeypatch.chdir(shutil.copytree(workspace, tmp_path / "here"))
     names = {}
     for language, file, code in BLOCK.findall(page.read_text()):
         if file:

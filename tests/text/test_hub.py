@@ -72,7 +72,7 @@ def test_an_overwritten_folder_is_another_checkpoint(folder, building, tmp_path)
     dg.train(tmp_path / "before", output=tmp_path / "m", settings=dg.TrainSettings(epochs=0))
     change_weights(folder, lambda weights: {k: 2 * v for k, v in weights.items()})
     dg.build(*SAMPLE, output=tmp_path / "after", settings=settings)
-    with pytest.raises(dg.DebateGraphError, match="backbone .*, not .*sources.*--for-model"):
+    with pytest.raises(dg.DebateGraphError, match=r"backbone .*, not .*sources.*--for-model"):
         dg.embed(tmp_path / "after", model=tmp_path / "m", output=tmp_path / "e.npy")
     with pytest.raises(dg.DebateGraphError, match="another checkpoint named"):
         dg.DebateDataset(tmp_path / "before", tmp_path / "after")
