@@ -9,8 +9,12 @@ import pyarrow as pa
 
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.sheets import CELL_CHARACTERS, write_for_spreadsheets, write_workbook
-from debategraph.storage.spreadsheets import GUIDE
+from debategraph.storage.spreadsheets import (
+    CELL_CHARACTERS,
+    GUIDE,
+    write_for_spreadsheets,
+    write_workbook,
+)
 from debategraph.threads import STANCES
 from debategraph.wording import many, readable
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from debategraph.ingestion.readers.annotated import FLAGS, annotated_record, annotated_rows
+from debategraph.ingestion.annotations import FLAGS, thread_messages
+from debategraph.ingestion.readers.annotated import annotated_record
 from debategraph.threads import Place, Thread
 
 Threads = Callable[[], Iterable[Thread]]  # some formats need two passes
@@ -176,7 +177,7 @@ def _utterances(thread: Thread, record: dict[str, Any]) -> Iterator[dict[str, An
     known = [c.created_utc for c in thread.comments if c.created_utc is not None]
     times: list[float | None] = []
     for comment, parent, named, row in zip(
-        thread.comments, thread.parents(), record["comments"], annotated_rows(record), strict=True
+        thread.comments, thread.parents(), record["comments"], thread_messages(thread), strict=True
     ):
         inferred = row.created_utc is None and bool(known)
         times.append((times[parent] if times else min(known)) if inferred else row.created_utc)

@@ -68,6 +68,10 @@ def reading(
     year_first: Annotated[
         bool, Option("--year-first", help="Read a date like 24-01-15 as 2024-01-15.")
     ] = False,
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="The zone of dates that name none, like Europe/Berlin."),
+    ] = None,
     replies_to_post: Annotated[
         bool,
         Option("--replies-to-post", help="Where a file names no parents, all answer the post."),
@@ -100,22 +104,35 @@ def reading(
         Option("--anonymise", "--anonymize", metavar="SALT", help="Hash names with this secret."),
     ] = None,
 ) -> ReadSettings:
-    given = dict(locals())
-    pairs = [item.partition("=")[::2] for item in given.pop("column") or ()]
-    if not all(name for _, name in pairs):
+    columns = [pair.partition("=")[::2] for pair in column or ()]
+    if not all(name for _, name in columns):
         raise DebateGraphError("--column takes FIELD=NAME, as in text=Message")
-    lists: dict[str, Any] = {
-        "keep": given.pop("keep") or (),
-        "subreddits": given.pop("subreddit") or (),
-        "keywords": given.pop("keyword") or (),
-        "keywords_in": given.pop("keyword_in"),
-    }
+    listed = []
     if thread_ids:
-        from debategraph.ingestion.id_lists import read_thread_ids
+        from debategraph.ingestion.id_lists import read_thread_ids  # slow to import
 
-        lists["thread_ids"] = read_thread_ids(thread_ids)
-    del given["thread_ids"]
-    return ReadSettings(tuple(pairs), **lists, **given)
+        listed = read_thread_ids(thread_ids)
+    return ReadSettings(
+        columns=tuple(columns),
+        keep=tuple(keep or ()),
+        day_first=day_first,
+        year_first=year_first,
+        timezone=timezone,
+        replies_to_post=replies_to_post,
+        keep_partial=keep_partial,
+        subreddits=tuple(subreddit or ()),
+        since=since,
+        until=until,
+        keywords=tuple(keyword or ()),
+        keywords_in=keyword_in,
+        thread_ids=tuple(listed),
+        min_comments=min_comments,
+        max_comments=max_comments,
+        sample=sample,
+        sample_seed=sample_seed,
+        max_threads=max_threads,
+        anonymise=anonymise,
+    )
 
 
 def cluster(

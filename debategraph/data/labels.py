@@ -7,8 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.fields import column_named, match_fields, plain_name
-from debategraph.ingestion.sheets import read_sheet
+from debategraph.ingestion.fields import column_named, map_columns, plain_name
 from debategraph.ingestion.tables import read_table
 from debategraph.ingestion.values import is_missing, parse_id, parse_number
 from debategraph.storage.formulas import returned_key, unguarded
@@ -60,24 +59,26 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
     @cache
     def columns(names: tuple[str, ...]) -> dict[str, str]:
         named = [name for name in names if name]
-        found = {}
+        taken = {}
         for key, choices in wanted.items():
             if name := next(filter(None, (column_named(c, named) for c in choices)), None):
-                found[key] = name
-        others = [name for name in named if name not in found.values()]
-        if "label" not in found and not column and len(others) == 1 and _may_be_labels(others[0]):
-            found["label"] = others[0]
-        return found
+                taken[key] = name
+        others = [name for name in named if name not in taken.values()]
+        if "label" not in taken and not column and len(others) == 1 and _may_be_labels(others[0]):
+            taken["label"] = others[0]
+        return taken
 
     labels = []
-    needs = (
-        f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and {column or 'label'}"
-    )
-    needs += "" if column else " (--label-column names another)"
-    needs += " (for edges or threads, give --node)" * (of == "comment")
-    for place, row in read_sheet(
-        Path(path), lambda n: {*ids, "label"} <= columns(tuple(n)).keys(), needs
-    ):
+    needs = f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and "
+    needs += column or "label (--label-column names another)"
+    if of == "comment":
+        needs += " (for edges or threads, give --node)"
+
+    def is_header(names: list[str]) -> bool:
+        return {*ids, "label"} <= columns(tuple(names)).keys()
+
+    # A sheet that Excel saved in another encoding will do, if its ids and labels are plain.
+    for place, row in read_table(Path(path), is_header, needs, strict=False):
         taken = columns(tuple(row))
         try:
             cells = {key: parse_id(_plain(row[name])) for key, name in taken.items()}
@@ -115,13 +116,9 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
 
 def _may_be_labels(column: str) -> bool:
     """False for a name that a dump or a sheet gives to something else."""
-    fields = match_fields(("text", column)).fields.keys() - {
-        "text",
-        "score",
-        "subreddit",
-        "deleted",
-    }
-    is_text = match_fields((column,)).has("text", "html")
+    may_label = {"text", "score", "subreddit", "deleted"}
+    fields = map_columns(("text", column)).fields.keys() - may_label
+    is_text = map_columns((column,)).has("text", "html")
     return not (fields or is_text or plain_name(column) in _NEVER_LABELS)
 
 
@@ -135,7 +132,8 @@ def _are_free_text(values: Sequence[str]) -> bool:
 
 def read_pairs(path: Path) -> list[tuple[Label, Label]]:
     """The rows of a file with the ids of a ``winner`` and a ``loser``, and perhaps a ``thread_id``."""
-    sides, pairs = ("winner", "loser"), []
+    sides = ("winner", "loser")
+    pairs = []
     for place, row in read_table(
         path, lambda n: {*sides} <= {*map(plain_name, n)}, "the columns winner and loser"
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.fields import column_named, plain_name
+from debategraph.ingestion.fields import column_named
 from debategraph.ingestion.tables import read_table
 from debategraph.ingestion.values import parse_id
 
@@ -21,21 +21,20 @@ class TextRow:
 
 
 def read_texts(path: str | Path, columns: Sequence[str], label: str | None = None) -> list[TextRow]:
-    needed = [*columns, *([label] if label else [])]
-    wanted, rows = set(map(plain_name, needed)), []
-    table = read_table(
-        Path(path),
-        lambda names: wanted <= set(map(plain_name, names)),
-        f"the columns {', '.join(needed)}",
-    )
+    """The rows of a table, with the texts of one or two ``columns`` and the column ``label``."""
+    needed = [*columns, label] if label else list(columns)
+
+    def is_header(names: list[str]) -> bool:
+        return all(column_named(name, names) for name in needed)
+
+    rows = []
+    table = read_table(Path(path), is_header, f"the columns {', '.join(needed)}")
     for number, (place, record) in enumerate(table, start=1):
         cells = {n: record.get(column_named(n, list(record)) or n) for n in ("id", *needed)}
-        texts = ["" if (cell := cells[name]) is None else str(cell) for name in columns]
-        value = cells[label] if label else None
-        name, second = parse_id(cells.get("id")) or str(number), texts[1] if texts[1:] else None
-        rows.append(
-            TextRow(place, name, (texts[0], second), "" if value is None else str(value).strip())
-        )
+        texts = {name: "" if cell is None else str(cell) for name, cell in cells.items()}
+        pair = texts[columns[0]], texts[columns[1]] if len(columns) > 1 else None
+        name = parse_id(cells["id"]) or str(number)
+        rows.append(TextRow(place, name, pair, texts[label].strip() if label else ""))
     if not rows:
         raise DebateGraphError(f"{path}: has no rows")
     return rows

@@ -1,1 +1,12 @@
-"""From a dump to repaired threads. Nothing here imports torch."""
+"""From dumps, tables and annotated files to a corpus of reply trees. Nothing here needs torch.
+
+``reading`` runs these steps in order:
+
+1. ``recognition`` tells each input's format, and ``sources`` hands it to one of the ``readers``.
+2. A format that holds whole threads yields threads. Any other yields records, which ``records``
+   turns into ``messages``: ``fields`` and ``layouts`` say which column holds what, and
+   ``placement`` decides whether a record is a post.
+3. ``grouping`` sorts the messages by thread on disk, after ``normalising`` and ``identity``.
+4. ``repair`` makes each thread a tree, and ``selection`` applies the filters.
+5. ``anonymising`` hides the names if it is asked to, and ``store`` writes the corpus.
+"""

@@ -17,6 +17,7 @@ from debategraph.ingestion.normalising import authors_among
 from debategraph.ingestion.report import ReadReport
 
 HASH_LENGTH = 16
+_WITH_NAMES = ("author", "subreddit", "extra", "text", "title_length", "annotation")
 # The plain name of a kept column whose cells are people, like link_author or approved_by.
 _PERSON_COLUMN = re.compile(r"(author|user|speaker|screen|display)(full)?(name)?s?$|login$|edby$")
 
@@ -30,13 +31,17 @@ class Anonymiser:
 
     def table(self, table: pa.Table) -> pa.Table:
         """A table of whole threads without their names. Offsets move with the text."""
-        rows, authors = table.to_pylist(), defaultdict(set)
+        rows = table.select(["thread_id", *_WITH_NAMES]).to_pylist()
+        authors = defaultdict(set)
         for row in rows:
             if row["author"]:
                 authors[row["thread_id"]].add(row["author"].lower())
         for row in rows:
             self._hide_in_row(row, authors[row["thread_id"]])
-        return pa.Table.from_pylist(rows, table.schema)
+        for name in _WITH_NAMES:
+            column = pa.array([row[name] for row in rows], table[name].type)
+            table = table.set_column(table.column_names.index(name), name, column)
+        return table
 
     def hide_in_report(self, report: ReadReport) -> None:
         """Notes quote the input, and a file's name, a key or a keyword may be somebody's name."""
@@ -52,7 +57,8 @@ class Anonymiser:
             row["subreddit"] = "u_" + self._hash(row["subreddit"][2:])
         if row["extra"]:
             row["extra"] = json.dumps(self._value(json.loads(row["extra"]), present))
-        if not (mentions := list(self._names.mentions(row["text"], present))):
+        mentions = list(self._names.mentions(row["text"], present))
+        if not mentions:
             return
         moved = _mover(mentions)
         row["text"] = self._replaced(row["text"], mentions)
@@ -81,7 +87,8 @@ class Anonymiser:
         return self._replaced(value, list(self._names.mentions(value, present)))
 
     def _replaced(self, text: str, mentions: Sequence[Mention]) -> str:
-        parts, done = [], 0
+        parts = []
+        done = 0
         for start, end, name in mentions:
             parts += [text[done:start], self._hash(name)]
             done = end

@@ -1,6 +1,7 @@
 """The bytes of a file, plain or compressed, with damage reported rather than passed over."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -23,7 +24,8 @@ BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 1 << 30
 MAX_BLANK_BYTES = 1 << 20
-_BLANK, _BLANK_STEP = re.compile(rb"\s+"), 1 << 16
+_BLANK = re.compile(rb"\s+")
+_BLANK_STEP = 1 << 16
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
 _ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # a frame, or a skippable frame
 
@@ -33,9 +35,17 @@ class DamagedArchiveError(DebateGraphError):
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:
-    """The content of ``path``, decompressed as its first bytes say. Endless blanks are damage."""
+    """The content of ``path``, decompressed, and as UTF-8 if it is marked as UTF-16.
+
+    Endless blanks count as damage.
+    """
+    chunks = filter(None, _decompressed(path))
+    first = next(chunks, b"")
+    content: Iterator[bytes] = chain([first], chunks)
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = map(str.encode, codecs.iterdecode(content, "utf-16", "replace"))
     blank_bytes = 0
-    for chunk in _decompressed(path):
+    for chunk in content:
         for start in range(0, len(chunk), _BLANK_STEP):
             blank = _BLANK.fullmatch(chunk, start, start + _BLANK_STEP)
             blank_bytes = blank_bytes + blank.end() - start if blank else 0

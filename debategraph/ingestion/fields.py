@@ -1,4 +1,7 @@
-"""Which column or key holds which field: by the user's word, a known layout, or the usual names."""
+"""The column mapping: which column of a table, or key of JSON, holds which field of a message.
+
+The user's ``--column`` decides first, then a known layout, then the usual names below.
+"""
 
 import re
 from collections import defaultdict
@@ -8,22 +11,28 @@ from functools import lru_cache
 
 from debategraph.ingestion.layouts import LAYOUTS, Layout
 
-Columns = tuple[tuple[str, str], ...]
+Columns = tuple[tuple[str, str], ...]  # pairs of a field and the column that the user names for it
 Fields = dict[str, tuple[str, ...]]
 
-_PERSON = "author speaker user username by creator redditor commenter poster owner"
+
+def _combined(prefixes: str, suffixes: Iterable[str]) -> str:
+    return " ".join(prefix + suffix for suffix in suffixes for prefix in prefixes.split())
+
+
+_PEOPLE = "author speaker user username by creator redditor commenter poster owner"
+_ACCOUNT = ("_screen_name", "_username", "_handle", "_acct", "_login")
 # For each field, the names that it goes by, the likeliest first.
 _NAMES = {
     "id": "id utterance_id message_id reply_id",
     "thread_id": "link_id thread_id conversation_id submission_id post_id story_id discussion_id "
-    "root thread",
+    "root thread video_id",
     "parent_id": "parent_id reply_to parent parent_comment_id in_reply_to reply_to_id "
-    "in_reply_to_id parent_comment parent_post_id",
-    "author": " ".join(
-        person + part
-        for part in ("", "_username", "_login", "_name", "_screen_name", "_display_name")
-        for person in _PERSON.split()
-    ),
+    "in_reply_to_id parent_comment parent_post_id comment_on is_reply_to is_reply_to_id "
+    "in_reply_to_status_id in_reply_to_tweet_id replied_to replied_to_id reply_to_message_id "
+    "referenced_tweets.replied_to.id",
+    # An account's name comes before a display name, which several people may share.
+    "author": f"{_combined('author user account', _ACCOUNT)} screen_name author "
+    f"{_combined(_PEOPLE, ['', *_ACCOUNT])} handle {_combined(_PEOPLE, ['_name', '_display_name'])}",
     "text": "body text content comment message",
     "title": "title",
     "selftext": "selftext",
@@ -33,10 +42,11 @@ _NAMES = {
     "score": "score upvotes ups votes",
     "address": "permalink full_link link url address",
     "deleted": "deleted removed is_deleted",
+    "opener_id": "main_pid first_post_id topic_first_post_id main_post_id",
 }
-_ID_OF_AUTHOR = ("user_id", "author_id", "speaker_id", "creator_id")
-# A comment's row may repeat these fields of its post, under these prefixes.
-OF_POST = {
+_AUTHOR_IDS = ("user_id", "author_id", "speaker_id", "creator_id")
+# A comment's row may repeat these fields of its post, with one of these prefixes.
+POST_FIELDS = {
     "title": "title",
     "text": "selftext",
     "selftext": "selftext",
@@ -46,8 +56,7 @@ OF_POST = {
 }
 _POST_PREFIXES = ("post", "submission", "link", "thread", "story")
 _RIVALS = {"text": "html", "html": "text", "path": "parent_id", "parent_id": "path"}
-# What a user names may stand inside one of these without its prefix.
-_ENVELOPES = ("meta", "comment", "post", "submission")
+_ENVELOPES = ("meta", "comment", "post", "submission")  # the user need not name these in a path
 TEXTS = frozenset({"text", "html", "title", "selftext"})
 
 
@@ -66,12 +75,16 @@ def column_named(name: str, columns: Sequence[str]) -> str | None:
 
 def _usual_names() -> dict[str, tuple[int, str]]:
     """For each plain name, its rank and its field."""
-    own = [(field, name) for field, names in _NAMES.items() for name in names.split()]
-    of_post = OF_POST | {"subreddit": "subreddit", "address": "address"}
-    ranked = [(field, "comment" + name) for field, name in own] + own
-    ranked += [("author", prefix + name) for prefix in ("comment", "") for name in _ID_OF_AUTHOR]
-    ranked += [(of_post[f], p + name) for p in _POST_PREFIXES for f, name in own if f in of_post]
-    return {plain_name(name): (rank, f) for rank, (f, name) in reversed(list(enumerate(ranked)))}
+    bare = [(field, name) for field, names in _NAMES.items() for name in names.split()]
+    ranked = [(field, "comment" + name) for field, name in bare] + bare
+    ranked += [("author", prefix + name) for prefix in ("comment", "") for name in _AUTHOR_IDS]
+    of_post = POST_FIELDS | {"subreddit": "subreddit", "address": "address"}
+    for prefix in _POST_PREFIXES:
+        ranked += [(of_post[field], prefix + name) for field, name in bare if field in of_post]
+    usual: dict[str, tuple[int, str]] = {}
+    for rank, (field, name) in enumerate(ranked):
+        usual.setdefault(plain_name(name), (rank, field))
+    return usual
 
 
 _USUAL = _usual_names()
@@ -79,10 +92,16 @@ _MARKS = [(layout, set(map(plain_name, layout.marks.split()))) for layout in LAY
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
-    """How records with one set of keys are read. Of a field's keys, the first with a value counts."""
+class ColumnMapping:
+    """How a table, or all JSON records with one set of keys, are read.
 
-    by_name: dict[str, str]
+    Attributes:
+        keys: Every key, by its plain name.
+        fields: The keys of each field, of which the first with a value counts.
+        layout: The known layout that fits, or an empty one.
+    """
+
+    keys: dict[str, str]
     fields: Fields
     layout: Layout
 
@@ -91,33 +110,38 @@ class Match:
         return plain_name(self.fields[field][0]) if field in self.fields else ""
 
     def has(self, *fields: str) -> bool:
+        """Whether any of these fields has a key."""
         return not self.fields.keys().isdisjoint(fields)
 
 
 @lru_cache(maxsize=256)
-def match_fields(keys: tuple[str, ...], columns: Columns = ()) -> Match:
-    """``keys`` are a table's columns, or the dotted paths of a JSON object."""
+def map_columns(keys: tuple[str, ...], columns: Columns = ()) -> ColumnMapping:
+    """The mapping of ``keys``, which are a table's columns or the dotted paths of a JSON object."""
     ordered = sorted(keys, key=lambda key: "." in key or key.startswith("_"))
     by_name = {plain_name(key): key for key in reversed(ordered)}
-    parted = [(key, *key.partition(".")[::2]) for key in ordered if "." in key]
-    present = by_name.keys() | {plain_name(outer) for _, outer, _ in parted}
+    present = set(by_name)
+    enveloped: dict[str, str] = {}
+    for key in ordered:
+        outer, dot, inner = key.partition(".")
+        present.add(plain_name(outer))
+        if dot and outer in _ENVELOPES:
+            enveloped.setdefault(plain_name(inner), key)
     layout = next((layout for layout, marks in _MARKS if marks <= present), Layout())
-    inner = {plain_name(rest): key for key, outer, rest in parted[::-1] if outer in _ENVELOPES}
 
-    given: Fields = {}
+    chosen: Fields = {}
     for field, name in reversed(columns):
-        if key := column_named(name, ordered) or inner.get(plain_name(name)):
-            given[field] = (*given.get(field, ()), key)
-    fields = {_RIVALS[field]: () for field in given if field in _RIVALS} | given
+        if column := column_named(name, ordered) or enveloped.get(plain_name(name)):
+            chosen[field] = (*chosen.get(field, ()), column)
+    fields = {_RIVALS[field]: () for field in chosen if field in _RIVALS} | chosen
     for field, names in layout.fields.items():
-        found = tuple(key for name in names.split() if (key := by_name.get(plain_name(name))))
-        if found or not names:
-            fields.setdefault(field, tuple(k for k in found if k not in _taken(given)))
+        matches = [by_name[name] for name in map(plain_name, names.split()) if name in by_name]
+        if matches or not names:
+            fields.setdefault(field, tuple(key for key in matches if key not in _taken(chosen)))
     if fields.get("html"):
         fields.setdefault("text", ())
-    taken = _taken(fields)
+    taken = _taken(fields) | set(layout.ignored.split())
     _guess(fields, {name: key for name, key in by_name.items() if key not in taken})
-    return Match(inner | by_name, {f: found for f, found in fields.items() if found}, layout)
+    return ColumnMapping(enveloped | by_name, {f: k for f, k in fields.items() if k}, layout)
 
 
 def _taken(fields: Fields) -> set[str]:
@@ -131,35 +155,41 @@ def _guess(fields: Fields, free: dict[str, str]) -> None:
         usual[_USUAL[name][1]].append(name)
     if "commentid" in free and usual["title"]:  # then "text" is the post's, and "comment" its own
         usual["text"].sort(key=lambda name: not name.startswith("comment"))
+    if "selftext" in free and len(usual["selftext"]) > 1 and "commentid" in free:
+        usual["text"].append("selftext")  # beside post_self_text, it is the comment's
 
     def take(field: str, names: Iterable[str], most: int = 1) -> None:
-        if field not in fields and (found := [name for name in names if name in free][:most]):
-            fields[field] = tuple(map(free.pop, found))
+        available = [name for name in names if name in free]
+        if available and field not in fields:
+            fields[field] = tuple(map(free.pop, available[:most]))
 
     def named(field: str) -> str:
-        return plain_name(keys[0]) if (keys := fields.get(field)) else ""
+        return plain_name(fields[field][0]) if fields.get(field) else ""
 
     for field in _NAMES:
         take(field, usual[field], 4 if field in ("address", "deleted") else 1)
     if not named("text"):
         take("html", ["html", "commenthtml"])
     if not named("parent_id"):
-        take("path", ["path", "commentpath"])
+        take("path", ["path", "commentpath", "outline", "outlinenumber"])
     take("time_of_day", ["timeofday"])
     if named("thread_id"):
         take("id", ["postid"])  # on a message board, each message is a post
     if named("parent_id") or not (named("thread_id") and named("title")):
         take("id", ["fullname", "name"])
+    if named("text") and not (named("parent_id") or named("path") or named("address")):
+        take("id", ["commentnumber", "number", "numbering"])
     if named("id") and named("title"):
         take("thread_id", ["id"])  # a post's id and title beside each comment_id
 
     rows_are_posts = not (named("text") or named("html")) or named("id") == "postid"
-    for field, twin in OF_POST.items():
+    for field, post_field in POST_FIELDS.items():
         if rows_are_posts and field not in TEXTS:
-            take(field, usual[twin])
+            take(field, usual[post_field])
         elif named("title") or named("selftext"):
-            # Beside comment_author, a bare author is the post's.
-            bare = [name for name in usual[field] if not name.startswith("comment")]
-            take(twin, usual[twin] + (bare if named(field).startswith("comment") else []))
-    if (day := named("created_utc")) and "time" not in day and day != "createdutc":
+            take(post_field, usual[post_field])
+            if named(field).startswith("comment"):  # beside comment_author, author is the post's
+                take(post_field, [name for name in usual[field] if not name.startswith("comment")])
+    day = named("created_utc")
+    if day and "time" not in day and day != "createdutc":
         take("time_of_day", [day.replace("date", "time"), "commenttime", "time", "createdtime"])

@@ -1,4 +1,4 @@
-"""Group rows by thread, on disk, in bounded memory."""
+"""Sort the messages by thread, on disk, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.identity import identified
+from debategraph.ingestion.messages import SCHEMA, Message, to_table
 from debategraph.ingestion.normalising import MACROS
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import ROW_SCHEMA, Row, to_table
 from debategraph.storage.tables import coalesced
 
 MEMORY_LIMIT = "512MB"
@@ -24,14 +24,20 @@ CHUNK_ROWS = 1 << 15
 
 
 def group_by_thread(
-    batches: Iterable[tuple[str, list[Row]]],
+    batches: Iterable[tuple[str, list[Message]]],
     scratch: Path,
     report: ReadReport,
-    seed: int | None = None,
+    seed: int | None,
+    keep_order: bool,
 ) -> Iterator[pa.Table]:
-    """Tables of whole threads in the order of their ids, or in a random one given a ``seed``.
+    """Tables of whole threads, by default in the order of their ids.
 
-    Each batch comes with the name of its source.
+    Args:
+        batches: The messages, each batch with the name of its source.
+        scratch: A folder for temporary files.
+        report: Counts the threads that had to be renamed.
+        seed: Asks for a random order.
+        keep_order: Asks for the order in which the threads come.
     """
     spool = scratch.resolve() / "rows.parquet"
     sources = _spool(batches, spool)
@@ -48,41 +54,45 @@ def group_by_thread(
             db.read_parquet(str(spool), hive_partitioning=False).create_view("spool")
             db.execute(MACROS)
             rows = identified(db, sources, report)
-            order = "thread_id" if seed is None else f"md5('{seed:d}:' || thread_id)"
+            order = "min(position) OVER (PARTITION BY thread_id)" if keep_order else "thread_id"
+            if seed is not None:
+                order = f"md5('{seed:d}:' || thread_id)"
             unlinked = [n for n, name in enumerate(sources) if name in report.without_parents]
             query = f"""
                 SELECT * EXCLUDE (on_reddit, source, scope),
                        if(annotation IS NULL, source IN (SELECT unnest({unlinked}::INT[])),
                           flagged(annotation, 'unknown_parent')) AS unknown_parent
                 FROM ({rows}) ORDER BY {order}"""
-            yield from whole_threads(db.sql(query).to_arrow_reader(CHUNK_ROWS))
+            yield from _whole_threads(db.sql(query).to_arrow_reader(CHUNK_ROWS))
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error
 
 
-def _spool(batches: Iterable[tuple[str, list[Row]]], path: Path) -> list[str]:
+def _spool(batches: Iterable[tuple[str, list[Message]]], path: Path) -> list[str]:
     """Write the rows with their source's number and their position. Returns the sources."""
     sources: dict[str, int] = {}
 
-    def table_of(source: str, rows: list[Row]) -> pa.Table:
+    def table_of(source: str, rows: list[Message]) -> pa.Table:
         number = sources.setdefault(source, len(sources))
         return to_table(rows).append_column(
             "source", pa.array(np.full(len(rows), number, np.int32))
         )
 
-    schema = pa.schema([*ROW_SCHEMA, ("source", pa.int32()), ("position", pa.int64())])
+    schema = pa.schema([*SCHEMA, ("source", pa.int32()), ("position", pa.int64())])
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as pool:
-        written, writing = 0, pool.submit(int)
+        written = 0
+        writing = pool.submit(int)  # a task that is done at once
         for table in coalesced(starmap(table_of, batches)):
-            positions = pa.array(np.arange(written, written := written + len(table)))
+            positions = pa.array(np.arange(written, written + len(table)))
+            written += len(table)
             writing.result()
             writing = pool.submit(writer.write_table, table.append_column("position", positions))
         writing.result()
     return list(sources)
 
 
-def whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _whole_threads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Cut a stream that has each thread's rows together so that no thread spans two tables."""
     pending: list[pa.RecordBatch] = []
     for batch in batches:

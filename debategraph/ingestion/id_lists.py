@@ -1,27 +1,15 @@
-"""Lists of thread ids, as people type or save them."""
+"""The file of ``--thread-ids``, as people type or save it."""
 
 import re
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_head, read_text
-from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.sheets import read_sheet
-from debategraph.ingestion.tables import find_header
+from debategraph.ingestion.fields import column_named
+from debategraph.ingestion.tables import PARQUET_MAGIC, WORKBOOK_MAGIC, find_header, read_table
 from debategraph.ingestion.values import parse_key
 
-_COLUMNS = (
-    "threadid",
-    "linkid",
-    "submissionid",
-    "postid",
-    "threadids",
-    "id",
-    "ids",
-    "permalink",
-    "url",
-)
-_NOT_TEXT = (b"PK\x03\x04", b"PAR1", b"\xff\xfe", b"\xfe\xff")
+_COLUMNS = "thread_id link_id submission_id post_id thread_ids id ids permalink url"
 
 
 def read_thread_ids(path: Path) -> list[str]:
@@ -30,8 +18,8 @@ def read_thread_ids(path: Path) -> list[str]:
         raise DebateGraphError(f"{path}: no such file")
     head = read_head(path)
     top = head.decode(errors="replace").splitlines()
-    if head.startswith(_NOT_TEXT) or find_header(top, lambda names: bool(_column(names))):
-        rows = read_sheet(path, lambda names: bool(_column(names)), "a column thread_id")
+    if head.startswith((PARQUET_MAGIC, *WORKBOOK_MAGIC)) or find_header(top, _is_header):
+        rows = read_table(path, _is_header, "a column thread_id", strict=False)
         cells = [(place, row[_column(list(row))]) for place, row in rows]
     else:
         cells = [
@@ -52,5 +40,8 @@ def read_thread_ids(path: Path) -> list[str]:
 
 
 def _column(names: list[str]) -> str:
-    known = {plain_name(name): name for name in names}
-    return next((known[name] for name in _COLUMNS if name in known), "")
+    return next(filter(None, (column_named(name, names) for name in _COLUMNS.split())), "")
+
+
+def _is_header(names: list[str]) -> bool:
+    return bool(_column(names))

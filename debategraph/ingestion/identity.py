@@ -70,12 +70,12 @@ SELECT a.part, a.id, b.above, least(a.least, b.least) AS least,
 FROM climbs a LEFT JOIN climbs b ON a.part = b.part AND a.above = b.id
 """
 _CLIMBED = """
-CREATE TABLE found AS SELECT position, coalesce(a.thread_id, b.least) AS top
+CREATE TABLE tops AS SELECT position, coalesce(a.thread_id, b.least) AS top
 FROM starts s JOIN climbs a USING (part, id) LEFT JOIN climbs b ON a.part = b.part AND a.above = b.id
 WHERE s.thread_id IS NULL;
-UPDATE copies SET thread_id = top FROM found WHERE copies.position = found.position;
+UPDATE copies SET thread_id = top FROM tops WHERE copies.position = tops.position;
 CREATE OR REPLACE VIEW threaded AS SELECT known.* REPLACE (coalesce(thread_id, top) AS thread_id)
-FROM known LEFT JOIN found USING (position)
+FROM known LEFT JOIN tops USING (position)
 """
 
 # Parts that hold the same rows are copies of one thread, and get one name.
@@ -90,7 +90,7 @@ FROM (SELECT thread_id, part, bool_or(has_post) AS has_post, sum(content) AS con
       FROM members GROUP BY ALL)
 """
 _RENAMED = """
-SELECT threaded.* REPLACE (coalesce(name, thread_id) AS thread_id), thread_id AS given_thread_id
+SELECT threaded.* REPLACE (coalesce(name, thread_id) AS thread_id), thread_id AS written_thread_id
 FROM threaded LEFT JOIN (FROM members JOIN parts USING (thread_id, part)) USING (thread_id, source, scope)
 """
 

@@ -14,11 +14,11 @@ _AFTER_PATH = re.compile(r": |, (?:line|row|item) \d| and [\d,]+ more: ")
 def short_names(paths: Iterable[str]) -> dict[str, str]:
     """For each of ``paths``, the fewest of its last parts that none of the others ends in."""
     parts = {path: _parts(path) for path in set(paths)}
-    endings = Counter(own[start:] for own in set(parts.values()) for start in range(len(own)))
+    endings = Counter(steps[start:] for steps in set(parts.values()) for start in range(len(steps)))
     names = {}
-    for path, own in parts.items():
-        shortest_first = (own[start:] for start in reversed(range(len(own))))
-        names[path] = "/".join(next((end for end in shortest_first if endings[end] == 1), own))
+    for path, steps in parts.items():
+        shortest_first = (steps[start:] for start in reversed(range(len(steps))))
+        names[path] = "/".join(next((end for end in shortest_first if endings[end] == 1), steps))
     return names
 
 

@@ -1,11 +1,12 @@
 """Find people's names in a text, in time linear in its length."""
 
-import gzip
 import re
 from collections.abc import Container, Iterable, Iterator
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
+
+from ahocorasick_rs import AhoCorasick
 
 LONGEST_NAME = 100  # characters
 
@@ -13,6 +14,7 @@ LONGEST_NAME = 100  # characters
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"{_LETTER}+|\\?\S")
+_TOKEN_START = re.compile(rf"(?<!{_LETTER})\S|(?!{_LETTER})\S")
 # Whatever follows one of these is somebody's name, whether or not they wrote.
 _BEFORE_ANY_NAME = re.compile(
     rf"(?<!{_LETTER})(?:u\\?/|r/u\\?_|@(?=[\w\\-])|originally posted by[ *]+|\[quote=\"?)"
@@ -20,6 +22,19 @@ _BEFORE_ANY_NAME = re.compile(
     r"|\b(?:twitter|x)\.com/|/user\?id=|/compose/?\?to=",
     re.IGNORECASE,
 )
+# Each of those marks holds one of these, which are much quicker to look for.
+_HINTS: tuple[str, ...] = (
+    "u/",
+    "u\\/",
+    "r/u",
+    "@",
+    "posted by",
+    "[quote=",
+    "/user",
+    "/profile",
+    "/member",
+)
+_HINTS += ("twitter.com/", "x.com/", "/compose")
 _HANDLE = re.compile(r"(?:\\?[_-]|[^\W_])+(?:\.[a-z0-9](?:\\?[_-]|[^\W_])*)*")
 _NEARBY = 24  # characters of context in which an ordinary word shows itself to be a name
 _CREDITED = re.compile(r"\b(?:posted by|quote from|quoting)[ :*]+$", re.IGNORECASE)
@@ -45,25 +60,29 @@ class Names:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_tokens = {_tokens(n): n for n in sorted(names) if len(n) <= LONGEST_NAME}
-        self._openings = {key[:n] for key in self._by_tokens for n in range(1, len(key))}
-        self._first_tokens = {key[0] for key in self._by_tokens if key}
+        self._prefixes = {key[:n] for key in self._by_tokens for n in range(1, len(key))}
+        openings = {opening for name in self._by_tokens.values() for opening in _openings(name)}
+        self._search = AhoCorasick([*_HINTS, *openings])
 
     def mentions(self, text: str, present: Container[str] = ()) -> Iterator[Mention]:
         """The names in ``text``, in order. ``present`` are its thread's authors, in lower case."""
-        marked = {mark.end() for mark in _BEFORE_ANY_NAME.finditer(text)}
+        folded = text.casefold().encode(errors="replace").decode()
+        hits = self._search.find_matches_as_indexes(folded, overlapping=True)
+        if not hits:
+            return
+        marked = set()
+        if any(pattern < len(_HINTS) for pattern, _, _ in hits):
+            marked = {mark.end() for mark in _BEFORE_ANY_NAME.finditer(text)}
+        if len(folded) == len(text):
+            starts = {start for pattern, start, _ in hits if pattern >= len(_HINTS)}
+        else:  # a letter like ß folds into two, and moves the offsets
+            starts = {token.start() for token in _TOKEN.finditer(text)}
         done = 0
-        for token in _TOKEN.finditer(text):
-            if (start := token.start()) < done:
+        for start in sorted(starts | marked):
+            if start < done or not _TOKEN_START.match(text, start):
                 continue
-            if start in marked:
-                mention = self._marked(text, start)
-            elif _plain(token[0]) in self._first_tokens:
-                mention = self._known(text, start)
-                if mention and not _is_meant(text, mention, present):
-                    continue
-            else:
-                continue
-            if mention:
+            mention = self._marked(text, start) if start in marked else self._known(text, start)
+            if mention and (start in marked or _is_meant(text, mention, present)):
                 done = mention.end
                 yield mention
 
@@ -75,7 +94,7 @@ class Names:
             key = (*key, _plain(token[0]))
             if key in self._by_tokens:
                 longest = Mention(start, token.end(), self._by_tokens[key])
-            if key not in self._openings:
+            if key not in self._prefixes:
                 break
         return longest
 
@@ -103,7 +122,8 @@ def _is_meant(text: str, mention: Mention, present: Container[str]) -> bool:
     is_present = mention.name.lower() in present
     if len(words) > 1:
         return is_present or (written == mention.name and not written.islower())
-    if not is_present or len(written) < 3:
+    is_also_name = written.istitle() and bool(_dictionary().dic.homonyms(written))  # like John
+    if not (is_present or is_also_name) or len(written) < 3:
         return False
     if opens_sentence:
         return bool(_ADDRESSED.match(after))
@@ -112,14 +132,27 @@ def _is_meant(text: str, mention: Mention, present: Container[str]) -> bool:
     return written.istitle() and not _TITLE_CASE.match(after)
 
 
+@cache
 def _is_ordinary(word: str) -> bool:
-    return (word.isascii() and len(word) < 3) or word.lower() in _english_words()
+    """The dictionary knows "will" in lower case, but "Sarah" only with its capital."""
+    if (word.isascii() and len(word) < 3) or word.lower() in _WEB_WORDS:
+        return True
+    return word.isascii() and word.isalpha() and bool(_dictionary().lookup(word.lower()))
 
 
 @cache
-def _english_words() -> frozenset[str]:
-    packed = Path(__file__).with_name("english_words.txt.gz").read_bytes()
-    return frozenset([*gzip.decompress(packed).decode().split(), *_WEB_WORDS])
+def _dictionary() -> Any:
+    from spylls.hunspell import Dictionary  # slow to load
+
+    return Dictionary.from_files("en_US")
+
+
+def _openings(name: str) -> set[str]:
+    """The first two tokens of a name, as they may be written. A space ends them early."""
+    spellings = []
+    for token in _tokens("".join(name.split()[:1]))[:2]:
+        spellings.append([token] if token.isalnum() else [token, f"\\{token}"])
+    return {"".join(parts) for parts in product(*spellings)} - {""}
 
 
 def _tokens(name: str) -> tuple[str, ...]:

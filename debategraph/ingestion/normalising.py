@@ -1,20 +1,24 @@
-"""What every row goes through, whatever its format, as SQL over the spooled rows."""
+"""SQL that gives every message a plain id, one text, a real author and a real time, or none."""
 
 from collections.abc import Collection
 
 import duckdb
 import pyarrow as pa
 
-MACROS = r"""
+from debategraph.ingestion.values import MISSING
+
+_MISSING = ", ".join(f"'{word}'" for word in MISSING)
+MACROS = rf"""
 CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
-CREATE MACRO given(name) AS if(length(name) <= 4 AND lower(name) IN
-    ('', 'na', 'n/a', 'nan', 'null', 'none', '<na>', '#n/a'), NULL, name);
+CREATE MACRO is_missing(name) AS strlen(name) <= 4 AND lower(name) IN ({_MISSING});
+CREATE MACRO unless_missing(name) AS if(is_missing(name), NULL, name);
 CREATE MACRO unprefixed(name) AS
     CASE WHEN name ^@ 'u/' THEN name[3:] WHEN name ^@ '/u/' THEN name[4:] ELSE name END;
--- Nan and Na are names.
-CREATE MACRO somebody(name) AS if(name NOT IN ('Nan', 'Na') AND regexp_full_match(name,
-    '(?i)[[(<]? ?(deleted([ _-](by )?(user|account))?|removed|unknown|unavailable|anonymous|'
-    || 'none|null|nil|nan|#?n/?a|undefined|\\N|-*) ?[])>]?'), NULL, name);
+-- Nan, Na and Nat are names. Any of the other words may stand in brackets.
+CREATE MACRO nobody(word) AS is_missing(word) OR regexp_full_match(word,
+    '(?i)deleted([ _-](by )?(user|account))?|removed|unknown|unavailable|anonymous|nil|undefined|-*');
+CREATE MACRO somebody(name) AS
+    if(name NOT IN ('Nan', 'Na', 'Nat', 'nat') AND nobody(trim(name, '[]()<> ')), NULL, name);
 -- What stands in the place of a text that was taken down.
 CREATE MACRO gone(text) AS if(strlen(text) < 200 AND (contains(text, ']') OR text ^@ '(' OR text ^@ '*'),
     regexp_full_match(text,
@@ -45,16 +49,13 @@ def normalised(rows: str) -> str:
     """A query for ``rows`` with plain ids, one text, and a thread where the row itself names one."""
     return f"""
 WITH named AS (
-    SELECT * REPLACE (given(parent_id) AS parent_id, bare(given(link_id)) AS link_id,
+    SELECT * REPLACE (unless_missing(parent_id) AS parent_id, bare(unless_missing(link_id)) AS link_id,
                       unprefixed(trim(author)) AS author),
            coalesce(nullif(body, ''), selftext, '') AS content,
            (link_id ^@ 't3_' OR (subreddit <> '' AND strlen(bare(id)) > 4)) IS TRUE AS on_reddit
     FROM {rows}
 ), judged AS (
-    SELECT *, id ^@ 't3_' OR (NOT id ^@ 't1_' AND if(parent_id IS NULL,
-                  link_id IS NULL OR link_id = id OR title <> '',
-                  title <> '' AND parent_id = id) IS TRUE) AS is_post,
-           gone(content) OR (content = '' AND gone(title)) AS is_gone
+    SELECT *, gone(content) OR (content = '' AND gone(title)) AS is_gone
     FROM named
 ), placed AS (
     SELECT *, if(is_post AND annotation IS NULL AND NOT gone(title),
@@ -77,7 +78,7 @@ SELECT coalesce(link_id, if(is_post, bare(id), if(parent_id ^@ 't3_', bare(paren
            AS title_length,
        flagged(annotation, 'placeholder') AS placeholder, flagged(annotation, 'orphan') AS orphan,
        is_gone OR flagged(annotation, 'deleted') AS deleted,
-       annotation, extra, is_post, position,
-       implied IS TRUE AS implied, on_reddit, source, coalesce(scope, 0) AS scope
+       annotation, extra, is_post, position, rank, implied,
+       on_reddit, source, coalesce(scope, 0) AS scope
 FROM placed
 """

@@ -1,4 +1,4 @@
-"""A quick look at how the inputs would be read, from their first rows."""
+"""The dry run: a quick look at how the inputs would be read, from their first rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,42 +8,33 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from debategraph.ingestion.readers.annotated import FLAGS
-from debategraph.ingestion.reading import kept_threads
+from debategraph.ingestion.annotations import FLAGS
+from debategraph.ingestion.reading import read_into
 from debategraph.ingestion.recognition import recognise
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.sources import read_rows
-from debategraph.ingestion.store import corpus_threads, write_corpus
+from debategraph.ingestion.store import corpus_threads
 from debategraph.threads import Comment, Thread
 
 MOST_FILES = 50
 MOST_ROWS = 10_000
 SHOWN_COMMENTS = 12
 SHOWN_CHARACTERS = 100
+_NOT_FILTERS = "columns keep day_first year_first timezone replies_to_post keep_partial anonymise"
 
 
 def preview(inputs: Sequence[Any], settings: ReadSettings) -> tuple[dict[str, Any], Thread]:
     """The report of the first rows, and one of their threads. Filters do not apply to so few."""
-    reading = (
-        "columns",
-        "keep",
-        "day_first",
-        "year_first",
-        "replies_to_post",
-        "keep_partial",
-        "anonymise",
-    )
-    settings, report = ReadSettings(**{k: getattr(settings, k) for k in reading}), ReadReport()
-    found = [list(islice(recognise(item, settings, report), MOST_FILES + 1)) for item in inputs]
-    sources = [source for some in found for source in some][:MOST_FILES]
+    settings = ReadSettings(**{name: getattr(settings, name) for name in _NOT_FILTERS.split()})
+    report = ReadReport()
+    every_source = (source for item in inputs for source in recognise(item, settings, report))
+    sources = list(islice(every_source, MOST_FILES))
+    report.before_filters["cut_short"] += next(every_source, None) is not None
     most = MOST_ROWS // max(len(sources), 1)
-    report.found["cut_short"] += sum(map(len, found)) > MOST_FILES
-    with TemporaryDirectory(prefix="corpus-") as name:
-        folder, batches = Path(name), read_rows(sources, settings, report, most)
-        write_corpus(kept_threads(inputs, batches, folder, settings, report), folder, report)
-        thread = max(corpus_threads(folder), key=_how_telling)
-    if report.found["cut_short"]:
+    with TemporaryDirectory(prefix="corpus-") as folder:
+        read_into(Path(folder), inputs, sources, settings, report, most)
+        thread = max(corpus_threads(Path(folder)), key=_how_telling)
+    if report.before_filters["cut_short"]:
         note = f"only the start was read: at most {most:,} rows a file, and {MOST_FILES} files"
         report.notes.insert(0, note)
     return report.as_dict(), thread
@@ -56,19 +47,23 @@ def _how_telling(thread: Thread) -> tuple[int, bool, int]:
 
 def thread_lines(thread: Thread) -> list[str]:
     """The start of a thread, with each reply set in below its parent."""
-    shown = [line for c in islice(_in_reading_order(thread), SHOWN_COMMENTS) for line in _lines(c)]
-    more = len(thread.comments) - SHOWN_COMMENTS
     heading = f"Thread {thread.id}" + (f" in {thread.subreddit}" if thread.subreddit else "")
-    lines = [f"{heading}, as it was understood:", *shown, *[f"  and {more:,} more"] * (more > 0)]
+    lines = [f"{heading}, as it was understood:"]
+    for comment in islice(_in_reading_order(thread), SHOWN_COMMENTS):
+        lines += _lines(comment)
+    if len(thread.comments) > SHOWN_COMMENTS:
+        lines.append(f"  and {len(thread.comments) - SHOWN_COMMENTS:,} more")
     return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
 
 def _in_reading_order(thread: Thread) -> Iterator[Comment]:
-    replies, stack = defaultdict(list), [0]
+    replies = defaultdict(list)
     for index, parent in enumerate(thread.parents()):
         replies[parent].append(index)
+    stack = [0]
     while stack:
-        yield thread.comments[index := stack.pop()]
+        index = stack.pop()
+        yield thread.comments[index]
         stack += reversed(replies[index])
 
 
@@ -76,8 +71,13 @@ def _lines(comment: Comment) -> list[str]:
     facts = [comment.id, f"by {comment.author}" if comment.author else "no author"]
     if comment.created_utc is not None and 0 <= comment.created_utc < 1e11:
         facts.append(f"{datetime.fromtimestamp(comment.created_utc, UTC):%Y-%m-%d %H:%M}")
-    facts += [] if comment.score is None else [f"score {comment.score:g}"]
+    if comment.score is not None:
+        facts.append(f"score {comment.score:g}")
     facts += [flag for flag in FLAGS if getattr(comment, flag)]
-    indent, text = "  " * (comment.depth + 1), " ".join(comment.text.split())
-    text = text[:SHOWN_CHARACTERS] + "..." * (len(text) > SHOWN_CHARACTERS)
-    return [indent + ", ".join(facts), *[f"{indent}| {text}"] * bool(text)]
+    indent = "  " * (comment.depth + 1)
+    lines = [indent + ", ".join(facts)]
+    text = " ".join(comment.text.split())
+    if text:
+        ellipsis = "..." if len(text) > SHOWN_CHARACTERS else ""
+        lines.append(f"{indent}| {text[:SHOWN_CHARACTERS]}{ellipsis}")
+    return lines

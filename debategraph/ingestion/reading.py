@@ -1,34 +1,32 @@
-"""From inputs to a stored corpus, or straight to threads."""
+"""The entry points: from inputs to a stored corpus, or straight to threads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pyarrow as pa
-
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.anonymising import Anonymiser
-from debategraph.ingestion.checks import add_warnings, fault_lines
+from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.grouping import group_by_thread
 from debategraph.ingestion.locations import without_locations
-from debategraph.ingestion.recognition import Source, recognise
+from debategraph.ingestion.messages import Message
+from debategraph.ingestion.recognition import Source, recognise, source_name
 from debategraph.ingestion.repair import repair
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.sources import read_rows, source_name
-from debategraph.ingestion.store import corpus_threads, write_corpus
+from debategraph.ingestion.sources import read_messages
+from debategraph.ingestion.store import corpus_threads, write_tables
 from debategraph.progress import console, progress
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.outputs import staged_folder
 from debategraph.threads import Thread
 
-_OWN = ("score", "created_utc", "depth")  # what every comment has without being kept
+_BUILT_IN = ("score", "created_utc", "depth")  # what every comment has without being kept
 
 
 def ingest(
@@ -37,28 +35,38 @@ def ingest(
     settings: ReadSettings | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Store the inputs as a corpus in the folder ``output``, and return its report.
+    """Group the inputs into repaired threads, and store them as a corpus.
 
-    An input is a file, a folder, a corpus, a pandas or Arrow table, a :class:`~debategraph.Thread`,
-    or a list or iterator of threads. The report's ``warnings`` say where the result looks wrong.
+    Args:
+        *inputs: Files, folders, corpora, pandas or Arrow tables, :class:`~debategraph.Thread`
+            objects, or lists or iterators of threads.
+        output: The folder to write.
+        settings: How to read the inputs, and which threads to keep.
+        overwrite: Whether to replace an earlier corpus in that folder.
+
+    Returns:
+        The report, which the corpus holds as ``report.json``. It counts every row as kept or
+        dropped, and its ``warnings`` say where the result looks wrong.
+
+    Example:
+        >>> report = dg.ingest("comments.zst", "submissions.zst", output="corpus")
+        >>> report["threads"], report["comments"]
+        (6, 60)
     """
-    settings, report = settings or ReadSettings(), ReadReport()
+    settings = settings or ReadSettings()
+    report = ReadReport()
     period(settings)  # a mistyped date must not wait for the reading
 
-    with (
-        staged_folder(output, CORPUS, overwrite, inputs=inputs) as folder,
-        TemporaryDirectory(dir=folder) as scratch,
-    ):
+    with staged_folder(output, CORPUS, overwrite, inputs=inputs) as folder:
         sources = [source for item in inputs for source in recognise(item, settings, report)]
         report.selection = _selection(sources, settings)
-        batches = read_rows(sources, settings, report)
-        write_corpus(kept_threads(inputs, batches, Path(scratch), settings, report), folder, report)
+        read_into(folder, inputs, sources, settings, report)
     return CORPUS.read(Path(output))
 
 
 def _selection(sources: Sequence[Source], settings: ReadSettings) -> list[dict[str, Any]]:
     """The options of the readings behind any corpus, then those of this one unless it only copies."""
-    corpora = [folder for kind, folder in sources if kind == "corpus"]
+    corpora = [source.item for source in sources if source.format == "corpus"]
     earlier = [entry for folder in corpora for entry in CORPUS.read(folder).get("selection", [])]
     applied = settings.applied()
     if not applied and len(corpora) == len(sources):
@@ -66,44 +74,52 @@ def _selection(sources: Sequence[Source], settings: ReadSettings) -> list[dict[s
     return [*earlier, applied]
 
 
-def kept_threads(
+def read_into(
+    folder: Path,
     inputs: Sequence[Any],
-    batches: Iterable[tuple[str, list[Row]]],
-    scratch: Path,
+    sources: Sequence[Source],
     settings: ReadSettings,
     report: ReadReport,
-) -> Iterator[pa.Table]:
-    """Tables of the repaired threads that pass the filters. The report is whole when they end."""
+    most: int | None = None,
+) -> None:
+    """Write the corpus of ``sources``, or of the first ``most`` rows of each, and fill the report."""
     authors: set[str | None] = set()  # also of the threads that are left out, whom others may name
 
-    def wanted() -> Iterator[tuple[str, list[Row]]]:
+    def batches() -> Iterator[tuple[str, list[Message]]]:
         with progress("Reading rows", None) as advance:
-            for source, rows in batches:
-                advance(len(rows))
+            for name, messages in read_messages(sources, settings, report, most):
+                advance(len(messages))
                 if settings.anonymise:
-                    authors.update(row.author for row in rows)
-                yield source, in_subreddits(rows, settings, report)
-        named = [name for _, name in settings.columns] + [n for n in settings.keep if n not in _OWN]
-        for name in named if report.mappings else ():
-            if plain_name(name) not in report.columns:
-                raise DebateGraphError(f"{_names(inputs)}: no row has the column {name!r}")
+                    authors.update(message.author for message in messages)
+                yield name, in_subreddits(messages, settings, report)
+        _check_named_columns(inputs, settings, report)
 
-    def kept(trees: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        selected = select(trees, settings, report)
+    # Thread objects, and one corpus alone, keep their order unless the first ids are asked for.
+    formats = [source.format for source in sources]
+    keep_order = (set(formats) == {"threads"} or formats == ["corpus"]) and not settings.max_threads
+    seed = settings.sample_seed if settings.sample else None
+    with TemporaryDirectory(dir=folder) as scratch:
+        grouped = group_by_thread(batches(), Path(scratch), report, seed, keep_order)
+        # The first table takes all the reading, which Ctrl-C can stop only in this thread.
+        first = list(islice(grouped, 1))
+        trees = (repair(table, report, settings.replies_to_post) for table in chain(first, grouped))
+        kept = select(trees, settings, report)
         anonymiser = Anonymiser(settings.anonymise, authors) if settings.anonymise else None
-        yield from map(anonymiser.table, selected) if anonymiser else selected
-        if not report.threads:
-            raise DebateGraphError(_why_nothing(inputs, report))
-        add_warnings(report)
-        if anonymiser:
-            anonymiser.hide_in_report(report)
+        parts = write_tables(map(anonymiser.table, kept) if anonymiser else kept, folder)
+    if not report.threads:
+        raise DebateGraphError(_why_nothing(inputs, report))
+    add_warnings(report)
+    if anonymiser:
+        anonymiser.hide_in_report(report)
+    CORPUS.write(folder, report.as_dict() | {"parts": parts})
 
-    grouped = group_by_thread(
-        wanted(), scratch, report, settings.sample_seed if settings.sample else None
-    )
-    # The first table takes all the reading, which Ctrl-C can stop only in this thread.
-    tables = chain(list(islice(grouped, 1)), grouped)
-    return kept(repair(table, report, settings.replies_to_post) for table in tables)
+
+def _check_named_columns(inputs: Sequence[Any], settings: ReadSettings, report: ReadReport) -> None:
+    named = [name for _, name in settings.columns]
+    named += [name for name in settings.keep if name not in _BUILT_IN]
+    for name in named:
+        if report.mappings and plain_name(name) not in report.columns:
+            raise DebateGraphError(f"{_names(inputs)}: no row has the column {name!r}")
 
 
 def _names(inputs: Sequence[Any]) -> str:
@@ -129,9 +145,8 @@ def as_corpus(
         if only and CORPUS.describes(only) and settings == ReadSettings(keep=settings.keep):
             corpus = only
         else:
-            corpus = Path(
-                stack.enter_context(TemporaryDirectory(prefix="corpus-", dir=scratch)), "corpus"
-            )
+            temporary = stack.enter_context(TemporaryDirectory(prefix="corpus-", dir=scratch))
+            corpus = Path(temporary, "corpus")
             ingest(*inputs, output=corpus, settings=settings)
         for line in fault_lines(without_locations(CORPUS.read(corpus))):
             console.print(line)
@@ -139,11 +154,22 @@ def as_corpus(
 
 
 def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
-    """Yield the threads of any readable files, folders or corpus, one at a time.
+    """Read the threads of any inputs, one at a time.
 
-    Rows may come in any order and from any number of files: they are grouped on disk first.
-    Keyword arguments are the fields of :class:`~debategraph.ReadSettings`. Where the result looks
-    wrong, or a row cannot be read, a warning goes to standard error.
+    Rows may come in any order and from any number of files, since they are grouped on disk first.
+    Where the result looks wrong, or a row cannot be read, a warning goes to standard error.
+
+    Args:
+        *inputs: Anything that :func:`~debategraph.ingest` takes.
+        **settings: The fields of :class:`~debategraph.ReadSettings`.
+
+    Returns:
+        An iterator of :class:`~debategraph.Thread` objects.
+
+    Example:
+        >>> threads = dg.read_threads("comments.zst", "submissions.zst", max_threads=2)
+        >>> [thread.id for thread in threads]
+        ['demo1', 'demo2']
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
         yield from corpus_threads(folder)

@@ -1,96 +1,131 @@
-"""Recognise each input from its content."""
+"""Find the files among the inputs, and tell the format of each from its content."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.addresses import ADDRESS
 from debategraph.ingestion.archives import DamagedArchiveError, read_head
+from debategraph.ingestion.fields import Columns
 from debategraph.ingestion.readers import kialo
-from debategraph.ingestion.readers.convokit import utterances_file
-from debategraph.ingestion.readers.table_rows import is_header, is_label_header
+from debategraph.ingestion.readers.convokit import UTTERANCES
+from debategraph.ingestion.readers.table import is_dump_header, is_label_header
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.tables import find_header
+from debategraph.ingestion.tables import PARQUET_MAGIC, WORKBOOK_MAGIC, find_header, read_sheets
+from debategraph.ingestion.values import ADDRESS
 from debategraph.storage.formats import CORPUS, GRAPHS
 from debategraph.threads import Thread
 
-Source = tuple[str, Any]  # its kind, and its path or the object itself
 _RECORD_LINE = re.compile(r'^\{[ \t]*".*\}[ \t]*$', re.MULTILINE)
-_OF_EXPORT = ("posts.csv", "comments.csv")
+_REDDIT_EXPORT = ("posts.csv", "comments.csv")
+_OTHER_XML = (
+    "XML other than CMV's is not read; load it with pandas.read_xml, and save a table with the "
+    'columns id, parent_id and text, as "Other sources" in docs/input.md does for Stack Exchange'
+)
+
+
+class Source(NamedTuple):
+    """One thing to read. A file that was only ``in_folder`` may prove to be no dump."""
+
+    format: str
+    item: Any  # a path, or the object itself
+    in_folder: bool = False
 
 
 def recognise(item: Any, settings: ReadSettings, report: ReadReport) -> Iterator[Source]:
     """The sources in a path, a table, a thread, or an iterable of threads."""
     if isinstance(item, str | PathLike):
-        yield from _files(Path(item), settings, report)
+        yield from _files(Path(item), settings, report, in_folder=False)
     elif isinstance(item, Thread):
-        yield "threads", [item]
-    elif is_frame(item):
-        yield "frame", item
-    elif not isinstance(item, Iterable):
+        yield Source("threads", [item])
+    elif _is_frame(item):
+        yield Source("frame", item)
+    elif isinstance(item, Iterable):
+        rest = iter(item)
+        if first := list(islice(rest, 1)):  # whatever makes them starts before our progress bar
+            yield Source("threads", chain(first, rest))
+    else:
         raise DebateGraphError(f"an input is a path, a table or threads, not {item!r:.40}")
-    elif first := list(islice(rest := iter(item), 1)):
-        yield "threads", chain(first, rest)  # whatever makes them starts before our progress bar
 
 
-def is_frame(item: Any) -> bool:
+def source_name(item: Any) -> str:
+    if isinstance(item, str | PathLike):
+        return str(item)
+    return "the table" if _is_frame(item) else "the threads"
+
+
+def _is_frame(item: Any) -> bool:
     is_columns = isinstance(item, Mapping) and not any(isinstance(v, str) for v in item.values())
-    return is_columns or any(hasattr(item, name) for name in ("columns", "__arrow_c_stream__"))
+    return is_columns or hasattr(item, "columns") or hasattr(item, "__arrow_c_stream__")
 
 
 def _files(
-    path: Path, settings: ReadSettings, report: ReadReport, named: bool = True
+    path: Path, settings: ReadSettings, report: ReadReport, in_folder: bool
 ) -> Iterator[Source]:
-    """A file that was not ``named``, but found in a folder, is passed over if it is of no known kind."""
+    utterances = [path / name for name in UTTERANCES if (path / name).is_file()]
     if not path.exists():
         raise DebateGraphError(f"{path}: no such file or folder")
-    elif CORPUS.describes(path):
-        yield "corpus", path
-    elif GRAPHS.describes(path):
+    if GRAPHS.describes(path):
         raise DebateGraphError(
             f"{path}: holds graphs, not a dump; `export` turns them back into threads"
         )
-    elif utterances := (path if path.name == "utterances.jsonl" else utterances_file(path)):
-        yield "convokit", utterances
+    if CORPUS.describes(path):
+        yield Source("corpus", path)
+    elif utterances or path.name == UTTERANCES[0]:
+        yield Source("convokit", utterances[0] if utterances else path)
     elif (path / "comment_headers.csv").is_file():  # the rest holds private messages and the like
-        report.note(f"{path}: of Reddit's data export, only {' and '.join(_OF_EXPORT)} are read")
-        yield from (("table", path / name) for name in _OF_EXPORT if (path / name).is_file())
+        report.note(
+            f"{path}: of Reddit's data export, only {' and '.join(_REDDIT_EXPORT)} are read"
+        )
+        yield from (Source("table", path / n) for n in _REDDIT_EXPORT if (path / n).is_file())
     elif path.is_dir():
         for entry in sorted(path.iterdir()):
             if not entry.name.startswith(".") and entry.suffix != ".partial":
-                yield from _files(entry, settings, report, named=False)
+                yield from _files(entry, settings, report, in_folder=True)
     elif not path.is_file():
         raise DebateGraphError(f"{path}: is a pipe or a device; save it to a file first")
     elif path.suffix in (".txt", ".ann") and path.with_suffix(".ann").exists():
-        yield "brat", path.with_suffix(".ann")
-    elif not (head := _head(path, settings, report)):
-        report.note(f"{path}: empty")
-    elif not named and find_header(head.splitlines(), partial(is_label_header, settings)):
-        report.note(f"{path}: passed over, as a table of labels")
-    elif kind := _kind(head, settings) or ("table" if named or "\0" in head[:4] else None):
-        yield kind, path  # the table reader says best what an unknown file lacks
+        yield Source("brat", path.with_suffix(".ann"))
     else:
-        report.note(f"{path}: passed over, as no known format")
+        yield from _file(path, settings, report, in_folder)
 
 
-def _head(path: Path, settings: ReadSettings, report: ReadReport) -> str:
+def _file(
+    path: Path, settings: ReadSettings, report: ReadReport, in_folder: bool
+) -> Iterator[Source]:
     try:
-        return read_head(path).decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+        head = read_head(path)
     except DamagedArchiveError as error:
         if not settings.keep_partial:
             raise
         report.repaired["damaged_file"] += 1
         report.note(str(error))
-        return ""
+        return
+    text = re.sub(r"\r\n?", "\n", head.decode(errors="replace"))
+    format = "table" if head.startswith(PARQUET_MAGIC) else _text_format(text, settings.columns)
+    if not head:
+        report.note(f"{path}: empty")
+    elif not format and text.startswith("<?xml"):
+        if not in_folder:
+            raise DebateGraphError(f"{path}: {_OTHER_XML}")
+        report.note(f"{path}: passed over, as {_OTHER_XML}")
+    elif not in_folder:
+        yield Source(format or "table", path)  # the table reader says best what a file lacks
+    elif find_header(text.split("\n"), partial(is_label_header, settings.columns)):
+        report.note(f"{path}: passed over, as a table of labels")
+    elif format or (head.startswith(WORKBOOK_MAGIC) and _has_dump_sheet(path, settings.columns)):
+        yield Source(format or "table", path, in_folder)
+    else:
+        report.note(f"{path}: passed over, as no known format")
 
 
-def _kind(head: str, settings: ReadSettings) -> str | None:
+def _text_format(head: str, columns: Columns) -> str | None:
     if head.startswith("{"):
         return "ndjson" if "\n" not in head.strip() or _RECORD_LINE.search(head) else "json"
     if re.match(r"\[\s*[\[{\]]", head):
@@ -99,9 +134,18 @@ def _kind(head: str, settings: ReadSettings) -> str | None:
         return "cmv-xml"
     if kialo.HEADER.match(head):
         return "kialo"
-    fits = partial(is_header, settings, addressed=bool(ADDRESS.search(head)))
-    if head.startswith("PAR1") or find_header(head.splitlines(), fits):
+    is_header = partial(is_dump_header, columns, has_addresses=bool(ADDRESS.search(head)))
+    if find_header(head.split("\n"), is_header):
         return "table"
     if kialo.HEADER.search(head):
         return "kialo"
     return "ndjson" if _RECORD_LINE.search(head) else None
+
+
+def _has_dump_sheet(path: Path, columns: Columns) -> bool:
+    def is_header(names: list[str]) -> bool:
+        return is_dump_header(columns, names, False) and not is_label_header(columns, names)
+
+    with suppress(DebateGraphError):
+        return bool(read_sheets(path, is_header, "a dump's columns"))
+    return False

@@ -1,139 +1,171 @@
-"""The records of one input become rows, whatever their fields are called."""
+"""Turn the records of one input into messages, whatever their fields are called."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from debategraph.ingestion.fields import OF_POST, Match, plain_name
-from debategraph.ingestion.places import Place, Placer
-from debategraph.ingestion.readers.flat import Flat, flatten
+from debategraph.ingestion.diagnostics import ColumnUsage
+from debategraph.ingestion.fields import POST_FIELDS, plain_name
+from debategraph.ingestion.flattening import FlatRecord, flatten
+from debategraph.ingestion.messages import Message, to_json
+from debategraph.ingestion.placement import Context, Placement, Placer
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row, kept_json, mend_surrogates
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.times import ShortYearError, Times
-from debategraph.ingestion.usage import Usage
-from debategraph.ingestion.values import Numbers, is_missing
+from debategraph.ingestion.times import ShortYearError, TimeColumn
+from debategraph.ingestion.values import ScoreColumn, is_missing
 from debategraph.threads import bare_id
 
-_EMPTY = (None, "")
 REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
 
 
 class RecordReader:
-    """Holds what one input has shown of itself so far.
+    """Reads the records of one input, and remembers what that input has shown of itself.
 
-    In a table an unreadable time or score is an error. In JSON it is counted and left empty.
+    Args:
+        source: The name of the input.
+        settings: The user's options.
+        report: Counts what is dropped and repaired.
+        in_table: In a table an unreadable time or score is an error. In JSON it is left empty.
     """
 
-    def __init__(self, settings: ReadSettings, report: ReadReport, in_table: bool = False) -> None:
-        self.settings, self.report, self.in_table = settings, report, in_table
-        self.usage = Usage(settings.keep)
-        self.scopes = 0
-        self.placer = Placer(report)
-        self._times = Times(settings.date_order, None if in_table else False)
-        self._scores = Numbers()
+    def __init__(
+        self, source: str, settings: ReadSettings, report: ReadReport, in_table: bool
+    ) -> None:
+        self.settings = settings
+        self.report = report
+        self.in_table = in_table
+        self.columns = settings.columns  # a table's first rows may add to them
+        self.usage = ColumnUsage(settings.keep)
+        self.placer = Placer(Path(source).name.partition(".")[0] or "comments", report)
+        self.times = TimeColumn(settings.date_order, settings.zone, None if in_table else False)
+        self.scores = ScoreColumn()
+        self._scopes = 0
         self._posts: set[str] = set()
 
-    def flatten(self, record: dict[str, Any]) -> Flat:
-        flat = flatten(record, self.settings, self.in_table)
-        if self._times.order is None and flat.match.layout.day_first is not None:
-            self._times.order = "day" if flat.match.layout.day_first else "month"
+    def new_scope(self) -> int:
+        """A number for the next thread that the input holds in one piece."""
+        self._scopes += 1
+        return self._scopes
+
+    def flatten(self, record: dict[str, Any]) -> FlatRecord:
+        flat = flatten(record, self.columns, self.settings.keep, self.in_table)
+        layout = flat.mapping.layout
+        if self.times.order is None and layout.day_first is not None:
+            self.times.order = "day" if layout.day_first else "month"
+        self.times.is_local |= layout.local_time
         return flat
 
-    def look_ahead(self, records: Iterable[dict[str, Any]]) -> None:
-        """Learn from the first ``records`` of a table how it writes its dates and its numbers."""
-        values = [self.flatten(record).values() for record in records]
-        times = (v.get(field) for v in values for field in ("created_utc", "post_created_utc"))
-        self._times.look_ahead(times)
-        self._scores.look_ahead(v.get(field) for v in values for field in ("score", "post_score"))
+    def is_skipped(self, record: FlatRecord) -> bool:
+        """Whether its layout says that the record is no message."""
+        for key, pattern in record.mapping.layout.skip.items():
+            cell = record.cells.get(key)
+            if not is_missing(cell) and re.fullmatch(pattern, str(cell).removesuffix(".0")):
+                return True
+        return False
 
-    def read(
-        self, flat: Flat, above: Place | None = None, key: str | None = None
-    ) -> tuple[Place, list[Row]]:
-        """A record's row, behind that of its post if the record is the first to repeat one.
+    def read(self, record: FlatRecord, context: Context) -> tuple[Placement, list[Message]]:
+        """A record's message, behind that of its post if the record is the first to repeat one.
 
         Raises ValueError, with the cause, for a record that is no post or comment.
         """
-        value, match = flat.values(), flat.match
-        place = self.placer.place(flat, value, above, key)
-        title, selftext = _text(value.get("title")), _text(value.get("selftext"))
-        subreddit = _text(value.get("subreddit")) or place.subreddit
-        row = Row(place.full_name, place.thread, place.parent, subreddit=subreddit)
-        row.body, row.extra = self._body(flat, value), self._kept(flat)
-        rows, thread = [row], bare_id(place.thread or "")
-        if not match.has("text", "html") and not place.is_post:
-            row.body, selftext = row.body or selftext, None
-        if place.is_post:
-            row.title, row.selftext = title, selftext
-            value |= {f: value.get(t) for f, t in OF_POST.items() if value.get(f) in _EMPTY}
-        elif not is_missing(title) and thread and thread not in self._posts:
-            post = Row(f"t3_{thread}", place.thread, subreddit=subreddit, implied=True)
-            post.title, post.selftext = title, selftext
-            rows.insert(0, self._signed(post, value, match, "post_"))
-        self._signed(row, value, match)
-        if place.is_post or rows[1:]:
-            self._posts = self._posts if len(self._posts) < REMEMBERED_POSTS else set()
-            self._posts.add(thread)
-        self.usage.add(flat, place.by_address)
-        names_parent = match.has("parent_id", "path")
-        self.usage.unlinked += not (place.is_post or above or names_parent)
-        if names_parent or (flat.replies and not place.is_post):
-            self.usage.has_parents = True
-        self.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
-        return place, rows
+        place = self.placer.place(record, context)
+        values, mapping = record.values, record.mapping
+        thread = bare_id(place.thread or "")
+        title = _text(record, "title")
+        selftext = _text(record, "selftext")
+        subreddit = _text(record, "subreddit")
+        if not subreddit and place.address and bare_id(place.address.thread) == thread:
+            subreddit = place.address.subreddit
 
-    def _body(self, flat: Flat, value: dict[str, Any]) -> str | None:
-        if html := _text(value.get("html")):
+        message = Message(place.id or "", place.thread, place.parent, subreddit=subreddit)
+        message.body = self._body(record)
+        message.extra = self._kept(record)
+        message.scope = context.scope
+        messages = [message]
+        if not place.is_post and not mapping.has("text", "html"):
+            message.body, selftext = message.body or selftext, None
+        if place.is_post:
+            message.is_post = True
+            message.title = title or context.title
+            message.selftext = selftext
+            for field, post_field in POST_FIELDS.items():
+                if values.get(field) in (None, ""):
+                    values[field] = values.get(post_field)
+        elif not is_missing(title) and thread and thread not in self._posts:
+            post = Message(f"t3_{thread}", place.thread, is_post=True, implied=True)
+            post.title = title
+            post.selftext = selftext
+            post.subreddit = subreddit
+            post.scope = context.scope
+            self._sign(post, record, "post_")
+            messages.insert(0, post)
+        self._sign(message, record)
+
+        if messages[0].is_post:
+            if len(self._posts) >= REMEMBERED_POSTS:
+                self._posts.clear()
+            self._posts.add(thread)
+        self.usage.add(record, by_address=place.address is not None)
+        if "parent_id" in values or "path" in values or (record.replies and not place.is_post):
+            self.usage.has_parents = True
+        return place, messages
+
+    def _body(self, record: FlatRecord) -> str | None:
+        if record.is_true(record.mapping.layout.hidden.split()):
+            return "[deleted]"
+        if html := _text(record, "html"):
             from debategraph.ingestion.markup import markdown  # slow to import
 
             body: str | None = markdown(html).replace("&", "&amp;")  # entities are decoded later
         else:
-            body = _text(value.get("text"))
+            body = _text(record, "text")
             self.usage.in_html += bool(body and ("<p>" in body or "<br" in body))
-        if body or value.get("title") or value.get("selftext"):
+        if body or record.values.get("title") or record.values.get("selftext"):
             return body
-        marks = (str(flat.cells.get(key)).lower() for key in flat.match.fields.get("deleted", ()))
-        return "[deleted]" if any(mark in ("true", "1") for mark in marks) else body
+        return "[deleted]" if record.is_true(record.mapping.fields.get("deleted", ())) else body
 
-    def _kept(self, flat: Flat) -> str | None:
-        """The user's own columns, as JSON."""
-        keys = {
-            name: name if name in flat.cells else flat.match.by_name.get(plain_name(name))
-            for name in self.settings.keep
-        }
-        kept = {name: flat.cells[key] for name, key in keys.items() if key in flat.cells}
-        return kept_json(kept) if keys else None
+    def _kept(self, record: FlatRecord) -> str | None:
+        """The columns that the user keeps, as JSON."""
+        kept = {}
+        for name in self.settings.keep:
+            key = name if name in record.cells else record.mapping.keys.get(plain_name(name))
+            if key in record.cells:
+                kept[name] = record.cells[key]
+        return to_json(kept) if self.settings.keep else None
 
-    def _signed(self, row: Row, value: dict[str, Any], match: Match, prefix: str = "") -> Row:
-        """``row`` with the author, time and score of the fields that have this prefix."""
-        row.author = _text(value.get(f"{prefix}author"))
-        row.score = self._number(f"{prefix}score", match, self._scores.read, value)
-        row.created_utc = day = self._number(f"{prefix}created_utc", match, self._times.read, value)
-        if day and "time_of_day" in value and not prefix:
-            row.created_utc = (
-                self._number("time_of_day", match, partial(self._times.at, day), value) or day
-            )
-        return row
+    def _sign(self, message: Message, record: FlatRecord, prefix: str = "") -> None:
+        """Give ``message`` the author, score and time of the fields that have this prefix."""
+        message.author = _text(record, f"{prefix}author")
+        message.score = self._number(record, f"{prefix}score", self.scores.read)
+        time = self._number(record, f"{prefix}created_utc", self.times.read)
+        if time and "time_of_day" in record.values and not prefix:
+            time = self._number(record, "time_of_day", partial(self.times.at, time)) or time
+        message.created_utc = time
 
     def _number(
-        self, field: str, match: Match, parse: Callable[[Any], float | None], value: dict[str, Any]
+        self, record: FlatRecord, field: str, parse: Callable[[Any], float | None]
     ) -> float | None:
         try:
-            return parse(value.get(field))
+            return parse(record.values.get(field))
         except ValueError as error:
-            key = (match.fields.get(field) or match.fields[f"post_{field}"])[0]
+            key = (record.mapping.fields.get(field) or record.mapping.fields[f"post_{field}"])[0]
             if isinstance(error, ShortYearError):
                 raise ShortYearError(f"column {key!r}: {error}") from error
             if self.in_table and field in ("created_utc", "score"):
                 raise ValueError(f"column {key!r}: {error}") from error
             self.report.repaired[f"unreadable_{field}"] += 1
-            self.usage.faults.setdefault(
-                key, f"what is unreadable in {key!r} was left out: {error}"
-            )
+            fault = f"what is unreadable in {key!r} was left out: {error}"
+            self.usage.faults.setdefault(key, fault)
             return None
 
 
-def _text(value: Any) -> str | None:
+def _text(record: FlatRecord, field: str) -> str | None:
+    value = record.values.get(field)
     if isinstance(value, dict):  # an author or a subreddit, written as an object
-        return _text(value.get("name") or value.get("display_name") or value.get("id"))
-    return None if value is None or value != value else str(value)
+        value = value.get("name") or value.get("display_name") or value.get("id")
+    if value is None or value != value:  # NaN
+        return None
+    characters = record.mapping.layout.characters
+    return str(value).translate(characters) if characters else str(value)

@@ -10,6 +10,7 @@ from debategraph.ingestion.report import ReadReport
 
 MAX_TEXT_BYTES = 1_000_000  # Reddit allows 40,000 characters
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 
 def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Table:
@@ -35,7 +36,9 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     has_nul = pc.match_substring_regex(table["text"], r"\x00")
     if nul_count := int(_mask(has_nul).sum()):
         table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
-    report.found.update(comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py())
+    report.before_filters.update(
+        comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py()
+    )
     report.repaired.update(
         missing_parent=int(missing.sum()),
         unknown_parent=int(unknown.sum()),
@@ -51,13 +54,22 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
         unknown_parent=pa.array(unknown),
         depth=pa.array(depth, pa.int32()),
     )
-    return table.take(np.lexsort((age, depth, thread)))
+    rank = table["rank"].fill_null(-1).to_numpy()
+    keeps_order = _is_in_order(rank, parent, thread, is_post)
+    return table.take(np.lexsort((age, np.where(keeps_order, rank, depth), thread)))
+
+
+def _is_in_order(rank: Indices, parent: Indices, thread: Indices, is_post: Mask) -> Mask:
+    """For each row, whether its thread's ranks are 0, 1, 2 and so on, with parents first."""
+    size = np.bincount(thread)
+    is_misplaced = (rank < 0) | ((rank <= rank[parent]) & ~is_post)
+    is_complete = np.bincount(thread, rank) == size * (size - 1) // 2
+    return (is_complete & (np.bincount(thread, is_misplaced) == 0))[thread]
 
 
 def _check_lengths(table: pa.Table) -> None:
-    for row in table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))[
-        :1
-    ].to_pylist():
+    too_long = table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))
+    for row in too_long[:1].to_pylist():
         raise DebateGraphError(
             f"thread {row['thread_id']}, comment {row['id']}: its text is longer "
             f"than the limit of {MAX_TEXT_BYTES:,} bytes"
@@ -78,7 +90,8 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     first = np.diff(key[order], prepend=-1) != 0
     report.dropped["duplicate"] += int((~first).sum())
     # A later copy may have lost its author to a deleted account while it kept its text.
-    kept, filled = np.argsort(order[first]), {}
+    kept = np.argsort(order[first])
+    filled = {}
     for column in ("author", "created_utc", "score", "subreddit"):
         known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
         filled[column] = table[column].take(order[known_first][first][kept])
@@ -101,10 +114,10 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
     rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
     report.repaired["missing_post"] += len(rootless)
     ids = table["thread_id"].take(rootless)
-    given = {"text": "", "title_length": 0, "position": -1, "orphan": False, "deleted": False}
-    given |= {"placeholder": True, "is_post": True}
+    blank = {"text": "", "title_length": 0, "position": -1, "orphan": False, "deleted": False}
+    blank |= {"placeholder": True, "is_post": True}
     columns = {
-        f.name: pa.repeat(pa.scalar(given.get(f.name), f.type), len(ids)) for f in table.schema
+        f.name: pa.repeat(pa.scalar(blank.get(f.name), f.type), len(ids)) for f in table.schema
     }
     columns |= {"thread_id": ids, "id": ids, "subreddit": table["subreddit"].take(rootless)}
     return pa.concat_tables([table, pa.table(columns, schema=table.schema)])
@@ -127,18 +140,15 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
     replies = np.flatnonzero(~_mask(table["is_post"]))
     keys = pc.binary_join_element_wise(table["thread_id"], table["id"], " ").take(replies)
     threads, roots = table["thread_id"], table["id"].take(root)
-    given = (
-        table["given_thread_id"].fill_null("")
-        if "given_thread_id" in table.schema.names
-        else threads
-    )
+    is_renamed = "written_thread_id" in table.schema.names
+    written = table["written_thread_id"].fill_null("") if is_renamed else threads
 
     def look_up(names: pa.ChunkedArray) -> Indices:
         to_comment, to_post = pc.starts_with(names, "t1_"), pc.starts_with(names, "t3_")
         bare = pc.if_else(pc.or_(to_comment, to_post), pc.utf8_slice_codeunits(names, 3), names)
-        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, given)), to_comment)
-        found = pc.index_in(pc.binary_join_element_wise(threads, bare, " "), keys)
-        rows = np.append(replies, -1)[found.fill_null(-1).to_numpy()]
+        names_root = pc.and_not(pc.or_(pc.equal(bare, roots), pc.equal(bare, written)), to_comment)
+        matches = pc.index_in(pc.binary_join_element_wise(threads, bare, " "), keys)
+        rows = np.append(replies, -1)[matches.fill_null(-1).to_numpy()]
         to_root = _mask(pc.or_(to_post, names_root).fill_null(True))
         # A name may fit a comment too. It means the comment where the thread's other rows reach
         # the root in another way.
@@ -163,7 +173,7 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
     return parent
 
 
-def _cycle_breaks(parent: Indices, is_post: NDArray[np.bool_], age: Indices) -> NDArray[np.bool_]:
+def _cycle_breaks(parent: Indices, is_post: Mask, age: Indices) -> Mask:
     """The oldest comment of each cycle. After n steps up, a walk is at a root or in a cycle."""
     above, oldest = parent, age
     for _ in range(len(parent).bit_length()):
@@ -173,7 +183,7 @@ def _cycle_breaks(parent: Indices, is_post: NDArray[np.bool_], age: Indices) -> 
     return np.isin(age, oldest[above[~is_post[above]]])
 
 
-def _depths(parent: Indices, is_post: NDArray[np.bool_]) -> Indices:
+def _depths(parent: Indices, is_post: Mask) -> Indices:
     above, depth = parent, (~is_post).astype(np.int64)
     while not is_post[above].all():
         above, depth = above[above], depth + depth[above]
@@ -192,8 +202,8 @@ def _codes(column: pa.ChunkedArray) -> Indices:
     return codes.astype(np.int64)
 
 
-def _mask(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    mask: NDArray[np.bool_] = column.fill_null(False).to_numpy()
+def _mask(column: pa.ChunkedArray) -> Mask:
+    mask: Mask = column.fill_null(False).to_numpy()
     return mask
 
 

@@ -1,4 +1,4 @@
-"""The account of every input row."""
+"""The account of a reading: every input row is kept, or counted under a reason."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any
 from debategraph.ingestion.locations import without_locations
 
 MAX_NOTES = 50
+_NOT_STORED = ("columns", "before_filters", "without_parents")
 
 
 @dataclass
@@ -34,7 +35,7 @@ class ReadReport:
     # Not stored: the plain names of the columns met, counts taken before the filters, and the
     # sources that say nothing of who replies to whom.
     columns: set[str] = field(default_factory=set)
-    found: Counter[str] = field(default_factory=Counter)
+    before_filters: Counter[str] = field(default_factory=Counter)
     without_parents: set[str] = field(default_factory=set)
 
     def note(self, message: str) -> None:
@@ -53,10 +54,7 @@ class ReadReport:
 
     def as_dict(self) -> dict[str, Any]:
         """The report as it is stored, and so shared: it says nothing of where the inputs live."""
-        counts = {name: dict(sorted((+getattr(self, name)).items())) for name in _COUNTERS}
         stored = {k: v for k, v in vars(self).items() if k not in _NOT_STORED}
-        return without_locations(stored | counts)
-
-
-_COUNTERS = ("dropped", "repaired")
-_NOT_STORED = ("columns", "found", "without_parents")
+        for name in ("dropped", "repaired"):
+            stored[name] = {reason: n for reason, n in sorted(stored[name].items()) if n}
+        return without_locations(stored)

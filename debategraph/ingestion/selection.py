@@ -1,4 +1,4 @@
-"""Keep the threads that the user asked for, and count the rest."""
+"""The filters: keep the threads that the user asked for, and count the rest."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.messages import Message
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.times import parse_time
 from debategraph.storage.formulas import safe_key, unguarded
 from debategraph.wording import many
 
 
-def in_subreddits(rows: list[Row], settings: ReadSettings, report: ReadReport) -> list[Row]:
+def in_subreddits(rows: list[Message], settings: ReadSettings, report: ReadReport) -> list[Message]:
     """Drop rows of other subreddits before they are sorted. Rows that name none wait for their thread."""
     if not settings.subreddits:
         return rows
@@ -78,7 +78,7 @@ def select(
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
         yield kept
     if missing := [name for name in thread_ids if name.lower() not in met]:
-        names = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
+        names = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
         report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
 
 
@@ -91,16 +91,16 @@ def _tests(
             np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
         )
     if settings.since or settings.until:
-        (since, until) = period(settings)
+        since, until = period(settings)
         began = np.fmin.reduceat(table["created_utc"].to_numpy(), roots)
         yield "outside_dates", (began >= since) & (began < until)
     most = np.inf if settings.max_comments is None else settings.max_comments
     yield "thread_size", (comments >= settings.min_comments) & (comments <= most)
     if settings.keywords:
-        yield "no_keyword", _mentions(table, roots, settings)
+        yield "no_keyword", _has_keyword(table, roots, settings)
 
 
-def _mentions(
+def _has_keyword(
     table: pa.Table, roots: NDArray[np.int64], settings: ReadSettings
 ) -> NDArray[np.bool_]:
     whole = settings.keywords_in == "thread"
@@ -110,16 +110,21 @@ def _mentions(
         titles = [text[:end] for text, end in zip(texts.to_pylist(), ends, strict=True)]
         texts = pa.chunked_array([titles], pa.string())
     pattern = "|".join(map(_keyword_pattern, settings.keywords))
-    found: NDArray[np.bool_] = pc.match_substring_regex(texts, pattern, ignore_case=True).to_numpy()
-    return np.logical_or.reduceat(found, roots) if whole else found
+    hits: NDArray[np.bool_] = pc.match_substring_regex(texts, pattern, ignore_case=True).to_numpy()
+    return np.logical_or.reduceat(hits, roots) if whole else hits
 
 
 def _keyword_pattern(keyword: str) -> str:
     """Whole words, except in the scripts that put no space between them."""
     keyword = keyword.strip()
     words = r"[\s\pZ]+".join(map(re.escape, keyword.split())).replace(r"\*", r"[\pL\pN]*")
-    before, after = (
-        rf"(?:{edge}|[^\pL\pN])" * (letter.isalnum() and east_asian_width(letter) != "W")
-        for letter, edge in ((keyword[0], "^"), (keyword[-1], "$"))
-    )
-    return before + re.sub("['’]", "['’]", words) + after
+    pattern = re.sub("['’]", "['’]", words)
+    if _needs_boundary(keyword[0]):
+        pattern = r"(?:^|[^\pL\pN])" + pattern
+    if _needs_boundary(keyword[-1]):
+        pattern += r"(?:$|[^\pL\pN])"
+    return pattern
+
+
+def _needs_boundary(letter: str) -> bool:
+    return letter.isalnum() and east_asian_width(letter) != "W"

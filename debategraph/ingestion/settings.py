@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import tzinfo
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.addresses import parse_address
-from debategraph.ingestion.values import parse_id
+from debategraph.ingestion.values import parse_address, parse_id
 from debategraph.settings import at_least
 from debategraph.threads import bare_id
 
@@ -30,6 +31,7 @@ FIELDS = (
     "post_author",
     "post_created_utc",
     "post_score",
+    "opener_id",
 )
 KEYWORD_PLACES = ("thread", "post", "title")
 _FIELD_ALIASES = {
@@ -47,23 +49,35 @@ _FIELD_ALIASES = {
 class ReadSettings:
     """How to read the input, and which threads to keep.
 
-    Attributes:
-        columns: (field, column) pairs, for names that are not recognised; a dict will do.
-            In JSON a column is a key, or a path of keys like ``user.name``.
-        keep: columns of the dump to carry along, as labels or info scores.
-        day_first: how to read a date like 01/02/2024. None refuses it.
-        keep_partial: keep what comes before the damage in a truncated archive.
-        since, until: keep threads that began at or after the one date, and before the other.
-        sample, sample_seed: keep this many threads, drawn at random.
-        max_threads: keep the first threads, in the order of their ids.
-        anonymise: a secret salt, with which each author's name becomes a hash, in the text too.
-        keywords: keep threads that have one of these words or phrases, in any letter case. ``*``
-            stands for any letters.
-        keywords_in: where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
-        thread_ids: keep these threads, by their ids or Reddit addresses.
-        replies_to_post: in a file that names no parents, every comment answers the post. Otherwise
+    Args:
+        columns: Pairs of a field and the column that holds it, for names that are not recognised.
+            A dict will do. In JSON a column is a key, or a path of keys like ``user.name``.
+        keep: Columns of the dump to carry along, as labels or info scores.
+        day_first: How to read a date like 01/02/2024. With None, such a date is refused.
+        keep_partial: Keep what comes before the damage in a truncated archive.
+        subreddits: Keep the threads of these subreddits.
+        since: Keep the threads that began on or after this date.
+        until: Keep the threads that began before this date.
+        min_comments: Keep the threads with at least this many comments.
+        max_comments: Keep the threads with at most this many comments.
+        sample: Keep this many threads, drawn at random.
+        sample_seed: The seed of that draw.
+        max_threads: Keep this many threads, the first in the order of their ids.
+        anonymise: A secret salt, with which each author's name becomes a hash, in the text too.
+        keywords: Keep the threads that have one of these words or phrases, in any letter case.
+            ``*`` stands for any letters.
+        keywords_in: Where to look for them: in the whole ``thread``, its ``post`` or its ``title``.
+        thread_ids: Keep these threads, by their ids or Reddit addresses.
+        replies_to_post: In a file that names no parents, every comment answers the post. Otherwise
             such comments are orphans, which answer nobody that is known.
-        year_first: read a date like 24-01-15 as 2024-01-15.
+        year_first: Read a date like 24-01-15 as 2024-01-15.
+        timezone: The zone of the input's dates that name none, like ``Europe/Berlin``. By default
+            they are in UTC.
+
+    Example:
+        >>> settings = dg.ReadSettings(min_comments=11)
+        >>> dg.ingest("comments.zst", output="lively", settings=settings)["threads"]
+        1
     """
 
     columns: tuple[tuple[str, str], ...] = ()
@@ -84,17 +98,21 @@ class ReadSettings:
     thread_ids: tuple[str, ...] = ()
     replies_to_post: bool = False
     year_first: bool = False
+    timezone: str | None = None
 
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
         columns = [(_FIELD_ALIASES.get(k.lower(), k.lower()), v) for k, v in pairs]
         for name in dict(columns).keys() - set(FIELDS):
             raise unknown("field", name, FIELDS)
-        lists = (self.keep, self.subreddits, self.keywords, self.thread_ids)
-        keep, subreddits, keywords, ids = ([v] if isinstance(v, str) else v for v in lists)
-        names = (name.lower().strip("/ ").removeprefix("r/") for name in subreddits)
-        vars(self).update(columns=tuple(columns), keep=tuple(keep), subreddits=tuple(names))
-        vars(self).update(keywords=tuple(keywords), thread_ids=tuple(map(_thread_id, ids)))
+        subreddits = [n.lower().strip("/ ").removeprefix("r/") for n in _as_tuple(self.subreddits)]
+        vars(self).update(  # the class is frozen
+            columns=tuple(columns),
+            keep=_as_tuple(self.keep),
+            subreddits=tuple(subreddits),
+            keywords=_as_tuple(self.keywords),
+            thread_ids=tuple(map(_thread_id, _as_tuple(self.thread_ids))),
+        )
         if not all(word.replace("*", "").strip() for word in self.keywords):
             raise DebateGraphError("a keyword is empty, and would keep every thread")
         if self.keywords_in not in KEYWORD_PLACES:
@@ -107,6 +125,17 @@ class ReadSettings:
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
         if self.year_first and self.day_first is not None:
             raise DebateGraphError("--year-first excludes --day-first and --month-first")
+        try:
+            _ = self.zone
+        except (KeyError, ValueError, OSError) as error:
+            raise DebateGraphError(
+                f"unknown time zone {self.timezone!r}; name one like Europe/Berlin or UTC"
+            ) from error
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """The zone of dates that name none; None if the user did not say."""
+        return ZoneInfo(self.timezone) if self.timezone else None
 
     @property
     def date_order(self) -> Literal["day", "month", "year"] | None:
@@ -134,6 +163,10 @@ class ReadSettings:
         return chosen
 
 
-def _thread_id(given: object) -> str:
-    address = parse_address(given)
-    return bare_id(address.thread if address else parse_id(given) or "")
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _thread_id(name: object) -> str:
+    address = parse_address(name)
+    return bare_id(address.thread if address else parse_id(name) or "")

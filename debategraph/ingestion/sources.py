@@ -1,110 +1,140 @@
-"""Hand each input to its reader, and account for what comes back."""
+"""Hand each source to the reader of its format, and count what comes back."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
-from os import PathLike
 from typing import Any
 
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.annotations import thread_messages
 from debategraph.ingestion.archives import DamagedArchiveError
-from debategraph.ingestion.checks import add_usage
+from debategraph.ingestion.messages import TOO_DEEP, Message, mend_surrogates
 from debategraph.ingestion.readers.brat import read_brat_chain
-from debategraph.ingestion.readers.chains import merged_rows
+from debategraph.ingestion.readers.chains import merge_chains
 from debategraph.ingestion.readers.cmv_xml import read_cmv_chain
 from debategraph.ingestion.readers.convokit import read_convokit
 from debategraph.ingestion.readers.kialo import read_kialo
 from debategraph.ingestion.readers.ndjson import read_ndjson
-from debategraph.ingestion.readers.nested import read_documents
+from debategraph.ingestion.readers.nested_json import read_json
 from debategraph.ingestion.readers.objects import read_thread_objects
-from debategraph.ingestion.readers.table_rows import read_frame, read_table_file
-from debategraph.ingestion.recognition import Source, is_frame
+from debategraph.ingestion.readers.table import read_frame, read_table_file
+from debategraph.ingestion.recognition import Source, source_name
 from debategraph.ingestion.records import RecordReader
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import TOO_DEEP, Row, in_batches
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.store import corpus_rows
+from debategraph.ingestion.store import corpus_messages
+from debategraph.threads import Thread
 
-_READERS: dict[str, Callable[[Any, RecordReader], Iterable[Row]]] = {
-    "corpus": lambda folder, _: corpus_rows(folder),
+BATCH_SIZE = 2048
+# A reader yields whole threads, messages, or lists of messages that are known to be valid UTF-8.
+_READERS: dict[str, Callable[[Any, RecordReader], Iterable[Thread | Message | list[Message]]]] = {
+    "brat": lambda paths, reader: merge_chains(read_brat_chain, paths, reader.report),
+    "cmv-xml": lambda paths, reader: merge_chains(read_cmv_chain, paths, reader.report),
     "convokit": read_convokit,
+    "corpus": lambda folder, _: corpus_messages(folder),
     "frame": read_frame,
-    "json": read_documents,
-    "kialo": read_kialo,
+    "json": read_json,
+    "kialo": lambda path, reader: read_kialo(path, reader.report),
+    "ndjson": read_ndjson,
     "table": read_table_file,
     "threads": read_thread_objects,
 }
-_CHAIN_READERS = {"brat": read_brat_chain, "cmv-xml": read_cmv_chain}
 
 
-def read_rows(
+def read_messages(
     sources: Sequence[Source], settings: ReadSettings, report: ReadReport, most: int | None = None
-) -> Iterator[tuple[str, list[Row]]]:
-    """Every row of every source, or the first ``most`` of each, in batches with the source's name."""
-    unnamed = Counter[str]()
-    for kind, item in _joined(sources):
-        records = RecordReader(settings, report, in_table=kind in ("table", "frame"))
-        name = source_name(item)
-        if kind in _CHAIN_READERS:
-            chains = (_CHAIN_READERS[kind](path, report) for path in item)
-            name, batches = str(item[0].parent), in_batches(merged_rows(chains, report))
-        elif kind == "ndjson":
-            batches = read_ndjson(item, records)
+) -> Iterator[tuple[str, list[Message]]]:
+    """The messages of all sources, or the first ``most`` of each, in batches with its name."""
+    uses = Counter[str]()
+    for name, source in _joined(sources):
+        uses[name] += 1
+        if source.format in ("frame", "threads") and uses[name] > 1:
+            name = f"{name} {uses[name]}"
+        reader = RecordReader(name, settings, report, source.format in ("table", "frame"))
+        for batch in _counted(source, name, reader, most):
+            yield name, batch
+
+
+def _joined(sources: Iterable[Source]) -> Iterator[tuple[str, Source]]:
+    """Each source with its name. Neighbouring threads, or files of reply chains, become one."""
+    for format, group in groupby(sources, key=lambda source: source.format):
+        if format in ("brat", "cmv-xml"):
+            paths = list(dict.fromkeys(source.item for source in group))
+            yield str(paths[0].parent), Source(format, paths)
+        elif format == "threads":
+            items = [source.item for source in group]
+            yield source_name(items), Source(format, chain.from_iterable(items))
         else:
-            batches = in_batches(_READERS[kind](item, records))
-        if kind in ("frame", "threads"):
-            unnamed[name] += 1
-            name += f" {unnamed[name]}" if unnamed[name] > 1 else ""
-        yield from ((name, rows) for rows in _counted(batches, name, kind, records, most))
+            yield from ((source_name(source.item), source) for source in group)
 
 
-def source_name(item: Any) -> str:
-    if isinstance(item, str | PathLike):
-        return str(item)
-    return "the table" if is_frame(item) else "the threads"
+def _batches(source: Source, reader: RecordReader) -> Iterator[list[Message]]:
+    batch: list[Message] = []
+    try:
+        for item in _READERS[source.format](source.item, reader):
+            if isinstance(item, list):
+                batch += item
+            else:
+                messages = (
+                    [item] if isinstance(item, Message) else _taken_apart(item, source, reader)
+                )
+                reader.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, messages))
+                batch += messages
+            if len(batch) >= BATCH_SIZE:
+                yield batch
+                batch = []
+    except DamagedArchiveError:
+        yield batch  # the user may want what comes before the damage
+        raise
+    yield batch
 
 
-def _joined(sources: Iterable[Source]) -> Iterator[Source]:
-    """Neighbours that are read as one: threads in memory, and the files of a thread's chains."""
-    for kind, group in groupby(sources, key=lambda source: source[0]):
-        items = [item for _, item in group]
-        if kind in _CHAIN_READERS:
-            yield kind, list(dict.fromkeys(items))
-        elif kind == "threads":
-            yield kind, chain.from_iterable(items)
-        else:
-            yield from ((kind, item) for item in items)
+def _taken_apart(thread: Thread, source: Source, reader: RecordReader) -> list[Message]:
+    """A file of whole threads is annotated data. An object may never have been mined."""
+    is_object = source.format == "threads"
+    annotated = not is_object or any(comment.adus or comment.stance for comment in thread.comments)
+    return list(thread_messages(thread, reader.new_scope(), annotated, keep_order=is_object))
 
 
 def _counted(
-    batches: Iterable[list[Row]], name: str, kind: str, records: RecordReader, most: int | None
-) -> Iterator[list[Row]]:
-    report = records.report
-    count, broken, notes = 0, report.dropped["broken_line"], len(report.notes)
+    source: Source, name: str, reader: RecordReader, most: int | None
+) -> Iterator[list[Message]]:
+    report = reader.report
+    broken_before = report.dropped["broken_line"]
+    notes_before = len(report.notes)
+    count = 0
     try:
-        for rows in batches:
-            kept = rows if most is None else rows[: most - count]
+        for batch in _batches(source, reader):
+            kept = batch if most is None else batch[: most - count]
             count += len(kept)
             yield kept
             if count == most:
-                report.found["cut_short"] += 1
+                report.before_filters["cut_short"] += 1
                 break
     except RecursionError as error:
         raise DebateGraphError(f"{name}: {TOO_DEEP}") from error
     except DamagedArchiveError as error:
-        if not records.settings.keep_partial:
-            raise DebateGraphError(
-                f"{error}; --keep-partial keeps what comes before that"
-            ) from error
+        if not reader.settings.keep_partial:
+            advice = "--keep-partial keeps what comes before that"
+            raise DebateGraphError(f"{error}; {advice}") from error
         report.repaired["damaged_file"] += 1
         report.note(f"{error}; kept its first {count:,} rows")
-    if not count and report.dropped["broken_line"] > broken:
-        cause = report.notes[notes] if len(report.notes) > notes else name
-        keys = ", ".join(records.usage.unread()[:20])
-        advice = f" (its keys are {keys}; name them like --column text=KEY)" if keys else ""
-        raise DebateGraphError(f"{cause}; nothing in the file is a post or a comment{advice}")
+
+    broken = report.dropped["broken_line"] - broken_before
+    if broken and not count:
+        cause = report.notes[notes_before] if len(report.notes) > notes_before else name
+        fault = f"nothing in the file is a post or a comment{reader.usage.advice()}"
+        if not source.in_folder:
+            raise DebateGraphError(f"{cause}; {fault}")
+        report.reject("broken_line", count=-broken)  # a side file's lines are no rows
+        del report.notes[notes_before:]
+        report.note(f"{name}: passed over, as {fault}")
+        return
     report.rows += count
-    report.files.append({"path": name, "format": kind, "rows": count})
-    if records.usage.fields and not records.usage.has_parents:
-        report.without_parents.add(name)
-    add_usage(report, name, count, records.usage, bool(records.settings.anonymise))
+    report.files.append({"path": name, "format": source.format, "rows": count})
+    if reader.times.assumed_utc:
+        report.warn(
+            f"{name}: its tool writes local times, which were read as UTC; name the zone of the "
+            "computer that saved it, like --timezone Europe/Berlin"
+        )
+    reader.usage.add_to(report, name, count, anonymous=bool(reader.settings.anonymise))

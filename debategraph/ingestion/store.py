@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, groupby, islice
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -11,27 +11,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.annotations import FLAGS, restore_annotations
+from debategraph.ingestion.messages import Message
 from debategraph.ingestion.prefetch import prefetched
-from debategraph.ingestion.readers.annotated import FLAGS, annotation, restore_annotations
-from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.formulas import safe_key
 from debategraph.threads import Comment, Thread
 
-COLUMNS = [
-    *("thread_id", "id", "parent_id", "author", "text", "created_utc", "score", "depth"),
-    *("placeholder", "orphan", "deleted", "title_length", "subreddit", "annotation", "extra"),
-]
-_STORED = [*COLUMNS, "unknown_parent"]  # which a corpus of release 0.1 lacks
+_OF_COMMENT = ["id", "parent_id", "author", "text", "created_utc", "score", "depth", *FLAGS]
+_OF_COMMENT += ["title_length"]
+# An older corpus lacks the last column.
+_COLUMNS = ["thread_id", *_OF_COMMENT, "subreddit", "annotation", "extra", "unknown_parent"]
 TABLES_PER_FILE = 32
 
 
-def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -> None:
-    """Store tables of whole threads, then the report, which is complete once they are read."""
+def write_tables(tables: Iterable[pa.Table], folder: Path) -> list[str]:
+    """Store tables of whole threads, and return the names of the files."""
     (folder / "comments").mkdir()
-    stream, parts = prefetched(table.select(_STORED) for table in tables if len(table)), []
-    for number, first in zip(count(), stream):
+    stream = prefetched(table.select(_COLUMNS) for table in tables if len(table))
+    parts = []
+    for number, first in enumerate(stream):
         parts.append(f"comments/part-{number:05}.parquet")
         with pq.ParquetWriter(
             folder / parts[-1],
@@ -43,15 +42,16 @@ def write_corpus(tables: Iterable[pa.Table], folder: Path, report: ReadReport) -
         ) as writer:
             for table in chain([first], islice(stream, TABLES_PER_FILE - 1)):
                 writer.write_table(table)
-    CORPUS.write(folder, report.as_dict() | {"parts": parts})
+    return parts
 
 
 def corpus_threads(folder: Path) -> Iterator[Thread]:
+    """The threads of a stored corpus, one at a time."""
     for thread_id, group in groupby(_stored_rows(folder), itemgetter("thread_id")):
         rows = list(group)
         comments = [
             Comment(
-                **{name: row[name] for name in COLUMNS[1:-3]},
+                **{name: row[name] for name in _OF_COMMENT},
                 extra=json.loads(row["extra"]) if row["extra"] else {},
             )
             for row in rows
@@ -72,25 +72,27 @@ def _with_safe_keys(thread: Thread) -> Thread:
     return thread
 
 
-def corpus_rows(folder: Path) -> Iterator[Row]:
+def corpus_messages(folder: Path) -> Iterator[Message]:
     """A corpus as input again, to filter it or to merge it with other input."""
+    rank = 0
     for row in _stored_rows(folder):
+        depth = row["depth"]
+        rank = rank + 1 if depth else 0
+        annotation = json.loads(row["annotation"] or "{}")
         flags = [flag for flag in FLAGS if row[flag]]
         if row.get("unknown_parent"):  # the new reading decides whether it is an orphan
             flags[flags.index("orphan")] = "unknown_parent"
-        depth, given = row["depth"], json.loads(row["annotation"] or "{}")
-        yield Row(
+        if "unreadable" in annotation.get("flags", ()):
+            flags.append("unreadable")
+        annotation |= {"title_length": row["title_length"], "flags": flags}
+        yield Message(
             id=("t1_" if depth else "t3_") + row["id"],
             link_id=row["thread_id"],
             parent_id=("t1_" if depth > 1 else "t3_") + row["parent_id"] if depth else None,
             body=row["text"],
-            annotation=annotation(
-                given.get("adus"),
-                given.get("relations"),
-                row["title_length"],
-                flags,
-                given.get("stance"),
-            ),
+            is_post=depth == 0,
+            annotation=json.dumps(annotation),
+            rank=rank,
             **{k: row[k] for k in ("author", "subreddit", "created_utc", "score", "extra")},
         )
 

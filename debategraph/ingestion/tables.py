@@ -1,10 +1,15 @@
-"""Tables as people save them: CSV or TSV with any usual separator, or Parquet."""
+"""The one reader of tables: CSV or TSV with any usual separator, Excel, or Parquet.
+
+Dumps, label files and lists of ids all come through it. The caller says which columns it needs,
+and that finds the header and the separator, also under a title or notes.
+"""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,105 +19,154 @@ import pyarrow.parquet as pq
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import MAX_LINE_BYTES, decode, read_head, read_line_blocks
 from debategraph.ingestion.layouts import MISSING_HEADERS
+from debategraph.storage.spreadsheets import workbook_rows
 
 SEPARATORS = ",\t;|"
-HEADER_WITHIN = 50  # lines; a title and notes may stand above the header
+HEADER_WITHIN = 50  # lines
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_MAGIC = b"PAR1"
+IsHeader = Callable[[list[str]], bool]
 Record = tuple[str, dict[str, Any]]  # where it stands, and its cells by column
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Iterator[Record]:
-    """The rows under the first line that ``is_header`` accepts. Text cells stay text.
+def read_table(
+    path: Path, is_header: IsHeader, needs: str, strict: bool = True
+) -> Iterator[Record]:
+    """The rows under the header; in a workbook, of every sheet that has one. Text stays text.
 
-    ``needs`` says in words which columns that is, for the error when there is none.
+    Args:
+        path: The file, whose format is told from its content.
+        is_header: Says whether a line with these names is the header.
+        needs: Those columns in words, for the error when there is no header.
+        strict: Whether bytes that are not UTF-8 are an error. Otherwise they become U+FFFD, and
+            the caller refuses it in the cells that it needs.
     """
+    return chain.from_iterable(read_sheets(path, is_header, needs, strict))
+
+
+def read_sheets(
+    path: Path, is_header: IsHeader, needs: str, strict: bool = True
+) -> list[Iterator[Record]]:
+    """As :func:`read_table`, with the sheets of a workbook apart. Any other file is one sheet."""
     if not path.is_file():
         raise DebateGraphError(f"{path}: no such file")
     head = read_head(path)
-    if head.startswith(b"PK\x03\x04"):
-        raise DebateGraphError(f"{path}: a spreadsheet or zip file; save it as CSV, or unpack it")
-    if not head.startswith(b"PAR1"):
-        yield from _delimited(path, is_header, needs)
-        return
-    try:
-        with pq.ParquetFile(path) as file:
-            rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
-            yield from named_records(file.schema_arrow.names, rows, path, is_header, needs)
-    except (OSError, pa.ArrowException) as error:
-        raise DebateGraphError(f"{path}: damaged Parquet ({error})") from error
+    if head.startswith(PARQUET_MAGIC):
+        return [_parquet(path, is_header, needs)]
+    if not head.startswith(WORKBOOK_MAGIC):
+        return [_delimited(path, is_header, needs, strict)]
+    sheets = []
+    for sheet, group in groupby(workbook_rows(path), itemgetter(0)):
+        rows = [(f"{path}, sheet {sheet}, row {n}", _values(cells)) for _, n, cells in group]
+        for number, (_, cells) in enumerate(rows[:HEADER_WITHIN], start=1):
+            if is_header(names := _names(cells)):
+                sheets.append(_records(names, rows[number:]))
+                break
+    if not sheets:
+        raise DebateGraphError(f"{path}: no header with {needs}")
+    return sheets
 
 
-def named_records(
+def numbered_records(
+    source: object,
     names: list[str],
     rows: Iterable[dict[str, Any]],
-    source: object,
-    is_header: Callable[[list[str]], bool],
+    is_header: IsHeader,
     needs: str,
 ) -> Iterator[Record]:
+    """The records of a table that knows the ``names`` of its columns."""
     if not is_header(names):
-        raise DebateGraphError(
-            f"{source}: needs {needs}, but its columns are {', '.join(names[:30])}"
-        )
+        columns = ", ".join(names[:30])
+        raise DebateGraphError(f"{source}: needs {needs}, but its columns are {columns}")
     return ((f"{source}, row {number}", row) for number, row in enumerate(rows, start=1))
 
 
-def find_header(
-    lines: list[str], is_header: Callable[[list[str]], bool]
-) -> tuple[int, str, list[str]] | None:
-    """The header's place among ``lines``, its separator, and its names. One left out is at -1."""
+def find_header(lines: list[str], is_header: IsHeader) -> tuple[int, str, list[str]] | None:
+    """How many lines come before the rows, the separator, and the names of the columns."""
     csv.field_size_limit(MAX_LINE_BYTES)
-    for start, header in MISSING_HEADERS.items():
-        if lines and re.match(start, lines[0]) and is_header(header.split(",")):
-            return -1, ",", header.split(",")
-    for number, line in enumerate(lines[:HEADER_WITHIN]):
+    for first_row, header in MISSING_HEADERS.items():
+        if lines and re.match(first_row, lines[0]) and is_header(header.split(",")):
+            return 0, ",", header.split(",")
+    for number, line in enumerate(lines[:HEADER_WITHIN], start=1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            cells: list[str] = next(_cells([line], separator, skipinitialspace=True), [])
-            if is_header(names := [name.strip() for name in cells]):
+            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            if is_header(names):
                 return number, separator, names
     return None
 
 
-def _delimited(path: Path, is_header: Callable[[list[str]], bool], needs: str) -> Iterator[Record]:
-    lines = _lines(path)
-    top = list(islice(lines, HEADER_WITHIN))
-    if (header := find_header(top, is_header)) is None:
-        first = next((line.strip() for line in top if line.strip()), "")
-        raise DebateGraphError(f"{path}: no header with {needs}; the file starts {first[:80]!r}")
-    number, separator, names = header
-    columns = {name: names.index(name) for name in names}  # of two alike, the first
-    # In "a, b, c" a quote may follow the space.
-    padded = number >= 0 and f"{separator} " in top[number]
-    rest = chain(top[number + 1 :], lines)
-    reader, line = _cells(rest, separator, strict=True, skipinitialspace=padded), number + 2
-    try:
-        for cells in reader:
-            place, line = f"{path}, line {line}", number + 2 + reader.line_num
-            if not any(cell.strip() for cell in cells) or [c.strip() for c in cells] == names:
-                continue
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise DebateGraphError(
-                    f"{place}: {len(cells)} cells under {len(names)} columns; put quotes around "
-                    f"text that holds {separator!r}"
-                )
-            if separator == "\t" and any(
-                part.count("\t") == len(names) - 1 for c in cells for part in c.split("\n")[1:]
-            ):
-                raise DebateGraphError(
-                    f"{place}: a quotation mark runs on over the rows below; double it"
-                )
+def _names(cells: Sequence[Any]) -> list[str]:
+    return [str(cell).strip() for cell in cells]
+
+
+def _values(cells: Sequence[Any]) -> list[Any]:
+    from openpyxl.utils.escape import unescape  # slow to import
+
+    values = ["" if cell.value is None else cell.value for cell in cells]
+    return [unescape(value) if isinstance(value, str) else value for value in values]
+
+
+def _records(names: list[str], rows: Iterable[tuple[str, list[Any]]]) -> Iterator[Record]:
+    """Empty rows and repeated headers are left out. Of two columns of one name, the first counts."""
+    columns = {name: names.index(name) for name in names}
+    for place, cells in rows:
+        stripped = _names(cells)
+        if any(stripped) and stripped != names:
             cells += [""] * (len(names) - len(cells))
             yield place, {name: cells[column] for name, column in columns.items()}
-    except csv.Error as error:
+
+
+def _parquet(path: Path, is_header: IsHeader, needs: str) -> Iterator[Record]:
+    try:
+        with pq.ParquetFile(path) as file:
+            rows = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+            yield from numbered_records(path, file.schema_arrow.names, rows, is_header, needs)
+    except (OSError, pa.ArrowException) as error:
+        raise DebateGraphError(f"{path}: damaged Parquet ({error})") from error
+
+
+def _delimited(path: Path, is_header: IsHeader, needs: str, strict: bool) -> Iterator[Record]:
+    lines = _lines(path, strict)
+    top = list(islice(lines, HEADER_WITHIN))
+    header = find_header(top, is_header)
+    if header is None:
+        first = next((line.strip() for line in top if line.strip()), "")
+        raise DebateGraphError(f"{path}: no header with {needs}; the file starts {first[:80]!r}")
+    skipped, separator, names = header
+    is_padded = skipped > 0 and f"{separator} " in top[skipped - 1]  # as in: a, "b", c
+    reader = csv.reader(
+        chain(top[skipped:], lines), delimiter=separator, strict=True, skipinitialspace=is_padded
+    )
+
+    def rows() -> Iterator[tuple[str, list[str]]]:
+        place = f"{path}, line {skipped + 1}"
+        try:
+            for cells in reader:
+                _check_cells(cells, len(names), separator, place)
+                yield place, cells
+                place = f"{path}, line {skipped + 1 + reader.line_num}"
+        except csv.Error as error:
+            raise DebateGraphError(
+                f"{place}: a quotation mark is not closed or not doubled ({error})"
+            ) from error
+
+    return _records(names, rows())
+
+
+def _check_cells(cells: list[str], width: int, separator: str, place: str) -> None:
+    if any(cell.strip() for cell in cells[width:]):
         raise DebateGraphError(
-            f"{path}, line {line}: a quotation mark is not closed or not doubled ({error})"
-        ) from error
+            f"{place}: {len(cells)} cells under {width} columns; put quotes around text that "
+            f"holds {separator!r}"
+        )
+    inner_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    if separator == "\t" and any(line.count("\t") == width - 1 for line in inner_lines):
+        raise DebateGraphError(f"{place}: a quotation mark runs on over the rows below; double it")
 
 
-def _cells(lines: Any, separator: str, **options: bool) -> Any:
-    return csv.reader(lines, delimiter=separator, **options)  # type: ignore[arg-type]
-
-
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path, strict: bool) -> Iterator[str]:
     before = 0
     for block in read_line_blocks(path):
-        yield from io.StringIO(decode(block, path, before), newline=None)
+        text = decode(block, path, before) if strict else block.decode("utf-8-sig", "replace")
+        yield from io.StringIO(text, newline=None)
         before += block.count(b"\n")

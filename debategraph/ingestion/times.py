@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, Literal
 
 from dateutil import parser
@@ -15,10 +15,12 @@ from debategraph.ingestion.values import is_missing, parse_number
 Order = Literal["day", "month", "year"]  # the part of a date that comes first
 DAY = 86_400
 _NUMERIC_DATE = re.compile(r"(?<![\d/.:-])(\d{1,2})([/.-])(\d{1,2})\2(\d{2,4})(?!\d)")
-_EPOCH = re.compile(r"1970\D|\d\d?\D\d\d?\D1970")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d\d[01]\d[0-3]\d$")
+_PATTERNS: list[tuple[Order, str]] = [("day", "%d %m %Y"), ("day", "%d %m %y")]
+_PATTERNS += [("month", "%m %d %Y"), ("month", "%m %d %y"), ("year", "%y %m %d")]
 _WHICH_YEAR = "if its year comes first, pass --year-first, or else write it with four digits"
 _SPREADSHEET_DAYS = range(36_526, 54_789)  # 2000 to 2049, as spreadsheets count
-_SPREADSHEET_1970 = 25_569
+_SPREADSHEET_ZERO = datetime(1899, 12, 30)
 _NO_YEAR = datetime(4, 1, 1)  # what the parser fills in from
 
 
@@ -28,100 +30,104 @@ class ShortYearError(ValueError):
 
 def parse_time(value: Any, order: Order | None = None) -> float | None:
     """Seconds since 1970, from a number or a written date. A date with no zone is in UTC."""
+    moment = _moment(value, order)
+    return _seconds(moment, UTC) if isinstance(moment, datetime) else moment
+
+
+def _seconds(moment: datetime, zone: tzinfo) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+
+
+def _moment(value: Any, order: Order | None) -> datetime | float | None:
     if is_missing(value):
         return None
-    if isinstance(value, str) and value.startswith("0000-00-00"):  # MySQL's way to write 0
+    if isinstance(value, date):
+        return value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+    text = str(value).strip()
+    if text.startswith("0000-00-00"):  # MySQL's way to write 0
         return 0
-    if isinstance(value, str) and re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", value.strip()):
-        value = date.fromisoformat(value.strip())
-    if not isinstance(value, date):
-        try:
-            return parse_number(value)
-        except ValueError:
-            value = _parse_date(str(value).strip(), order)
-    if not isinstance(value, datetime):
-        value = datetime(value.year, value.month, value.day)
-    return float((value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp())
+    if isinstance(value, str) and _ISO_DATE.match(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    with suppress(ValueError):
+        return parse_number(value)
 
-
-def _parse_date(text: str, given: Order | None) -> datetime:
-    order = _order(text, given) or given
+    order = _order(text, order) or order
     is_short = not re.search(r"(?<![\d+:])\d{4}", text)  # its year has two digits, if it has one
-    try:
-        with warnings.catch_warnings(action="error"):  # an unknown zone is only a warning
-            found = parser.parse(
-                text,
-                dayfirst=order == "day" and bool(is_short or _NUMERIC_DATE.search(text)),
-                yearfirst=order == "year",
-                default=_NO_YEAR,
-            )
-    except (ValueError, OverflowError, Warning):
-        found = _NO_YEAR
-    if found.year == _NO_YEAR.year:
+    day_first = order == "day" and bool(is_short or _NUMERIC_DATE.search(text))
+    moment = _NO_YEAR
+    # The parser only warns of a zone that it does not know.
+    with suppress(ValueError, OverflowError, Warning), warnings.catch_warnings(action="error"):
+        moment = parser.parse(text, default=_NO_YEAR, dayfirst=day_first, yearfirst=order == "year")
+    if moment.year == _NO_YEAR.year:
         raise ValueError(f"{text!r:.40} is not a date; write it as 2024-01-31 18:00")
-    if is_short and found.year > _this_year():
-        raise ShortYearError(f"the date {text!r} would be in {found.year}; {_WHICH_YEAR}")
-    return found
+    if is_short and moment.year > _this_year():
+        raise ShortYearError(f"the date {text!r} would be in {moment.year}; {_WHICH_YEAR}")
+    return moment
 
 
 def _this_year() -> int:
     return date.today().year
 
 
-def _readings(text: str) -> dict[Order, date]:
-    """The days that a date in numbers can stand for. A year of two digits is never in the future."""
-    if not (match := _NUMERIC_DATE.search(text)):
-        return {}
-    first, _, second, last = match.groups()
-    orders: dict[Order, tuple[str, str, str]] = {
-        "day": (last, second, first),
-        "month": (last, first, second),
-    }
-    if len(first) == 2 and len(last) == 2:
-        orders["year"] = (first, second, last)
+def _readings(match: re.Match[str]) -> dict[Order, date]:
+    """The days that a date in numbers can stand for. A year of two digits is never in the future.
+
+    dateutil cannot say this, since it silently swaps the parts of a date that does not fit.
+    """
     readings = {}
-    for order, (year, month, day) in orders.items():
-        is_short = len(year) == 2
+    for order, pattern in _PATTERNS:
         with suppress(ValueError):
-            full_year = datetime.strptime(year, "%y").year if is_short else int(year)
-            if not is_short or full_year <= _this_year():
-                readings[order] = date(full_year, int(month), int(day))
+            day = datetime.strptime(" ".join(match.group(1, 3, 4)), pattern).date()
+            if "%Y" in pattern or day.year <= _this_year():
+                readings[order] = day
+    if len(match[4]) != 2:
+        readings.pop("year", None)
     return readings
 
 
-def _order(text: str, given: Order | None) -> Order | None:
+def _order(text: str, stated: Order | None) -> Order | None:
     """Which part of a date in numbers comes first; None where that makes no difference."""
-    if not (match := _NUMERIC_DATE.search(text)):
+    match = _NUMERIC_DATE.search(text)
+    if not match:
         return None
-    readings = _readings(text)
+    readings = _readings(match)
+    options = " or ".join(f"--{order}-first" for order in readings)
     fault = ShortYearError if len(match[4]) == 2 else ValueError
-    if given and readings and given not in readings:
-        options = " or ".join(f"--{order}-first" for order in readings)
-        raise fault(f"the date {text!r} cannot have its {given} first; it needs {options}")
-    if len(readings) != 1 and len(set(readings.values())) < 2:
-        return None
-    if given:
-        return given
+    if stated and readings and stated not in readings:
+        raise fault(f"the date {text!r} cannot have its {stated} first; it needs {options}")
     if len(readings) == 1:
         return next(iter(readings))
-    if match[2] == "." and "day" in readings:
-        return "day"
-    options = " or ".join(f"--{order}-first" for order in readings)
+    if len(set(readings.values())) < 2:
+        return None
+    if stated or (match[2] == "." and "day" in readings):
+        return stated or "day"
     raise fault(f"the date {text!r} is ambiguous; pass {options}")
 
 
 @dataclass
-class Times:
-    """Reads the times of one file, which keeps to one way of writing them."""
+class TimeColumn:
+    """Reads the times of one file, which keeps to one way of writing them.
+
+    Attributes:
+        order: The part that comes first in a date of numbers, if that is known.
+        zone: The zone of dates that name none, if the user said.
+        counts_days: Whether numbers are a spreadsheet's days; None until the first one shows it.
+        is_local: Whether the tool that wrote the file is known to write local times.
+        assumed_utc: Whether such a time was read as UTC, for want of a zone.
+    """
 
     order: Order | None
-    counts_days: bool | None  # None until the first number shows it
+    zone: tzinfo | None
+    counts_days: bool | None
+    is_local: bool = False
+    assumed_utc: bool = False
     _example: tuple[Order, str] | None = None
 
     def look_ahead(self, cells: Iterable[Any]) -> None:
         """Take the order from ``cells`` with years of two digits, if only one order fits them all."""
         dates = (_NUMERIC_DATE.search(cell) for cell in cells if isinstance(cell, str))
-        fitting = [set(_readings(match[0])) for match in dates if match and len(match[4]) == 2]
+        fitting = [set(_readings(match)) for match in dates if match and len(match[4]) == 2]
         if self.order is None and fitting and len(orders := set.intersection(*fitting)) == 1:
             self.order = orders.pop()
 
@@ -133,24 +139,34 @@ class Times:
                     f"the dates {self._example[1]!r} and {cell!r} have their parts in two "
                     "orders; write them all as 2024-01-31"
                 )
-        time = parse_time(cell, self.order)
-        if time is None or time <= 0:
-            return time
-        if time < DAY and _EPOCH.match(str(cell)):  # a time of 0, as it is written east of London
+        moment = _moment(cell, self.order)
+        if not isinstance(moment, datetime):
+            if moment is None or moment <= 0:
+                return moment
+            if self.counts_days is None:
+                self.counts_days = int(moment) in _SPREADSHEET_DAYS
+            if not self.counts_days or moment >= 2 * _SPREADSHEET_DAYS.stop:
+                return moment
+            moment = _SPREADSHEET_ZERO + timedelta(seconds=round(moment * DAY))
+        if moment.date() == date(1970, 1, 1):  # a time of 0, as it is written in some zone
             return 0
-        if self.counts_days is None:
-            self.counts_days = int(time) in _SPREADSHEET_DAYS
-        is_days = self.counts_days and time < 2 * _SPREADSHEET_DAYS.stop
-        return round((time - _SPREADSHEET_1970) * DAY) if is_days else time
+        self.assumed_utc |= self.is_local and not (moment.tzinfo or self.zone)
+        return _seconds(moment, self.zone or UTC)
 
     def at(self, day: float, clock: Any) -> float:
         """A date with the time of day that a column beside it holds."""
-        if day % DAY or is_missing(clock):
+        zone = self.zone or UTC
+        if is_missing(clock) or not 0 < day < 1e11:
+            return day
+        midnight = datetime.fromtimestamp(day, zone).replace(tzinfo=None)
+        if midnight.time() != datetime.min.time():
             return day
         text = re.sub(r"^(\d\d|[1-9])\.(\d\d)$", r"\1:\2", str(clock).strip())
         if re.match(r"\d\d? ?(:|h|[ap]m)", text, re.IGNORECASE):
-            return day + (parse_time(f"1970-01-01 {text}") or 0)
-        number = parse_time(text, self.order) or 0
+            text = f"{midnight:%Y-%m-%d} {text}"
+        number = _moment(text, self.order) or 0
+        if isinstance(number, datetime):
+            return _seconds(number, zone)
         if 0 <= number < 1:  # a spreadsheet's fraction of a day
             return day + round(number * DAY)
         if number < 1e8:

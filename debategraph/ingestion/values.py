@@ -1,22 +1,29 @@
-"""Ids and numbers, as people and programs write them."""
+"""Missing values, ids, Reddit's addresses and numbers, as people and programs write them."""
 
 import math
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-_MISSING = {"", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"}
+# What programs write for no value, in lower case. The SQL of ``normalising`` uses it too.
+MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n")
+ADDRESS = re.compile(
+    r"(?:(?:\breddit\.com|(?<![\w./-]))/?(?:r/(?P<subreddit>[\w.:-]+)/|u(?:ser)?/[\w-]+/)"
+    r"|\breddit\.com/)comments/(?P<thread>[a-z0-9]+)(?:/[^/?#\s]*/(?P<comment>[a-z0-9]+))?"
+    r"|(?<![\w.])redd\.it/(?P<short>[a-z0-9]+)"
+)
 _AS_NUMBER = re.compile(r"(\d+)\.0+|(\d)e\+(0\d)|\d([.,]\d+)?[eE]\+\d+")
 _WHOLE = re.compile(r"-?[0-9]{1,20}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([, '’\xa0\u202f])\d{3}(\1\d{3})*(\.\d+)?")
 _DECIMAL_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_ABBREVIATED = re.compile(r"(-?\d+(?:[.,]\d\d?)?) ?([kKM])")  # 1.2K, as sites show a count
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 
 def is_missing(value: Any) -> bool:
     """Whether a cell that is not free text holds no value."""
     if isinstance(value, str):
-        return value.strip().lower() in _MISSING
+        return value.strip().lower() in MISSING
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
@@ -47,6 +54,25 @@ def parse_key(value: Any) -> str | None:
     return parse_id(value)
 
 
+class Address(NamedTuple):
+    """The ids have their prefixes."""
+
+    thread: str
+    comment: str | None
+    subreddit: str | None
+
+
+def parse_address(value: Any) -> Address | None:
+    """None unless the whole of ``value`` is one address on Reddit, with or without its host."""
+    if not isinstance(value, str) or "/" not in value or " " in value.strip():
+        return None
+    match = ADDRESS.search(value)
+    if not match:
+        return None
+    comment = match["comment"] and f"t1_{match['comment']}"
+    return Address(f"t3_{match['thread'] or match['short']}", comment, match["subreddit"])
+
+
 def parse_number(value: Any) -> float | None:
     """A number, with or without thousands separators or a decimal comma."""
     if isinstance(value, str | int) and _WHOLE.fullmatch(str(value)):
@@ -69,7 +95,7 @@ def parse_number(value: Any) -> float | None:
     return number
 
 
-class Numbers:
+class ScoreColumn:
     """Reads the scores of one file, whose other scores show whether ``1.250`` is 1250 or 1.25."""
 
     def __init__(self) -> None:
@@ -84,8 +110,14 @@ class Numbers:
 
     def read(self, cell: Any) -> float | None:
         """The number in ``cell``. Raises ValueError if it is none, or if the file leaves it open."""
+        if cell is None:
+            return None
         text = str(cell).strip().replace("−", "-")
-        if not (isinstance(cell, str) and (twofold := _DECIMAL_OR_THOUSANDS.fullmatch(text))):
+        if short := _ABBREVIATED.fullmatch(text):
+            factor = 1e3 if short[2] in "kK" else 1e6
+            return float(round(float(short[1].replace(",", ".")) * factor))
+        twofold = _DECIMAL_OR_THOUSANDS.fullmatch(text) if isinstance(cell, str) else None
+        if not twofold:
             self._learn(text)
             for mark in self._decimal_marks & self._thousands.keys():
                 self._decimal_marks.remove(mark)

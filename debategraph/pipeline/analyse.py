@@ -18,9 +18,9 @@ from debategraph.analysis.settings import AUDIT_SIZE, ClaimSettings
 from debategraph.analysis.tables import Tables
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.sheets import SHEET_SUFFIXES, write_for_spreadsheets
 from debategraph.storage.formats import CLAIMS, TABLES, Format, write_json
 from debategraph.storage.outputs import staged_file, staged_folder
+from debategraph.storage.spreadsheets import SHEET_SUFFIXES, write_for_spreadsheets
 
 Graphs = str | Path | DebateDataset
 FORMATS = ("csv", "parquet")

@@ -1,15 +1,23 @@
-"""Read a workbook, and tell whether a person has worked on an audit sheet."""
+"""Write and read files for spreadsheets, and tell whether a person has worked on one."""
 
+import codecs
 import csv
+import io
 import re
+import shutil
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from debategraph.errors import DebateGraphError
+import pyarrow as pa
 
+from debategraph.errors import DebateGraphError
+from debategraph.storage.tables import write_tables
+
+SHEET_SUFFIXES = (".xlsx", ".csv", ".tsv")
+CELL_CHARACTERS = 32_767  # the most that Excel holds
 GUIDE = (
     "In the column label, say how each reply stands towards its parent as a whole:",
     "  disagree: it contradicts, objects or corrects",
@@ -23,6 +31,55 @@ _COLUMNS = ["id", "thread_id", "title", "parent", "reply", "label", "notes", "au
 # An audit sheet is known by any of these, whichever columns its coder removed.
 _MARK = re.compile(rb"audit_draw|audit v\d+, seed|\bparent\W{1,4}reply\W{1,4}label")
 _ROW_MARK = re.compile(r"audit v\d+, seed -?\d+, row \d+, from \d+")
+
+
+def write_for_spreadsheets(tables: Iterable[pa.Table], path: Path) -> int:
+    """As ``write_tables``. Text gets the byte-order mark without which Excel garbles UTF-8."""
+    if path.suffix.lower() not in SHEET_SUFFIXES:
+        return write_tables(tables, path)
+    rows = write_tables(tables, bare := path.with_stem(f"{path.stem}.bare"))
+    with bare.open("rb") as source, path.open("wb") as target:
+        target.write(codecs.BOM_UTF8)
+        shutil.copyfileobj(source, target)
+    bare.unlink()
+    return rows
+
+
+def write_workbook(
+    table: pa.Table,
+    path: Path,
+    widths: Mapping[str, int],
+    choices: Mapping[str, Sequence[str]],
+    guide: Sequence[str],
+) -> None:
+    """A table of text to fill in: some columns offer ``choices``, and a second sheet is the ``guide``."""
+    from openpyxl import Workbook  # slow to import
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book, wrapped = Workbook(), Alignment(wrap_text=True, vertical="top")
+    sheet, notes = book.active, book.create_sheet("guide")
+    sheet.title, sheet.freeze_panes = "labels", "A2"
+    for column, name in enumerate(table.column_names, start=1):
+        head = sheet.cell(1, column, name)
+        head.font, letter = Font(bold=True), head.column_letter
+        sheet.column_dimensions[letter].width = widths.get(name, 14)
+        for row, text in enumerate(table[name].to_pylist(), start=2):
+            cell = sheet.cell(row, column)
+            cell.alignment = wrapped
+            if text:
+                legal = ILLEGAL_CHARACTERS_RE.sub("\ufffd", text)
+                cell.value = legal.translate({0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD})
+                cell.data_type, cell.quotePrefix = "s", True  # also if it opens with "="
+        if name in choices:
+            menu = DataValidation("list", formula1=f'"{",".join(choices[name])}"', allow_blank=True)
+            menu.add(f"{letter}2:{letter}{len(table) + 1}")
+            sheet.add_data_validation(menu)
+    for line in guide:
+        notes.append([line])
+    book.save(content := io.BytesIO())  # on a full disk, openpyxl would leave its zip file open
+    path.write_bytes(content.getvalue())
 
 
 def workbook_rows(path: Path, formulas: bool = False) -> list[tuple[str, int, Sequence[Any]]]:

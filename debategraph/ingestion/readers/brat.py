@@ -29,11 +29,14 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
     comments: list[Comment] = []
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
         # brat has no ids. Naming a comment by its text and its ancestors lets chains merge.
-        parent, own = comments[-1].id if comments else None, text[start:end].rstrip()
-        comments.append(Comment(_name(f"{parent} {own}"), parent, text=own))
+        parent = comments[-1].id if comments else None
+        body = text[start:end].rstrip()
+        comments.append(Comment(_name(f"{parent} {body}"), parent, text=body))
 
     lines = [(n, line.split("\t", 2)) for n, line in enumerate(read_text(path).split("\n"), 1)]
-    places, major, finder = {}, None, SpanFinder(text, report)
+    places = {}
+    major = None
+    finder = SpanFinder(text, report)
     for number, cells in sorted((line for line in lines if line[1][0][:1] == "T"), key=_text_order):
         with _at(path, number):
             label, offsets = cells[1].split(" ", 1)

@@ -12,21 +12,23 @@ class SpanFinder:
     """Checks spans against their own words, in the order of the text, and moves those that drifted."""
 
     def __init__(self, text: str, report: ReadReport) -> None:
-        self._text, self._report, self._drift = text, report, 0
+        self._text = text
+        self._report = report
+        self._drift = 0
         self._letters = "".join(text.split())
         self._offsets = [i for i, character in enumerate(text) if not character.isspace()]
 
     def find(self, offsets: str, words: str) -> Span:
         """An ADU has no gaps, so of fragments with words between them it takes the longest."""
-        given = [(int(start), int(end)) for start, end in map(str.split, offsets.split(";"))]
-        found = " ".join(self._text[start:end] for start, end in given)
-        if "".join(words.split()) not in ("", "".join(found.split())):
+        fragments = [(int(start), int(end)) for start, end in map(str.split, offsets.split(";"))]
+        covered = " ".join(self._text[start:end] for start, end in fragments)
+        if "".join(words.split()) not in ("", "".join(covered.split())):
             self._report.repaired["moved_span"] += 1
-            given = self._moved(given, words)
+            fragments = self._moved(fragments, words)
         else:
             self._drift = 0
-        runs = [min(given)]
-        for start, end in sorted(given)[1:]:
+        runs = [min(fragments)]
+        for start, end in sorted(fragments)[1:]:
             runs.append((start if self._text[runs[-1][1] : start].strip() else runs.pop()[0], end))
         self._report.repaired["discontinuous_span"] += len(runs) > 1
         return max(runs, key=lambda run: run[1] - run[0])

@@ -1,11 +1,10 @@
-"""Annotated reply chains, as corpora of argument mining hold them, merged into threads."""
+"""What brat and CMV XML share: a file is one reply chain, and chains merge into threads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from debategraph.ingestion.readers.annotated import annotated_record, annotated_rows
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row
 from debategraph.threads import Comment, Relation, RelationType, Thread
 
 _SUPPORTS = {"support", "supports", "agreement", "partial_agreement", "understand"}
@@ -20,13 +19,15 @@ def relation_type(name: str) -> RelationType:
     raise ValueError(f"the relation {name!r} is neither a support nor an attack")
 
 
-def merged_rows(chains: Iterable[Thread], report: ReadReport) -> Iterator[Row]:
+def merge_chains(
+    read_chain: Callable[[Path, ReadReport], Thread], paths: Iterable[Path], report: ReadReport
+) -> Iterator[Thread]:
     """Chains of one thread repeat its first comments. Each keeps its most annotated copy."""
     by_thread: dict[str, list[Thread]] = {}
-    for chain in chains:
+    for path in paths:
+        chain = read_chain(path, report)
         by_thread.setdefault(chain.id, []).append(chain)
-    for copies in by_thread.values():
-        yield from annotated_rows(annotated_record(_merge(copies, report)))
+    return (_merge(chains, report) for chains in by_thread.values())
 
 
 def _merge(chains: list[Thread], report: ReadReport) -> Thread:
@@ -36,7 +37,8 @@ def _merge(chains: list[Thread], report: ReadReport) -> Thread:
             report.reject("duplicate")
         if rival is None or len(comment.adus) > len(rival.adus):
             kept[comment.id] = replace(comment, parent_id=(rival or comment).parent_id)
-    position, relations = {name: i for i, name in enumerate(kept)}, []
+    position = {name: i for i, name in enumerate(kept)}
+    relations = []
     for chain in chains:
         for relation in chain.relations:
             source, target = (chain.comments[end[0]] for end in (relation.source, relation.target))

@@ -55,13 +55,12 @@ def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
         position, closes, name = tag.end(), tag[1], tag[2]
         attributes = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', tag[3]))
         if name in ("claim", "premise") and not closes:
-            opened += (
-                [(len(drafts[-1].comment.text), attributes | {"kind": name})] if reading else []
-            )
+            if reading:
+                opened.append((len(drafts[-1].comment.text), attributes | {"kind": name}))
             continue
         for _ in range(min(len(opened), 1) if name in ("claim", "premise") else len(opened)):
-            start, given = opened.pop()  # the end of a comment closes what was left open
-            drafts[-1].spans.append((start, len(drafts[-1].comment.text), given))
+            start, marks = opened.pop()  # the end of a comment closes what was left open
+            drafts[-1].spans.append((start, len(drafts[-1].comment.text), marks))
         if name not in ("claim", "premise"):
             reading = not closes and name in ("title", "OP", "reply")
             _start_or_end(drafts, name, bool(closes), attributes, path)
@@ -80,8 +79,8 @@ def _start_or_end(
         raise DebateGraphError(f"{path}: <{name}> comes before <thread>")
     elif name == "title" and closes:
         drafts[0].comment.title_length, drafts[0].gap = len(drafts[0].comment.text), "\n\n"
-        for *_, given in drafts[0].spans[:1]:
-            given.setdefault("id", "title")
+        for *_, marks in drafts[0].spans[:1]:
+            marks.setdefault("id", "title")
     elif name == "OP" and not closes:
         drafts[0].comment.author = attributes.get("author")
     elif name == "reply" and not closes:
@@ -94,15 +93,15 @@ def _chain(drafts: list[_Draft], report: ReadReport) -> Thread:
     links = []
     for number, draft in enumerate(drafts):
         comment = draft.comment
-        for start, end, given in sorted(draft.spans, key=lambda span: span[:2]):
+        for start, end, marks in sorted(draft.spans, key=lambda span: span[:2]):
             if words := comment.text[start:end].lstrip():
                 place = number, len(comment.adus)
-                kind = "claim" if given["kind"] == "claim" else "premise"
+                kind = "claim" if marks["kind"] == "claim" else "premise"
                 comment.adus.append(ADU(end - len(words), end, kind))  # type: ignore[arg-type]
-                places.setdefault(given.get("id", ""), []).append(place)
-                if "rel" in given:
+                places.setdefault(marks.get("id", ""), []).append(place)
+                if "rel" in marks:
                     links += [
-                        (place, ref, given["rel"]) for ref in given.get("ref", "?").split("_")
+                        (place, ref, marks["rel"]) for ref in marks.get("ref", "?").split("_")
                     ]
     relations = []
     for source, ref, name in links:

@@ -9,10 +9,7 @@ from pathlib import Path
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_text
-from debategraph.ingestion.readers.annotated import annotated_record, annotated_rows
-from debategraph.ingestion.records import RecordReader
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.rows import Row
 from debategraph.threads import ADU, Comment, Relation, RelationType, Thread
 
 HEADER = re.compile(r"^[ \t]*Discussion (?:Title|Name)[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
@@ -31,12 +28,12 @@ class _Claim:
     text: str
 
 
-def read_kialo(path: Path, records: RecordReader) -> Iterator[Row]:
+def read_kialo(path: Path, report: ReadReport) -> Iterator[Thread]:
     for title, claims in _discussions(path):
         if not claims:
             raise DebateGraphError(f"{path}: no numbered claim under the title {title!r:.60}")
         try:
-            yield from annotated_rows(annotated_record(_thread(title, claims, records.report)))
+            yield _thread(title, claims, report)
         except ValueError as error:
             raise DebateGraphError(f"{path}, {error}") from error
 
@@ -46,7 +43,9 @@ def _thread(title: str, claims: dict[str, _Claim], report: ReadReport) -> Thread
     for claim in claims.values():
         claim.text = _SEE_DISCUSSION.sub("", claim.text)
     root = _root(title, claims)
-    comments, position, links = [root], {root.id: 0}, []
+    comments = [root]
+    position = {root.id: 0}
+    links = []
     for number, claim in claims.items():
         if number == root.id:
             continue
@@ -58,8 +57,10 @@ def _thread(title: str, claims: dict[str, _Claim], report: ReadReport) -> Thread
         if number in seen:  # the same claim again, argued under another parent
             report.reject("cross_reference")
         else:
-            adus, orphan = [ADU(0, len(claim.text))] if claim.text else [], parent not in position
-            position[number], parent = len(comments), root.id if orphan else parent
+            adus = [ADU(0, len(claim.text))] if claim.text else []
+            orphan = parent not in position
+            parent = root.id if orphan else parent
+            position[number] = len(comments)
             comments.append(Comment(number, parent, text=claim.text, adus=adus, orphan=orphan))
     relations = []
     for source, target, stance in links:
@@ -91,7 +92,9 @@ def _discussions(path: Path) -> Iterator[tuple[str, dict[str, _Claim]]]:
 
 def _parse(title: str, lines: list[tuple[int, str]], path: Path) -> tuple[str, dict[str, _Claim]]:
     """A claim's text follows its number, on the same line or on the next ones."""
-    claims, last, theses = dict[str, _Claim](), None, 0
+    claims: dict[str, _Claim] = {}
+    last = None
+    theses = 0
     for number, line in lines:
         match = _CLAIM.match(line)
         if line.strip().lower() == "sources:":

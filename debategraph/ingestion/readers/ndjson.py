@@ -1,4 +1,8 @@
-"""One JSON record a line: Pushshift and Arctic Shift archives, or a thread a line."""
+"""One JSON record a line: Pushshift and Arctic Shift archives, or a thread a line.
+
+Blocks of plain Pushshift lines are decoded straight into messages, which is many times faster
+than reading each record in full. Any other line goes to ``nested_json``.
+"""
 
 import json
 import re
@@ -13,24 +17,24 @@ import msgspec
 import numpy as np
 
 from debategraph.ingestion.archives import read_line_blocks
+from debategraph.ingestion.json_values import line_value
+from debategraph.ingestion.messages import MAX_VALUE_NESTING, Message
 from debategraph.ingestion.prefetch import prefetched
-from debategraph.ingestion.readers.documents import line_value
-from debategraph.ingestion.readers.nested import nested_rows
+from debategraph.ingestion.readers.nested_json import read_value
 from debategraph.ingestion.records import RecordReader
-from debategraph.ingestion.rows import MAX_VALUE_NESTING, Row, in_batches
+from debategraph.threads import Thread
+
+_Id = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _PushshiftRow(Row, gc=False):
-    # A record that holds other records fails here, and takes the slow path.
+class _Pushshift(Message, gc=False):
+    # A record that holds other records fails to decode here.
     comments: None = None
     children: None = None
     replies: str | tuple[()] | None = None
 
 
-_Id = Annotated[str, msgspec.Meta(min_length=1)]
-
-
-class _Comment(_PushshiftRow, gc=False, kw_only=True):
+class _Comment(_Pushshift, gc=False, kw_only=True):
     id: _Id
     link_id: _Id
     parent_id: _Id
@@ -38,75 +42,67 @@ class _Comment(_PushshiftRow, gc=False, kw_only=True):
     created_utc: float
 
 
-class _Submission(_PushshiftRow, gc=False, kw_only=True):
+class _Submission(_Pushshift, gc=False, kw_only=True):
     id: _Id
     title: str
     selftext: str
     created_utc: float
+    parent_id: None = None
+    is_post: bool = msgspec.field(default=True, name="debategraph.is_post")
 
 
 _DECODERS = [msgspec.json.Decoder(kind, strict=False) for kind in (_Comment, _Submission)]
 
 
-def read_ndjson(path: Path, records: RecordReader) -> Iterator[list[Row]]:
-    """Decode only the fields that matter, a block at a time; odd lines are read one by one.
-
-    The first comment and the first post are read in full too. That shows what the keys are, and
-    whether the short way misses anything.
-    """
-    keep = tuple(dict.fromkeys(records.settings.keep))
-    fast = not records.settings.columns and all(re.fullmatch(r"[a-z]\w*", name) for name in keep)
+def read_ndjson(path: Path, reader: RecordReader) -> Iterator[Message | Thread | list[Message]]:
+    """The first comment and the first post are read both ways, to see that the fast one agrees."""
+    keep = tuple(dict.fromkeys(reader.settings.keep))
+    may_be_fast = not reader.columns and all(re.fullmatch(r"[a-z]\w*", name) for name in keep)
     trusted: dict[type, bool] = {}
-
-    def line_by_line(block: bytes, lines_before: int) -> Iterator[Row]:
+    lines_before = 0
+    blocks = prefetched(read_line_blocks(path))
+    first_line, line_end, rest = next(blocks).partition(b"\n")
+    for block in chain([first_line + line_end, rest], blocks):
+        fast = _decode_pushshift(block, keep) if any(trusted.values()) else None
+        if fast and trusted.get(type(fast[0])):
+            yield fast
+            lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            continue
         for number, line in enumerate(block.splitlines(), start=lines_before + 1):
-            if not line.strip():
-                continue
-            plain = _pushshift_rows(line, keep) if fast else None
-            if plain and trusted.get(type(plain[0])):
-                yield from plain
+            fast = _decode_pushshift(line, keep) if may_be_fast else None
+            if fast and trusted.get(type(fast[0])):
+                yield fast
                 continue
             where = f"{path}, line {number}"
-            value = line_value(line, where, records.report)
-            rows = [] if value is None else list(nested_rows(value, where, records))
-            if plain:
-                trusted.setdefault(type(plain[0]), _is_whole(plain, rows, keep))
-            yield from rows
-
-    lines_before = 0
-    for block in _first_line_apart(prefetched(read_line_blocks(path))):
-        rows = _pushshift_rows(block, keep) if any(trusted.values()) else None
-        if rows and trusted.get(type(rows[0])):
-            yield rows
-        else:
-            yield from in_batches(line_by_line(block, lines_before))
-        lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            value = line_value(line, where, reader.report)
+            full = [] if value is None else list(read_value(value, where, reader))
+            if fast:
+                trusted.setdefault(type(fast[0]), _agree(fast[0], full, keep))
+            yield from full
+        lines_before += block.count(b"\n")
 
 
-def _first_line_apart(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    line, end, rest = next(blocks).partition(b"\n")
-    return chain([line + end, rest], blocks)
+def _agree(fast: Message, full: list[Any], keep: tuple[str, ...]) -> bool:
+    """Whether the fast way found all that the full reading did, and every column to keep."""
+    kept = json.loads(fast.extra or "{}")
+    if len(full) != 1 or len(kept) != len(keep) or kept != json.loads(full[0].extra or "{}"):
+        return False
+    return all(getattr(fast, n) == getattr(full[0], n) for n in ("author", "score", "is_post"))
 
 
-def _is_whole(plain: list[Row], full: list[Row], keep: tuple[str, ...]) -> bool:
-    """Whether the short way found all that the full reading did, and every column to keep."""
-    short, long = (
-        [(r.author, r.score, json.loads(r.extra or "{}")) for r in rows] for rows in (plain, full)
-    )
-    return short == long and len(short[0][2]) == len(keep)
-
-
-def _pushshift_rows(lines: bytes, keep: tuple[str, ...]) -> list[Row] | None:
+def _decode_pushshift(lines: bytes, keep: tuple[str, ...]) -> list[Message] | None:
+    """None unless the lines are all plain comments, or all plain submissions."""
     for decoder in _DECODERS:
         with suppress(ValueError, RecursionError):
-            rows: list[Row] = decoder.decode_lines(lines)  # type: ignore[assignment]
-            for row, kept in zip(
-                rows, _keeper(keep).decode_lines(lines) if keep else (), strict=False
-            ):
-                row.extra = msgspec.json.encode(kept).decode()
-                if row.extra.count("[") + row.extra.count("{") > MAX_VALUE_NESTING:
-                    return None  # the full reading measures how deep it is
-            return rows
+            messages: list[Message] = decoder.decode_lines(lines)  # type: ignore[assignment]
+            if any(message.id == message.parent_id for message in messages):
+                return None  # it may be a post
+            if keep:
+                for message, kept in zip(messages, _keeper(keep).decode_lines(lines), strict=True):
+                    message.extra = msgspec.json.encode(kept).decode()
+                    if message.extra.count("[") + message.extra.count("{") > MAX_VALUE_NESTING:
+                        return None  # the full reading measures how deep it is
+            return messages
     return None
 
 

@@ -1,20 +1,18 @@
-"""Threads that a program holds in memory, as input."""
+"""Thread objects that a program holds in memory. They are checked, and keep their order."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
-
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.annotations import check_annotations
 from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.readers.annotated import annotated_record, annotated_rows
 from debategraph.ingestion.records import RecordReader
-from debategraph.ingestion.rows import Row, mend_surrogates
+from debategraph.ingestion.times import parse_time
 from debategraph.threads import Comment, Thread
 
 
-def read_thread_objects(threads: Iterable[Any], records: RecordReader) -> Iterator[Row]:
+def read_thread_objects(threads: Iterable[Any], reader: RecordReader) -> Iterator[Thread]:
     """One thread at a time, so that an iterator is never held whole."""
     for number, thread in enumerate(threads, start=1):
         if not isinstance(thread, Thread):
@@ -23,31 +21,27 @@ def read_thread_objects(threads: Iterable[Any], records: RecordReader) -> Iterat
             )
         try:
             _check(thread)
-            record = msgspec.to_builtins(annotated_record(thread), enc_hook=_plain)
-            mined = any(comment.adus or comment.stance for comment in thread.comments)
-            rows = list(annotated_rows(record, number, mined))
         except (ValueError, TypeError, AttributeError) as error:
             cause = str(error).removeprefix(f"thread {thread.id}: ")
             raise DebateGraphError(f"thread {thread.id}: {cause}") from error
-        records.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, rows))
-        records.usage.names.update(plain_name(k) for c in thread.comments for k in c.extra)
-        yield from rows
+        for comment in thread.comments:
+            reader.report.columns.update(plain_name(str(key)) for key in comment.extra)
+        yield thread
 
 
 def _check(thread: Thread) -> None:
     if not thread.comments or not all(isinstance(c, Comment) for c in thread.comments):
         raise ValueError("its comments must be a list of Comment objects, with the post first")
-    if any(str(name).strip() == "" for name in (thread.id, *(c.id for c in thread.comments))):
-        raise ValueError("an id is empty")
+    for comment in thread.comments:
+        if not str(thread.id).strip() or not str(comment.id).strip():
+            raise ValueError("an id is empty")
+        names = (comment.author, thread.subreddit)
+        if not isinstance(comment.text, str) or not all(isinstance(n, str | None) for n in names):
+            raise ValueError(f"comment {comment.id!r}: a text, author or subreddit is no string")
+        parse_time(comment.created_utc)
+        float(comment.score or 0)
     for name, count in Counter(c.id for c in thread.comments[1:]).most_common(1):
         if count > 1:
             raise ValueError(f"{count} comments have the id {name!r}")
-    for number, relation in enumerate(thread.relations):
-        for position, _ in (relation.source, relation.target):
-            if not 0 <= position < len(thread.comments):
-                raise ValueError(f"relation {number}: there is no comment at position {position}")
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers as Python's, and anything else as text."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    thread.parents()
+    check_annotations(thread)
