@@ -71,7 +71,7 @@ def thread_messages(
             annotation["relation_ranks"] = list(outgoing[position])
         if comment.stance or comment.stance_probabilities is not None:
             annotation["stance"] = comment.stance, comment.stance_probabilities
-        annotation["title_length"] = min(comment.title_length, len(comment.text))
+        annotation["title_length"] = min(max(comment.title_length, 0), len(comment.text))
         annotation["flags"] = [flag for flag in (*FLAGS, "unreadable") if getattr(comment, flag)]
 
         parent = bare_id(str(comment.parent_id))

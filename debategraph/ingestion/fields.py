@@ -33,7 +33,7 @@ _NAMES = {
     # An account's name comes before a display name, which several people may share.
     "author": f"{_combined('author user account', _ACCOUNT)} screen_name author "
     f"{_combined(_PEOPLE, ['', *_ACCOUNT])} handle {_combined(_PEOPLE, ['_name', '_display_name'])}",
-    "text": "body text content comment message",
+    "text": "body full_text text content comment message",
     "title": "title",
     "selftext": "selftext",
     "subreddit": "subreddit forum community subreddit_display_name subreddit_name community_name",
@@ -155,7 +155,7 @@ def _guess(fields: Fields, free: dict[str, str]) -> None:
         usual[_USUAL[name][1]].append(name)
     if "commentid" in free and usual["title"]:  # then "text" is the post's, and "comment" its own
         usual["text"].sort(key=lambda name: not name.startswith("comment"))
-    if "selftext" in free and len(usual["selftext"]) > 1 and "commentid" in free:
+    if "selftext" in free and len(usual["selftext"]) > 1:
         usual["text"].append("selftext")  # beside post_self_text, it is the comment's
 
     def take(field: str, names: Iterable[str], most: int = 1) -> None:
@@ -179,6 +179,8 @@ def _guess(fields: Fields, free: dict[str, str]) -> None:
         take("id", ["fullname", "name"])
     if named("text") and not (named("parent_id") or named("path") or named("address")):
         take("id", ["commentnumber", "number", "numbering"])
+    if named("title") and not named("id"):
+        take("thread_id", ["topicid"])
     if named("id") and named("title"):
         take("thread_id", ["id"])  # a post's id and title beside each comment_id
 

@@ -78,6 +78,8 @@ def flatten(
         keys.remove(mapping.fields["path"][0])
         mapping = map_columns(tuple(keys), columns)
         values = _values(cells, mapping)
+    for key in mapping.layout.ignored.split():
+        replies.pop(key, None)
     return FlatRecord(cells, replies, lists, mapping, values)
 
 

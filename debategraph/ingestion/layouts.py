@@ -174,6 +174,7 @@ LAYOUTS = (
         "pid tid content",
         {"id": "pid", "thread_id": "tid", "parent_id": "toPid", "html": "content", "title": ""},
         defaults={"parent_id": None},
+        ignored="replies",  # only a count and its wording
         hidden="deleted",
     ),
     # Social media.

@@ -74,6 +74,8 @@ class Placer:
         if mapping.layout.opener:
             return _in_numbered_thread(place, mapping.layout.opener)
 
+        if context.title and not place.id and mapping.name("thread_id") == "postid":
+            place.id, place.thread = place.thread, None  # in a forum's topic, each entry is a post
         if above and above.id:
             place.thread = place.thread or above.thread
             place.parent = place.parent or ("t3_" if above.is_post else "t1_") + bare_id(above.id)
@@ -85,12 +87,12 @@ class Placer:
             place.thread = place.thread or place.parent
         if above and not is_titled:
             place.thread = place.thread or above.thread
+        if not place.thread and values.get("title") and is_comment:
+            place.thread = _thread_of_title(place.parent, record)
         if not place.id:
             has_opening = (values.get("title") or values.get("selftext")) and not is_comment
             place.id = place.thread if has_opening and not place.parent else None
             place.id = place.id or context.key or self._made_up_id(place, record)
-        if not place.thread and values.get("title") and is_comment:
-            place.thread = _thread_of_title(place.parent, record)
 
         if context.is_post is not None:
             place.is_post = context.is_post

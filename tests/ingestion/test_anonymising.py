@@ -10,7 +10,7 @@ import debategraph as dg
 from tests.helpers import comment, post, write_rows, write_threads
 
 HERE = ["real_ann", "-Bob-", "Will", "the", "a", "Quiet Storm", "12"]
-ELSEWHERE = ["Penfold", "u/Dr. Zed", "Mark", "Easy Rider", "[deleted]", "王小明"]
+ELSEWHERE = ["Penfold", "u/Dr. Zed", "Mark", "Easy Rider", "[deleted]", "王小明", "John"]
 
 
 def hashed(name):
@@ -54,6 +54,8 @@ MENTIONS = [
     ("As {} put it", "quiet storm", "Quiet Storm"),
     ("As {} put it", "Easy Rider", "Easy Rider"),
     ("I agree with {} here", "Will", "Will"),
+    ("As {} put it", "John", "John"),
+    ("Straße: ask {}", "penfold", "Penfold"),
     ("No. {}, you are wrong", "Will", "Will"),
 ]
 

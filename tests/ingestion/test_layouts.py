@@ -79,7 +79,178 @@ DISCOURSE = [
     discourse_post(2, "jo", ONE),
     discourse_post(3, "kim", TWO, 2),
 ]
+
+
+def said(make):
+    """The post and its two comments, each made from its number, its parent's, its author and text."""
+    return [make(1, None, "ida", BODY), make(2, 1, "jo", ONE), make(3, 2, "kim", TWO)]
+
+
+def tweet(number, parent, name, text):
+    return {"id": number, "id_str": str(number), "in_reply_to_status_id": parent} | {
+        "created_at": f"Sat Apr 06 10:0{number - 1}:00 +0000 2024",
+        "text": text[:4],
+        "extended_tweet": {"full_text": text},
+        "entities": {"hashtags": [{"text": "limes", "indices": [0, 1]}]},
+        "user": {"id": number, "name": "Sam", "screen_name": name},
+    }
+
+
+def tweet_2(number, parent, name, text):
+    references = [{"type": "quoted", "id": "99"}, {"type": "replied_to", "id": str(parent)}]
+    return {"id": str(number), "conversation_id": "1", "author_id": name, "text": text} | {
+        "created_at": iso(number - 1),
+        "referenced_tweets": references if parent else references[:1],
+    }
+
+
+def toot(number, parent, name, text):
+    return {"id": str(number), "in_reply_to_id": parent, "created_at": iso(number - 1)} | {
+        "content": f"<p>{text}</p>",
+        "account": {"username": "sam", "acct": name, "display_name": "Sam"},
+    }
+
+
+def skeet(number, parent, name, text):
+    record = {"text": text, "createdAt": iso(number - 1)}
+    if parent:
+        record["reply"] = {"root": {"uri": "at://a/1"}, "parent": {"uri": f"at://a/{parent}"}}
+    author = {"handle": name, "displayName": "Sam"}
+    return {"post": {"uri": f"at://a/{number}", "author": author, "record": record}}
+
+
+def nodebb(number, parent, name, text):
+    post = {"pid": number, "tid": 2, "content": f"<p>{text}</p>", "user": {"username": name}}
+    post |= {"timestamp": (T + 60 * number - 60) * 1000, "replies": {"count": 1, "text": "1 reply"}}
+    return post | ({"toPid": parent} if number == 3 else {})
+
+
+def plain(number, parent, name, text):
+    return {"id": number, "reply_to": parent, "user": name, "text": text, "date": iso(number - 1)}
+
+
+def youtube(id, name, text, minutes, **snippet):
+    snippet |= {"authorDisplayName": name, "textDisplay": "<b>x</b>", "textOriginal": text}
+    return {"id": id, "snippet": snippet | {"publishedAt": iso(minutes), "videoId": "v"}}
+
+
+def lines(records):
+    return ndjson(records).decode()
+
+
+SKEETS = said(skeet)
+UNTITLED = [("ida", BODY, 0), *WHOLE[1:]]
 LAYOUTS = {
+    "Twitter 1.1": ([lines(said(tweet))], UNTITLED),
+    "Twitter 2": ([lines(said(tweet_2))], UNTITLED),
+    "Twitter 2, a page": (
+        [
+            {
+                "data": said(tweet_2)[1:],
+                "includes": {"users": [{"id": "1", "name": "Sam"}], "tweets": said(tweet_2)[:1]},
+            }
+        ],
+        UNTITLED,
+    ),
+    "Twitter 2, twarc's table": (
+        [
+            table(
+                "id,conversation_id,referenced_tweets.replied_to.id,author_id,author.name,"
+                "author.username,text,created_at",
+                *said(
+                    lambda n, parent, name, text: [n, 1, parent, 9, "Sam", name, text, iso(n - 1)]
+                ),
+            )
+        ],
+        UNTITLED,
+    ),
+    "Mastodon": ([{"ancestors": said(toot)[:1], "descendants": said(toot)[1:]}], UNTITLED),
+    "Bluesky": ([{"thread": SKEETS[1] | {"parent": SKEETS[0], "replies": SKEETS[2:]}}], UNTITLED),
+    "Bluesky, a search": ([{"posts": [view["post"] for view in SKEETS]}], UNTITLED),
+    "NodeBB": ([{"tid": 2, "mainPid": 1, "title": TITLE, "posts": said(nodebb)[::-1]}], WHOLE),
+    "a topic whose first entry is the post": (
+        [{"topic_id": 7, "title": TITLE, "posts": said(plain)}],
+        WHOLE,
+    ),
+    "an opener that replies to itself": (
+        [lines(said(lambda n, parent, *rest: plain(n, parent or n, *rest)))],
+        UNTITLED,
+    ),
+    "Communalytic": (
+        [
+            table(
+                "id,date,author,title,text,comment_on,type",
+                ["p", "04/06/2024 10:00:00", "ida", TITLE, BODY, "", "submission"],
+                ["a", "04/06/2024 10:01:00", "jo", "", ONE, "p", "comment"],
+                ["b", "04/06/2024 10:02:00", "kim", "", TWO, "a", "reply"],
+            )
+        ],
+        WHOLE,
+    ),
+    "an outline": (
+        [
+            table(
+                "Number,Body,Author,Date", ["10", ONE, "jo", iso(1)], ["10.10", TWO, "kim", iso(2)]
+            )
+        ],
+        NO_POST,
+    ),
+    "YouTube Data Tools": (
+        [
+            table(
+                "id,publishedAt,authorName,text,isReply,isReplyTo",
+                ["Ug_a", iso(1), "jo", ONE, 0, ""],
+                ["Ug_a.b", iso(2), "kim", TWO, 1, "Ug_a"],
+            )
+        ],
+        NO_POST,
+    ),
+    "youtube-comment-downloader": (
+        [
+            lines(
+                {"cid": id, "text": text, "author": name, "channel": "UC", "votes": "1.2K"}
+                | {"time": "3 weeks ago", "time_parsed": T + 60}
+                for id, name, text in (("Ug_a", "jo", ONE), ("Ug_a.b_c", "kim", TWO))
+            )
+        ],
+        NO_POST,
+    ),
+    "YouTube API": (
+        [
+            {
+                "items": [
+                    {"kind": "youtube#commentThread", "id": "a"}
+                    | {"snippet": {"topLevelComment": youtube("a", "jo", ONE, 1)}}
+                    | {"replies": {"comments": [youtube("a.b", "kim", TWO, 2, parentId="a")]}}
+                ]
+            }
+        ],
+        NO_POST,
+    ),
+    "yt-dlp": (
+        [
+            {"id": "v", "title": TITLE}
+            | {
+                "comments": [
+                    {"id": id, "parent": parent, "text": text, "author": name}
+                    | {"timestamp": T + 60, "author_is_uploader": False}
+                    for id, parent, name, text in (("a", "root", "jo", ONE), ("b", "a", "kim", TWO))
+                ]
+            }
+        ],
+        TITLE_ONLY,
+    ),
+    "comments with no ids, under a post's id": (
+        [
+            table("post_id,post_title,post_text,post_author", ["p", TITLE, BODY, "ida"]),
+            table("post_id,username,comment_text,created_at", ["p", "jo", ONE, iso(1)]),
+        ],
+        WHOLE[:2],
+    ),
+    "comments with no ids, under a title": (
+        [table("title,comment,user,date", [TITLE, ONE, "jo", iso(1)])],
+        TITLE_ONLY[:2],
+    ),
     "PRAW, one table": (
         [
             table(
@@ -389,6 +560,8 @@ def report_of(tmp_path, *contents, **settings):
 
 
 WITHOUT_PARENTS = (
+    "comments with no ids, under a post's id",
+    "comments with no ids, under a title",
     "PushshiftDumps",
     "PushshiftDumps, filtered",
     "a title that only its repeating gives away",
@@ -605,3 +778,80 @@ def test_convokits_own_fields_win_and_the_title_is_found(tmp_path):
     assert outline(tmp_path) == WHOLE[:2]
     [thread] = dg.read_threads(tmp_path, keep=["success"], columns={"author": "meta.author"})
     assert (thread.comments[1].author, thread.comments[1].extra) == ("X", {"success": 1})
+
+
+def test_a_posts_own_text_time_and_score_stand_beside_the_comments(tmp_path):
+    header = (
+        "comment_id,score,self_text,post_id,post_score,post_self_text,post_title,post_created_time"
+    )
+    content = table(header, ["a", 1, ONE, "p", 20, BODY, TITLE, iso(0)])
+    [thread] = dg.read_threads(written(tmp_path, content))
+    found = [(c.text, c.score, c.created_utc) for c in thread.comments]
+    assert found == [(WHOLE[0][1], 20, T), (ONE, 1, None)]
+
+
+def test_a_subreddit_in_a_listing_is_no_post(tmp_path):
+    things = [("t5", {"id": "s", "title": "Parks"}), ("t3", {"id": "p", "title": TITLE})]
+    children = [{"kind": kind, "data": data} for kind, data in things]
+    report = report_of(tmp_path, {"kind": "Listing", "data": {"children": children}})
+    assert (report["threads"], report["dropped"]) == (1, {"not_a_message": 1})
+
+
+def test_discourses_notices_hidden_posts_and_likes(tmp_path):
+    posts = [post | {"score": 77.4} for post in DISCOURSE]
+    posts[1] |= {"hidden": True, "actions_summary": [{"id": 6, "count": 3}, {"id": 2}]}
+    posts.append(discourse_post(4, "mod", "Closed.") | {"post_type": 3, "action_code": "closed"})
+    report = report_of(tmp_path, {"id": 2, "title": TITLE, "post_stream": {"posts": posts}})
+    assert report["dropped"] == {"not_a_message": 1}
+    [thread] = dg.read_threads(tmp_path / "c")
+    assert [(c.deleted, c.score) for c in thread.comments] == [(False, 1), (True, 0), (False, 1)]
+
+
+def test_redditextractors_quotes_and_dashes_are_mended(tmp_path):
+    garbled = "\x1cI don\x19t \x18agree\x19 \x13 no\x14never\x1d"
+    content = table("url,golds,comment,comment_id", [URL, 0, garbled, 1])
+    assert outline(written(tmp_path, content))[1][1] == "“I don’t ‘agree’ – no—never”"
+
+
+@pytest.mark.parametrize("date", ["2024-04-06 12:00:00", "04-06-2024 12:00:00"])
+def test_a_tools_local_times_ask_for_their_zone(tmp_path, date):
+    post = {"title": TITLE, "author": "u/ida", "created_utc": date, "permalink": URL}
+    content = {"scrape_settings": {"url": URL}, "data": {"submission_metadata": post}}
+    for zone, time in ((None, T + 7200), ("Europe/Berlin", T)):
+        report = report_of(tmp_path, content, timezone=zone)
+        assert any("--timezone" in warning for warning in report["warnings"]) == (zone is None)
+        assert next(dg.read_threads(tmp_path / "c")).comments[0].created_utc == time
+    with pytest.raises(dg.DebateGraphError, match="unknown time zone 'Berlin'"):
+        dg.ReadSettings(timezone="Berlin")
+
+
+def test_a_side_file_is_passed_over_unless_it_is_named(tmp_path):
+    report = report_of(tmp_path, lines(said(plain)), {"1": {"2": {"3": []}}})
+    assert (report["rows"], report["dropped"]) == (3, {})
+    assert report["notes"][0].startswith("1: passed over")
+    with pytest.raises(dg.DebateGraphError, match="nothing in the file is a post"):
+        outline(tmp_path / "in/0", tmp_path / "in/1")
+
+
+def test_a_workbook_with_a_sheet_of_posts_and_one_of_comments(tmp_path):
+    post = {"id": 1, "title": TITLE, "selftext": BODY, "author": "ida"}
+    comments = pd.DataFrame(said(plain)[1:]).assign(date=pd.to_datetime(T, unit="s"))
+    with pd.ExcelWriter(tmp_path / "dump.xlsx") as book:
+        pd.DataFrame([post]).to_excel(book, sheet_name="posts", startrow=2)
+        comments.to_excel(book, sheet_name="comments")
+    pd.DataFrame({"id": [2], "text": "x", "label": "pro"}).to_excel(tmp_path / "labels.xlsx")
+    assert outline(tmp_path) == WHOLE
+    assert next(dg.read_threads(tmp_path / "dump.xlsx")).comments[1].created_utc == T
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ('<?xml version="1.0"?>\n<posts><row Id="1" Body="x" /></posts>', "pandas.read_xml"),
+        ({"turns": [{"turn_id": 1, "text": ONE}, {"turn_id": 2, "text": TWO}]}, "a parent_id"),
+    ],
+)
+def test_what_is_not_read_is_refused_with_a_way_in(tmp_path, content, advice):
+    for source in (written(tmp_path, content), tmp_path / "0"):
+        with pytest.raises(dg.DebateGraphError, match=advice):
+            outline(source)

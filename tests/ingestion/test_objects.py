@@ -24,6 +24,24 @@ def test_threads_come_back_as_their_file_would(tmp_path):
         assert list(dg.read_threads(*inputs)) == expected
 
 
+def test_threads_come_through_exactly_and_in_order_also_when_filtered_again(tmp_path):
+    threads = [make_thread([-1, 0, 1, 0, 2, 0], id=name, relations=9) for name in "ba"]
+    for thread in threads:
+        thread.relations.reverse()
+        for comment, parent in zip(thread.comments[1:], thread.parents()[1:], strict=True):
+            comment.depth = thread.comments[parent].depth + 1
+        _, first, second, third, *_ = thread.comments
+        first.unreadable = third.orphan = True
+        first.text += " &gt; "
+        first.extra = {"tags": ["x", {"n": 1.5}], "none": None}
+        second.stance = "agree"
+        second.stance_probabilities = (0.1, 0.2, 0.7)
+        third.created_utc = 1_700_000_000.5
+    dg.ingest(threads, output=tmp_path / "c")
+    assert list(dg.read_threads(tmp_path / "c")) == threads
+    assert list(dg.read_threads(tmp_path / "c", min_comments=1)) == threads
+
+
 def test_threads_that_were_never_mined_are_not_gold(tmp_path):
     report = dg.ingest(dg.read_threads(*SAMPLE), output=tmp_path / "c")
     assert (report["rows"], report["annotated"]) == (66, 0)

@@ -1,6 +1,6 @@
 """Annotated threads, our own format: JSON Lines with ADUs and relations, one thread a line."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
@@ -8,55 +8,24 @@ from debategraph.ingestion.annotations import FLAGS, check_annotations
 from debategraph.ingestion.fields import TEXTS, map_columns
 from debategraph.ingestion.times import parse_time
 from debategraph.ingestion.values import parse_id
-from debategraph.threads import (
-    ADU,
-    KINDS,
-    RELATION_TYPES,
-    STANCES,
-    Comment,
-    Relation,
-    Thread,
-    bare_id,
-)
+from debategraph.threads import KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread, bare_id
 
 _OPTIONAL = ("title_length", *FLAGS, "unreadable", "extra", "stance")  # written only if set
 
 
-class _ADU(msgspec.Struct):
-    start: int
-    end: int
-    kind: str = "claim"
+class _Link(msgspec.Struct):
+    """A relation as the file has it, with ids in the place of positions."""
 
-
-class _Relation(msgspec.Struct):
     source: tuple[str | int, int]
     target: tuple[str | int, int]
     type: str
     confidence: float = 1.0
 
 
-class _Comment(msgspec.Struct):
+class _Line(msgspec.Struct):
     id: str | int
-    text: str
-    parent_id: str | int | None = None
-    author: str | None = None
-    adus: list[_ADU] | None = None
-    created_utc: float | str | None = None
-    score: float | None = None
-    title_length: Annotated[int, msgspec.Meta(ge=0)] = 0
-    placeholder: bool = False
-    orphan: bool = False
-    deleted: bool = False
-    unreadable: bool = False
-    extra: dict[str, Any] = {}
-    stance: str | None = None
-    stance_probabilities: dict[str, float] | None = None
-
-
-class _Thread(msgspec.Struct):
-    id: str | int
-    comments: list[_Comment]
-    relations: list[_Relation] = []
+    comments: list[dict[str, Any]]
+    relations: list[_Link] = []
     subreddit: str | None = None
 
 
@@ -74,17 +43,17 @@ def is_annotated(record: dict[str, Any]) -> bool:
 
 def annotated_thread(record: dict[str, Any]) -> Thread:
     """The thread that a record holds. Raises ValueError with the first fault."""
-    parsed = msgspec.convert(record, _Thread, strict=False)
-    absent = _Comment(parsed.id, "", placeholder=True)
-    post = next((entry for entry in parsed.comments if entry.parent_id is None), absent)
-    entries = [post, *(entry for entry in parsed.comments if entry is not post)]
-    positions = {bare_id(str(entry.id)): position for position, entry in enumerate(entries)}
-    positions[f"t3_{bare_id(str(post.id))}"] = 0
+    parsed = msgspec.convert(record, _Line, strict=False)
+    comments = list(map(_comment, parsed.comments))
+    absent = Comment(str(parsed.id), placeholder=True)
+    post = next((comment for comment in comments if comment.parent_id is None), absent)
+    comments = [post, *(comment for comment in comments if comment is not post)]
+    positions = {bare_id(comment.id): position for position, comment in enumerate(comments)}
+    positions[f"t3_{bare_id(post.id)}"] = 0
 
     def position_of(name: str | int | None) -> int | None:
         return positions.get(str(name), positions.get(bare_id(str(name))))
 
-    comments = list(map(_comment, entries))
     for comment in comments[1:]:
         if comment.parent_id is None or position_of(comment.parent_id) == 0:
             comment.depth = 1
@@ -104,24 +73,29 @@ def annotated_thread(record: dict[str, Any]) -> Thread:
     return thread
 
 
-def _comment(entry: _Comment) -> Comment:
-    fields = msgspec.structs.asdict(entry)
-    fields["id"] = str(entry.id)
-    fields["created_utc"] = parse_time(entry.created_utc)
-    fields["stance"] = entry.stance.lower() if entry.stance else None
+def _comment(entry: dict[str, Any]) -> Comment:
+    """Ids may be numbers, times may be dates, and kinds and stances may have capitals."""
+    name = entry.get("id")
+    if name is None or "text" not in entry:
+        raise ValueError("a comment needs an id and a text")
+    fields: dict[str, Any] = entry | {key: parse_id(entry.get(key)) for key in ("id", "parent_id")}
+    fields["depth"] = 0
+    fields["created_utc"] = parse_time(entry.get("created_utc"))
+    stance = fields["stance"] = str(entry.get("stance") or "").lower() or None
+    probabilities = msgspec.convert(entry.get("stance_probabilities") or {}, dict[str, Any])
+    if stance not in (None, *STANCES) or (probabilities and probabilities.keys() != set(STANCES)):
+        raise ValueError(f"comment {name!r}: the stances are {', '.join(STANCES)}")
+    fields["stance_probabilities"] = [probabilities[s] for s in STANCES if probabilities] or None
     fields["adus"] = []
-    for adu in entry.adus or ():
-        kind: Any = adu.kind.lower()
+    for adu in msgspec.convert(entry.get("adus") or [], list[dict[str, Any]]):
+        kind = str(adu.get("kind", "claim")).lower()
         if kind not in KINDS:
-            raise ValueError(f"comment {entry.id!r}: the kind {adu.kind!r} is not claim or premise")
-        fields["adus"].append(ADU(adu.start, adu.end, kind))
-    probabilities = entry.stance_probabilities or {}
-    if probabilities and probabilities.keys() != set(STANCES):
-        raise ValueError(f"comment {entry.id!r}: the stances are {', '.join(STANCES)}")
-    fields["stance_probabilities"] = (
-        tuple(map(probabilities.get, STANCES)) if probabilities else None
-    )
-    return Comment(**fields)
+            raise ValueError(f"comment {name!r}: the kind {adu['kind']!r} is not claim or premise")
+        fields["adus"].append(adu | {"kind": kind})
+    try:
+        return msgspec.convert(fields, Comment, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"comment {name!r}: {error}") from error
 
 
 def annotated_record(thread: Thread) -> dict[str, Any]:

@@ -123,20 +123,23 @@ def _posts_of_topic(record: FlatRecord, context: Context, reader: RecordReader) 
     if not values.get("title") or record.mapping.has("text", "html", "selftext"):
         return []
     keys = [key for key in record.replies if key == "posts" or "opener_id" in values]
-    posts = record.replies[keys[0]] if keys else None
+    posts = record.replies[keys[0]] if keys else []
     first = _first(posts, reader)
-    thread = parse_id(values.get("thread_id") or values.get("id") or context.key)
-    if not (posts and thread and first) or _is_board(first, values["title"]):
+    if not first or _is_board(first, values["title"]):
+        return []
+    entries = [_first([post], reader) for post in posts]
+    names = [parse_id(entry.get("id") or entry.get("thread_id")) for entry in entries]
+    thread = parse_id(values.get("thread_id") or values.get("id") or context.key or names[0])
+    if not thread:
         return []
     for field in ("thread_id", "title", "opener_id"):
         reader.usage.take(field, record.mapping.fields.get(field, ()))
     opener = parse_id(values.get("opener_id"))
     topic = Context(Placement(None, thread), scope=reader.new_scope(), title=str(values["title"]))
-    pending: Pending = []
-    for number, post in enumerate(posts):
-        is_post = parse_id(_first([post], reader).get("id")) == opener if opener else number == 0
-        pending.append((post, replace(topic, is_post=is_post)))
-    return pending
+    return [
+        (post, replace(topic, is_post=name == opener if opener else number == 0))
+        for number, (post, name) in enumerate(zip(posts, names, strict=True))
+    ]
 
 
 def _is_board(first_post: dict[str, Any], title: Any) -> bool:

@@ -23,11 +23,16 @@ _SUBSTANCE = (*TEXTS, "parent_id", "thread_id", "address")
 
 
 def is_dump_header(columns: Columns, names: list[str], has_addresses: bool = True) -> bool:
-    """A dump needs texts, and ids or Reddit's addresses. Without parents, a thread's id will do."""
+    """A dump needs texts, and ids or Reddit's addresses. Without parents, their thread will do."""
     mapping = map_columns(tuple(names), columns)
-    by_thread = mapping.has("thread_id") and not mapping.has("parent_id")
-    by_address = has_addresses and mapping.has("address")
-    return mapping.has(*TEXTS) and (mapping.has("id", "path") or by_thread or by_address)
+    if mapping.has("id", "path") or (has_addresses and mapping.has("address")):
+        return mapping.has(*TEXTS)
+    by_title = mapping.has("title") and mapping.name("text").startswith("comment")
+    return (
+        mapping.has(*TEXTS)
+        and (mapping.has("thread_id") or by_title)
+        and not mapping.has("parent_id")
+    )
 
 
 def is_label_header(columns: Columns, names: list[str]) -> bool:
