@@ -8,7 +8,7 @@ from torch_geometric.data import Batch, HeteroData
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import NodeLabels
-from debategraph.data.subtrees import Pieces
+from debategraph.data.subtrees import SubtreeChunks
 
 Plan = list[tuple[int, int]]  # (thread, piece of it)
 KEPT = 20_000  # comments, of about 10 kB each
@@ -31,13 +31,15 @@ class ThreadBatches:
         ancestors: int | None = None,
         keep: bool = False,
     ) -> None:
-        self.dataset, self.size, self.ancestors = dataset, size, ancestors
+        self.dataset = dataset
+        self.size = size
+        self.ancestors = ancestors
         self.longest = max([size, *dataset.sizes]) if whole else size
         fixed = isinstance(dataset.transform, NodeLabels | None) and not dataset.features.tokens
         self._piece = (
             cache(self._cut) if keep and fixed and sum(dataset.sizes) <= KEPT else self._cut
         )
-        self._loaded: tuple[int, Pieces] | None = None
+        self._loaded: tuple[int, SubtreeChunks] | None = None
 
     def plan(self, seed: int | None = None) -> list[Plan]:
         """Every comment once: in the dataset's order, or with the threads shuffled by ``seed``."""
@@ -60,7 +62,7 @@ class ThreadBatches:
 
     def load(self, plan: Sequence[tuple[int, int]]) -> HeteroData:
         """One batch, with ``comment.owned`` false on ancestors that are there for context only."""
-        graphs = [self._piece(*own) for own in plan]
+        graphs = [self._piece(thread, piece) for thread, piece in plan]
         stores = {e: graph[e] for graph in graphs for e in graph.edge_types}
         for graph in graphs:  # PyG misplaces the edges of a type that some graph lacks
             for e in (e for e in stores if e not in graph.edge_types):
@@ -71,7 +73,7 @@ class ThreadBatches:
     def _cut(self, thread: int, piece: int) -> HeteroData:
         return self._pieces(thread)[piece]
 
-    def _pieces(self, thread: int) -> Pieces:
+    def _pieces(self, thread: int) -> SubtreeChunks:
         if self._loaded is None or self._loaded[0] != thread:
-            self._loaded = thread, Pieces(self.dataset[thread], self.longest, self.ancestors)
+            self._loaded = thread, SubtreeChunks(self.dataset[thread], self.longest, self.ancestors)
         return self._loaded[1]

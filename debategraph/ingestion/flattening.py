@@ -68,7 +68,10 @@ def flatten(
             if named and (name in named or plain_name(str(key)) in named):
                 cells[path] = value
 
-    add("", record.items(), 0)
+    if in_table and set(map(type, record.values())) == {str}:
+        cells = record  # a row of CSV is flat already
+    else:
+        add("", record.items(), 0)
     keys = [*cells, *replies, *lists]
     if not in_table:
         keys.sort()  # so that records that only shuffle their keys share a mapping

@@ -1,5 +1,6 @@
 """SQL that gives every message a plain id, one text, a real author and a real time, or none."""
 
+import re
 from collections.abc import Collection
 
 import duckdb
@@ -8,17 +9,18 @@ import pyarrow as pa
 from debategraph.ingestion.values import MISSING
 
 _MISSING = ", ".join(f"'{word}'" for word in MISSING)
+_NOBODY = "|".join(map(re.escape, MISSING)) + "|-*|deleted([ _-](by )?(user|account))?|removed"
+_NOBODY += "|unknown|unavailable|anonymous|nil|undefined"
 MACROS = rf"""
 CREATE MACRO bare(name) AS if(name ^@ 't1_' OR name ^@ 't3_', name[4:], name);
-CREATE MACRO is_missing(name) AS strlen(name) <= 4 AND lower(name) IN ({_MISSING});
-CREATE MACRO unless_missing(name) AS if(is_missing(name), NULL, name);
+CREATE MACRO unless_missing(name) AS if(strlen(name) <= 4 AND lower(name) IN ({_MISSING}), NULL, name);
 CREATE MACRO unprefixed(name) AS
     CASE WHEN name ^@ 'u/' THEN name[3:] WHEN name ^@ '/u/' THEN name[4:] ELSE name END;
 -- Nan, Na and Nat are names. Any of the other words may stand in brackets.
-CREATE MACRO nobody(word) AS is_missing(word) OR regexp_full_match(word,
-    '(?i)deleted([ _-](by )?(user|account))?|removed|unknown|unavailable|anonymous|nil|undefined|-*');
-CREATE MACRO somebody(name) AS
-    if(name NOT IN ('Nan', 'Na', 'Nat', 'nat') AND nobody(trim(name, '[]()<> ')), NULL, name);
+CREATE MACRO unbracketed(name) AS
+    if(name ^@ '[' OR name ^@ '(' OR name ^@ '<', trim(name, '[]()<> '), name);
+CREATE MACRO somebody(name) AS if(name NOT IN ('Nan', 'Na', 'Nat', 'nat')
+    AND regexp_full_match(unbracketed(name), '{_NOBODY}', 'i'), NULL, name);
 -- What stands in the place of a text that was taken down.
 CREATE MACRO gone(text) AS if(strlen(text) < 200 AND (contains(text, ']') OR text ^@ '(' OR text ^@ '*'),
     regexp_full_match(text,

@@ -110,8 +110,8 @@ def _records(names: list[str], rows: Iterable[tuple[str, list[Any]]]) -> Iterato
     """Empty rows and repeated headers are left out. Of two columns of one name, the first counts."""
     columns = {name: names.index(name) for name in names}
     for place, cells in rows:
-        stripped = _names(cells)
-        if any(stripped) and stripped != names:
+        is_empty = not any(str(cell).strip() for cell in cells)
+        if not is_empty and (str(cells[0]).strip() != names[0] or _names(cells) != names):
             cells += [""] * (len(names) - len(cells))
             yield place, {name: cells[column] for name, column in columns.items()}
 

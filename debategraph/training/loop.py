@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, set_seed
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils import deterministic
 
 from debategraph.errors import DebateGraphError
@@ -23,6 +25,7 @@ from debategraph.progress import progress
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.settings import TrainSettings
 
+WARM_UP = 0.05  # of the whole training
 Terms = dict[str, Tensor | None]
 Item = TypeVar("Item")
 
@@ -91,34 +94,40 @@ def fit(
     """
     accelerator = new_accelerator()
     task.to(accelerator.device)
-    groups = [{"params": group, "share": share} for group, share in task.parameter_groups()]
+    groups = [
+        {"params": parameters, "lr": settings.learning_rate * share}
+        for parameters, share in task.parameter_groups()
+    ]
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
-    if checkpoint and (restored := checkpoint.restore(task, optimizer, accelerator.scaler)):
-        best, history = restored[0], msgspec.convert(restored[1], History)
+    restored = checkpoint.restore(task, optimizer, accelerator.scaler) if checkpoint else None
+    if restored:
+        best = restored[0]
+        history = msgspec.convert(restored[1], History)
     else:
         with _repeatable(accelerator):
-            history, best = History([Epoch(0, {}, _validate(task, settings.seed))]), _snapshot(task)
+            history = History([Epoch(0, {}, _validate(task, settings.seed))])
+        best = _snapshot(task)
 
     total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
         _repeatable(accelerator),
         progress("Training", total, accelerator.is_main_process) as advance,
     ):
-        while (epoch := len(history.epochs)) <= settings.epochs:
+        for epoch in range(len(history.epochs), settings.epochs + 1):
             if epoch - history.best > settings.patience:
                 break
-            started, seed = time.perf_counter(), (settings.seed * 10_007 + epoch) % 2**31
+            started = time.perf_counter()
+            seed = (settings.seed * 10_007 + epoch) % 2**31
             set_seed(seed + accelerator.process_index)
-            batches, losses = task.training_batches(seed), []
+            batches = task.training_batches(seed)
+            # Epochs differ in their numbers of batches, so each has its own stretch of the schedule.
+            schedule = LambdaLR(optimizer, partial(_rate, epoch, settings.epochs, len(batches)))
+            losses = []
             model.train()
-            for number, batch in enumerate(batches):
-                done = (epoch - 1 + (number + 0.5) / len(batches)) / settings.epochs
-                for group in optimizer.param_groups:  # a short warm-up, then down to zero
-                    group["lr"] = (
-                        settings.learning_rate * group["share"] * min(done / 0.05, 1 - done)
-                    )
+            for batch in batches:
                 losses.append(_step(model(batch), task, optimizer, accelerator))
+                schedule.step()
                 advance(1)
             idle = Counter(name for terms in losses for name in terms if terms[name] is None)
             record = Epoch(
@@ -130,7 +139,8 @@ def fit(
             rival = history.epochs[history.best].validation
             unrivalled = not rival or (epoch == 1 and not pretrained)
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):
-                history.best, best = epoch, _snapshot(task)
+                history.best = epoch
+                best = _snapshot(task)
             if checkpoint and accelerator.is_main_process:
                 so_far = msgspec.to_builtins(history)
                 checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)
@@ -140,6 +150,12 @@ def fit(
         for batch in task.training_batches(settings.seed)[:1]:
             _numbers(task(batch))
     return history
+
+
+def _rate(epoch: int, epochs: int, steps: int, step: int) -> float:
+    """The share of the learning rate at a step of an epoch: a short warm-up, then down to zero."""
+    done = (epoch - 1 + (step + 0.5) / max(steps, 1)) / epochs
+    return min(done / WARM_UP, 1 - done)
 
 
 def _step(
@@ -159,6 +175,8 @@ def _step(
         else:
             raise DebateGraphError("the gradient is no longer finite; try a lower learning rate")
         optimizer.zero_grad()
+    else:
+        optimizer.step()  # with no gradients it changes nothing, but the schedule expects it
     return values
 
 

@@ -1,4 +1,8 @@
-"""Search and groups of claims. Counts of words stand in for the reader's vectors, but for one test."""
+"""Search and groups of claims. In the first tests, counts of words stand in for the miner's vectors."""
+
+import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,25 +13,38 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 import debategraph as dg
-from debategraph.analysis import grouping
-from debategraph.analysis.meanings import Meanings
-from debategraph.pipeline.summary import claim_lines, search_lines
+from debategraph.analysis import grouping, meanings, passages
+from debategraph.cli.printing import claim_lines, search_lines
+from debategraph.data.arrays import graph_thread
 from tests.debates import DEBATES, debate
 
 COST = "That would cost far too much."
 
 
+@pytest.fixture(scope="module")
+def build_with_meanings(tmp_path_factory):
+    def build(threads):
+        folder = tmp_path_factory.mktemp("meanings")
+        dg.build(threads, output=folder, settings=dg.BuildSettings(miner="gold", scores=("none",)))
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="module")
+def debates(build_with_meanings):
+    return build_with_meanings(DEBATES)
+
+
 @pytest.fixture
 def by_words(monkeypatch):
-    def read(_, thread):
+    def word_counts(graph, *_):
+        thread = graph_thread(graph)
         texts = [c.text[adu.start : adu.end] for c in thread.comments for adu in c.adus]
-        return (
-            HashingVectorizer(n_features=512, dtype=np.float32)
-            .transform(texts or [""])
-            .toarray()[: len(texts)]
-        )
+        return HashingVectorizer(n_features=512, dtype=np.float32).transform(texts).toarray()
 
-    monkeypatch.setattr(Meanings, "_read", read)
+    monkeypatch.setattr(passages, "feature_block", word_counts)
+    monkeypatch.setattr(meanings, "feature_block", word_counts)
 
 
 def test_search_gives_the_nearest_claims_and_their_attackers(debates, by_words):
@@ -41,13 +58,31 @@ def test_search_gives_the_nearest_claims_and_their_attackers(debates, by_words):
         index.search(" ")
 
 
-def test_graphs_with_and_without_meanings_are_searched_alike(debates, tmp_path, capfd):
-    dg.build(DEBATES, output=tmp_path, settings=dg.BuildSettings(miner="gold", scores=("none",)))
-    stored = dg.search(tmp_path, text="Cats sleep all day long.", k=3)
-    assert "again" not in capfd.readouterr().err
-    assert dg.search(debates, text="Cats sleep all day long.", k=3)["id"] == stored["id"]
-    assert "Reading their text again" in capfd.readouterr().err
-    assert stored["id"][0].as_py() == "quiet:0"
+def test_a_query_gets_the_vector_that_the_graphs_hold_for_its_text(debates):
+    [first] = dg.search(debates, text="Cats sleep all day long.", k=1).to_pylist()
+    assert (first["id"], first["similarity"]) == ("quiet:0", pytest.approx(1, abs=0.05))
+
+
+def test_graphs_without_meanings_must_be_built_again(graphs):
+    for folder in (graphs, Path(__file__).parents[1] / "fixtures/v1/full/graphs"):
+        with pytest.raises(dg.DebateGraphError, match=r"no meaning.*build GRAPHS -o NEW"):
+            dg.search(folder, text="cats")
+        with pytest.raises(dg.DebateGraphError, match=r"no meaning.*build GRAPHS -o NEW"):
+            dg.claims(folder)
+
+
+@pytest.mark.parametrize("fault", ["cannot be loaded", "has changed"])
+def test_only_a_query_needs_the_miner(debates, by_words, tmp_path, fault):
+    path = shutil.copytree(debates, tmp_path / "g") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    if fault == "has changed":
+        manifest["features"]["fingerprint"] = "0" * 16
+    else:
+        manifest["features"]["backbone"]["name"] = str(tmp_path / "gone")
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(dg.DebateGraphError, match=f"{fault}.*build GRAPHS -o NEW"):
+        dg.search(path.parent, text="cats")
+    assert len(dg.claims(path.parent).groups) == 2
 
 
 def test_the_same_claim_across_threads(debates, by_words, tmp_path):
@@ -76,8 +111,8 @@ def test_no_group_is_said(debates, by_words, settings):
     assert claim_lines(found, settings, 5)[0].startswith("Found 0 claims")
 
 
-def test_claims_that_nobody_answers(build_gold, by_words):
-    found = dg.claims(build_gold([debate(name, ("a", COST)) for name in "xy"]))
+def test_claims_that_nobody_answers(build_with_meanings, by_words):
+    found = dg.claims(build_with_meanings([debate(name, ("a", COST)) for name in "xy"]))
     assert list(map(len, found)) == [1, 2, 0]
 
 
@@ -113,14 +148,11 @@ OPPOSITES = [
 
 
 @pytest.fixture(scope="module")
-def opposites(tmp_path_factory):
-    """Every claim and its denial, twice each, with the bundled reader's vectors."""
+def opposites(build_with_meanings):
+    """Every claim and its denial, twice each, with the bundled miner's vectors."""
     texts = [text for pair in OPPOSITES for text in (*pair, *(f"I say {t.lower()}" for t in pair))]
     texts += ["Evolution is a fact.", "Evolution is not science."]
-    folder = tmp_path_factory.mktemp("opposites")
-    threads = [debate(f"t{i}x", ("a", text)) for i, text in enumerate(texts)]
-    dg.build(threads, output=folder, settings=dg.BuildSettings(miner="gold"))
-    return folder
+    return build_with_meanings([debate(f"t{i}x", ("a", text)) for i, text in enumerate(texts)])
 
 
 def test_a_claim_and_its_denial_are_two_groups(opposites):

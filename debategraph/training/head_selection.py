@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.metrics import Ranks, beside_majority, quadratic_kappa, ranked_metrics
-from debategraph.evaluation.probes import Array, macro_f1
+from debategraph.evaluation.scores import Array, macro_f1
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.heads import Head
-from debategraph.pipeline.encoding import encode_all
+from debategraph.models.heads import Head, one_class
+from debategraph.models.inference import encode_all
 from debategraph.training.loop import History
 from debategraph.training.probe import fit_probe
 
@@ -45,7 +45,8 @@ class Sample:
         labels, predicted = [torch.zeros(0).long()], [torch.zeros(0)]
         dataset = dataset.subset(Random(0).sample(range(len(dataset)), len(dataset)))
         for batch in encode_all(dataset, encoder, "Reading labels", kind):
-            known = (items := batch.items(kind)).labels >= 0
+            items = batch.items(kind)
+            known = items.labels >= 0
             for name, x in items.groups(encoder.features, vectors).items():
                 groups[name].append(x[known].cpu())
             labels.append(items.labels[known].cpu())
@@ -53,7 +54,7 @@ class Sample:
                 predicted.append(head.to(known.device).probabilities(items.parts())[known].cpu())
             if most and sum(map(len, labels)) >= most:
                 break
-        joined = {name: torch.cat(own) for name, own in groups.items()}
+        joined = {name: torch.cat(parts) for name, parts in groups.items()}
         return cls(joined, torch.cat(labels), torch.cat(predicted))
 
     def probe(self, classes: int, *names: str) -> nn.Linear:
@@ -66,22 +67,39 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         if not other.groups:
             return self
-        groups = {name: torch.cat([own, other.groups[name]]) for name, own in self.groups.items()}
+        groups = {name: torch.cat([x, other.groups[name]]) for name, x in self.groups.items()}
         labels = torch.cat([self.labels, other.labels])
         return Sample(groups, labels, torch.cat([self.predicted, other.predicted]))
 
 
-def settle_head(
+def judge_head(
     head: Head,
     training: Sample,
     held: Sample,
     ordinal: bool,
     ranks: Ranks,
-    frozen: bool,
+    probe: bool,
     history: History,
+) -> None:
+    """Score the head on the ``held`` labels, against a ``probe`` if asked, and note it in ``history``."""
+    if probe:
+        predicted = _settle_head(head, training, held, ordinal, ranks, history)
+    else:
+        predicted = head.choose((training + held).predicted)
+        if len(held.labels):
+            history.metrics = beside_majority(held.labels, head.choose(held.predicted), ranks)
+    classes = predicted.unique()
+    if len(classes) == 1:
+        history.notes.append(f"Warning: {one_class(head.config.classes[classes[0]])}")
+
+
+def _settle_head(
+    head: Head, training: Sample, held: Sample, ordinal: bool, ranks: Ranks, history: History
 ) -> Tensor:
     """Give the probe its share of the head: all, half or none. Returns the classes then predicted."""
-    share, count, classes = 1.0, len(held.labels), len(head.config.classes)
+    share = 1.0
+    count = len(held.labels)
+    classes = len(head.config.classes)
     if count:
         probed, truth = held.probed(training.probe(classes)), held.labels.numpy()
         guesses = {s: head.choose(held.predicted.lerp(probed, s)).numpy() for s in (0.5, 0.0)}
@@ -101,8 +119,9 @@ def settle_head(
     every = training + held
     if not share:
         return head.choose(every.predicted)
-    probabilities = every.predicted.lerp(every.probed(probe := every.probe(classes)), share)
-    head.with_probe(probe, share, frozen)
+    probe = every.probe(classes)
+    probabilities = every.predicted.lerp(every.probed(probe), share)
+    head.with_probe(probe, share, vectors="vector" in every.groups)
     return head.choose(probabilities)
 
 
@@ -110,6 +129,6 @@ def _best_share(truth: Array, guesses: dict[float, Array], ordinal: bool) -> flo
     """The best of those that beat the probe alone in nearly all resamples of the labels."""
     measure = quadratic_kappa if ordinal else macro_f1
     draws = np.random.default_rng(0).integers(len(truth), size=(RESAMPLES, len(truth)))
-    scores = {s: np.array([measure(truth[r], own[r]) for r in draws]) for s, own in guesses.items()}
-    better = [share for share, own in scores.items() if (own > scores[1.0]).mean() >= CLEARLY]
+    scores = {s: np.array([measure(truth[r], y[r]) for r in draws]) for s, y in guesses.items()}
+    better = [share for share, drawn in scores.items() if (drawn > scores[1.0]).mean() >= CLEARLY]
     return max(better, key=lambda share: scores[share].mean(), default=1.0)
