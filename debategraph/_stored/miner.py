@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +18,7 @@ from debategraph.storage.formats import MINER
 from debategraph.storage.weights import fingerprint, load_weights
 from debategraph.text.backbone import TokenStates
 from debategraph.text.frozen import FrozenBackbone
+from weakref import WeakKeyDictionary
 from debategraph.text.settings import BackboneSettings
 from debategraph.text.turns import Chunk, Turn
 from debategraph.text.windows import batches_by_length

@@ -7,10 +7,10 @@ import numpy as np
 
 from debategraph.analysis.reliable import least_confidences
 from debategraph.data.store import GraphStore
-from debategraph.storage.formats import BUNDLED
+from debategraph.mining.settings import miner_folder
 from debategraph.text.settings import BUNDLED_MINER
 
-ACCURACY = BUNDLED / "reader/accuracy.json"
+ACCURACY = miner_folder(BUNDLED_MINER) / "accuracy.json"
 _WHOSE = "Stances, claims and relations are a model's labels, not a person's."
 UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
 

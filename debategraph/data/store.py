@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from debategraph.data.dataset import DebateDataset
 
 Graphs: TypeAlias = "str | Path | DebateDataset"
+REBUILD = "Give them a model's features with: debategraph build GRAPHS -o NEW --for-model MODEL"
 
 
 @dataclass
@@ -67,7 +68,7 @@ class GraphStore:
             differences = differences or manifest.features.differences(self.features)
             if differences:
                 raise DebateGraphError(
-                    f"{folder} and {folders[0]} differ: {'; '.join(differences)}"
+                    f"{folder} and {folders[0]} differ: {'; '.join(differences)}. {REBUILD}"
                 )
             for shard in manifest.shards:
                 path = folder.resolve() / shard.file

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from debategraph.evaluation.mining import MiningScores
 from debategraph.evaluation.sentences import SentenceScores
 from debategraph.mining.miners import mined
 from debategraph.text.turns import chunks
 from debategraph.threads import Place, RelationType, Thread
+from typing import Any
 
 
 @dataclass

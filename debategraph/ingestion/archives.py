@@ -28,18 +28,19 @@ _BLANK = re.compile(rb"\s+")
 _BLANK_STEP = 1 << 16
 _OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
 _ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # a frame, or a skippable frame
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # as Pushshift's
 
 
 class DamagedArchiveError(DebateGraphError):
     """Raised after everything before the damage has been yielded."""
 
 
-def read_chunks(path: Path) -> Iterator[bytes]:
+def read_chunks(path: Path, size: int) -> Iterator[bytes]:
     """The content of ``path``, decompressed, and as UTF-8 if it is marked as UTF-16.
 
-    Endless blanks count as damage.
+    It comes in chunks of about ``size`` bytes. Endless blanks count as damage.
     """
-    chunks = filter(None, _decompressed(path))
+    chunks = filter(None, _decompressed(path, size))
     first = next(chunks, b"")
     content: Iterator[bytes] = chain([first], chunks)
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -58,33 +59,34 @@ def read_chunks(path: Path) -> Iterator[bytes]:
         yield chunk
 
 
-def _decompressed(path: Path) -> Iterator[bytes]:
+def _decompressed(path: Path, size: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         magic = file.peek(8)[:8]
         opener = next((o for pattern, o in _OPENERS.items() if re.match(pattern, magic)), None)
         try:
             if re.match(_ZSTD, magic):
-                yield from _zstd_chunks(file)
+                yield from _zstd_chunks(file, size)
             else:
                 stream = opener(file) if opener else file  # type: ignore[operator]
-                yield from iter(lambda: stream.read1(BLOCK_BYTES), b"")
+                yield from iter(lambda: stream.read1(size), b"")
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             raise DamagedArchiveError(
                 f"{path}: truncated or damaged near byte {file.tell():,} ({error})"
             ) from error
 
 
-def _zstd_chunks(file: io.BufferedReader) -> Iterator[bytes]:
+def _zstd_chunks(file: io.BufferedReader, size: int) -> Iterator[bytes]:
     # Few large calls, unlike ZstdFile's many small ones, let this run beside the decoding.
     calls = 0
     try:
-        for chunk in _zstd_calls(file, repeat(BLOCK_BYTES)):
+        for chunk in _zstd_calls(file, repeat(size)):
             calls += 1
             yield chunk
     except zstd.ZstdError:
         # The call that failed took its output with it, so go over that stretch in small steps.
         file.seek(0)
-        sizes, rest = chain(repeat(BLOCK_BYTES, calls), repeat(32)), bytearray()
+        sizes = chain(repeat(size, calls), repeat(32))
+        rest = bytearray()
         with suppress(zstd.ZstdError):
             for chunk in islice(_zstd_calls(file, sizes), calls, None):
                 rest += chunk
@@ -93,13 +95,13 @@ def _zstd_chunks(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _zstd_calls(file: io.BufferedReader, sizes: Iterator[int]) -> Iterator[bytes]:
-    frame, data = None, b""
+    frame = None
+    data = b""
     while (frame and not frame.needs_input) or (data := data or file.read(BLOCK_BYTES)):
-        frame = frame or zstd.ZstdDecompressor(
-            options={zstd.DecompressionParameter.window_log_max: 31}
-        )
+        frame = frame or zstd.ZstdDecompressor(options=_LONG_WINDOW)
         yield frame.decompress(data, next(sizes))
-        frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+        data = frame.unused_data if frame.eof else b""
+        frame = None if frame.eof else frame
     if frame:
         raise EOFError("the last frame does not end")
 
@@ -107,7 +109,7 @@ def _zstd_calls(file: io.BufferedReader, sizes: Iterator[int]) -> Iterator[bytes
 def read_line_blocks(path: Path) -> Iterator[bytes]:
     """The content in blocks of whole lines, so that no character is ever split."""
     unfinished = b""
-    for chunk in read_chunks(path):
+    for chunk in read_chunks(path, BLOCK_BYTES):
         end = chunk.rfind(b"\n") + 1
         if end:
             yield b"".join([unfinished, memoryview(chunk)[:end]])
@@ -122,7 +124,7 @@ def read_line_blocks(path: Path) -> Iterator[bytes]:
 def read_text(path: Path) -> str:
     """The whole of a file that cannot be read line by line."""
     content = bytearray()
-    for chunk in read_chunks(path):
+    for chunk in read_chunks(path, BLOCK_BYTES):
         content += chunk
         if len(content) > MAX_DOCUMENT_BYTES:
             raise DebateGraphError(
@@ -144,7 +146,7 @@ def read_head(path: Path, size: int = 1 << 16) -> bytes:
     """Enough of the content to recognise its format. Damage is left for the reader to report."""
     head = b""
     try:
-        for chunk in read_chunks(path):
+        for chunk in read_chunks(path, 2 * size):
             head += chunk
             if len(head.lstrip()) >= size or len(head) > MAX_LINE_BYTES:
                 break

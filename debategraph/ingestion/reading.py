@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.anonymising import Anonymiser
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.grouping import group_by_thread
@@ -104,12 +103,16 @@ def read_into(
         first = list(islice(grouped, 1))
         trees = (repair(table, report, settings.replies_to_post) for table in chain(first, grouped))
         kept = select(trees, settings, report)
-        anonymiser = Anonymiser(settings.anonymise, authors) if settings.anonymise else None
-        parts = write_tables(map(anonymiser.table, kept) if anonymiser else kept, folder)
+        if settings.anonymise:
+            from debategraph.ingestion.anonymising import Anonymiser  # slow to import
+
+            anonymiser = Anonymiser(settings.anonymise, authors)
+            kept = map(anonymiser.table, kept)
+        parts = write_tables(kept, folder)
     if not report.threads:
         raise DebateGraphError(_why_nothing(inputs, report))
     add_warnings(report)
-    if anonymiser:
+    if settings.anonymise:
         anonymiser.hide_in_report(report)
     CORPUS.write(folder, report.as_dict() | {"parts": parts})
 

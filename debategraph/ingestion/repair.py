@@ -20,7 +20,8 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     """
     _check_lengths(table)
     table = _with_roots(_without_duplicates(table, report), report)
-    thread, is_post = _codes(table["thread_id"]), _mask(table["is_post"])
+    thread = _codes(table["thread_id"])
+    is_post = _mask(table["is_post"])
     root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
     parent = _find_parents(table, root)
     missing = parent < 0
@@ -78,12 +79,11 @@ def _check_lengths(table: pa.Table) -> None:
 
 def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     """Of one comment's copies keep the last that still has its text."""
-    is_post, thread = _mask(table["is_post"]), _codes(table["thread_id"])
-    name = _codes(table["id"])
-    key = 2 * (thread * len(table) + name) + is_post
-    blank = _mask(table["deleted"]) | _mask(table["placeholder"])
-    if len(np.unique(key)) == len(table):
+    key = 2 * (_codes(table["thread_id"]) * len(table) + _codes(table["id"]))
+    key += _mask(table["is_post"])
+    if np.diff(np.sort(key)).all():
         return table
+    blank = _mask(table["deleted"]) | _mask(table["placeholder"])
     wordless = pc.equal(pc.utf8_length(table["text"]), table["title_length"])
     worse = (-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank)
     order = np.lexsort((*worse, key))
@@ -103,7 +103,8 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
 
 def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
     """A placeholder for a thread with no post; of several posts, all but the oldest become replies."""
-    thread, posts = _codes(table["thread_id"]), np.flatnonzero(_mask(table["is_post"]))
+    thread = _codes(table["thread_id"])
+    posts = np.flatnonzero(_mask(table["is_post"]))
     if spare := len(posts) - len(np.unique(thread[posts])):
         report.repaired["second_post"] += spare
         posts = posts[np.argsort(_age(table)[posts])]
@@ -139,7 +140,8 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
     """The row of each parent: the root's own for a root, -1 where the thread lacks it."""
     replies = np.flatnonzero(~_mask(table["is_post"]))
     keys = pc.binary_join_element_wise(table["thread_id"], table["id"], " ").take(replies)
-    threads, roots = table["thread_id"], table["id"].take(root)
+    threads = table["thread_id"]
+    roots = table["id"].take(root)
     is_renamed = "written_thread_id" in table.schema.names
     written = table["written_thread_id"].fill_null("") if is_renamed else threads
 

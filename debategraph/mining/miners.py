@@ -1,9 +1,9 @@
 """What a miner is, and the loop that runs one over threads."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from collections import deque
 from typing import Protocol, TypeVar
 
 from debategraph.stances import reasons_for_no_stance

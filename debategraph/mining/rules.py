@@ -1,11 +1,11 @@
 """A miner of sentences and cue words. It needs no model, and is the learned miner's baseline."""
 
 import re
-from bisect import bisect_left
 from dataclasses import dataclass
 
-from debategraph.text.languages import ENGLISH
 from debategraph.text.quotations import phrase_of
+from bisect import bisect_left
+from debategraph.text.languages import ENGLISH
 from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import ADU, Comment, Kind, Place, Relation, RelationType
 

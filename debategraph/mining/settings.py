@@ -1,12 +1,12 @@
 """The settings of a learned argument miner, and where one is stored."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from debategraph.settings import check_threshold
-from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
+from debategraph.storage.formats import BUNDLED, MINER
+from pathlib import Path
 
 
 @dataclass(frozen=True)

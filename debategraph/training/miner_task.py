@@ -19,8 +19,8 @@ from debategraph.mining.heads import LinkScores, padded
 from debategraph.mining.linking import score_within_sentences
 from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.text.backbone import TokenStates
-from debategraph.text.packed import encode_packed
 from debategraph.text.turns import Turn
+from debategraph.text.packed import encode_packed
 from debategraph.text.windows import Window
 from debategraph.threads import ADU, KINDS, RELATION_TYPES
 from debategraph.training.loop import Task, Terms
