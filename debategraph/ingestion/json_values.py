@@ -1,6 +1,7 @@
 """JSON values from a file or from one line, with the place of any fault."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from debategraph.ingestion.archives import read_text
 from debategraph.ingestion.report import ReadReport
 
 MAX_NESTING = 7000  # levels of JSON; the Reddit API spends five on each reply
+_BLANK = re.compile(r"\s*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -38,8 +40,9 @@ def _room_to_nest() -> Iterator[None]:
 
 def documents(path: Path) -> Iterator[Any]:
     """The JSON values of a file, however they are spread over lines."""
-    text, position = read_text(path), 0
-    while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
+    text = read_text(path)
+    position = 0
+    while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, position = decode_json(text, position, str(path))
         except json.JSONDecodeError as error:

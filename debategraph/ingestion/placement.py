@@ -64,7 +64,9 @@ class Placer:
 
     def place(self, record: FlatRecord, context: Context) -> Placement:
         """Raises ValueError, with the cause, if the record has no usable id."""
-        values, mapping, above = record.values, record.mapping, context.above
+        values = record.values
+        mapping = record.mapping
+        above = context.above
         if mapping.name("id") == "commentid" and is_missing(values["id"]) and values.get("title"):
             values["id"] = None  # a post's row has NA for what only comments have
         is_comment = self.titles_are_the_posts or _is_named_comment(record)
@@ -74,7 +76,7 @@ class Placer:
         if mapping.layout.opener:
             return _in_numbered_thread(place, mapping.layout.opener)
 
-        if context.title and not place.id and mapping.name("thread_id") == "postid":
+        if context.title is not None and not place.id and mapping.name("thread_id") == "postid":
             place.id, place.thread = place.thread, None  # in a forum's topic, each entry is a post
         if above and above.id:
             place.thread = place.thread or above.thread
@@ -106,7 +108,9 @@ class Placer:
         return place
 
     def _is_post(self, place: Placement, record: FlatRecord, is_comment: bool) -> bool:
-        mapping, title, name = record.mapping, record.values.get("title"), place.id or ""
+        mapping = record.mapping
+        title = record.values.get("title")
+        name = place.id or ""
         if name.startswith(("t1_", "t3_")):
             return name.startswith("t3_")
         if place.parent and place.parent != name:

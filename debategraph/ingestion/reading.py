@@ -131,7 +131,7 @@ def _names(inputs: Sequence[Any]) -> str:
 
 def _why_nothing(inputs: Sequence[Any], report: ReadReport) -> str:
     dropped = ", ".join(f"{n:,} rows {reason}" for reason, n in (+report.dropped).items())
-    cause = dropped or "; ".join(report.notes[:3]) or "no rows"
+    cause = dropped or "; ".join([*report.warnings, *report.notes][:3]) or "no rows"
     return f"{_names(inputs)}: no thread to keep ({cause})"
 
 

@@ -26,6 +26,7 @@ from debategraph.ingestion.store import corpus_messages
 from debategraph.threads import Thread
 
 BATCH_SIZE = 2048
+SIDE_FILE_RECORDS = 20  # a file with more unreadable records may be the dump itself
 # A reader yields whole threads, messages, or lists of messages that are known to be valid UTF-8.
 _READERS: dict[str, Callable[[Any, RecordReader], Iterable[Thread | Message | list[Message]]]] = {
     "brat": lambda paths, reader: merge_chains(read_brat_chain, paths, reader.report),
@@ -128,7 +129,8 @@ def _counted(
             raise DebateGraphError(f"{cause}; {fault}")
         report.reject("broken_line", count=-broken)  # a side file's lines are no rows
         del report.notes[notes_before:]
-        report.note(f"{name}: passed over, as {fault}")
+        say = report.warn if broken > SIDE_FILE_RECORDS else report.note
+        say(f"{name}: passed over, as {fault}")
         return
     report.rows += count
     report.files.append({"path": name, "format": source.format, "rows": count})

@@ -833,6 +833,16 @@ def test_a_side_file_is_passed_over_unless_it_is_named(tmp_path):
         outline(tmp_path / "in/0", tmp_path / "in/1")
 
 
+def test_a_large_file_that_is_passed_over_is_warned_of(tmp_path):
+    report = report_of(tmp_path, lines(said(plain)), lines({"said": "x"} for _ in range(50)))
+    assert "--column text=" in report["warnings"][0]
+
+
+def test_a_topic_needs_no_title_if_it_names_its_post(tmp_path):
+    topic = {"tid": 2, "mainPid": 1, "title": "", "posts": said(nodebb)}
+    assert outline(written(tmp_path, topic)) == UNTITLED
+
+
 def test_a_workbook_with_a_sheet_of_posts_and_one_of_comments(tmp_path):
     post = {"id": 1, "title": TITLE, "selftext": BODY, "author": "ida"}
     comments = pd.DataFrame(said(plain)[1:]).assign(date=pd.to_datetime(T, unit="s"))

@@ -32,7 +32,8 @@ class _Draft:
             if piece.isspace():
                 self.gap += piece
                 continue
-            text, breaks = self.comment.text, self.gap.count("\n")
+            text = self.comment.text
+            breaks = self.gap.count("\n")
             quoting = text[text.rfind("\n") + 1 :].startswith(">")
             if not text or (number < 2 and not breaks and piece[0] in ".,;:!?)"):
                 separator = ""
@@ -48,11 +49,13 @@ def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
     content = re.sub(r"<!--.*?-->", "", read_text(path).partition("</thread>")[0], flags=re.DOTALL)
     drafts: list[_Draft] = []
     opened: list[tuple[int, dict[str, str]]] = []
-    position, reading = 0, False
+    position = 0
+    reading = False
     for tag in _TAG.finditer(content + "</thread>"):
         if reading:
             drafts[-1].add(content[position : tag.start()])
-        position, closes, name = tag.end(), tag[1], tag[2]
+        position = tag.end()
+        closes, name = tag.group(1, 2)
         attributes = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', tag[3]))
         if name in ("claim", "premise") and not closes:
             if reading:
@@ -78,7 +81,8 @@ def _start_or_end(
     elif not drafts:
         raise DebateGraphError(f"{path}: <{name}> comes before <thread>")
     elif name == "title" and closes:
-        drafts[0].comment.title_length, drafts[0].gap = len(drafts[0].comment.text), "\n\n"
+        drafts[0].comment.title_length = len(drafts[0].comment.text)
+        drafts[0].gap = "\n\n"
         for *_, marks in drafts[0].spans[:1]:
             marks.setdefault("id", "title")
     elif name == "OP" and not closes:

@@ -120,22 +120,24 @@ def _is_message(record: FlatRecord) -> bool:
 def _posts_of_topic(record: FlatRecord, context: Context, reader: RecordReader) -> Pending:
     """A forum's topic has a title but no text. The entry that it names, or its first, is the post."""
     values = record.values
-    if not values.get("title") or record.mapping.has("text", "html", "selftext"):
+    title = values.get("title")
+    if not (title or "opener_id" in values) or record.mapping.has("text", "html", "selftext"):
         return []
     keys = [key for key in record.replies if key == "posts" or "opener_id" in values]
     posts = record.replies[keys[0]] if keys else []
     first = _first(posts, reader)
-    if not first or _is_board(first, values["title"]):
+    if not first or _is_board(first, title):
         return []
     entries = [_first([post], reader) for post in posts]
     names = [parse_id(entry.get("id") or entry.get("thread_id")) for entry in entries]
-    thread = parse_id(values.get("thread_id") or values.get("id") or context.key or names[0])
+    candidates = (values.get("thread_id"), values.get("id"), context.key, names[0])
+    thread = next(filter(None, map(parse_id, candidates)), None)
     if not thread:
         return []
     for field in ("thread_id", "title", "opener_id"):
         reader.usage.take(field, record.mapping.fields.get(field, ()))
     opener = parse_id(values.get("opener_id"))
-    topic = Context(Placement(None, thread), scope=reader.new_scope(), title=str(values["title"]))
+    topic = Context(Placement(None, thread), scope=reader.new_scope(), title=str(title or ""))
     return [
         (post, replace(topic, is_post=name == opener if opener else number == 0))
         for number, (post, name) in enumerate(zip(posts, names, strict=True))
@@ -211,7 +213,9 @@ def _unwrap(
     value: dict[str, Any], record: FlatRecord, context: Context, reader: RecordReader
 ) -> Pending | None:
     """What a wrapper holds; None if that is nothing like a record."""
-    mapping, layout, usage = record.mapping, record.mapping.layout, reader.usage
+    mapping = record.mapping
+    layout = mapping.layout
+    usage = reader.usage
     context = replace(context, key=None)
     field = "id" if mapping.name("id") == "id" and not layout.inside else "thread_id"
     thread = record.values.get("thread_id") or record.values.get(field)
