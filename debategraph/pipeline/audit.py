@@ -7,9 +7,9 @@ from debategraph.analysis.audit_sheets import read_filled, write_sheet
 from debategraph.analysis.settings import AUDIT_SIZE
 from debategraph.data.store import Graphs, open_graphs
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.sheets import SHEET_SUFFIXES
 from debategraph.storage.formats import write_json
 from debategraph.storage.outputs import staged_file
+from debategraph.storage.spreadsheets import SHEET_SUFFIXES
 
 
 def draw_audit(
