@@ -3,6 +3,7 @@ import sys
 
 PROGRAM = """
 import sys
+import debategraph.mining.settings  # plain dataclasses, and none of the miner's model
 import torch_geometric  # which imports a part of transformers by itself
 before = set(sys.modules)
 import debategraph.pipeline.compare, debategraph.pipeline.embed, debategraph.pipeline.predict
