@@ -52,7 +52,6 @@ class GraphStore:
 
     Attributes:
         features: what the columns of ``x`` mean. All the folders must agree on it.
-        folders: their absolute paths.
         manifests: the ``manifest.json`` of each folder.
     """
 
@@ -109,13 +108,13 @@ class GraphStore:
         return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
 
     def text(self, index: int) -> dict[str, Any]:
-        """One graph's ids, authors and text, keyed like ``comment/id``, without its arrays.
+        """One graph's ids, authors and text, without reading its arrays.
 
         Args:
-            index: the graph's position.
+            index: The graph's position among these graphs.
 
         Returns:
-            A dict with a list under each key.
+            A dict with keys such as ``comment/id`` and ``comment/text``, each with a list.
         """
         entry = self._entries[self.indices()[index]]
         return read_text(entry.shard, entry.digest, entry.number)

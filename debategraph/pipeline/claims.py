@@ -5,10 +5,10 @@ from pathlib import Path
 from debategraph.analysis.claims import ClaimGroups, group_claims
 from debategraph.analysis.settings import ClaimSettings
 from debategraph.data.store import Graphs, open_graphs
-from debategraph.ingestion.sheets import write_for_spreadsheets
 from debategraph.pipeline.tables import file_names
 from debategraph.storage.formats import CLAIMS
 from debategraph.storage.outputs import staged_folder
+from debategraph.storage.spreadsheets import write_for_spreadsheets
 
 
 def claims(

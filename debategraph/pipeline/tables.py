@@ -13,9 +13,9 @@ from debategraph.analysis.methods import methods
 from debategraph.analysis.tables import Tables
 from debategraph.data.store import Graphs, open_graphs
 from debategraph.errors import unknown
-from debategraph.ingestion.sheets import write_for_spreadsheets
 from debategraph.storage.formats import TABLES
 from debategraph.storage.outputs import staged_folder
+from debategraph.storage.spreadsheets import write_for_spreadsheets
 
 FORMATS = ("csv", "parquet")
 NETWORK_FILE = "author_pairs.graphml"

@@ -32,7 +32,8 @@ class _Draft:
             if piece.isspace():
                 self.gap += piece
                 continue
-            text, breaks = self.comment.text, self.gap.count("\n")
+            text = self.comment.text
+            breaks = self.gap.count("\n")
             quoting = text[text.rfind("\n") + 1 :].startswith(">")
             if not text or (number < 2 and not breaks and piece[0] in ".,;:!?)"):
                 separator = ""
@@ -48,20 +49,21 @@ def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
     content = re.sub(r"<!--.*?-->", "", read_text(path).partition("</thread>")[0], flags=re.DOTALL)
     drafts: list[_Draft] = []
     opened: list[tuple[int, dict[str, str]]] = []
-    position, reading = 0, False
+    position = 0
+    reading = False
     for tag in _TAG.finditer(content + "</thread>"):
         if reading:
             drafts[-1].add(content[position : tag.start()])
-        position, closes, name = tag.end(), tag[1], tag[2]
+        position = tag.end()
+        closes, name = tag.group(1, 2)
         attributes = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', tag[3]))
         if name in ("claim", "premise") and not closes:
-            opened += (
-                [(len(drafts[-1].comment.text), attributes | {"kind": name})] if reading else []
-            )
+            if reading:
+                opened.append((len(drafts[-1].comment.text), attributes | {"kind": name}))
             continue
         for _ in range(min(len(opened), 1) if name in ("claim", "premise") else len(opened)):
-            start, given = opened.pop()  # the end of a comment closes what was left open
-            drafts[-1].spans.append((start, len(drafts[-1].comment.text), given))
+            start, marks = opened.pop()  # the end of a comment closes what was left open
+            drafts[-1].spans.append((start, len(drafts[-1].comment.text), marks))
         if name not in ("claim", "premise"):
             reading = not closes and name in ("title", "OP", "reply")
             _start_or_end(drafts, name, bool(closes), attributes, path)
@@ -79,9 +81,10 @@ def _start_or_end(
     elif not drafts:
         raise DebateGraphError(f"{path}: <{name}> comes before <thread>")
     elif name == "title" and closes:
-        drafts[0].comment.title_length, drafts[0].gap = len(drafts[0].comment.text), "\n\n"
-        for *_, given in drafts[0].spans[:1]:
-            given.setdefault("id", "title")
+        drafts[0].comment.title_length = len(drafts[0].comment.text)
+        drafts[0].gap = "\n\n"
+        for *_, marks in drafts[0].spans[:1]:
+            marks.setdefault("id", "title")
     elif name == "OP" and not closes:
         drafts[0].comment.author = attributes.get("author")
     elif name == "reply" and not closes:
@@ -94,15 +97,15 @@ def _chain(drafts: list[_Draft], report: ReadReport) -> Thread:
     links = []
     for number, draft in enumerate(drafts):
         comment = draft.comment
-        for start, end, given in sorted(draft.spans, key=lambda span: span[:2]):
+        for start, end, marks in sorted(draft.spans, key=lambda span: span[:2]):
             if words := comment.text[start:end].lstrip():
                 place = number, len(comment.adus)
-                kind = "claim" if given["kind"] == "claim" else "premise"
+                kind = "claim" if marks["kind"] == "claim" else "premise"
                 comment.adus.append(ADU(end - len(words), end, kind))  # type: ignore[arg-type]
-                places.setdefault(given.get("id", ""), []).append(place)
-                if "rel" in given:
+                places.setdefault(marks.get("id", ""), []).append(place)
+                if "rel" in marks:
                     links += [
-                        (place, ref, given["rel"]) for ref in given.get("ref", "?").split("_")
+                        (place, ref, marks["rel"]) for ref in marks.get("ref", "?").split("_")
                     ]
     relations = []
     for source, ref, name in links:
