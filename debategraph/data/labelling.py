@@ -1,7 +1,6 @@
 """Attach labels, from a file or from a column of the dump, to the items of stored graphs."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,6 +12,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.dataset import DebateDataset
+from debategraph.data.finder import Node, NodeFinder
 from debategraph.data.label_splits import read_row_splits
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.data.links import LINK_CLASSES, with_held_out_links
@@ -29,8 +29,6 @@ from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import is_missing, parse_number
 from debategraph.progress import console
 from debategraph.threads import bare_id
-
-Node = tuple[str, int]  # a thread's id, and a position among its comments, ADUs or relations
 
 
 @dataclass
@@ -113,32 +111,6 @@ class NodeLabels:
         for store, y in zip(stores, labels.split(sizes), strict=True):
             store.y = y
         return data
-
-
-class NodeFinder:
-    """Finds nodes by the ids that users write: bare, or with ``t1_`` or ``t3_``."""
-
-    def __init__(self, dataset: DebateDataset, node: str, wanted: Sequence[str]) -> None:
-        names, self.node = {bare_id(name).lower() for name in wanted}, node
-        self.by_id: dict[str, list[tuple[str, int, str]]] = defaultdict(list)
-        for index, thread in enumerate(dataset.thread_ids):
-            for position, name in enumerate(dataset.text(index)[f"{node}/id"]):
-                if name.lower() in names:
-                    self.by_id[name.lower()].append((thread, position, name))
-
-    def __call__(self, name: str, place: str, thread: str | None = None) -> Node:
-        matches = [f for f in self.by_id[bare_id(name).lower()] if thread in (None, f[0])]
-        matches = [f for f in matches if f[2] == bare_id(name)] or matches
-        if self.node == "comment" and name != bare_id(name):
-            matches = [f for f in matches if (f[1] == 0) == name.startswith("t3_")]
-        if not matches:
-            raise DebateGraphError(f"{place}: the graphs have no {self.node} with the id {name!r}")
-        if len(set(matches)) > 1:
-            raise DebateGraphError(
-                f"{place}: several nodes have the id {name!r}; write t1_ for a comment or t3_ for a "
-                "post, or add a thread_id column"
-            )
-        return matches[0][:2]
 
 
 def label_nodes(
