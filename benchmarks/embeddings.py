@@ -16,9 +16,10 @@ import debategraph as dg
 from benchmarks.analysis import side_aucs, spectral_baseline, without_text
 from benchmarks.common import arguments, table
 from benchmarks.data import agreement_labels, csv_rows, key_points, named_graphs, write_rows
+from debategraph.data.arrays import graph_thread
 from debategraph.data.augment import without_relations
 from debategraph.data.batching import ThreadBatches
-from debategraph.data.schema import RELATIONS, REVERSE, graph_thread
+from debategraph.data.schema import RELATIONS, REVERSE
 from debategraph.evaluation.baselines import baseline_scores
 from debategraph.evaluation.scores import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from debategraph.mining.clauses import CONNECTIVES, MARKS, clause_spans
+from debategraph._stored.rules import CONNECTIVES, MARKS, clause_spans
 from debategraph.nn.spans import span_means
 from debategraph.text.backbone import TokenStates
 from debategraph.text.sentences import Span

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from debategraph._stored.clauses import Clauses, read_clauses
 from debategraph._stored.network import Linker, Tagger, link_probabilities, source_numbers
 from debategraph._stored.pairs import Arguments, Pairs, candidate_pairs, read_arguments
-from debategraph.mining.clauses import as_adu
+from debategraph._stored.rules import as_adu
 from debategraph.mining.settings import MinerSettings
 from debategraph.nn.crf import likeliest_spans, tagged_spans
 from debategraph.storage.formats import MINER

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from debategraph.mining.rules import quoted_targets, words
+from debategraph._stored.rules import quoted_targets, words
 from debategraph.nn.spans import span_means
 from debategraph.text.backbone import OPENING_TOKENS, TokenStates
 from debategraph.text.turns import Turn

@@ -112,7 +112,11 @@ class DebateDataset(GraphStore, Dataset):
         return dataset
 
     def untransformed(self) -> "DebateDataset":
-        """A new dataset of the same graphs, with no transform."""
+        """Drop the transform.
+
+        Returns:
+            A new dataset of the same graphs, as they are stored.
+        """
         dataset = copy(self)
         dataset.transform = None
         return dataset

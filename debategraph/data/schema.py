@@ -9,7 +9,6 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.arrays import COMMENT_FLAGS
-from debategraph.data.arrays import graph_thread as graph_thread
 from debategraph.data.graph import DebateGraph
 from debategraph.errors import DebateGraphError
 from debategraph.nn.trees import parents_from_edges, parents_from_replies

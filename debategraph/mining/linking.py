@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import expit, logit
+from torch import nn
 
 from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
 from debategraph.mining.alignment import by_sentence, covering, link_size
-from debategraph.mining.heads import LayoutLinker, LinkScores
+from debategraph.mining.heads import LinkScores
 from debategraph.mining.lexical_features import SentencePairs
 from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.text.turns import Turn
@@ -29,9 +30,8 @@ TAGGED_WEIGHTS, ANNOTATED_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
 MAX_NEIGHBOURS = 4  # on either side, among the ADUs of one sentence
 
 Link = tuple[int, int, RelationType, float]  # the two ADUs' numbers, the type, and its probability
-Scored = dict[
-    int, tuple[AduPairs, NDArray]
-]  # by comment: its pairs, and ``[pairs, types]`` probabilities
+# By comment: its pairs, and their probabilities ``[pairs, types]``.
+Scored = dict[int, tuple[AduPairs, NDArray]]
 
 
 def link_adus(
@@ -142,7 +142,7 @@ def inner_probabilities(
     """``[pairs, types]``. An ADU takes its sentence's links as far as it has none inside the sentence."""
     probabilities = np.zeros((len(pairs.source), len(RELATION_TYPES)))
     apart = pairs.sentence_pair >= 0
-    for pair in np.flatnonzero(~apart):
+    for pair in np.flatnonzero(~apart).tolist():
         probabilities[pair] = within.get(pairs.ends(pair), 0)
     unlinked = 1 - np.bincount(pairs.source, probabilities.sum(1))
     share = unlinked[pairs.source[apart]] / _adus_in_sentence(pairs)[apart]
@@ -171,7 +171,7 @@ def _adus_in_sentence(pairs: AduPairs) -> NDArray:
     return np.bincount(pairs.targets.sentence)[pairs.targets.sentence[pairs.target]]
 
 
-def weigh_by_layout(linker: LayoutLinker, candidates: Scored) -> Scored:
+def weigh_by_layout(linker: nn.Module, candidates: Scored) -> Scored:
     """Multiply what the text says of each link by what the kinds and places of the ADUs say."""
     if not candidates:
         return {}

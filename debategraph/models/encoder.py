@@ -169,7 +169,14 @@ class DebateEncoder(nn.Module):
         return self.info.mean.device
 
     def part_sizes(self, node: str) -> tuple[int, int, int]:
-        """The sizes of the text, argument-graph and context parts of a ``comment`` or an ``adu``."""
+        """Measure the three parts of the encoder's body.
+
+        Args:
+            node: ``comment`` or ``adu``.
+
+        Returns:
+            The sizes of that node's text, argument-graph and context parts.
+        """
         settings = self.settings
         context = settings.context_size if settings.tree else 0
         if self.carries:  # a meta-path ends at the comments
@@ -279,7 +286,14 @@ class DebateEncoder(nn.Module):
         return self._encode(self._inputs(data, edge_index_dict or {}, edge_weight_dict), None)
 
     def read(self, data: HeteroData) -> HeteroData:
-        """Check a graph's features and, if a backbone is attached, compute them anew with it."""
+        """Check a graph's features and, if a backbone is attached, compute them anew with it.
+
+        Args:
+            data: A graph or a batch.
+
+        Returns:
+            The graph that the layers are given.
+        """
         for features in Features.of(data):
             self.check(features)
         return without_hidden_reading(self.backbone(data)) if self.backbone else data
@@ -354,7 +368,12 @@ class DebateEncoder(nn.Module):
         return graph.only({e: ~graph.is_inner(e) for e in (ATTACKED_BY, SUPPORTED_BY)})
 
     def check(self, features: Features, graphs: str = "the graphs") -> None:
-        """Refuse graphs whose numbers mean something else than those of the training graphs."""
+        """Refuse graphs whose numbers mean something else than those of the training graphs.
+
+        Args:
+            features: Those of the graphs.
+            graphs: What the error calls them.
+        """
         differences = self.features.differences(features)
         if differences:
             raise DebateGraphError(
@@ -381,7 +400,11 @@ class DebateEncoder(nn.Module):
             self.write(stage)
 
     def write(self, folder: Path) -> None:
-        """Put the config and the weights into a folder that the caller is staging."""
+        """Put the config and the weights into a folder that the caller is staging.
+
+        Args:
+            folder: It must exist.
+        """
         version = self.blocks.version if self.blocks else None
         has_backbone = self.backbone is not None
         ModelConfig(self.features, self.settings, version, has_backbone, self.own_modules).write(
@@ -418,7 +441,14 @@ class DebateEncoder(nn.Module):
 
     @classmethod
     def bundled_for(cls, features: Features) -> str | None:
-        """``"bundled"`` if the bundled encoder takes graphs with these features, or else None."""
+        """Find out whether the bundled encoder can read some graphs.
+
+        Args:
+            features: Those of the graphs.
+
+        Returns:
+            ``"bundled"`` if it can, or else None.
+        """
         config = ModelConfig.read(model_folder(BUNDLED_MODEL))
         return None if config.features.differences(features) else BUNDLED_MODEL
 

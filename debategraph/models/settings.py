@@ -93,12 +93,20 @@ class EncoderSettings:
 
     @property
     def paths(self) -> MetaPaths:
+        """All the meta-paths: those that are named, and one for each extra edge type that is in none."""
         named = self.adu_paths + self.comment_paths
         steps = {step for path in named for step in path}
         return named + tuple((e[1],) for e in self.extra_edges if steps.isdisjoint((e, e[1])))
 
     def path_options(self, used: bool) -> dict[str, Any]:
-        """Those of the meta-path layer. For another layer, only those that were changed in vain."""
+        """Collect the arguments of the meta-path layer.
+
+        Args:
+            used: Whether the encoder has that layer.
+
+        Returns:
+            All of them if it has. Otherwise those that were changed, which another layer refuses.
+        """
         options = {
             "metapaths": self.paths,
             "head_channels": self.head_size,

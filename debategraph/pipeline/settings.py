@@ -7,7 +7,12 @@ from debategraph.settings import at_least
 
 @dataclass(frozen=True)
 class RaySettings:
-    """A Ray cluster's ``address``, or ``local``. By default each GPU, or four cores, is a worker."""
+    """A Ray cluster to build or to embed on.
+
+    Args:
+        address: that of a running cluster, or ``local`` to start one.
+        workers: how many to use. By default each GPU, or every four cores, is one.
+    """
 
     address: str = "local"
     workers: int | None = None

@@ -54,7 +54,7 @@ def write_shards(
     """
     miner = getattr(builder.miner, "fingerprint", None)
     recipe = msgspec.json.encode([__version__, builder.settings, builder.features, miner])
-    entries = []
+    entries: list[dict[str, Any]] = []
 
     def unfinished() -> Iterator[tuple[Job, list[Thread]]]:
         for number, threads in enumerate(in_shards(corpus_threads(corpus))):
@@ -101,7 +101,7 @@ def _on_ray(
     scratch: Path,
     ray: RaySettings,
 ) -> Iterator[Job]:
-    jobs = []
+    jobs: list[Job] = []
     for job, threads in work:
         source = scratch / f"{len(jobs)}.json"
         source.write_bytes(msgspec.json.encode(threads))

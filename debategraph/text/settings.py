@@ -29,7 +29,11 @@ class BackboneSettings:
         at_least(self, 0, "context_tokens")
 
     def for_checkpoint(self) -> "BackboneSettings":
-        """Return these settings with a checkpoint's default for ``context_tokens`` filled in."""
+        """Fill in a checkpoint's default for ``context_tokens``.
+
+        Returns:
+            The settings with it.
+        """
         if self.context_tokens is None:
             return replace(self, context_tokens=CONTEXT_TOKENS)
         return self

@@ -13,7 +13,7 @@ from debategraph.evaluation.sentences import SentenceScores
 from debategraph.mining.frozen import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import mined
 from debategraph.mining.model import ArgumentMiner
-from debategraph.text.turns import Chunk
+from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES, Thread
 from debategraph.training.miner_examples import MinerExample
 
@@ -40,7 +40,8 @@ def calibrate_stance(frozen: FrozenMiner, examples: Sequence[MinerExample]) -> N
     stances = {e.turn: e.stance for e in examples if e.stance is not None}
     if len(stances) < LEAST_CASES:
         return
-    replies, logits = list(stances), {}
+    replies = list(stances)
+    logits: dict[Turn, torch.Tensor] = {}
     for start in range(0, len(replies), _READ_AT_ONCE):
         pairs = ((reply.parent, reply) for reply in replies[start : start + _READ_AT_ONCE])
         output = frozen(Chunk(list(dict.fromkeys(turn for pair in pairs for turn in pair if turn))))

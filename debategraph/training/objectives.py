@@ -243,6 +243,14 @@ class Metric(Objective):
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
     def forward(self, step: Step) -> Tensor | None:
+        """Apply the loss to one batch.
+
+        Args:
+            step: The batch's embeddings, and the groups of its comments.
+
+        Returns:
+            The scalar loss, or None if the batch lacks a positive or a negative pair.
+        """
         labels = getattr(step, self.on)
         vectors = step.blocks[self.block] if self.block else step.embeddings
         vectors = step.views[-1] if self.needs_labels else vectors

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import debategraph as dg
+from debategraph.data.arrays import graph_thread
 from debategraph.data.loading import ModelLoader
-from debategraph.data.schema import graph_thread
 from debategraph.mining.clauses import clause_spans
 from debategraph.mining.decoding import decode
 from debategraph.mining.model import ArgumentMiner, MinerOutput
