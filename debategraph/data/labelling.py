@@ -11,19 +11,14 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from debategraph.data.arrays import graph_thread
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.finder import Node, NodeFinder
 from debategraph.data.label_splits import read_row_splits
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.data.links import LINK_CLASSES, with_held_out_links
 from debategraph.data.scales import class_ranks, found_classes
-from debategraph.data.schema import (
-    RELATIONS,
-    comment_parents,
-    graph_thread,
-    node_values,
-    relation_ends,
-)
+from debategraph.data.schema import RELATIONS, comment_parents, node_values, relation_ends
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import is_missing, parse_number
