@@ -20,7 +20,7 @@ from benchmarks.common import arguments
 from benchmarks.data import digest
 from benchmarks.linear import fit_linear
 from benchmarks.miner_data import COMMUNITIES, MinerData
-from debategraph.mining.frozen import FrozenMiner
+from debategraph.mining.learned import FrozenMiner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED, MINER

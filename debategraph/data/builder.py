@@ -16,9 +16,9 @@ from debategraph.data.loading import ModelLoader
 from debategraph.data.schema import graph_structure
 from debategraph.data.settings import BuildSettings
 from debategraph.data.span_features import checkpoint_features, miner_features
-from debategraph.mining.frozen import FrozenMiner, LearnedMiner
 from debategraph.mining.heads import HIDDEN
 from debategraph.mining.info_scores import Scorer
+from debategraph.mining.learned import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import Miner, mine_groups
 from debategraph.mining.settings import is_miner_model
 from debategraph.settings import updated
@@ -109,7 +109,7 @@ class GraphBuilder:
             groups: of threads. A group's graphs do not depend on the others, to the last bit.
 
         Yields:
-            The graphs of each group.
+            The graphs of each group that has any threads.
         """
         rows: dict[int, list[_CommentFeatures]] = defaultdict(list)
         for chunk, finished in mine_groups(self.miner, groups, [self._backbone]):
@@ -173,6 +173,7 @@ class GraphBuilder:
 
     @torch.no_grad()
     def _comment_features(self, chunk: Chunk) -> list[_CommentFeatures]:
+        """The backbone and the miner's model have read this chunk, and only hand over their outputs."""
         tokens = self._backbone(chunk)
         adu_tokens = [
             part.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])

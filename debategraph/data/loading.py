@@ -7,7 +7,6 @@ from typing import get_args
 
 from debategraph.data.features import MINER_SCORES
 from debategraph.errors import unknown
-from debategraph.mining.frozen import FrozenMiner, LearnedMiner
 from debategraph.mining.info_scores import (
     CONTRADEBATE,
     ClassifierScorer,
@@ -15,6 +14,7 @@ from debategraph.mining.info_scores import (
     MinerScorer,
     Scorer,
 )
+from debategraph.mining.learned import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import GoldMiner, Miner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.mining.rules import RuleMiner

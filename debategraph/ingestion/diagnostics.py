@@ -111,7 +111,7 @@ def add_warnings(report: ReadReport) -> None:
         if 2 * entry["in_html"] > entry["rows"]:
             advice = f"--column html={entry['fields']['text'][0]} converts it"
             warnings.append(f"{files}: the text looks like HTML; {advice}")
-    if not report.before_filters["signed"] and any(
+    if not report.before_filters["with_author"] and any(
         "author" in e["fields"] for e in report.mappings
     ):
         warnings.append(

@@ -1,4 +1,4 @@
-"""Which rows are the same comment, and which are the same thread.
+"""Which rows are the same comment or the same thread, and the thread of rows that name none.
 
 An id may be unique only within a folder, a file, or one thread of a file. Ids are taken to be
 global until two different comments share one; then the widest scope that parts them applies.
@@ -11,9 +11,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.locations import short_names
 from debategraph.ingestion.normalising import normalised
 from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.short_paths import short_names
 
 # The name of a row's scope, from the widest to the narrowest.
 _SCOPES = ("''", "folder", "file", "file || if(scope > 0, '-' || scope, '')")

@@ -1,6 +1,7 @@
 """Where a record stands: its id, its thread and its parent, and whether it is the post.
 
-This is the one place that decides what a post is. Later stages take its word.
+Only Pushshift's plain lines skip this, since their keys say what they are. ``repair`` then sees to
+it that each thread has exactly one post.
 """
 
 import hashlib
@@ -10,7 +11,14 @@ from typing import Any
 
 from debategraph.ingestion.flattening import FlatRecord
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.values import Address, is_missing, parse_address, parse_id, parse_key
+from debategraph.ingestion.values import (
+    Address,
+    AmbiguousError,
+    is_missing,
+    parse_address,
+    parse_id,
+    parse_key,
+)
 from debategraph.threads import bare_id
 
 _POST_KEYS = ("postid", "submissionid", "storyid")
@@ -60,6 +68,7 @@ class Placer:
         self._report = report
         self._made_up = 0
         self._has_id_zero = False
+        self._took_zero_for_none = False
         self._last_thread: str | None = None
 
     def place(self, record: FlatRecord, context: Context) -> Placement:
@@ -104,6 +113,8 @@ class Placer:
             place.is_post = self._is_post(place, record, is_comment)
         if place.is_post:
             place.thread = place.thread or place.id
+        elif place.thread and not place.parent and _id(values.get("parent_id")) == "0":
+            place.parent = "0"  # that comment may yet come; if not, ``repair`` takes the post
         self._last_thread = place.thread
         return place
 
@@ -150,7 +161,13 @@ class Placer:
         self._has_id_zero |= name == "0"
         means_post = parent in ("-1", record.mapping.layout.no_parent)
         if is_missing(parent) or means_post or (parent == "0" and not self._has_id_zero):
+            self._took_zero_for_none |= parent == "0" and is_missing(thread) and name != "0"
             parent = None
+        if name == "0" and is_missing(thread) and self._took_zero_for_none:
+            raise AmbiguousError(
+                "it has the id 0, but the parent 0 of earlier rows was taken to mean none; "
+                "put this row first"
+            )
         return Placement(name, None if is_missing(thread) else thread, parent, address=address)
 
     def _made_up_id(self, place: Placement, record: FlatRecord) -> str:

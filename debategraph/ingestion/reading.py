@@ -9,16 +9,16 @@ from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
+from debategraph.ingestion.dispatch import read_messages
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.grouping import group_by_thread
-from debategraph.ingestion.locations import without_locations
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.recognition import Source, recognise, source_name
 from debategraph.ingestion.repair import repair
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.sources import read_messages
+from debategraph.ingestion.short_paths import without_locations
 from debategraph.ingestion.store import corpus_threads, write_tables
 from debategraph.progress import console, progress
 from debategraph.storage.formats import CORPUS

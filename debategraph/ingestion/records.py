@@ -13,8 +13,8 @@ from debategraph.ingestion.messages import Message, to_json
 from debategraph.ingestion.placement import Context, Placement, Placer
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.times import ShortYearError, TimeColumn
-from debategraph.ingestion.values import ScoreColumn, is_missing
+from debategraph.ingestion.times import TimeColumn
+from debategraph.ingestion.values import AmbiguousError, ScoreColumn, is_missing
 from debategraph.threads import bare_id
 
 REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
@@ -99,9 +99,9 @@ class RecordReader:
             post.selftext = selftext
             post.subreddit = subreddit
             post.scope = context.scope
-            self._sign(post, record, "post_")
+            self._set_author_score_time(post, record, "post_")
             messages.insert(0, post)
-        self._sign(message, record)
+        self._set_author_score_time(message, record)
 
         if messages[0].is_post:
             if len(self._posts) >= REMEMBERED_POSTS:
@@ -135,7 +135,9 @@ class RecordReader:
                 kept[name] = record.cells[key]
         return to_json(kept) if self.settings.keep else None
 
-    def _sign(self, message: Message, record: FlatRecord, prefix: str = "") -> None:
+    def _set_author_score_time(
+        self, message: Message, record: FlatRecord, prefix: str = ""
+    ) -> None:
         """Give ``message`` the author, score and time of the fields that have this prefix."""
         message.author = _text(record, f"{prefix}author")
         message.score = self._number(record, f"{prefix}score", self.scores.read)
@@ -151,8 +153,8 @@ class RecordReader:
             return parse(record.values.get(field))
         except ValueError as error:
             key = (record.mapping.fields.get(field) or record.mapping.fields[f"post_{field}"])[0]
-            if isinstance(error, ShortYearError):
-                raise ShortYearError(f"column {key!r}: {error}") from error
+            if isinstance(error, AmbiguousError):
+                raise AmbiguousError(f"column {key!r}: {error}") from error
             if self.in_table and field in ("created_utc", "score"):
                 raise ValueError(f"column {key!r}: {error}") from error
             self.report.repaired[f"unreadable_{field}"] += 1

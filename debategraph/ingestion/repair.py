@@ -38,7 +38,7 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     if nul_count := int(_mask(has_nul).sum()):
         table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
     report.before_filters.update(
-        comments=int((~is_post).sum()), signed=pc.count(table["author"]).as_py()
+        comments=int((~is_post).sum()), with_author=pc.count(table["author"]).as_py()
     )
     report.repaired.update(
         missing_parent=int(missing.sum()),
@@ -94,7 +94,8 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     filled = {}
     for column in ("author", "created_utc", "score", "subreddit"):
         known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
-        filled[column] = table[column].take(order[known_first][first][kept])
+        best_copy_with_value = order[known_first][first]
+        filled[column] = table[column].take(best_copy_with_value[kept])
     linked_first = np.lexsort((_mask(table["unknown_parent"])[order], key[order]))
     for column in ("parent_id", "unknown_parent"):
         filled[column] = table[column].take(order[linked_first][first][kept])
@@ -161,6 +162,7 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
         return np.where(to_root, root, rows)
 
     parent = look_up(table["parent_id"])
+    parent = np.where((parent < 0) & _mask(pc.equal(table["parent_id"], "0")), root, parent)
     # Some archives write the parent as a base-10 integer, where ids are in base 36.
     decimal = (parent < 0) & _mask(
         pc.match_substring_regex(table["parent_id"], r"^\d{1,20}(\.0)?$")

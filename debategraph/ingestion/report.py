@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from debategraph.ingestion.locations import without_locations
+from debategraph.ingestion.short_paths import without_locations
 
 MAX_NOTES = 50
 _NOT_STORED = ("columns", "before_filters", "without_parents")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from dateutil import parser
 
-from debategraph.ingestion.values import is_missing, parse_number
+from debategraph.ingestion.values import AmbiguousError, is_missing, parse_number
 
 Order = Literal["day", "month", "year"]  # the part of a date that comes first
 DAY = 86_400
@@ -22,10 +22,6 @@ _WHICH_YEAR = "if its year comes first, pass --year-first, or else write it with
 _SPREADSHEET_DAYS = range(36_526, 54_789)  # 2000 to 2049, as spreadsheets count
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)
 _NO_YEAR = datetime(4, 1, 1)  # what the parser fills in from
-
-
-class ShortYearError(ValueError):
-    """A date with a year of two digits is unclear. That concerns its whole file, not one row."""
 
 
 def parse_time(value: Any, order: Order | None = None) -> float | None:
@@ -62,7 +58,7 @@ def _moment(value: Any, order: Order | None) -> datetime | float | None:
     if moment.year == _NO_YEAR.year:
         raise ValueError(f"{text!r:.40} is not a date; write it as 2024-01-31 18:00")
     if is_short and moment.year > _this_year():
-        raise ShortYearError(f"the date {text!r} would be in {moment.year}; {_WHICH_YEAR}")
+        raise AmbiguousError(f"the date {text!r} would be in {moment.year}; {_WHICH_YEAR}")
     return moment
 
 
@@ -93,7 +89,7 @@ def _order(text: str, stated: Order | None) -> Order | None:
         return None
     readings = _readings(match)
     options = " or ".join(f"--{order}-first" for order in readings)
-    fault = ShortYearError if len(match[4]) == 2 else ValueError
+    fault = AmbiguousError if len(match[4]) == 2 else ValueError
     if stated and readings and stated not in readings:
         raise fault(f"the date {text!r} cannot have its {stated} first; it needs {options}")
     if len(readings) == 1:

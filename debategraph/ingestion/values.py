@@ -20,6 +20,10 @@ _ABBREVIATED = re.compile(r"(-?\d+(?:[.,]\d\d?)?) ?([kKM])")  # 1.2K, as sites s
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 
+class AmbiguousError(ValueError):
+    """A value can be read in two ways. That concerns its whole file, so it is no broken row."""
+
+
 def is_missing(value: Any) -> bool:
     """Whether a cell that is not free text holds no value."""
     if isinstance(value, str):

@@ -2,5 +2,5 @@
 
 A comment goes through these files in turn: ``miners`` hands it over in a chunk; ``model`` scores its
 sentences with ``heads`` and ``lexical_features``; ``decoding`` makes ADUs of those scores, and
-``linking`` relations. ``frozen`` runs the three for a build. ``rules`` is the baseline.
+``linking`` relations. ``learned`` runs the three for a build. ``rules`` is the baseline.
 """

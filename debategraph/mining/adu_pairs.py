@@ -53,17 +53,27 @@ class CommentAdus:
         self.log_no_claim = np.log1p(-0.99 * np.array([0, *claim])).cumsum()
         before = np.log1p(self.claims_before[:-1]).tolist()
         after = np.log1p(self.claims_before[-1] - self.claims_before[1:]).tolist()
-        none_before, padded, count = np.exp(self.log_no_claim).tolist(), [0, *claim, 0], len(claim)
+        none_before = np.exp(self.log_no_claim).tolist()
+        neighbours = [0, *claim, 0]
         rows = [
             (
-                *(2 * claim[i] - 1, claim[i] * none_before[i], padded[i], padded[i + 2]),
-                *(before[i], after[i], i == 0, i == count - 1, count**0.5 / 3),
-                *(len(groups[s]) > 1, number == groups[s][0], number == groups[s][-1]),
+                2 * claim[i] - 1,
+                claim[i] * none_before[i],  # it is the first claim
+                neighbours[i],  # the ADU before it is a claim
+                neighbours[i + 2],  # the ADU after it is one
+                before[i],
+                after[i],
+                i == 0,
+                i == len(claim) - 1,
+                len(claim) ** 0.5 / 3,
+                len(groups[sentence]) > 1,
+                number == groups[sentence][0],
+                number == groups[sentence][-1],
                 self.annotated,
                 adus[number].end <= turn.comment.title_length,
                 min(adus[number].end - adus[number].start, 300) / 100,
             )
-            for i, (s, number) in enumerate(linkable)
+            for i, (sentence, number) in enumerate(linkable)
         ]
         self.features = np.array(rows, np.float32).reshape(-1, ADU_FEATURES)
 

@@ -19,13 +19,12 @@ from debategraph.text.windows import batches_by_length
 from debategraph.threads import Relation
 
 # Chosen on validation threads.
-LEAST_UNIT = 0.45
+LEAST_ARGUING_PROBABILITY = 0.45
 LEAST_SPAN = 0.3
 LONGEST_ADU = 20  # clauses
 
-ClauseSpan = tuple[
-    int, int, NDArray
-]  # first clause, end, and its probability as a claim and a premise
+# Its first clause, its end, and its probabilities as a claim and as a premise.
+ClauseSpan = tuple[int, int, NDArray]
 
 
 @dataclass
@@ -67,7 +66,9 @@ def _arguing_sentences(output: MinerOutput, parents: Mapping[Turn, CommentAdus])
     arguing: dict[Turn, set[int]] = {}
     units = output.unit_logits.sigmoid().cpu().split(output.encoded.sentences.counts)
     for turn, probabilities in zip(output.turns, units, strict=True):
-        arguing[turn] = set(np.flatnonzero(probabilities.numpy() >= LEAST_UNIT).tolist())
+        arguing[turn] = set(
+            np.flatnonzero(probabilities.numpy() >= LEAST_ARGUING_PROBABILITY).tolist()
+        )
         if turn.sentences and turn.is_title(0):
             arguing[turn].add(0)
     links = sentence_probabilities(output.inter_pairs, output.inter_links)

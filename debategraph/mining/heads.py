@@ -28,8 +28,16 @@ from debategraph.threads import KINDS, RELATION_TYPES, STANCES
 HIDDEN, PAIR_HIDDEN, CLAUSE_HIDDEN = 192, 96, 48
 _OPENING = 2  # tokens
 _PAIRS_AT_ONCE = 2048  # a pair takes 8 kB while it is scored
-# The tags' scores are built from four numbers: outside, begins, is a claim, begins a claim.
-_TAG_PARTS = [[1, 0, 0, 0, 0], [0, 1, 0, 1, 0], [0, 0.5, 0.5, -0.5, -0.5], [0, 0.5, 0, -0.5, 0]]
+# The five tags' scores are built from four numbers. The columns are outside, begins a claim,
+# continues one, begins a premise, and continues one.
+_TAG_PARTS = [
+    [1, 0, 0, 0, 0],  # is outside
+    [0, 1, 0, 1, 0],  # begins an ADU
+    [0, 0.5, 0.5, -0.5, -0.5],  # is a claim
+    [0, 0.5, 0, -0.5, 0],  # begins a claim
+]
+_CUE_GAIN = 4  # the few weights of kinds and places must keep up with the many of the text
+_TYPE_PRIOR = [-3, -1]  # the logits of Attack and Support before training
 
 
 @dataclass
@@ -275,7 +283,9 @@ class Tagger(nn.Module):
         hidden = torch.cat([vectors[source], vectors[target]], dim=1)
         place = 2 * (target > source) + ((target - source).abs() > 1)
         kinds = (place * len(KINDS) + adus[source, 2]) * len(KINDS) + adus[target, 2]
-        logits = self.link(hidden) + 4 * self.link_cues(kinds) - clauses.new_tensor([3, 1])
+        logits = (
+            self.link(hidden) + _CUE_GAIN * self.link_cues(kinds) + clauses.new_tensor(_TYPE_PRIOR)
+        )
         return LinkScores.of(logits, clauses.new_zeros(len(adus)), source, hidden)
 
 

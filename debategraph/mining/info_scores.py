@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import parse_number
-from debategraph.mining.frozen import FrozenMiner
+from debategraph.mining.learned import FrozenMiner
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision
 from debategraph.text.turns import Chunk

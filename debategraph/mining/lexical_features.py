@@ -1,6 +1,7 @@
 """Numbers about sentences, clauses and pairs of sentences that need no model: place, size, shared words.
 
-The heads read these beside the token states. They depend on a comment and its ancestors alone.
+It also says which pairs of sentences are candidates for a link. The heads read these numbers beside
+the token states. They depend on a comment and its ancestors alone.
 """
 
 from dataclasses import dataclass

@@ -85,7 +85,7 @@ def score_within_sentences(
     ``adus`` has each comment's ADUs, and their numbers by sentence.
     """
     first_clauses = list(accumulate(map(len, output.clauses), initial=0))
-    described, pairs, ends = list[tuple[int, ...]](), [], []
+    adu_rows, pairs, ends = list[tuple[int, ...]](), [], []
     for index, (first_sentence, (spans, groups)) in enumerate(
         zip(output.first_sentences, adus, strict=False)
     ):
@@ -98,15 +98,15 @@ def score_within_sentences(
                 ):
                     if a != b:
                         pairs.append((index, source, numbers[b]))
-                        ends.append((len(described) + a, len(described) + b))
+                        ends.append((len(adu_rows) + a, len(adu_rows) + b))
             offset = first_clauses[first_sentence + sentence]
             for adu in (spans[number] for number in numbers):
                 first, end = covering(output.clauses[first_sentence + sentence], adu)
-                described.append((offset + first, offset + end, KINDS.index(adu.kind), first > 0))
+                adu_rows.append((offset + first, offset + end, KINDS.index(adu.kind), first > 0))
     if not pairs:
         return [], None
     rows, index_pairs = (
-        torch.tensor(part, device=output.emissions.device) for part in (described, ends)
+        torch.tensor(part, device=output.emissions.device) for part in (adu_rows, ends)
     )
     return pairs, model.heads.tagger.links(output.clause_vectors, rows, *index_pairs.T)
 
@@ -185,7 +185,8 @@ def weigh_by_layout(linker: nn.Module, candidates: Scored) -> Scored:
     linked = by_type.sum(1)
     unlinked = (1 - np.bincount(source, linked, len(layout.log_none))).clip(1e-4)
     odds = (linked / unlinked[source]) ** text_weight * np.exp(layout_weight * layout_log_odds)
-    by_type *= (odds / (1 + np.bincount(source, odds)[source]) / linked)[:, None]
+    link_probability = odds / (1 + np.bincount(source, odds)[source])
+    by_type *= (link_probability / linked)[:, None]  # each type keeps its share
     weighed = np.split(by_type, np.cumsum(list(map(len, probabilities)))[:-1])
     return dict(zip(candidates, zip(pairs, weighed, strict=True), strict=True))
 
@@ -243,14 +244,17 @@ def _inner_type(probabilities: NDArray) -> RelationType:
     return "Attack" if ATTACK_ODDS * probabilities[0] > probabilities[1] else "Support"
 
 
-def relation_types(output: MinerOutput) -> dict[tuple[Place, Place], RelationType]:
-    """For an evaluation: the likelier type of every pair of the comments' own ADUs that could be linked."""
+def relation_types(
+    model: ArgumentMiner, output: MinerOutput
+) -> dict[tuple[Place, Place], RelationType]:
+    """For an evaluation: the type that each pair of the comments' own ADUs would get if it were linked."""
     types: dict[tuple[Place, Place], RelationType] = {}
+    adus = [(t.comment.adus, by_sentence(t.comment.adus, t.sentences)) for t in output.turns]
     by_sentences = sentence_probabilities(output.inner_pairs, output.inner_links)
     for index, (turn, pairs) in enumerate(zip(output.turns, output.inner_pairs, strict=True)):
         places = [(turn.index, i) for i in range(len(turn.comment.adus))]
-        types |= {(a, b): "Support" for a in places for b in places}
-        groups = by_sentence(turn.comment.adus, turn.sentences)
+        types |= {(a, b): "Support" for a in places for b in places}  # for those too far apart
+        _, groups = adus[index]
         for source, target, row in zip(
             pairs.source, pairs.target, by_sentences[index], strict=True
         ):
@@ -262,4 +266,9 @@ def relation_types(output: MinerOutput) -> dict[tuple[Place, Place], RelationTyp
             types |= {
                 (a, b): "Support" if agree > disagree else "Attack" for a in places for b in targets
             }
+    within, scores = score_within_sentences(model, output, adus)
+    if scores:
+        for (index, a, b), row in zip(within, scores.log_link.exp().cpu().numpy(), strict=True):
+            comment = output.turns[index].index
+            types[(comment, a), (comment, b)] = _inner_type(row)
     return types

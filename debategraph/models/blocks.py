@@ -1,4 +1,4 @@
-"""The default embedding and its blocks: projection heads on the encoder body, each with one meaning.
+"""The default embedding, and its blocks: projection heads for text, stance, speaker and counts.
 
 Training on authors erases topic and stance from whatever it reaches, so each has its own objective.
 
@@ -73,14 +73,14 @@ class Blocks(nn.Module):
     def fit(self, inputs: Inputs) -> None:
         self.count_scale.fit(inputs.counts)
         self.habit_scale.fit(inputs.parts.habits)
-        self.topic.fit(normalize(self._said(inputs.parts.summary[:, : self.dim])))
-        self.own.whiten.fit(self._wording(inputs))
+        self.topic.fit(normalize(self._corrected_meaning(inputs.parts.summary[:, : self.dim])))
+        self.own.whiten.fit(self._meaning_and_habits(inputs))
 
     def forward(self, inputs: Inputs, parts: list[Tensor], adus: Tensor) -> dict[str, Any]:
         """The fields of ``Encoding`` that it sets, from the body's vectors of comments and ADUs."""
         graph = inputs.graph
         counts = self.count_scale(inputs.counts)
-        text = normalize(self._said(inputs.parts.summary[:, : self.dim]))
+        text = normalize(self._corrected_meaning(inputs.parts.summary[:, : self.dim]))
         by_name = dict(zip(_PARTS, parts, strict=True))
         states = [
             layer_norm(layer(self.dropout(by_name[name])), (PART,))
@@ -90,7 +90,7 @@ class Blocks(nn.Module):
         comment = torch.cat([state, self.topic(text), counts], dim=1)
 
         parent = graph.parent if self.tree else torch.full_like(graph.parent, -1)
-        position, voice = self.own(self._wording(inputs), parent).chunk(2, dim=1)
+        position, voice = self.own(self._meaning_and_habits(inputs), parent).chunk(2, dim=1)
         description = torch.cat([*parts, counts], dim=1)
         habits = self.habit_scale(inputs.parts.habits).clamp(-2, 2)
         style = self.style(self.dropout(torch.cat([description, habits], dim=1)))
@@ -105,19 +105,21 @@ class Blocks(nn.Module):
             "stance_logits": self.reply(torch.cat([state, _of_parent(state, parent)], dim=1)),
             "speaker_weights": weights,
         }
-        adu = normalize(self._said(inputs.parts.adu_mean) + self.adu(adus))
+        adu = normalize(self._corrected_meaning(inputs.parts.adu_mean) + self.adu(adus))
         return {"comment": comment, "adu": adu, "blocks": blocks, "views": self._views(comment)}
 
     def _views(self, comment: Tensor) -> list[Tensor]:
-        owner = torch.arange(comment.shape[1], device=comment.device) // PART
+        part_of_column = torch.arange(comment.shape[1], device=comment.device) // PART
         names = list(self.parts)
-        argument, context = (owner == (names.index(n) if n in names else -1) for n in _PARTS[1:])
+        argument, context = (
+            part_of_column == (names.index(n) if n in names else -1) for n in _PARTS[1:]
+        )
         return [comment * ~(argument | context), comment * ~context]
 
-    def _wording(self, inputs: Inputs) -> Tensor:
+    def _meaning_and_habits(self, inputs: Inputs) -> Tensor:
         return torch.cat([inputs.parts.summary[:, : self.dim], inputs.parts.habits], dim=1)
 
-    def _said(self, meaning: Tensor) -> Tensor:
+    def _corrected_meaning(self, meaning: Tensor) -> Tensor:
         meaning = normalize(meaning)
         return meaning + self.text(meaning)
 

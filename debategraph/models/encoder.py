@@ -151,7 +151,7 @@ class DebateEncoder(nn.Module):
         )
         self.pools = ArgumentPools(self.spans.channels, settings.hidden, settings.typed, pool)
         ends = {resolve_path(path, self.edge_types)[-1][2] for path in settings.paths}
-        self.carries = "comment" in ends and (settings.tree or bool(settings.extra_edges))
+        self.has_comment_paths = "comment" in ends and (settings.tree or bool(settings.extra_edges))
         sizes = self.part_sizes("comment")
         self.context = None
         if settings.tree and settings.context_size:
@@ -179,7 +179,7 @@ class DebateEncoder(nn.Module):
         """
         settings = self.settings
         context = settings.context_size if settings.tree else 0
-        if self.carries:  # a meta-path ends at the comments
+        if self.has_comment_paths:
             context += settings.hidden
         if node == "adu":
             return self.spans.channels, settings.hidden, context
@@ -341,8 +341,8 @@ class DebateEncoder(nn.Module):
         integrated = torch.cat([argument, info, spans["comment"]], dim=1)
         context = integrated[:, :0]
         if self.context:
-            context = self.context(integrated, graph.parent, _reaching(graph))
-        if self.carries:
+            context = self.context(integrated, graph.parent, _parent_edge_mask(graph))
+        if self.has_comment_paths:
             context = torch.cat([context, nodes["comment"]], dim=1)
         encoding = Encoding(
             comment=torch.cat([context, integrated], dim=1),
@@ -461,7 +461,7 @@ def _mirrored(values: Edges) -> dict[EdgeType, Tensor]:
     return {**values, **reverse}
 
 
-def _reaching(graph: CausalGraph) -> Tensor | None:
+def _parent_edge_mask(graph: CausalGraph) -> Tensor | None:
     """An explainer's mask on the edge from each comment's parent."""
     mask = graph.masks[REPLIED_BY]
     if not mask.requires_grad and mask.eq(1).all():

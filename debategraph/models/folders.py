@@ -11,7 +11,7 @@ from torch import nn
 from debategraph.data.features import Features
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.settings import EncoderSettings
-from debategraph.models.sources import copy_sources, with_copied_sources
+from debategraph.models.source_copies import copy_sources, with_copied_sources
 from debategraph.storage.formats import BUNDLED, MODEL
 
 BUNDLED_MODEL = "bundled"

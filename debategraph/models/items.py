@@ -42,8 +42,12 @@ class Items:
     @property
     def labels(self) -> Tensor:
         """-1 where there is none, or where another batch answers for it."""
-        keys = {"edge": RELATIONS, "link": [PAIR], "thread": []}.get(self.kind, [self.kind])
-        stores, owned = [self.data[key] for key in keys] or self.data.stores[:1], self.owned
+        if self.kind == "thread":
+            stores = self.data.stores[:1]  # the graph's own attributes
+        else:
+            keys = {"edge": RELATIONS, "link": [PAIR]}.get(self.kind, [self.kind])
+            stores = [self.data[key] for key in keys]
+        owned = self.owned
         if "y" not in stores[0]:
             return torch.full(owned.shape, -1, device=owned.device)
         return torch.cat([store.y for store in stores]).masked_fill(~owned, -1)

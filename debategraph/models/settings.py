@@ -31,7 +31,8 @@ class EncoderSettings:
             ``[context, pools, info scores, span]``. They need the ``default`` preset's losses.
         conv: The convolution: ``metapath``, or PyG's ``hgt`` or ``rgcn``.
         adus: Whether the argument graph is read at all.
-        tree: Whether a comment's ancestors are read at all.
+        tree: Whether the reply tree is read. Relations to the parent's ADUs belong to the argument
+            graph, so only with ``adus`` off too does a comment see nothing of its ancestors.
         hidden: The size of a comment's and an ADU's vector inside the encoder.
         heads: The number of attention heads on each meta-path.
         head_size: The size of each of those heads.

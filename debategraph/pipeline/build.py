@@ -19,9 +19,9 @@ from debategraph.data.records import build_record
 from debategraph.data.settings import BuildSettings
 from debategraph.data.store import GraphStore, open_graphs
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.locations import without_locations
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.short_paths import without_locations
 from debategraph.ingestion.store import corpus_threads
 from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.pipeline.settings import RaySettings

@@ -14,7 +14,7 @@ from debategraph.data.records import backbone_record, miner_record
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.ingestion.reading import read_threads
-from debategraph.mining.frozen import FrozenMiner
+from debategraph.mining.learned import FrozenMiner
 from debategraph.mining.miners import GoldMiner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.mining.settings import MinerSettings, is_miner_model, miner_folder

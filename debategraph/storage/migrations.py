@@ -6,8 +6,6 @@ version that only added optional keys needs none: every ``head.json`` is read as
 
 from typing import Any
 
-import numpy as np
-
 Content = dict[str, Any]
 
 
@@ -36,6 +34,8 @@ def model_3_to_4(config: Content) -> Content:
 
 def migrate_graph(values: Content) -> Content:
     """Add the columns that a graph of version 1 or 2 lacks. The keys are like ``comment/id``."""
+    import numpy as np  # not above, since the command line's help imports this module
+
     comments = len(values["comment/id"])
     added_in_2 = {
         "/subreddit": "",

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.text.quotations import Phrase, copied_from_ancestors, is_copy, phrase_of
@@ -26,14 +25,12 @@ class Turn:
         thread, index: its thread, and its position there.
         parent: the turn that it replies to; None for a post or an orphan.
         copied: the passages of its text that one of its ancestors holds too.
-        memory: where a user's own miner can keep something for the replies.
     """
 
     thread: Thread
     index: int
     parent: "Turn | None" = field(repr=False)
     copied: list[Span] = field(default_factory=list)
-    memory: Any = None
 
     @property
     def comment(self) -> Comment:

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from debategraph.evaluation.mining import MiningScores
 from debategraph.evaluation.sentences import SentenceScores
-from debategraph.mining.frozen import FrozenMiner, LearnedMiner
+from debategraph.mining.learned import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import mined
 from debategraph.mining.model import ArgumentMiner
 from debategraph.text.turns import Chunk, Turn

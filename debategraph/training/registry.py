@@ -18,7 +18,7 @@ from pytorch_metric_learning import losses, miners
 from torch import nn
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.losses import LABEL_LOSSES, CoralLoss
+from debategraph.losses import LABEL_LOSSES, CoralLoss, HierarchicalLoss, InfoNCELoss
 from debategraph.models.heads import Head, HeadConfig
 from debategraph.training.block_objectives import RelationEnds, Sides, Speakers, Stance
 from debategraph.training.objectives import (
@@ -71,6 +71,12 @@ def make_objective(spec: LossSpec) -> Objective:
     """From a name with options, a dict of the same, an objective, or ``loss(embeddings, labels)``."""
     if isinstance(spec, Objective):
         return spec
+    if isinstance(spec, HierarchicalLoss | InfoNCELoss):  # neither takes labels
+        objective = OBJECTIVES[
+            "hierarchical" if isinstance(spec, HierarchicalLoss) else "infonce"
+        ]()
+        objective.loss = spec
+        return objective
     if callable(spec):
         return Metric(spec, chunk=_CHUNKS.get(type(spec).__name__))
     options = parse_spec(spec) if isinstance(spec, str) else dict(spec)

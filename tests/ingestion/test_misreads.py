@@ -146,3 +146,34 @@ def test_endless_blank_lines_are_refused(tmp_path, start):
     with pytest.raises(dg.DebateGraphError, match=r"d.gz: more blank lines .* limit of 1 MiB"):
         list(dg.read_threads(tmp_path / "d.gz"))
     assert len(next(dg.read_threads(tmp_path / "d.gz", keep_partial=True)).comments) == 301
+
+
+def test_the_first_line_does_not_hide_what_other_keys_hold(tmp_path):
+    rows = [
+        {"id": f"cccc{i}", "link_id": f"t3_tttt{i}", "parent_id": f"t3_tttt{i}", "body": "Yes."}
+        | {"created_utc": 1_700_000_000}
+        for i in range(3)
+    ]
+    for name, key, cells in (
+        ("a", "permalink", [f"/r/cmv/comments/tttt{i}/x/cccc{i}/" for i in range(3)]),
+        ("b", "username", [None, "ann", "bob"]),
+    ):
+        lines = (json.dumps(row | {key: cell}) for row, cell in zip(rows, cells, strict=True))
+        (tmp_path / name).write_text("\n".join(lines))
+    assert [t.subreddit for t in dg.read_threads(tmp_path / "a")] == ["cmv"] * 3
+    assert [t.comments[1].author for t in dg.read_threads(tmp_path / "b")] == [None, "ann", "bob"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_parent_0_is_that_comment_wherever_it_stands(tmp_path, step):
+    rows = ["p,,p,post", "0,p,p,zero", "1,0,p,answer", "q,,q,post", "2,0,q,top"][::step]
+    (tmp_path / "t.csv").write_text("\n".join(["id,parent_id,thread_id,text", *rows]))
+    comments = [c for thread in dg.read_threads(tmp_path / "t.csv") for c in thread.comments]
+    assert {c.text: c.depth for c in comments} == {"post": 0, "zero": 1, "answer": 2, "top": 1}
+    assert not any(c.orphan for c in comments)
+
+
+def test_a_late_id_0_is_refused_where_it_would_change_the_threads(tmp_path):
+    (tmp_path / "t.csv").write_text("id,parent_id,text\n1,0,answer\n0,,post")
+    with pytest.raises(dg.DebateGraphError, match=r"t\.csv.*put this row first"):
+        list(dg.read_threads(tmp_path / "t.csv"))

@@ -95,3 +95,16 @@ def test_every_objective_trains_beside_a_head(tmp_path, dataset, name, monkeypat
         return history.epochs[0].validation[name] - history.epochs[-1].validation[name]
 
     assert fall(silenced=False) > max(fall(silenced=True), 0)
+
+
+def test_the_packages_own_losses_are_objectives(tmp_path, dataset):
+    losses = [dg.losses.HierarchicalLoss(), dg.losses.InfoNCELoss(0.5)]
+    batch = step([0, 0, 1, 1, 2, 2])
+    assert make_objective(losses[0])(batch) == losses[0](
+        batch.embeddings, batch.thread, batch.author
+    )
+    assert make_objective(losses[1]).loss is losses[1]
+    settings = dg.TrainSettings(epochs=1)
+    dg.train(dataset, output=tmp_path / "m", losses=losses, settings=settings)
+    metrics = (tmp_path / "m/metrics.jsonl").read_text()
+    assert "Hierarchical" in metrics and "InfoNCE" in metrics

@@ -12,8 +12,7 @@ from debategraph.ingestion.messages import Message
 from debategraph.ingestion.placement import Context
 from debategraph.ingestion.records import RecordReader
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.times import ShortYearError
-from debategraph.ingestion.values import is_missing
+from debategraph.ingestion.values import AmbiguousError, is_missing
 
 UTTERANCES = ("utterances.jsonl", "utterances.json")
 _TITLES = ("title", "optitle", "posttitle", "threadtitle")
@@ -31,7 +30,7 @@ def read_convokit(path: Path, reader: RecordReader) -> Iterator[Message]:
             place, [*_, message] = reader.read(record, Context(is_post=True if opens else None))
             conversation = conversations.get(place.thread or "", {})
             about = meta | conversation.get("meta", conversation)
-        except ShortYearError as error:
+        except AmbiguousError as error:
             raise DebateGraphError(f"{where}: {error}") from error
         except (ValueError, TypeError, AttributeError) as error:
             reader.report.reject("broken_line", f"{where}: {error}")

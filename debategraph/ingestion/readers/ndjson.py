@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 
 from debategraph.ingestion.archives import read_line_blocks
+from debategraph.ingestion.fields import ColumnMapping
 from debategraph.ingestion.json_values import line_value
 from debategraph.ingestion.messages import MAX_VALUE_NESTING, Message
 from debategraph.ingestion.prefetch import prefetched
@@ -25,6 +26,7 @@ from debategraph.ingestion.records import RecordReader
 from debategraph.threads import Thread
 
 _Id = Annotated[str, msgspec.Meta(min_length=1)]
+_OPTIONAL_FIELDS = ("author", "score", "subreddit")
 
 
 class _Pushshift(Message, gc=False):
@@ -76,10 +78,18 @@ def read_ndjson(path: Path, reader: RecordReader) -> Iterator[Message | Thread |
             where = f"{path}, line {number}"
             value = line_value(line, where, reader.report)
             full = [] if value is None else list(read_value(value, where, reader))
-            if fast:
-                trusted.setdefault(type(fast[0]), _agree(fast[0], full, keep))
+            if fast and type(fast[0]) not in trusted:
+                is_plain = _has_pushshift_keys(reader.flatten(value).mapping)
+                trusted[type(fast[0])] = is_plain and _agree(fast[0], full, keep)
             yield from full
         lines_before += block.count(b"\n")
+
+
+def _has_pushshift_keys(mapping: ColumnMapping) -> bool:
+    """Whether no other key holds a field. Values cannot show that, since the first may be empty."""
+    if mapping.has("address") and not mapping.has("subreddit"):
+        return False  # the address names it
+    return all(mapping.fields.get(field, (field,))[0] == field for field in _OPTIONAL_FIELDS)
 
 
 def _agree(fast: Message, full: list[Any], keep: tuple[str, ...]) -> bool:
@@ -87,7 +97,7 @@ def _agree(fast: Message, full: list[Any], keep: tuple[str, ...]) -> bool:
     kept = json.loads(fast.extra or "{}")
     if len(full) != 1 or len(kept) != len(keep) or kept != json.loads(full[0].extra or "{}"):
         return False
-    return all(getattr(fast, n) == getattr(full[0], n) for n in ("author", "score", "is_post"))
+    return all(getattr(fast, n) == getattr(full[0], n) for n in (*_OPTIONAL_FIELDS, "is_post"))
 
 
 def _decode_pushshift(lines: bytes, keep: tuple[str, ...]) -> list[Message] | None:

@@ -17,8 +17,7 @@ from debategraph.ingestion.messages import TOO_DEEP, Message
 from debategraph.ingestion.placement import Context, Placement
 from debategraph.ingestion.readers.annotated import annotated_thread, is_annotated
 from debategraph.ingestion.records import RecordReader
-from debategraph.ingestion.times import ShortYearError
-from debategraph.ingestion.values import parse_id
+from debategraph.ingestion.values import AmbiguousError, parse_id
 from debategraph.threads import Thread
 
 WRAPPED_LEVELS = 8  # a wrapper is searched this deep before it is taken on trust
@@ -87,7 +86,7 @@ def _read_object(
             messages, replies = _read_message(record, context, reader)
             return messages, replies + _held_at(record.mapping.layout.beside, value, Context())
         except ValueError as error:
-            if reader.in_table or isinstance(error, ShortYearError):
+            if reader.in_table or isinstance(error, AmbiguousError):
                 raise
             fault = str(error)
     pending = _unwrap(value, record, context, reader)

@@ -69,4 +69,4 @@ class LearnedMiner:
     def link(self, chunk: Chunk) -> dict[tuple[Place, Place], RelationType]:
         """Link the ADUs that the comments already have. Returns the type of every candidate."""
         self.annotate(chunk, keep_adus=True)
-        return relation_types(self.frozen(chunk))
+        return relation_types(self.frozen.model, self.frozen(chunk))
