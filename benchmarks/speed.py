@@ -12,14 +12,14 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import onnxruntime
+from onnx import TensorProto
 import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from debategraph.data.loading import ModelLoader
 from debategraph.text.backbone import Backbone
-from debategraph.text.quantised import OnnxGraph
+from debategraph.text.onnx_graph import OnnxGraph, joined
 from debategraph.text.turns import turns_of
 
 REPOSITORY = Path(__file__).parents[1]
@@ -55,8 +55,6 @@ def multiply_rate(backbone: Backbone) -> float:
     """Tokens a second on all cores, if the layers' 8-bit matrix products were all that there was to do."""
     layer, cores, repeats = backbone.model.model.encoder.layer[0], torch.get_num_threads(), 100
     attention = layer.attention.self
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
     per_token = 0.0
     for linears in (
         (attention.query, attention.key, attention.value),
@@ -65,8 +63,8 @@ def multiply_rate(backbone: Backbone) -> float:
         (layer.output.dense,),
     ):
         graph, times = OnnxGraph(), []
-        product = graph.serialised(["x"], graph.linear("x", *linears))
-        run = partial(onnxruntime.InferenceSession(product, options).run, None)
+        product = graph.linear("x", *joined(*linears))
+        run = partial(graph.session({"x": TensorProto.FLOAT}, product).run, None)
         with ThreadPoolExecutor(cores) as workers:
             for rows in (64, 128, 256, 512):
                 inputs = [{"x": torch.randn(rows, linears[0].in_features).numpy()}] * repeats

@@ -27,6 +27,7 @@ from .pipeline.embed import embed as embed
 from .pipeline.evaluate import evaluate as evaluate
 from .pipeline.export import export as export
 from .pipeline.mine import mine as mine
+from .pipeline.positions import positions as positions
 from .pipeline.predict import predict as predict
 from .pipeline.run import run as run
 from .pipeline.settings import RaySettings as RaySettings

@@ -1,5 +1,6 @@
 """A discussion as plain Python objects."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -178,6 +179,15 @@ class Thread:
             parents.append(0 if comment.depth == 1 else position[comment.parent_id])
             position[comment.id] = index
         return parents
+
+
+def posting_order(thread: Thread) -> list[int]:
+    """The positions of its comments by time. None comes before its parent, even with no time."""
+    times: list[float] = []
+    for comment, parent in zip(thread.comments, thread.parents(), strict=True):
+        posted = -math.inf if comment.created_utc is None else comment.created_utc
+        times.append(max(posted, times[parent]) if parent >= 0 else posted)
+    return sorted(range(len(times)), key=times.__getitem__)
 
 
 def bare_id(name: str) -> str:

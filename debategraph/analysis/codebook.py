@@ -224,15 +224,21 @@ probability over the comment's sentences, or the `count` of sentences in which i
 
 def codebook(info: Sequence[str], methods: str) -> str:
     """As Markdown. ``info`` names the further columns of ``comments``."""
-    lines = [_PREFACE]
-    for name, table in CODEBOOK.items():
+    sections = dict(zip(CODEBOOK, table_sections(CODEBOOK), strict=True))
+    if info:
+        sections["comments"] += "\n".join(["", _INFO, ", ".join(f"`{c}`" for c in info), ""])
+    return "\n".join([_PREFACE, *sections.values(), methods])
+
+
+def table_sections(tables: Mapping[str, TableSpec]) -> list[str]:
+    """For each table, a section of Markdown that explains its columns."""
+    sections = []
+    for name, table in tables.items():
         key = ", ".join(f"`{column}`" for column in table.key)
-        lines += [f"## {name}\n", f"A row is {table.row}. Key: {key}.\n"]
+        lines = [f"## {name}\n", f"A row is {table.row}. Key: {key}.\n"]
         lines += ["| Column | Type | Meaning |", "|---|---|---|"]
         lines += [
             f"| `{c}` | {_TYPE_NAMES[t]} | {about} |" for c, (t, about) in table.columns.items()
         ]
-        if name == "comments" and info:
-            lines += ["", _INFO, ", ".join(f"`{column}`" for column in info)]
-        lines.append("")
-    return "\n".join([*lines, methods])
+        sections.append("\n".join([*lines, ""]))
+    return sections

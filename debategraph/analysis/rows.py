@@ -22,7 +22,7 @@ class ThreadRows:
 
     def __init__(self, thread: Thread, min_confidence: float | None = None) -> None:
         self.thread = thread
-        self.ids = _distinct_ids(thread)
+        self.ids = distinct_ids(thread)
         self.authors = [comment.author for comment in thread.comments]
         self.no_stance = reasons_for_no_stance(thread)
         self.replies = replies(thread, self.no_stance)
@@ -172,7 +172,7 @@ class ThreadRows:
         }
 
 
-def _distinct_ids(thread: Thread) -> list[str]:
+def distinct_ids(thread: Thread) -> list[str]:
     """The post keeps its ``t3_`` where a comment has the same id."""
     post, *others = (comment.id for comment in thread.comments)
     return [f"t3_{post}" if post in others else post, *others]

@@ -6,6 +6,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.settings import at_least
 
 AUDIT_SIZE = 200
+MOST_READ = 4000  # comments, by the direction model: a few minutes on two cores
 # From these on, six in ten relations or more are right on validation threads.
 LEAST_INNER_CONFIDENCE = 0.4
 LEAST_INTER_CONFIDENCE = 0.5

@@ -61,9 +61,7 @@ def camps(thread: Thread, replies: Sequence[Reply]) -> Camps:
     ends = np.array([(voice[r.index], voice[r.parent]) for r in replies], int).reshape(-1, 2)
     probabilities = np.array([reply.probabilities for reply in replies]).reshape(-1, 3)
 
-    # The replies between two voices, in either direction, add up to one tie.
-    pairs, pair_of_reply = np.unique(np.sort(ends, axis=1), axis=0, return_inverse=True)
-    ties = np.bincount(pair_of_reply.ravel(), probabilities @ EVIDENCE)
+    pairs, ties = summed_ties(ends, probabilities @ EVIDENCE)
     network = _networks(pairs, ties, len(voices))
     side = expected_sides(pairs, ties, len(voices)).round(6)
     if side[0] < 0:
@@ -130,27 +128,45 @@ def _networks(pairs: Array, ties: Array, count: int) -> Array:
 
 
 def expected_sides(pairs: Array, ties: Array, count: int) -> Array:
-    """The mean of each ``s[i]`` in {-1, 1}, where ``P(s) ∝ exp(Σ ties · s[a] · s[b])`` over the pairs.
+    """:func:`propagate` with no fields, for ``count`` voices.
 
-    That is an Ising model, solved by belief propagation. In each connected component, the voice with
-    the strongest ties is held at 1, since the two camps could otherwise swap.
+    In each connected component, the voice with the strongest ties is held at 1, since the two camps
+    could otherwise swap.
     """
-    if not ties.any():
-        return np.zeros(count)
-    # Each pair passes a message both ways: the second half of these arrays reverses the first.
-    source, target = np.concatenate([pairs, pairs[:, ::-1]]).T
-    coupling = np.tanh(np.tile(ties.clip(-STRONGEST_TIE, STRONGEST_TIE), 2))
-    strength = np.bincount(source, np.tile(abs(ties), 2), count)
+    strength = np.bincount(pairs.T.ravel(), np.tile(abs(ties), 2), count)
     strongest_first = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
     network = _networks(pairs, ties, count)[strongest_first]
-    anchors = strongest_first[np.unique(network, return_index=True)[1]]
+    fields = np.zeros(count)
+    fields[strongest_first[np.unique(network, return_index=True)[1]]] = np.inf
+    return np.tanh(propagate(pairs, ties, fields))
+
+
+def propagate(pairs: Array, ties: Array, fields: Array) -> Array:
+    """Half the log odds that each ``s[i]`` in {-1, 1} is 1, by belief propagation in an Ising model.
+
+    That is ``P(s) ∝ exp(Σ fields[i] · s[i] + Σ ties · s[a] · s[b])``, over the ``pairs`` (a, b).
+    """
+    if not ties.any():
+        return fields
+    # Each pair passes a message both ways: the second half of these arrays reverses the first.
+    source, target = np.concatenate([pairs, pairs[:, ::-1]]).T
     messages = np.zeros(len(source))
     for _ in range(MOST_SWEEPS):
-        beliefs = np.bincount(target, messages, count)
-        beliefs[anchors] = np.inf
+        beliefs = fields + np.bincount(target, messages, len(fields))
         from_target = np.roll(messages, len(pairs))  # a voice is not told its own message back
-        change = np.arctanh(coupling * np.tanh(beliefs[source] - from_target)) - messages
+        change = message(np.tile(ties, 2), beliefs[source] - from_target) - messages
         messages += change / 2  # whole steps can oscillate
         if abs(change).max() < TOLERANCE:
             break
-    return np.tanh(beliefs)
+    return beliefs
+
+
+def message(tie: Array | float, belief: Array | float) -> Array:
+    """What a voice's belief adds to that of another across a tie. All are half log odds."""
+    return np.arctanh(np.tanh(np.clip(tie, -STRONGEST_TIE, STRONGEST_TIE)) * np.tanh(belief))
+
+
+def summed_ties(ends: Array, evidence: Array) -> tuple[Array, Array]:
+    """The replies between two voices, ``[replies, 2]``, in either direction add up to one tie."""
+    pairs, pair_of_reply = np.unique(np.sort(ends, axis=1), axis=0, return_inverse=True)
+    return pairs, np.bincount(pair_of_reply.ravel(), evidence)

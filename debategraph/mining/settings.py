@@ -4,9 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from debategraph.errors import DebateGraphError
 from debategraph.settings import check_threshold
 from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
+
+DIRECTION_FOLDER = BUNDLED / "direction"
+DIRECTIONS = ("pro", "neither", "con")  # in the order of the direction model's outputs
+LONGEST_PROPOSITION = 250  # characters
+_QUESTION_WORDS = ("who", "what", "when", "where", "why", "how", "which")
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,18 @@ def is_miner_model(name: str) -> bool:
     """Whether this names a stored ``ArgumentMiner``, whose backbone can also give a graph's features."""
     folder = miner_folder(name)
     return MINER.describes(folder) and "dim" not in MINER.read(folder)  # which format 1 has
+
+
+def checked_proposition(text: str) -> str:
+    """On one line. Refuses what nobody could be for or against, as "guns" or "Why vote?"."""
+    words = text.split()
+    if len(" ".join(words)) > LONGEST_PROPOSITION:
+        raise DebateGraphError(
+            f"the proposition is over the limit of {LONGEST_PROPOSITION} characters; state one thing"
+        )
+    is_open_question = text.rstrip().endswith("?") and words[0].lower() in _QUESTION_WORDS
+    if len(words) < 2 or is_open_question:
+        raise DebateGraphError(
+            f"{text!r} is no proposition; state one, such as 'Buses should be free'"
+        )
+    return " ".join(words)

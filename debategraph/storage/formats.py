@@ -122,13 +122,14 @@ REPORT = Format(
 )
 TABLES = Format("tables", "tables.json", 1)
 CLAIMS = Format("claims", "claims.json", 1)
+POSITIONS = Format("positions", "positions.json", 1)
 CONVOKIT = Format(
     "convokit",
     "debategraph.json",
     1,
     ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
 )
-FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, CONVOKIT)
+FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, POSITIONS, CONVOKIT)
 
 
 def write_json(path: Path, content: Any) -> None:

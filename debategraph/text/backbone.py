@@ -134,6 +134,7 @@ class Backbone(nn.Module):
         device, states = self.device, dict[int, Tensor]()
         lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
         rounded = reduced_precision(device, not self.full_precision)
+        batches: Iterable[tuple[list[int], tuple[int, int] | None]]
         if device.type == "cuda" and not torch.is_grad_enabled():
             batches = batches_of_fixed_shapes(lengths, budget, self.windower.limit)
         else:

@@ -1,13 +1,12 @@
 """Find the text that a comment copies from earlier ones: a quotation, whether it is marked or not."""
 
-import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import compress
 
 from debategraph.text.sentences import WORD, Span
-from debategraph.threads import Thread
+from debategraph.threads import Thread, posting_order
 
 # So many words in a row are seldom the same by chance. More comments give more chances.
 WORDS_FROM_ANCESTOR, WORDS_FROM_ANY = 6, 8
@@ -43,13 +42,9 @@ def copied_from_ancestors(thread: Thread) -> list[list[Span]]:
 
 def copied_from_earlier(thread: Thread) -> list[list[Span]]:
     """The same for all the comments that were posted before it, in any branch."""
-    times: list[float] = []
-    for comment, parent in zip(thread.comments, thread.parents(), strict=True):
-        posted = -math.inf if comment.created_utc is None else comment.created_utc
-        times.append(max(posted, times[parent]) if parent >= 0 else posted)
     copied: list[list[Span]] = [[] for _ in thread.comments]
     earlier = set[Phrase]()
-    for index in sorted(range(len(times)), key=times.__getitem__):
+    for index in posting_order(thread):
         text = thread.comments[index].text
         phrases = _phrases(text, WORDS_FROM_ANY)
         copied[index] = _passages(text, WORDS_FROM_ANY, [p in earlier for p in phrases])

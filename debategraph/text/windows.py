@@ -120,7 +120,7 @@ def batches_by_length(
 
 def batches_of_fixed_shapes(
     lengths: Sequence[int], token_budget: int, limit: int
-) -> Iterator[tuple[list[int], tuple[int, int] | None]]:
+) -> Iterator[tuple[list[int], tuple[int, int]]]:
     """Indices with the shape to pad them to, which follows from each one's own length alone.
 
     A GPU picks its kernels by shape, and in bf16 they round differently.

@@ -1,0 +1,115 @@
+"""Train the direction model's adapter. After an interruption, the same command goes on.
+
+It makes one pass over the examples, in parts, so each part's losses are of examples not yet seen.
+"""
+
+import random
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import set_seed
+from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForSequenceClassification
+
+import debategraph as dg
+from benchmarks.common import arguments
+from benchmarks.direction_data import Example, forum_threads, training_examples
+from debategraph.mining.direction import BASE, WINDOW_TOKENS
+from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
+from debategraph.seen import TrainingRecord, text_fingerprint
+from debategraph.storage.outputs import replacing
+from debategraph.storage.weights import save_tensors
+from debategraph.text.deberta import first_token_states
+from debategraph.text.hub import PretrainedFiles
+from debategraph.text.windows import batches_by_length
+from debategraph.training.checkpoint import Checkpoint
+from debategraph.training.loop import Task, Terms, fit
+
+PARTS, BATCH_TOKENS, BATCH_EXAMPLES = 12, 720, 20
+TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=6e-4, weight_decay=0.0)
+# The upper six layers and the pooler. The lower ones then need no backward pass.
+ADAPTER = LoraConfig(
+    r=16,
+    lora_alpha=32,
+    target_modules=r".*(layer\.([6-9]|1[01])\..*(_proj|dense)|pooler\.dense)",
+    modules_to_save=["classifier"],
+)
+SIDE_WEIGHT = 0.3
+Batch = list[tuple[Example, list[int]]]
+
+
+class DirectionTask(Task):
+    def __init__(self, model: PeftModel, examples: list[Example], ids: list[list[int]]) -> None:
+        super().__init__()
+        self.model = model
+        order = list(batches_by_length(list(map(len, ids)), BATCH_TOKENS))
+        random.Random(0).shuffle(order)
+        self.batches = [[(examples[i], ids[i]) for i in batch] for batch in order]
+
+    def training_batches(self, seed: int) -> list[Batch]:
+        return self.batches[seed % PARTS :: PARTS]  # successive epochs have successive seeds
+
+    def parameter_groups(self) -> list[tuple[list[torch.nn.Parameter], float]]:
+        return [([p for p in self.parameters() if p.requires_grad], 1.0)]
+
+    def state_dict(self, *args: Any, **options: Any) -> dict[str, Tensor]:
+        """Without the frozen base, which no checkpoint needs."""
+        return {name: p.detach() for name, p in self.named_parameters() if p.requires_grad}
+
+    def load_state_dict(self, state: Mapping[str, Tensor], *args: Any, **options: Any) -> Any:
+        return super().load_state_dict(state, strict=False)
+
+    def forward(self, batch: Batch) -> Terms:
+        model, device = self.model.get_base_model(), self.model.device
+        ids = pad_sequence([torch.tensor(own) for _, own in batch], batch_first=True).to(device)
+        states = first_token_states(model.deberta, ids, ids != model.config.pad_token_id)
+        log_p = model.classifier(model.pooler(states[:, None])).log_softmax(1)
+        terms: dict[str, Tensor] = {}
+        for (example, _), row in zip(batch, log_p, strict=True):
+            loss = _loss(row, example) / BATCH_EXAMPLES
+            terms[example.source] = terms.get(example.source, 0) + loss
+        return dict(terms)
+
+
+def _loss(log_p: Tensor, example: Example) -> Tensor:
+    """Cross-entropy. A post may not show its author's side: it is then "neither", and the side a toss-up."""
+    right = log_p[DIRECTIONS.index(example.label)]
+    if example.source != "posts":
+        return -right
+    pro, neither, con = log_p
+    given_a_side = right - torch.logaddexp(pro, con)
+    return -torch.log(right.exp() + neither.exp() / 2) - SIDE_WEIGHT * given_a_side
+
+
+def main() -> None:
+    args = arguments(__doc__, output=DIRECTION_FOLDER, work=Path("benchmark-work/direction"))
+    args.work.mkdir(parents=True, exist_ok=True)
+    examples = training_examples(args.data)
+    random.Random(0).shuffle(examples)  # texts of one length share a batch, whatever their source
+    files = PretrainedFiles(BASE)
+    pairs = [(example.text, example.proposition) for example in examples]
+    ids = files.tokenizer()(pairs, truncation=True, max_length=WINDOW_TOKENS)["input_ids"]
+    print(f"{len(ids):,} examples, {sum(map(len, ids)):,} tokens", flush=True)
+
+    set_seed(TRAINING.seed)
+    model = get_peft_model(files.model(AutoModelForSequenceClassification), ADAPTER)
+    task = DirectionTask(model, examples, ids)
+    checkpoint = Checkpoint.of(args.work, task, (TRAINING, examples))
+    fit(task, TRAINING, checkpoint=checkpoint, log=lambda part: print(part, flush=True))
+
+    args.output.mkdir(exist_ok=True)
+    ADAPTER.base_model_name_or_path, ADAPTER.revision = BASE, files.revision
+    ADAPTER.save_pretrained(args.output)
+    with replacing(args.output / "adapter_model.safetensors") as path:
+        save_tensors({k: v.half() for k, v in get_peft_model_state_dict(model).items()}, path)
+    claims = TrainingRecord(frozenset(text_fingerprint(example.text) for example in examples))
+    posts = TrainingRecord.of_labels((t, range(len(t.comments))) for t in forum_threads(args.data))
+    (claims | posts).write(args.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,177 @@
+"""What each comment says about a proposition: find its sentences on the subject, and read those."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from debategraph.analysis.assertions import title_asserts
+from debategraph.analysis.meanings import QueryEncoder
+from debategraph.analysis.replies import Reply, adu_places, replies
+from debategraph.analysis.rows import distinct_ids
+from debategraph.analysis.tables import each_thread
+from debategraph.data.arrays import Graph, feature_block
+from debategraph.data.features import Features
+from debategraph.data.store import GraphStore
+from debategraph.evaluation.scores import Array
+from debategraph.mining.direction import direction_model
+from debategraph.progress import progress
+from debategraph.stances import is_bot
+from debategraph.text.quotations import copied_from_earlier, is_copy
+from debategraph.text.sentences import Span
+from debategraph.text.turns import Turn, turns_of
+from debategraph.threads import Comment, Thread, posting_order
+
+# The least cosine of a sentence to the proposition. Under a post on the subject, people name it less.
+ON_SUBJECT, UNDER_POST_ON_SUBJECT = 0.35, 0.2
+MOST_SENTENCES, MOST_WORDS = 3, 60  # of a comment's passage, as the model was trained
+NOT_READ = {
+    "no_text": "without text",
+    "other_language": "in a language that the models cannot read",
+    "bot": "by a bot",
+    "off_subject": "on other subjects",
+    "over_limit": "on the subject, but beyond the limit",
+}
+Unit = tuple[Span, Array]  # a passage of a comment, and its meaning
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """``vector`` is the meaning of its nearest ADU, and ``similarity`` that one's cosine to the proposition."""
+
+    text: str
+    vector: Array
+    similarity: float
+
+
+@dataclass(eq=False, slots=True)
+class Remark:
+    """A comment, as far as one proposition is concerned.
+
+    Attributes:
+        thread_id, id, author, created_utc: as in the tables.
+        parent, reply: what it answers and how, if it has a stance.
+        sentences: those on the subject that the direction model reads, in their order.
+        not_read: a key of ``NOT_READ``, or None.
+        pro, con: the model's probabilities, if it was read.
+    """
+
+    thread_id: str
+    id: str
+    author: str | None
+    created_utc: float | None
+    parent: "Remark | None" = field(default=None, repr=False)
+    reply: Reply | None = None
+    sentences: list[Sentence] = field(default_factory=list)
+    not_read: str | None = None
+    pro: float = 0.0
+    con: float = 0.0
+
+    @property
+    def passage(self) -> str:
+        return " ".join(sentence.text for sentence in self.sentences)
+
+    @property
+    def similarity(self) -> float:
+        return max((sentence.similarity for sentence in self.sentences), default=0.0)
+
+
+def find_remarks(graphs: GraphStore, proposition: str) -> list[list[Remark]]:
+    """For each thread, a remark for every comment, in the order in which they were posted."""
+    query = QueryEncoder(graphs.features)(proposition)
+    return [
+        _remarks(thread, _units(graph, graphs.features, thread), query)
+        for graph, thread in each_thread(graphs, "Finding the subject")
+    ]
+
+
+def read_remarks(threads: list[list[Remark]], proposition: str, limit: int | None) -> None:
+    """Have the direction model read those on the subject.
+
+    If there are over ``limit``, it reads each participant's nearest, then their second, and so on.
+    """
+    on_subject = [remark for remarks in threads for remark in remarks if remark.sentences]
+    on_subject.sort(key=lambda remark: -remark.similarity)
+    written, rank = Counter[tuple[str, str | None]](), {}
+    for remark in on_subject:
+        written[remark.thread_id, remark.author] += 1
+        rank[remark] = written[remark.thread_id, remark.author] if remark.author else 1
+    on_subject.sort(key=rank.__getitem__)
+    chosen = on_subject[:limit]
+    for remark in on_subject[len(chosen) :]:
+        remark.not_read = "over_limit"
+    if not chosen:
+        return
+    model = direction_model()
+    with progress("Reading for and against", len(chosen)) as advance:
+        read = model([(remark.passage, proposition) for remark in chosen], advance)
+    for remark, (pro, _, con) in zip(chosen, read.probabilities.tolist(), strict=True):
+        remark.pro, remark.con = pro, con
+
+
+def _units(graph: Graph, features: Features, thread: Thread) -> list[list[Unit]]:
+    """Each comment's ADUs. One that has none is a unit as a whole."""
+    units: list[list[Unit]] = [[] for _ in thread.comments]
+    meanings = feature_block(graph, features, "adu", "meaning")
+    for (i, j), vector in zip(adu_places(thread), meanings, strict=True):
+        adu = thread.comments[i].adus[j]
+        units[i].append(((adu.start, adu.end), vector))
+    for i, vector in enumerate(feature_block(graph, features, "comment", "meaning")):
+        units[i] = units[i] or [((0, len(thread.comments[i].text)), vector)]
+    return units
+
+
+def _remarks(thread: Thread, units: list[list[Unit]], query: Array) -> list[Remark]:
+    remarks = []
+    for id, comment in zip(distinct_ids(thread), thread.comments, strict=True):
+        reason = _cannot_be_read(comment)
+        author = None if reason == "bot" else comment.author
+        remark = Remark(thread.id, id, author, comment.created_utc)
+        remark.not_read = reason or "off_subject"
+        remarks.append(remark)
+    nearest = [max(vector @ query for _, vector in own) for own in units]
+    if max(nearest) >= ON_SUBJECT:  # most threads of a large dump end here, and so cost little
+        least = UNDER_POST_ON_SUBJECT if nearest[0] >= ON_SUBJECT else ON_SUBJECT
+        copied = copied_from_earlier(thread)
+        for i, (remark, turn) in enumerate(zip(remarks, turns_of(thread), strict=True)):
+            if remark.not_read == "off_subject" and nearest[i] >= least:
+                spans = _own_sentences(turn, copied[i])
+                remark.sentences = _nearest(turn.comment.text, spans, units[i], query, least)
+                remark.not_read = None if remark.sentences else "off_subject"
+        for reply in replies(thread):
+            remarks[reply.index].parent, remarks[reply.index].reply = remarks[reply.parent], reply
+    return [remarks[index] for index in posting_order(thread)]
+
+
+def _cannot_be_read(comment: Comment) -> str | None:
+    if comment.blank:
+        return "no_text"
+    if comment.unreadable:
+        return "other_language"
+    return "bot" if is_bot(comment) else None
+
+
+def _own_sentences(turn: Turn, copied: list[Span]) -> list[Span]:
+    """Without quotations, and without a title that only names the subject."""
+    text, spans = turn.comment.text, turn.sentences
+    if spans and turn.is_title(0) and not title_asserts(text[: spans[0][1]]):
+        spans = spans[1:]
+    return [span for span in spans if not is_copy(text, span, copied)]
+
+
+def _nearest(
+    text: str, spans: list[Span], units: list[Unit], query: Array, least: float
+) -> list[Sentence]:
+    """The sentences of the nearest units. Whole ones, since a clause may be what its author denies."""
+    chosen: dict[Span, Sentence] = {}
+    words = 0
+    for (first, last), vector in sorted(units, key=lambda unit: -(unit[1] @ query)):
+        similarity = float(vector @ query)
+        if similarity < least:
+            break
+        for start, end in spans:
+            if start >= last or end <= first or (start, end) in chosen:
+                continue
+            words += len(text[start:end].split())
+            if chosen and (len(chosen) == MOST_SENTENCES or words > MOST_WORDS):
+                return [chosen[span] for span in sorted(chosen)]
+            chosen[start, end] = Sentence(text[start:end], vector.copy(), similarity)
+    return [chosen[span] for span in sorted(chosen)]
