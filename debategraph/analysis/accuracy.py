@@ -13,6 +13,19 @@ from debategraph.text.settings import BUNDLED_MINER
 ACCURACY = miner_folder(BUNDLED_MINER) / "accuracy.json"
 _WHOSE = "Stances, claims and relations are a model's labels, not a person's."
 UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
+_CAMPS = "Camps are estimated from who agrees and disagrees with whom, and are no record of anyone's views."
+CAMPS_UNMEASURED: str = f"{_CAMPS} How often they are wrong with these stances was not measured."
+WRONG_CAMP = 0.18  # with the bundled miner, on held-out threads (benchmarks.analysis --only named)
+
+
+def camp_caution(graphs: GraphStore) -> str:
+    """How often a person is put in the wrong camp, for where a page shows camps."""
+    if not _measured(graphs):
+        return CAMPS_UNMEASURED
+    return (
+        f"{_CAMPS} On a debate forum, {WRONG_CAMP:.0%} of the people put with or against the post "
+        "were in the wrong camp, going by crowd workers' labels."
+    )
 
 
 def caution(graphs: GraphStore, min_confidence: float | None = None) -> str:

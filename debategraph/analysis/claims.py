@@ -5,7 +5,6 @@ vectors, and then those that deny their group are moved out of it.
 """
 
 from collections import defaultdict
-from itertools import compress
 from typing import NamedTuple
 
 import duckdb
@@ -13,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from debategraph.analysis.assertions import is_question
+from debategraph.analysis.assertions import has_content
 from debategraph.analysis.denials import contradict
 from debategraph.analysis.grouping import cosines, typical_rows
 from debategraph.analysis.passages import Passages, claims_and_answers
@@ -21,9 +20,7 @@ from debategraph.analysis.settings import ClaimSettings
 from debategraph.data.store import GraphStore
 from debategraph.evaluation.scores import Array
 
-# These two keep the cost linear in the size of a group.
-COMPARED_WITH = 3  # of its most typical wordings
-MOST_SPLITS = 4
+MOST_SPLITS = 4  # which keeps the cost linear in the size of a group
 
 _GROUPS = """
     CREATE TABLE groups AS
@@ -64,10 +61,7 @@ def group_claims(
     claims, answers = claims_and_answers(graphs, min_confidence)
     rows = _statements(claims, settings.min_words)
     leaders = typical_rows(claims.vectors, rows, settings.similarity)
-    # Looking for denials is slow, and no part of a group that is too small could be kept.
-    widespread = _threads_of_group(claims, rows, leaders) >= settings.min_threads
-    rows = rows[widespread]
-    leaders = _without_denials(claims, rows, leaders[widespread], settings.similarity)
+    leaders = _without_denials(claims, rows, leaders, settings.similarity, settings.min_threads)
     similarity = cosines(claims.vectors, rows, leaders).clip(max=1)
     with duckdb.connect(config={"threads": 1}) as db:
         db.execute("SET enable_progress_bar = false")
@@ -83,11 +77,11 @@ def group_claims(
 
 
 def _statements(claims: Passages, min_words: int) -> Array:
-    """The rows of the claims that are long enough, and no questions."""
+    """The rows of the claims that are long enough, and state something about a subject."""
     texts = claims.rows["text"]
     words = pc.count_substring_regex(texts, r"\S+").to_numpy()
-    questions = np.array([is_question(text.as_py()) for text in texts])
-    return np.flatnonzero((words >= min_words) & ~questions)
+    with_content = np.array([has_content(text.as_py()) for text in texts])
+    return np.flatnonzero((words >= min_words) & with_content)
 
 
 def _threads_of_group(claims: Passages, rows: Array, leaders: Array) -> Array:
@@ -97,63 +91,29 @@ def _threads_of_group(claims: Passages, rows: Array, leaders: Array) -> Array:
     return np.bincount(leader_once_a_thread)[leaders]
 
 
-def _without_denials(passages: Passages, rows: Array, leaders: Array, similarity: float) -> Array:
-    """New ``leaders``. Those that deny their group leave it, and are grouped and checked again."""
-    text_of = dict(zip(rows.tolist(), passages.texts(rows), strict=True))
-    leader_of = dict(zip(rows.tolist(), leaders.tolist(), strict=True))
-    unchecked = rows.tolist()
-    for _ in range(MOST_SPLITS):
-        groups = _by_leader(passages.vectors, {row: leader_of[row] for row in unchecked})
-        wordings = []
-        for leader, members in groups.items():
-            wordings.append(list(dict.fromkeys(text_of[row] for row in [leader, *members])))
-        unchecked = []
-        for members, denials in zip(groups.values(), _denials(wordings), strict=True):
-            leaving = [row for row in members if text_of[row] in denials]
-            if leaving:
-                new_leaders = typical_rows(passages.vectors, np.array(leaving), similarity)
-                leader_of.update(zip(leaving, new_leaders.tolist(), strict=True))
-                unchecked += leaving
-    for row in unchecked:  # their last groups were never checked, so each stands alone
-        leader_of[row] = row
-    return np.array(list(leader_of.values()), int)
+def _without_denials(
+    passages: Passages, rows: Array, leaders: Array, similarity: float, min_threads: int = 1
+) -> Array:
+    """New ``leaders``. Those that deny theirs leave its group, and are grouped and checked again.
 
-
-def _by_leader(vectors: Array, leader_of: dict[int, int]) -> dict[int, list[int]]:
-    """The rows of each group, the nearest to its leader first."""
-    rows = np.array(list(leader_of), int)
-    closeness = cosines(vectors, rows, np.array(list(leader_of.values()), int))
-    groups = defaultdict(list)
-    for row in rows[np.argsort(-closeness, kind="stable")].tolist():
-        groups[leader_of[row]].append(row)
-    return groups
-
-
-def _denials(groups: list[list[str]]) -> list[set[str]]:
-    """For each group, the wordings that deny one of its most typical, which come first.
-
-    To deny a wording that is itself a denial does not count.
+    The check is slow, so it passes over the groups that are found in too few threads to be kept.
     """
-    pairs_by_group = [_compared_pairs(wordings) for wordings in groups]
-    all_pairs = [pair for pairs in pairs_by_group for pair in pairs]
-    contradictions = set(compress(all_pairs, contradict(all_pairs)))
-    denials_by_group = []
-    for pairs in pairs_by_group:
-        denials = set()
-        for wording, typical in pairs:
-            if (wording, typical) in contradictions and typical not in denials:
-                denials.add(wording)
-        denials_by_group.append(denials)
-    return denials_by_group
-
-
-def _compared_pairs(wordings: list[str]) -> list[tuple[str, str]]:
-    """Each wording with those of the most typical that come before it."""
-    pairs = []
-    for position, wording in enumerate(wordings):
-        for typical in wordings[: min(position, COMPARED_WITH)]:
-            pairs.append((wording, typical))
-    return pairs
+    leaders = leaders.copy()
+    unchecked = np.arange(len(rows))  # as positions in ``rows``
+    for _ in range(MOST_SPLITS):
+        if min_threads > 1:
+            threads = _threads_of_group(passages, rows[unchecked], leaders[unchecked])
+            unchecked = unchecked[threads >= min_threads]
+        unchecked = unchecked[rows[unchecked] != leaders[unchecked]]
+        pairs = zip(passages.texts(rows[unchecked]), passages.texts(leaders[unchecked]), strict=True)
+        unchecked = unchecked[contradict(list(pairs))]
+        leaving = defaultdict(list)
+        for position in unchecked.tolist():
+            leaving[leaders[position]].append(position)
+        for positions in leaving.values():
+            leaders[positions] = typical_rows(passages.vectors, rows[positions], similarity)
+    leaders[unchecked] = rows[unchecked]  # their last groups were never checked
+    return leaders
 
 
 def _commonest_answers(answers: Passages, group_of_claim: Array, similarity: float) -> pa.Table:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from debategraph.analysis.beliefs import beliefs
 from debategraph.analysis.intervals import wilson
 from debategraph.analysis.replies import passage
 from debategraph.analysis.rows import TableRow, ThreadRows
@@ -48,6 +49,7 @@ class Findings:
         thread = rows.thread
         summary = next(rows.threads())
         summary |= {"replies": len(rows.replies), "camps": rows.camps, "link": link}
+        summary["beliefs"] = beliefs(rows)
         self.threads.append(summary)
         self.totals += rows.totals()
         for place in rows.received.contested()[:CLAIMS_A_THREAD]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from debategraph.analysis.assertions import is_question, title_asserts
+from debategraph.analysis.assertions import has_content, title_asserts
 from debategraph.stances import reasons_for_no_stance
 from debategraph.threads import STANCES, Place, Relation, RelationType, Stance, Thread
 
@@ -95,19 +95,20 @@ class ReceivedRelations:
     def contested(self) -> list[Place]:
         """The claims that are attacked, the most contested first."""
         attacked = sorted(place for place, kind in self._by_adu if kind == "Attack")
-        claims = [place for place in attacked if _asserts(self.thread, place)]
+        claims = [place for place in attacked if is_claim_with_content(self.thread, place)]
         return sorted(claims, key=self.heat, reverse=True)
 
 
-def _asserts(thread: Thread, place: Place) -> bool:
-    """Whether the ADU is a claim that asserts something. Every title is a claim in the graph."""
+def is_claim_with_content(thread: Thread, place: Place) -> bool:
+    """Whether the ADU states something about a subject. Every title is a claim in the graph."""
     comment = thread.comments[place[0]]
     adu = comment.adus[place[1]]
     if adu.kind != "claim":
         return False
-    if adu.end <= comment.title_length:
-        return title_asserts(passage(thread, place))
-    return not is_question(passage(thread, place))
+    text = passage(thread, place)
+    if adu.end <= comment.title_length and not title_asserts(text):
+        return False
+    return has_content(text)
 
 
 def passage(thread: Thread, place: Place) -> str:

@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from debategraph.analysis.accuracy import caution
+from debategraph.analysis.accuracy import camp_caution, caution
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.tables import each_thread
+from debategraph.data.arrays import graph_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.evaluation.scores import Score
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
+from debategraph.report.paragraphs import own_words
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
+from debategraph.report.reasons import GAPS, in_words
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import METHODS, verdict
-from debategraph.stances import no_stance_in_words
+from debategraph.stances import NO_STANCE
 from debategraph.training.card import learned
 from debategraph.training.loop import History
 
@@ -60,7 +63,11 @@ def show(
         dataset, encoder = loaded(graphs, model)
     data = dataset[0] if thread is None else dataset.thread(thread)
     return thread_page(
-        data, encoder, caution(dataset, min_confidence), min_confidence=min_confidence
+        data,
+        encoder,
+        caution(dataset, min_confidence),
+        min_confidence=min_confidence,
+        camp_caution=camp_caution(dataset),
     )
 
 
@@ -75,13 +82,14 @@ def write_report(
     """Write ``report.html``, the list ``threads.html``, and every thread's page into a run's stage."""
     findings = Findings()
     warning = caution(dataset)
+    camp_warning = camp_caution(dataset)
     shutil.rmtree(folder / "threads", ignore_errors=True)  # an interrupted run's
     (folder / "threads").mkdir()
     for number, (data, thread) in enumerate(each_thread(dataset, "Writing pages"), start=1):
         link = f"threads/{number}.html"
         findings.add(ThreadRows(thread), link)
         fits = len(thread.comments) <= BATCH_COMMENTS  # attention needs the thread in one batch
-        page = thread_page(data, encoder if fits else None, warning, linked=True)
+        page = thread_page(data, encoder if fits else None, warning, linked=True, camp_caution=camp_warning)
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
     (folder / "threads.html").write_text(listing.html, encoding="utf-8")
@@ -92,7 +100,8 @@ def write_report(
         findings=findings,
         caution=warning,
         coverage=coverage(dataset),
-        no_stance=no_stance_in_words(findings.totals),
+        camp_caution=camp_warning,
+        **_left_out(report, findings),
         report=report,
         learned=learned(history),
         curves=loss_curves(history),
@@ -108,6 +117,18 @@ def write_report(
     return findings
 
 
+def _left_out(report: dict[str, Any], findings: Findings) -> dict[str, list[tuple[int, str]]]:
+    """Counts with their reasons, in words."""
+    repaired = report["repaired"]
+    no_stance = {f"replies {words}": findings.totals[key] for key, words in NO_STANCE.items()}
+    return {
+        "dropped": in_words(report["dropped"]),
+        "no_stance": in_words(no_stance),
+        "gaps": in_words({key: count for key, count in repaired.items() if key in GAPS}),
+        "mended": in_words({key: count for key, count in repaired.items() if key not in GAPS}),
+    }
+
+
 def _mapped(
     dataset: DebateDataset, encoder: DebateEncoder, findings: Findings
 ) -> Iterator[EmbeddedThread]:
@@ -116,7 +137,7 @@ def _mapped(
     chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - READABLE_SIZE))[:MAPPED_THREADS]
     encoded = encoded_threads(dataset.subset(chosen), encoder, "comment")
     for index, (rows, vectors) in zip(chosen, encoded, strict=True):
-        texts = dataset.text(index)["comment/text"]
+        texts = own_words(graph_thread(dataset[index]))
         authors = rows["author"].to_pylist()
         order = np.argsort(rows["created_utc"].to_numpy(), kind="stable")[:MAPPED_COMMENTS]
         summary = findings.threads[index]

@@ -19,7 +19,7 @@ PATHS_A_THREAD = 4
 
 @dataclass
 class EmbeddedThread:
-    """A thread's comments in time order, with their vectors. ``link`` is its page."""
+    """A thread's comments in time order, with their authors' own words and their vectors. ``link`` is its page."""
 
     title: str
     link: str
@@ -30,7 +30,8 @@ class EmbeddedThread:
 
     def point(self, row: int, at: Sequence[float]) -> dict[str, Any]:
         link = f"{self.link}#p{self.positions[row]}"
-        return {"text": excerpt(self.texts[row], 280), "link": link, "at": at}
+        text = excerpt(self.texts[row], 280) or "(No words of their own.)"
+        return {"text": text, "link": link, "at": at}
 
 
 def loss_curves(history: History) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from debategraph.report.reasons import in_words
 from debategraph.stances import no_stance_in_words
 from debategraph.threads import RELATION_TYPES, STANCES
 from debategraph.wording import many
@@ -19,9 +20,9 @@ def read_lines(report: dict[str, Any], whole: bool = False) -> list[str]:
     if silent:
         lines[-1] += f" ({silent:,} of them with no comment)"
     for heading in ("repaired", "dropped"):
-        counts = [f"{n:,} {reason.replace('_', ' ')}" for reason, n in report[heading].items()]
+        counts = [f"{words}: {count:,}" for count, words in in_words(report[heading])]
         if counts:
-            lines.append(f"  {heading}: {', '.join(counts)}")
+            lines += [f"  {heading}:", *(f"    {count}" for count in counts)]
     for mapping in report.get("mappings", [])[:most]:
         lines += _mapping_lines(mapping, None if whole else 12)
     return lines + [f"  note: {note}" for note in report["notes"][:most]]

@@ -1,34 +1,22 @@
 """One thread: its reply tree, its camps, its ADUs and their relations, and the encoder's attention."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
+from collections import Counter, defaultdict
 
 import torch
 from torch_geometric.data import HeteroData
 
-from debategraph.analysis.accuracy import UNMEASURED
+from debategraph.analysis.accuracy import CAMPS_UNMEASURED, UNMEASURED
+from debategraph.analysis.beliefs import beliefs
 from debategraph.analysis.reliable import least_confidences
 from debategraph.analysis.rows import ThreadRows
 from debategraph.data.arrays import graph_thread
 from debategraph.data.subtrees import depth_first
 from debategraph.models.encoder import DebateEncoder
 from debategraph.report.page import Page
+from debategraph.report.paragraphs import paragraphs
 from debategraph.stances import NO_STANCE
 from debategraph.text.turns import turns_of
-from debategraph.threads import Comment
 from debategraph.wording import excerpt
-
-
-@dataclass
-class Segment:
-    """A run of text inside one ADU or outside all, with the ADUs that start and end with it."""
-
-    text: str
-    adu: int | None
-    quoted: bool
-    opens: list[int]
-    closes: list[int]
 
 
 def thread_page(
@@ -37,8 +25,9 @@ def thread_page(
     caution: str = UNMEASURED,
     linked: bool = False,
     min_confidence: float | None = None,
+    camp_caution: str = CAMPS_UNMEASURED,
 ) -> Page:
-    """``caution`` says how far to trust the labels. A ``linked`` page leads back to its run's report."""
+    """The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report."""
     thread = graph_thread(data)
     rows = ThreadRows(thread, min_confidence)
     parents = thread.parents()
@@ -54,6 +43,11 @@ def thread_page(
         links[relation.source].append(
             {"target": target, "type": relation.type, "confidence": relation.confidence}
         )
+    children = defaultdict(list)
+    for i in order[1:]:
+        if not thread.comments[i].orphan:
+            children[parents[i]].append(number[i])
+    activity = Counter(filter(None, rows.authors)).most_common()
     comments = []
     for i in order:
         comment = thread.comments[i]
@@ -66,7 +60,8 @@ def thread_page(
                 "stance": stances.get(i),
                 "camp": camps.get(comment.author or "", ""),
                 "no_stance": NO_STANCE.get(rows.no_stance.get(i, "")),
-                "segments": _segments(comment, turns[i].quotes),
+                "paragraphs": paragraphs(turns[i]),
+                "replies": children[i],
                 "links": [links[i, j] for j in range(len(comment.adus))],
                 "weights": weights.get(i, [0.0] * len(comment.adus)),
             }
@@ -78,33 +73,17 @@ def thread_page(
         title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
         summary=summary,
         camps=rows.camps,
+        beliefs=beliefs(rows),
+        camp_caution=camp_caution,
+        activity=activity,
+        people={name: rank for rank, (name, _) in enumerate(activity, start=1)},
         least=min(least_confidences(min_confidence)),
-        contested=number[contested[0][0]] if contested else None,
+        contested=contested[0] if contested else None,
         comments=comments,
         attended=bool(weights),
         caution=caution,
         linked=linked,
     )
-
-
-def _segments(comment: Comment, quotes: list[tuple[int, int]]) -> list[Segment]:
-    """Cut a text wherever an ADU or a quotation starts or ends. Of nested ADUs, the shortest shows."""
-    opening = defaultdict(list)
-    closing = defaultdict(list)
-    for j, adu in enumerate(comment.adus):
-        opening[adu.start].append(j)
-        closing[adu.end].append(j)
-    quote_starts = {start for start, _ in quotes}
-    quote_ends = {end for _, end in quotes}
-    cuts = sorted({0, len(comment.text), *opening, *closing, *quote_starts, *quote_ends})
-    segments = []
-    active = set[int]()
-    for start, end in pairwise(cuts):
-        active = active.union(opening[start]).difference(closing[start])
-        inner = min(active, key=lambda j: comment.adus[j].end - comment.adus[j].start, default=None)
-        text = comment.text[start:end]
-        segments.append(Segment(text, inner, start in quote_starts, opening[start], closing[end]))
-    return segments
 
 
 @torch.no_grad()

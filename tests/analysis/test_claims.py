@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 import debategraph as dg
-from debategraph.analysis import grouping, meanings, passages
+from debategraph.analysis import claims, grouping, meanings, passages
 from debategraph.cli.printing import claim_lines, search_lines
 from debategraph.data.arrays import graph_thread
 from tests.debates import DEBATES, debate
@@ -82,19 +82,19 @@ def test_only_a_query_needs_the_miner(debates, by_words, tmp_path, fault):
     path.write_text(json.dumps(manifest))
     with pytest.raises(dg.DebateGraphError, match=f"{fault}.*build GRAPHS -o NEW"):
         dg.search(path.parent, text="cats")
-    assert len(dg.claims(path.parent).groups) == 2
+    assert len(dg.claims(path.parent).groups) == 1
 
 
 def test_the_same_claim_across_threads(debates, by_words, tmp_path):
     found = dg.claims(debates, output=tmp_path)
-    cost, free = found.groups.to_pylist()
-    assert (cost["text"], cost["claims"], cost["threads"], cost["authors"]) == (COST, 3, 2, 3)
+    [free] = found.groups.to_pylist()  # COST is in both threads too, but does not say what costs
+    assert (free["threads"], free["authors"]) == (2, 2)
     assert (free["claims"], free["attacks"], free["supports"]) == (2, 4, 1)
-    assert sorted(pd.read_csv(tmp_path / "members.csv").query("group == 2").id) == [
+    assert sorted(pd.read_csv(tmp_path / "members.csv").query("group == 1").id) == [
         "bus:0",
         "fare:0",
     ]
-    attacks = found.answers.to_pandas().query("group == 2 and type == 'Attack'")
+    attacks = found.answers.to_pandas().query("group == 1 and type == 'Attack'")
     assert list(zip(attacks.text, attacks["count"], strict=True)) == [
         (COST, 3),
         ("Nobody values what is free.", 1),
@@ -112,8 +112,27 @@ def test_no_group_is_said(debates, by_words, settings):
 
 
 def test_claims_that_nobody_answers(build_with_meanings, by_words):
-    found = dg.claims(build_with_meanings([debate(name, ("a", COST)) for name in "xy"]))
+    found = dg.claims(build_with_meanings([debate(name, ("a", "Trams cost too much.")) for name in "xy"]))
     assert list(map(len, found)) == [1, 2, 0]
+
+
+def test_only_claims_that_could_be_kept_are_checked_for_denials(
+    build_with_meanings, by_words, monkeypatch
+):
+    asked = []
+
+    def contradict(pairs):
+        asked.extend(pairs)
+        return np.array([("not" in a) != ("not" in b) for a, b in pairs], bool)
+
+    monkeypatch.setattr(claims, "contradict", contradict)
+    free, denial = "Trams should be free in town.", "Trams should not be free in town."
+    texts = [free] * 3 + [denial] * 2 + ["Really not the case."] * 3
+    threads = [debate(f"t{i}x", ("a", text)) for i, text in enumerate(texts)]
+    threads.append(debate("alone", ("a", "Cats sleep all day."), (0, "b", None, "Cats do sleep all day.")))
+    groups = dg.claims(build_with_meanings(threads)).groups.to_pylist()
+    assert [(group["text"], group["threads"]) for group in groups] == [(free, 3), (denial, 2)]
+    assert sorted(asked) == sorted([(free, free)] * 2 + [(denial, free)] * 2 + [(denial, denial)])
 
 
 def test_a_terminal_is_not_steered_by_a_comment():

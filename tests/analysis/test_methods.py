@@ -124,7 +124,7 @@ def test_one_angry_reply_does_not_make_the_most_contested_thread():
     small = debate("small", ("a", "Post."), (0, "b", "disagree", "No."))
     large = debate(
         "large",
-        ("a", "This is a post."),
+        ("a", "Trams are better."),
         *[(0, "b", s, "So.") for s in ["disagree"] * 8 + ["agree"]],
     )
     findings = findings_of([small, *DEBATES, large])

@@ -4,7 +4,9 @@ const parts = new Map();
 for (const span of all("[data-adu]")) parts.set(span.dataset.adu, [...(parts.get(span.dataset.adu) ?? []), span]);
 const links = all(".link").map((chip) => ({ chip, ...chip.dataset, type: chip.classList[1] }));
 const drawable = links.filter((link) => parts.has(link.source) && parts.has(link.target));
-const isInner = (link) => link.source.split(".")[0] === link.target.split(".")[0];
+const commentOf = (name) => name.split(".")[0];
+const isInner = (link) => commentOf(link.source) === commentOf(link.target);
+const replies = (count) => `${count.toLocaleString("en")} ${count === 1 ? "reply" : "replies"}`;
 const panel = $("#ends");
 let focus = null;
 let held = false;
@@ -42,7 +44,7 @@ const watcher = new IntersectionObserver((entries) => {
 });
 for (const link of drawable) watcher.observe((link.article = link.chip.closest("article")));
 
-// A ring after each passage for the attacks, and one for the supports, that other comments send it.
+// A ring after each passage counts the replies that attack it, and one those that support it.
 const tallies = new Map();
 for (const link of drawable.filter((l) => !isInner(l)).sort((a, b) => b.type.localeCompare(a.type))) {
   const key = `${link.type} ${link.target}`;
@@ -58,29 +60,44 @@ for (const link of drawable.filter((l) => !isInner(l)).sort((a, b) => b.type.loc
 function filter(least, inner) {
   $("output").textContent = least;
   for (const link of links) link.chip.hidden = +link.confidence < least || (!inner && isInner(link));
-  const count = (some) => some.filter((link) => !link.chip.hidden).length;
+  const visible = (some) => some.filter((link) => !link.chip.hidden);
   for (const { ring, type, received } of tallies.values()) {
-    ring.hidden = !count(received);
-    ring.textContent = `${type.toLowerCase()}ed ×${count(received)}`;
+    const count = new Set(visible(received).map((link) => commentOf(link.source))).size;
+    ring.hidden = !count;
+    ring.textContent = `${type.toLowerCase()}ed by ${replies(count)}`;
   }
-  const [shown, total] = [count(links), links.length].map((n) => n.toLocaleString("en"));
+  const [shown, total] = [visible(links).length, links.length].map((n) => n.toLocaleString("en"));
   $("#count").textContent = `${shown === total ? "" : `${shown} of `}${total} relation${links.length === 1 ? "" : "s"}`;
   light(focus);
 }
 
-function otherEnd(link) {
-  const outgoing = link.source === focus;
-  const name = outgoing ? link.target : link.source;
-  const verb = `${link.type.toLowerCase()}${outgoing ? "s" : "ed by"} ${name} (${(+link.confidence).toFixed(2)})`;
-  const [row, spans] = [element("button", "", ""), parts.get(name)];
-  row.append(element("b", link.type, verb), element("bdi", "", spans.map((span) => span.textContent).join("")));
-  row.onclick = () => {
-    reveal(spans[0]);
-    hold(name);
-    spans[0].focus({ preventScroll: true });
-    spans[0].scrollIntoView({ block: "center" });
-  };
-  return row;
+// One row for each comment at the other end of some links, with its passages. `end` says which end that is.
+function rowsOf(some, end) {
+  const rows = new Map();
+  for (const link of some.sort((a, b) => b.confidence - a.confidence)) {
+    const [name, number] = [link[end], commentOf(link[end])];
+    if (!rows.has(number)) {
+      const { article } = nodes[number - 1];
+      const row = element("a", "", "");
+      row.href = `#${article.querySelector(`sup[data-source="${name}"]`).dataset.address}`;
+      row.append(element("b", "", `${number} ${article.querySelector(".author").textContent}`));
+      rows.set(number, row);
+    }
+    const words = element("bdi", "", parts.get(name).map((span) => span.textContent).join(""));
+    words.append(element("small", "soft", ` ${(+link.confidence).toFixed(2)}`));
+    rows.get(number).append(words);
+  }
+  return [...rows.values()];
+}
+
+function lists(related, type) {
+  const received = related.filter((link) => link.type === type && link.target === focus);
+  const fromReplies = rowsOf(received.filter((link) => !isInner(link)), "source");
+  return [
+    [`${type}ed by ${replies(fromReplies.length)}`, fromReplies],
+    [`${type}ed within its comment`, rowsOf(received.filter(isInner), "source")],
+    [`${type}s`, rowsOf(related.filter((link) => link.type === type && link.source === focus), "target")],
+  ].flatMap(([heading, rows]) => (rows.length ? [element("h3", type, heading), ...rows] : []));
 }
 
 function light(name) {
@@ -94,8 +111,7 @@ function light(name) {
       span.style.outlineColor = `var(--${colour})`;
     }
   }
-  panel.replaceChildren(...related.slice(0, MOST_ARROWS).map(otherEnd));
-  if (related.length > MOST_ARROWS) panel.append(`and ${related.length - MOST_ARROWS} more`);
+  panel.replaceChildren(...["Attack", "Support"].flatMap((type) => lists(related, type)));
   panel.hidden = !related.length;
   draw();
 }
@@ -115,7 +131,8 @@ function pointedAt(event) {
 }
 
 function choose(event) {
-  if (!event.composedPath().includes(panel)) hold(held && pointedAt(event) === focus ? null : pointedAt(event));
+  if (event.target.closest("#ends, a, button, summary")) return;
+  hold(held && pointedAt(event) === focus ? null : pointedAt(event));
 }
 
 for (const type of ["mousemove", "focusin"]) {

@@ -1,15 +1,49 @@
-const tip = document.querySelector("#tip");
-
-function describe({ target }) {
-  const point = target.closest?.("[data-text]");
-  tip.hidden = !point;
-  if (!point) return;
-  [tip.firstChild.textContent, tip.lastChild.textContent] = [point.dataset.who, point.dataset.text];
-  const { left, top, bottom } = point.getBoundingClientRect();
-  tip.style.left = `${Math.max(Math.min(left, innerWidth - 400), 0)}px`;
-  tip.style.top = `${bottom + tip.offsetHeight + 8 < innerHeight ? bottom + 8 : top - tip.offsetHeight - 8}px`;
+// The contents list whichever sections the report has.
+for (const heading of document.querySelectorAll("h2")) {
+  heading.id ||= heading.textContent.toLowerCase().match(/\w+/g).join("-");
+  const link = Object.assign(document.createElement("a"), { href: `#${heading.id}`, textContent: heading.textContent });
+  document.querySelector("#contents").append(link);
 }
-for (const type of ["mouseover", "focusin"]) addEventListener(type, describe);
+
+const tip = document.querySelector("#tip");
+const FINGER = 30; // how many pixels a tap may miss its point by
+let touching = false;
+
+function describe(point) {
+  tip.hidden = !point;
+  document.querySelector(".described")?.classList.remove("described");
+  if (!point) return;
+  point.classList.add("described");
+  const [who, text, link] = tip.children;
+  [who.textContent, text.textContent, link.href] = [point.dataset.who, point.dataset.text, point.getAttribute("href")];
+  tip.classList.toggle("touched", touching);
+  const { left, top, bottom } = point.getBoundingClientRect();
+  const fitsBelow = bottom + tip.offsetHeight + 8 < innerHeight;
+  tip.style.left = `${Math.max(Math.min(left, document.body.clientWidth - tip.offsetWidth - 8), 8)}px`;
+  tip.style.top = `${scrollY + (fitsBelow ? bottom + 8 : top - tip.offsetHeight - 8)}px`;
+}
+
+function nearestPoint({ target, clientX, clientY }) {
+  let [nearest, least] = [null, FINGER];
+  for (const point of target.closest("svg")?.querySelectorAll("a") ?? []) {
+    const { x, y, width, height } = point.getBoundingClientRect();
+    const distance = Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+    if (distance < least) [nearest, least] = [point, distance];
+  }
+  return nearest;
+}
+
+addEventListener("pointerover", (event) => (touching = event.pointerType === "touch"));
+addEventListener("keydown", () => (touching = false));
+for (const type of ["pointerover", "focusin"]) {
+  addEventListener(type, ({ target }) => touching || describe(target.closest?.("[data-text]")));
+}
+// A finger cannot point without tapping, so a tap shows the tip, and the tip leads to the thread.
+addEventListener("click", (event) => {
+  if (!touching || !event.detail || tip.contains(event.target)) return;
+  if (event.target.closest("svg")) event.preventDefault();
+  describe(nearestPoint(event));
+});
 
 // A plot is one stop for the Tab key, and the arrow keys go through its points.
 for (const plot of document.querySelectorAll("svg")) {

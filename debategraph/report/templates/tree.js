@@ -1,4 +1,6 @@
-// The reply tree: its order, and which branches are folded. Nothing recurses, since threads run deep.
+// The reply tree: its order, its folds, and which part of it is shown. Nothing recurses, since threads run deep.
+const ALWAYS_INDENTED = 3; // below this level, only a fork indents
+const MOST_INDENTS = 10;
 const nodes = all("article").map((article) => ({
   article, button: article.querySelector("button"), children: [], size: 0,
   number: +article.dataset.number, depth: +article.dataset.depth, score: +article.dataset.score,
@@ -7,55 +9,97 @@ const nodes = all("article").map((article) => ({
 for (const node of [...nodes].reverse()) {
   node.button.dataset.replies = node.size;
   node.button.style.visibility = node.size ? "" : "hidden";
-  node.button.onclick = () => { setFolded(node, !node.folded); hideFolded(); };
   node.parent = nodes[node.article.dataset.parent - 1];
   if (!node.parent) continue;
   node.parent.children.push(node);
   node.parent.size += node.size + 1;
   node.parent.contest += node.contest;
 }
-const arranged = { order: "number", levels: Infinity };
+const nodeOf = (element) => nodes[element?.closest("article")?.dataset.number - 1];
 
-function setFolded(node, folded) {
-  node.folded = folded;
-  node.button.ariaExpanded = !folded;
+// `folded` are the reader's folds, and `opened` those that give way for now, to show where a link led.
+// `part` is empty, or like "exchange-12" or "person-3".
+const tree = { order: "number", part: "", folded: new Set(), opened: new Set() };
+const isFolded = (node) => tree.folded.has(node.number) && !tree.opened.has(node.number);
+
+function ancestors(node) {
+  const numbers = new Set();
+  for (let above = node?.parent; above; above = above.parent) numbers.add(above.number);
+  return numbers;
 }
 
-function hideFolded() {
-  for (const { article, parent } of nodes.slice(1)) article.hidden = parent.folded || parent.article.hidden;
+function toggleFold(node) {
+  tree.folded[isFolded(node) ? "delete" : "add"](node.number);
+  tree.opened.delete(node.number);
+}
+
+function foldBelow(level) {
+  tree.folded = new Set(nodes.filter((node) => node.size && node.depth >= level).map((node) => node.number));
+  tree.opened.clear();
+}
+
+// The line that leads to `root` stands at the margin, and its replies are indented from there.
+function placeBranch(root) {
+  const above = ancestors(root);
+  for (const node of nodes) {
+    const { parent, number } = node;
+    const onLine = node === root || above.has(number);
+    const replyToRoot = !onLine && number > root.number && number <= root.number + root.size;
+    const steps = replyToRoot && (node.depth - root.depth <= ALWAYS_INDENTED || parent.children.length > 1);
+    node.inPart = onLine || replyToRoot;
+    node.shown = node.inPart && (!parent || (parent.shown && !isFolded(parent)));
+    node.indent = replyToRoot ? parent.indent + steps : 0;
+    node.continues = Boolean(parent) && !steps;
+    node.context = false;
+  }
+}
+
+// A person's comments, each under the one that it answers.
+function placePerson(person) {
+  const isOwn = (node) => node.article.dataset.person === person;
+  for (const node of nodes) {
+    node.context = !isOwn(node) && node.children.some(isOwn);
+    node.shown = node.inPart = isOwn(node) || node.context;
+    node.indent = +(isOwn(node) && Boolean(node.parent));
+    node.continues = false;
+  }
+}
+
+// The comment that an address such as "exchange-12" is about, or the first one of "person-3".
+function firstOf(part) {
+  const [kind, number] = part.split("-");
+  if (kind === "exchange") return nodes[number - 1];
+  if (kind === "person" && number > 0) return nodes.find((node) => node.article.dataset.person === part);
+}
+
+function layOut() {
+  const [first, byPerson] = [firstOf(tree.part), tree.part.startsWith("person")];
+  if (byPerson) placePerson(tree.part);
+  else placeBranch(first ?? nodes[0]);
+  for (const node of nodes) {
+    node.article.hidden = !node.shown;
+    node.article.style.setProperty("--depth", Math.min(node.indent, MOST_INDENTS));
+    for (const name of ["continues", "context"]) node.article.classList.toggle(name, node[name]);
+    node.button.ariaExpanded = byPerson || !isFolded(node);
+  }
+  $("#comments").classList.toggle("by-person", byPerson);
+  $("#person").value = byPerson ? tree.part : "";
+  $("#part").hidden = !first;
+  const count = nodes.filter((node) => node.inPart && !node.context).length.toLocaleString("en");
+  const what = byPerson ? `By ${first.article.querySelector(".author").textContent}` : `The exchange through ${first?.number}`;
+  $("#part span").textContent = first ? `${what}: ${count} of ${nodes.length.toLocaleString("en")}` : "";
   draw();
 }
 
 // Siblings are ordered by what their whole branches hold; a reply stays under its parent.
-function arrange(order, levels) {
-  if (order !== arranged.order) {
-    const [sign, stack, sorted] = [order === "number" ? -1 : 1, [nodes[0]], new DocumentFragment()];
-    while (stack.length) {
-      const node = stack.pop();
-      sorted.append(node.article);
-      for (const child of node.children.sort((a, b) => sign * (a[order] - b[order]) || b.number - a.number)) stack.push(child);
-    }
-    $("#comments").append(sorted);
+function arrange(order) {
+  if (order === tree.order) return;
+  const [sign, stack, sorted] = [order === "number" ? -1 : 1, [nodes[0]], new DocumentFragment()];
+  while (stack.length) {
+    const node = stack.pop();
+    sorted.append(node.article);
+    for (const child of node.children.sort((a, b) => sign * (a[order] - b[order]) || b.number - a.number)) stack.push(child);
   }
-  if (levels !== arranged.levels) {
-    for (const node of nodes) setFolded(node, node.depth >= levels);
-    hideFolded();
-  }
-  Object.assign(arranged, { order, levels });
+  $("#comments").append(sorted);
+  tree.order = order;
 }
-
-function reveal(element) {
-  const article = element?.closest("article");
-  if (!article?.hidden) return;
-  for (let node = nodes[article.dataset.number - 1].parent; node; node = node.parent) setFolded(node, false);
-  hideFolded();
-}
-
-// Scrolled to by hand, since a link inside a notebook's frame would load the notebook's own address.
-addEventListener("click", (event) => {
-  const target = document.getElementById(event.target.closest("a[href^='#']")?.getAttribute("href").slice(1));
-  reveal(target);
-  if (!target || location.protocol !== "about:") return;
-  event.preventDefault();
-  target.scrollIntoView();
-});
