@@ -1,16 +1,15 @@
 """Tell a claim with content from a question, the mere name of a subject, or a retort, by its words."""
 
 import re
+from itertools import takewhile
 
 from debategraph.analysis.general_words import GENERAL_WORDS
 from debategraph.text.quotations import phrase_of
 from debategraph.text.sentences import WORD, plain_words
 
 LEAST_WORDS = 3
-# Words that name a subject, for a claim to have content; chosen on claims from five communities.
-NEEDED_AFTER_PRONOUN = 4
-NEEDED_IN_ADVICE = 2
-NEEDED_IN_ADDRESS = 5
+SHORT_CLAIM = 20  # words
+NEEDED_AFTER_PRONOUN = 4  # words that name a subject; chosen on claims from five communities
 _QUESTION = re.compile(r"\?[\W_]*\Z")
 _OPENS_QUESTION = re.compile(
     r"\W*(?:who|what|when|where|why|how|which|is|are|was|were|do|does|did|can|could|should|would"
@@ -25,10 +24,18 @@ _AUXILIARY = re.compile(
 _STATES_A_VIEW = re.compile(r"\bCMV\b|\b(?:I (?:think|believe)|unpopular opinion)\b", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<!\.)\.\s*\Z")
 _ADDRESSES = re.compile(r"\b(?:you|your|youre|yours|yourself|u|ur)\b", re.IGNORECASE)
-_ADVISES = re.compile(r"\byou (?:should|must|ought|need to|have to)\b", re.IGNORECASE)
+_ADVISES = re.compile(r"\byou (?:should|must|ought)\b", re.IGNORECASE)
+_REPORTS_TALK = re.compile(
+    r"\bI(?:['’]\w+)? (?:\w+ ){0,2}(?:said|stated|asked|wrote|posted|meant|claim|saying|asking)\b",
+    re.IGNORECASE,
+)
+_DENIES_EXISTENCE = re.compile(r"\bthere(?: is| are|['’]s) no\b", re.IGNORECASE)
+_HANDLE = re.compile(r"\b[^\W_]+_\w+")  # a user's or an emoji's name
+_WHOLE_SENTENCE = re.compile(r"[^a-z].*(?<!\.)[.!]\W?", re.DOTALL)
+_PERSONAL = {"i", "im", "me", "my", "you", "your"}
 _PRONOUNS = {"it", "its", "this", "that", "thats", "these", "those", "they", "he", "she", "i", "im"}
 _HEDGE = re.compile(
-    r"\bI (?:do |don['’]t |do not )?(?:think|believe|say|mean|guess|feel)(?: that)?\b", re.IGNORECASE
+    r"\bI (?:do |don['’]t |do not |would )?(?:think|believe|say|argue|contend|guess|feel)(?: that)?\b", re.IGNORECASE
 )
 
 
@@ -53,29 +60,47 @@ def title_asserts(title: str) -> bool:
 def has_content(text: str) -> bool:
     """Whether it states something about a subject that it names, and so can be read on its own.
 
-    That takes words which are not general ones. One is enough in a plain statement such as
-    "Evolution is a fact". It takes more if a pronoun comes before them, or if the text speaks to
-    its reader: "That is a myth" and "You are a bigot" are about the exchange.
+    That takes two words which are not general ones. One is enough as the subject of a statement
+    ("Evolution is a fact"), and it takes more after a pronoun ("That is an old myth"). What speaks
+    to its reader is about the exchange, unless it gives advice.
     """
-    if is_question(text):
+    if is_question(text) or text.endswith(":") or _REPORTS_TALK.search(text):
         return False
-    text = _HEDGE.sub("", plain_words(text))
-    words = _words(text)
-    naming = [i for i, word in enumerate(words) if _names_subject(word)]
-    if not naming:
-        return False
+    text = _HEDGE.sub("", text)
+    count = len(subject_words(text))
     if _ADDRESSES.search(text):
-        needed = NEEDED_IN_ADVICE if _ADVISES.search(text) else NEEDED_IN_ADDRESS
-    elif _PRONOUNS.intersection(words[: naming[0]]):
-        needed = NEEDED_AFTER_PRONOUN
-    else:
-        needed = 1 if _AUXILIARY.search(text) else 2
-    return len(naming) >= needed
+        return bool(_ADVISES.search(text)) and count >= 2
+    opening = takewhile(lambda word: not _names_subject(word), _words(text))
+    if _PRONOUNS.intersection(opening):
+        return count >= NEEDED_AFTER_PRONOUN
+    verb = _AUXILIARY.search(text)
+    if not verb:
+        return count >= 2 and not text.istitle()  # which would be a heading
+    if count == 1:
+        return bool(subject_words(text[: verb.end()]) or _DENIES_EXISTENCE.search(text))
+    return count >= 2
+
+
+def plainness(text: str) -> float:
+    """How well a claim can stand for others: 1 for a short, whole and impersonal sentence.
+
+    Each way in which it falls short of that halves it.
+    """
+    words = _words(_HEDGE.sub("", text))
+    faults = [
+        not _WHOLE_SENTENCE.fullmatch(text),
+        not _AUXILIARY.search(text),
+        not _PERSONAL.isdisjoint(words),
+        not _PRONOUNS.isdisjoint(words[:1]),
+        len(words) > SHORT_CLAIM,
+        len(words) > 2 * SHORT_CLAIM,
+    ]
+    return 0.5 ** sum(faults)
 
 
 def subject_words(text: str) -> list[str]:
     """Its words that are not general ones, in lower case."""
-    return list(filter(_names_subject, _words(plain_words(text))))
+    return list(filter(_names_subject, _words(text)))
 
 
 def _names_subject(word: str) -> bool:
@@ -84,4 +109,5 @@ def _names_subject(word: str) -> bool:
 
 def _words(text: str) -> list[str]:
     """In lower case, with "it's" as "it" and "won't" as "not"."""
-    return ["not" if word.endswith("n't") else word.partition("'")[0] for word in phrase_of(text)]
+    words = phrase_of(_HANDLE.sub("", plain_words(text)))
+    return ["not" if word.endswith("n't") else word.partition("'")[0] for word in words]

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from debategraph.analysis.assertions import subject_words
+from debategraph.analysis.assertions import plainness, subject_words
 from debategraph.analysis.replies import adu_places, is_claim_with_content, passage, title
 from debategraph.analysis.rows import ThreadRows
 from debategraph.threads import Place
 
 SHOWN_BELIEFS = 3
-MOST_CHARACTERS = 240
+PADDING = 15  # words added to a claim's length, so that a fragment does not win by being short
 
 
 class Belief(NamedTuple):
@@ -23,11 +23,12 @@ class Belief(NamedTuple):
 def beliefs(rows: ThreadRows) -> list[list[Belief]]:
     """For each of the two camps, a few claims with content by different members, the most typical first."""
     thread = rows.thread
-    claims_of = defaultdict(list)
     members = {name for camp in rows.camps.named for name in camp}
+    claims_of = defaultdict(list)
     for place in adu_places(thread):
-        author = rows.authors[place[0]]
-        if author in members and place not in rows.quotations and is_claim_with_content(thread, place):
+        author = rows.authors[place[0]] or ""
+        is_own = author in members and place not in rows.quotations
+        if is_own and is_claim_with_content(thread, place):
             claims_of[author].append(Belief(place, author, passage(thread, place)))
     return [
         _typical([claim for name in camp for claim in claims_of[name]], rows)
@@ -36,21 +37,28 @@ def beliefs(rows: ThreadRows) -> list[list[Belief]]:
 
 
 def _typical(claims: Sequence[Belief], rows: ThreadRows) -> list[Belief]:
+    """A claim is typical if it is dense in the words that other members use too, or that the title has.
+
+    It counts for more the plainer it is, and the surer its author's side is.
+    """
+    stems = {claim: _stems(claim.text) for claim in claims}
     users = defaultdict(set)
     for claim in claims:
-        for stem in _stems(claim.text):
+        for stem in stems[claim]:
             users[stem].add(claim.author)
     in_title = _stems(title(rows.thread))
 
     def typicality(claim: Belief) -> float:
-        stems = _stems(claim.text)
-        shared = sum(math.log(len(users[stem])) + (stem in in_title) for stem in stems)
-        return (shared + 0.1) / (len(claim.text.split()) + 8) * abs(rows.camps.sides[claim.author]) ** 0.5
+        shared = math.fsum(math.log(len(users[stem])) + (stem in in_title) for stem in stems[claim])
+        density = shared / (len(claim.text.split()) + PADDING)
+        return density * math.sqrt(plainness(claim.text) * abs(rows.camps.sides[claim.author]))
 
-    best_of = {}
+    best_of: dict[str, Belief] = {}
     for claim in sorted(claims, key=typicality, reverse=True):
         best_of.setdefault(claim.author, claim)
-    return list(best_of.values())[:SHOWN_BELIEFS]
+    first = list(best_of.values())[:SHOWN_BELIEFS]
+    # A claim that shares no word with anyone is shown only for want of a better one.
+    return [claim for claim in first if typicality(claim)] or first[:1]
 
 
 def _stems(text: str) -> set[str]:

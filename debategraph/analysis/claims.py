@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from debategraph.analysis.assertions import has_content
+from debategraph.analysis.assertions import has_content, plainness, title_asserts
 from debategraph.analysis.denials import contradict
 from debategraph.analysis.grouping import cosines, typical_rows
 from debategraph.analysis.passages import Passages, claims_and_answers
@@ -60,7 +60,9 @@ def group_claims(
 ) -> ClaimGroups:
     claims, answers = claims_and_answers(graphs, min_confidence)
     rows = _statements(claims, settings.min_words)
-    leaders = typical_rows(claims.vectors, rows, settings.similarity)
+    preference = np.zeros(len(claims.rows))
+    preference[rows] = list(map(plainness, claims.texts(rows)))
+    leaders = typical_rows(claims.vectors, rows, settings.similarity, preference)
     leaders = _without_denials(claims, rows, leaders, settings.similarity, settings.min_threads)
     similarity = cosines(claims.vectors, rows, leaders).clip(max=1)
     with duckdb.connect(config={"threads": 1}) as db:
@@ -81,6 +83,8 @@ def _statements(claims: Passages, min_words: int) -> Array:
     texts = claims.rows["text"]
     words = pc.count_substring_regex(texts, r"\S+").to_numpy()
     with_content = np.array([has_content(text.as_py()) for text in texts])
+    titles = np.flatnonzero(pc.equal(texts, claims.rows["title"]).to_numpy())
+    with_content[titles] &= np.array(list(map(title_asserts, claims.texts(titles))), bool)
     return np.flatnonzero((words >= min_words) & with_content)
 
 

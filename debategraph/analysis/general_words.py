@@ -23,7 +23,7 @@ _ADVERBS = """
     actually apparently basically certainly definitely entirely especially essentially exactly
     frankly hardly hopefully literally merely mostly necessarily obviously personally possibly
     precisely probably simply totally unfortunately utterly absolutely incredibly extremely highly
-    yes yeah yep yup nope nah ok okay oh ah um hmm wow hey lol haha please sorry imo imho tbh btw
+    yes yeah yep yup nope nah ok okay oh ah um hmm wow hey huh oops lol haha please sorry imo imho tbh btw
 """
 _IRREGULAR = """
     said told thought knew known meant understood misunderstood saw seen heard felt made took taken
@@ -51,7 +51,7 @@ _TALK = """
     correct mistake error fallacy strawman straw hominem semantics opinion view position idea notion
     think know believe guess suppose doubt wonder imagine consider realize realise understand
     misunderstand remember forget notice miss ignore confuse repeat clarify provide present fail
-    sense sound clue thank apologize apology welcome joke lie
+    contrary sense sound clue thank apologize apology welcome joke lie
 """
 _VERDICTS = """
     good bad great fine nice excellent awesome amazing perfect poor terrible awful horrible right

@@ -18,14 +18,15 @@ class ClaimSettings:
     Args:
         similarity: the least cosine of a claim to its group's typical wording, above 0 and at most 1.
         min_threads: a group must be found in this many threads.
-        min_words: shorter claims, such as "I agree", are in no group.
+        min_words: shorter claims are in no group. Nor are those that name no subject, such as
+            "That is just not true".
 
     Example:
         >>> dg.ClaimSettings(similarity=0.85)
         ClaimSettings(similarity=0.85, min_threads=2, min_words=4)
     """
 
-    similarity: float = 0.75
+    similarity: float = 0.7
     min_threads: int = 2
     min_words: int = 4
 
