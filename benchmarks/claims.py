@@ -51,7 +51,9 @@ def similarity(data: Path, work: Path) -> None:
         threads = [dg.Thread(f"t{i:05}", [post]) for i, post in enumerate(posts)]
         settings = dg.BuildSettings(miner="gold", scores=("none",))
         graphs = graphs_of(work / f"{read.__name__}-claims", threads.copy, settings)
-        vectors = np.concatenate([feature_block(g, graphs.features, "adu", "meaning") for g in graphs])
+        vectors = np.concatenate(
+            [feature_block(g, graphs.features, "adu", "meaning") for g in graphs]
+        )
         for least in SIMILARITIES:
             leaders = typical_rows(vectors, np.arange(len(vectors)), least)
             groups = list(zip(leaders, sides, strict=True))

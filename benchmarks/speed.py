@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from onnx import TensorProto
 import torch
+from onnx import TensorProto
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table

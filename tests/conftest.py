@@ -4,10 +4,16 @@ import string
 import pytest
 import torch
 from hypothesis import settings
-from transformers import BertConfig, BertModel, BertTokenizer
+from transformers import (
+    BertConfig,
+    BertModel,
+    BertTokenizer,
+    DebertaV2Config,
+    DebertaV2ForSequenceClassification,
+)
 
 import debategraph as dg
-from tests.helpers import SAMPLE
+from tests.helpers import SAMPLE, TINY_DEBERTA
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -38,6 +44,16 @@ def tiny_bert(tmp_path_factory):
         initializer_range=0.3,
     )
     BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_deberta(tmp_path_factory, tiny_bert):
+    """A random classifier of the direction model's kind, with that BERT's vocabulary."""
+    folder = tmp_path_factory.mktemp("deberta")
+    BertTokenizer.from_pretrained(tiny_bert).save_pretrained(folder)
+    torch.manual_seed(0)
+    DebertaV2ForSequenceClassification(DebertaV2Config(**TINY_DEBERTA)).save_pretrained(folder)
     return str(folder)
 
 

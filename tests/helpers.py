@@ -9,6 +9,24 @@ from debategraph.threads import ADU, Comment, Relation, Thread
 
 SAMPLE = sorted((BUNDLED / "sample").glob("*.ndjson"))
 WORDS = ["the", "cats", "dogs", "are", "good", "bad", "because", "think", "no", "yes", "and"]
+TINY_DEBERTA = {
+    "vocab_size": 128,
+    "hidden_size": 32,
+    "pooler_hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "initializer_range": 0.2,
+    "num_labels": 3,
+    # The rest is as in DeBERTa v3, with a shorter table of distances.
+    "relative_attention": True,
+    "position_buckets": 16,
+    "max_position_embeddings": 48,
+    "pos_att_type": ["p2c", "c2p"],
+    "share_att_key": True,
+    "norm_rel_ebd": "layer_norm",
+    "position_biased_input": False,
+}
 
 
 def post(id="p", **fields):

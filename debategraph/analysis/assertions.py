@@ -35,7 +35,8 @@ _WHOLE_SENTENCE = re.compile(r"[^a-z].*(?<!\.)[.!]\W?", re.DOTALL)
 _PERSONAL = {"i", "im", "me", "my", "you", "your"}
 _PRONOUNS = {"it", "its", "this", "that", "thats", "these", "those", "they", "he", "she", "i", "im"}
 _HEDGE = re.compile(
-    r"\bI (?:do |don['’]t |do not |would )?(?:think|believe|say|argue|contend|guess|feel)(?: that)?\b", re.IGNORECASE
+    r"\bI (?:do |don['’]t |do not |would )?(?:think|believe|say|argue|contend|guess|feel)(?: that)?\b",
+    re.IGNORECASE,
 )
 
 

@@ -109,7 +109,9 @@ def _without_denials(
             threads = _threads_of_group(passages, rows[unchecked], leaders[unchecked])
             unchecked = unchecked[threads >= min_threads]
         unchecked = unchecked[rows[unchecked] != leaders[unchecked]]
-        pairs = zip(passages.texts(rows[unchecked]), passages.texts(leaders[unchecked]), strict=True)
+        pairs = zip(
+            passages.texts(rows[unchecked]), passages.texts(leaders[unchecked]), strict=True
+        )
         unchecked = unchecked[contradict(list(pairs))]
         leaving = defaultdict(list)
         for position in unchecked.tolist():

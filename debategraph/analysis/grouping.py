@@ -28,7 +28,9 @@ def typical_rows(
         merged_into = np.arange(len(rows))
         for block in _blocks(vectors, rows[leaders], rng):
             members = leaders[block]
-            centres = _group_block(vectors[rows[members]], sizes[block], weights[members], similarity)
+            centres = _group_block(
+                vectors[rows[members]], sizes[block], weights[members], similarity
+            )
             merged_into[members] = members[centres]
         leader = merged_into[leader]
         if len(leaders) <= BLOCK:

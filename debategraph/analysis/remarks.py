@@ -35,7 +35,7 @@ Unit = tuple[Span, Array]  # a passage of a comment, and its meaning
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
-    """``vector`` is the meaning of its nearest ADU, and ``similarity`` that one's cosine to the proposition."""
+    """With the meaning of its nearest ADU, and that one's cosine to the proposition."""
 
     text: str
     vector: Array

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from debategraph import __version__
-from debategraph.cli import analysing, applying, data, learning, mining, whole
+from debategraph.cli import analysing, applying, data, learning, mining, positions, whole
 from debategraph.errors import DebateGraphError
 
 # DuckDB turns Ctrl-C into one of several errors, none of which leads back to a KeyboardInterrupt.
@@ -22,8 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (whole.app, data.app, analysing.app, learning.app, applying.app, mining.app):
-    app.add_typer(commands)
+for commands in (whole, data, analysing, positions, learning, applying, mining):
+    app.add_typer(commands.app)
 
 
 @app.callback(invoke_without_command=True)

@@ -89,7 +89,9 @@ def write_report(
         link = f"threads/{number}.html"
         findings.add(ThreadRows(thread), link)
         fits = len(thread.comments) <= BATCH_COMMENTS  # attention needs the thread in one batch
-        page = thread_page(data, encoder if fits else None, warning, linked=True, camp_caution=camp_warning)
+        page = thread_page(
+            data, encoder if fits else None, warning, linked=True, camp_caution=camp_warning
+        )
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
     (folder / "threads.html").write_text(listing.html, encoding="utf-8")

@@ -112,7 +112,9 @@ def test_no_group_is_said(debates, by_words, settings):
 
 
 def test_claims_that_nobody_answers(build_with_meanings, by_words):
-    found = dg.claims(build_with_meanings([debate(name, ("a", "Trams cost too much.")) for name in "xy"]))
+    found = dg.claims(
+        build_with_meanings([debate(name, ("a", "Trams cost too much.")) for name in "xy"])
+    )
     assert list(map(len, found)) == [1, 2, 0]
 
 
@@ -129,7 +131,9 @@ def test_only_claims_that_could_be_kept_are_checked_for_denials(
     free, denial = "Trams should be free in town.", "Trams should not be free in town."
     texts = [free] * 3 + [denial] * 2 + ["Really not the case."] * 3
     threads = [debate(f"t{i}x", ("a", text)) for i, text in enumerate(texts)]
-    threads.append(debate("alone", ("a", "Cats sleep all day."), (0, "b", None, "Cats do sleep all day.")))
+    threads.append(
+        debate("alone", ("a", "Cats sleep all day."), (0, "b", None, "Cats do sleep all day."))
+    )
     groups = dg.claims(build_with_meanings(threads)).groups.to_pylist()
     assert [(group["text"], group["threads"]) for group in groups] == [(free, 3), (denial, 2)]
     assert sorted(asked) == sorted([(free, free)] * 2 + [(denial, free)] * 2 + [(denial, denial)])

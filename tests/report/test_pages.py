@@ -145,7 +145,10 @@ def test_the_report_opens_with_what_was_found(tab, run):
     tab.get_by_role("link", name="Buses should be free for everyone.", exact=True).nth(1).click()
     tab.wait_for_selector("#ends")
     assert tab.url.endswith("threads/1.html#p0.0")
-    assert (tab.inner_text("#ends h3"), lit(tab)) == ("Attacked by 2 replies", {"1.1", "2.1", "6.1"})
+    assert (tab.inner_text("#ends h3"), lit(tab)) == (
+        "Attacked by 2 replies",
+        {"1.1", "2.1", "6.1"},
+    )
     assert "an encoder trained on these threads" in (run / "methods.md").read_text()
 
 
@@ -158,9 +161,7 @@ def test_a_point_on_the_map_leads_to_its_comment(tab, run):
         tab.keyboard.press("ArrowRight")
     text = tab.inner_text("#tip span")
     tab.keyboard.press("Enter")
-    assert (
-        tab.inner_text(".here .adu") == text == "That would cost far too much money."
-    )
+    assert tab.inner_text(".here .adu") == text == "That would cost far too much money."
     tab.click("text=← Report")
     tab.locator("#map a[href='threads/3.html#p0']").focus()
     assert tab.inner_text("#tip span").startswith(HOSTILE)
@@ -212,7 +213,8 @@ def test_every_thread_can_be_reached_and_leads_back(tab, run):
 
 def test_camps_the_poster_and_what_a_passage_receives(bus):
     camps = [
-        sorted(camp.locator(".members bdi").all_inner_texts()) for camp in bus.locator(".camps div").all()
+        sorted(camp.locator(".members bdi").all_inner_texts())
+        for camp in bus.locator(".camps div").all()
     ]
     assert camps == [["ann", "cat"], ["bob", "dan"]]
     assert bus.locator("article:has(.poster) .author").all_inner_texts() == ["ann"]
@@ -280,8 +282,12 @@ def test_odd_text_stays_text_and_fits_a_phone(tab, run):
 def test_each_paragraph_has_its_direction_and_code_its_indents(tab, gold_builder):
     code = "```\nif x:\n    go()\n\n\tstop()\n```"
     text = f"English first.\n\nשלום עולם.\n\n> A quotation\n\n{code}"
-    tab.set_content(thread_page(gold_builder(debate("t", ("a", "Post."), (0, "b", None, text)))).html)
-    directions = tab.eval_on_selector_all("#c2 p", "all => all.map(p => getComputedStyle(p).direction)")
+    tab.set_content(
+        thread_page(gold_builder(debate("t", ("a", "Post."), (0, "b", None, text)))).html
+    )
+    directions = tab.eval_on_selector_all(
+        "#c2 p", "all => all.map(p => getComputedStyle(p).direction)"
+    )
     assert directions == ["ltr", "rtl", "ltr", "ltr"]
     assert (tab.inner_text("#c2 .quote"), tab.inner_text("#c2 .code")) == ("A quotation", code)
 
@@ -317,7 +323,9 @@ def long(tab, long_page):
 
 def settled_top(tab, selector):
     """How far below the top of the window something stands, once scrolling has ended."""
-    tab.evaluate("async () => { for (let i = 0; i < 7; i++) await new Promise(requestAnimationFrame) }")
+    tab.evaluate(
+        "async () => { for (let i = 0; i < 7; i++) await new Promise(requestAnimationFrame) }"
+    )
     return tab.eval_on_selector(selector, "e => e.getBoundingClientRect().top")
 
 
