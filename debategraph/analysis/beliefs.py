@@ -57,8 +57,8 @@ def _typical(claims: Sequence[Belief], rows: ThreadRows) -> list[Belief]:
     for claim in sorted(claims, key=typicality, reverse=True):
         best_of.setdefault(claim.author, claim)
     first = list(best_of.values())[:SHOWN_BELIEFS]
-    # A claim that shares no word with anyone is shown only for want of a better one.
-    return [claim for claim in first if typicality(claim)] or first[:1]
+    # A member who said nothing nearly as typical as the first does not speak for the camp.
+    return first[:1] + [claim for claim in first[1:] if typicality(claim) > typicality(first[0]) / 2]
 
 
 def _stems(text: str) -> set[str]:

@@ -12,7 +12,7 @@ from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Thread
 
 # What opens a paragraph and is not shown: a quotation's mark, or a single stray space.
-_OPENING = {"quote": re.compile(r"\A\s*> ?"), "prose": re.compile(r"\A (?=\S)")}
+_OPENING = {"quote": re.compile(r"\A\s*> ?"), "prose": re.compile(r"\A (?!\s)")}
 
 
 @dataclass

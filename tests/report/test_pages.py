@@ -357,7 +357,7 @@ def test_an_exchange_is_followed_to_its_end(long):
     assert len(shown(long)) == 342
     long.click("#c30 .follow")
     assert shown(long) == list(range(1, CHAIN + 2))
-    assert long.inner_text("#part span") == "The exchange through 30: 41 of 342"
+    assert long.inner_text("#part span") == "The exchange through no. 30: 41 comments"
     left = [long.locator(f"#c{n}").bounding_box()["x"] for n in (1, 30, 31, 32)]
     assert left[0] == left[1] < left[2] < left[3]
     long.click("#c40 footer a")
@@ -369,7 +369,7 @@ def test_an_exchange_is_followed_to_its_end(long):
 
 def test_a_person_is_shown_with_what_they_answer(long):
     long.click("#c341 .author")
-    assert (shown(long), long.inner_text("#part span")) == ([339, 341], "By gus: 1 of 342")
+    assert (shown(long), long.inner_text("#part span")) == ([339, 341], "By gus: 1 comment")
     long.select_option("#person", label="cat (99)")
     assert long.locator("article:visible:not(.context) .author").all_text_contents() == ["cat"] * 99
     long.go_back()

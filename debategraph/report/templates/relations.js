@@ -120,7 +120,9 @@ function light(name) {
 function hold(name) {
   held = parts.has(name);
   panel.classList.toggle("held", held);
-  if (held) parts.get(name).at(-1).after(panel);
+  let last = parts.get(name)?.at(-1);
+  while (last?.nextSibling?.matches?.(".tally, .link")) last = last.nextSibling;
+  if (held) last.after(panel);
   else document.body.append(panel);
   light(name);
 }

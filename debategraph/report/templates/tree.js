@@ -85,9 +85,9 @@ function layOut() {
   $("#comments").classList.toggle("by-person", byPerson);
   $("#person").value = byPerson ? tree.part : "";
   $("#part").hidden = !first;
-  const count = nodes.filter((node) => node.inPart && !node.context).length.toLocaleString("en");
-  const what = byPerson ? `By ${first.article.querySelector(".author").textContent}` : `The exchange through ${first?.number}`;
-  $("#part span").textContent = first ? `${what}: ${count} of ${nodes.length.toLocaleString("en")}` : "";
+  const count = nodes.filter((node) => node.inPart && !node.context).length;
+  const what = byPerson ? `By ${first.article.querySelector(".author").textContent}` : `The exchange through no. ${first?.number}`;
+  $("#part span").textContent = first ? `${what}: ${count.toLocaleString("en")} comment${count === 1 ? "" : "s"}` : "";
   draw();
 }
 
