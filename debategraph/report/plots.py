@@ -19,7 +19,7 @@ PATHS_A_THREAD = 4
 
 @dataclass
 class EmbeddedThread:
-    """A thread's comments in time order, with their authors' own words and their vectors. ``link`` is its page."""
+    """A thread's comments in time order: their own words, and their vectors. ``link`` is its page."""
 
     title: str
     link: str
