@@ -59,7 +59,7 @@ def _typical(claims: Sequence[Belief], rows: ThreadRows) -> list[Belief]:
     first = list(best_of.values())[:SHOWN_BELIEFS]
     # A member who said nothing nearly as typical as the first does not speak for the camp.
     return first[:1] + [
-        claim for claim in first[1:] if typicality(claim) > typicality(first[0]) / 2
+        claim for claim in first[1:] if typicality(claim) > typicality(first[0]) / 3
     ]
 
 

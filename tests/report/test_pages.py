@@ -222,7 +222,7 @@ def test_camps_the_poster_and_what_a_passage_receives(bus):
     assert bus.locator("#c2 .tally").all_inner_texts() == ["attacked by 1 reply"]  # not his own
     assert bus.locator("#c3 .tally").all_inner_texts() == ["supported by 1 reply"]
     believed = bus.locator(".camps .for blockquote a").all_inner_texts()
-    assert believed == ["Buses should be free for everyone.", "Roads cost more than that."]
+    assert believed == ["Buses should be free for everyone."]  # cat's claim shares no word with it
 
 
 def test_ordering_and_folding(bus):
