@@ -12,6 +12,7 @@ from debategraph import __version__
 from debategraph.analysis.accuracy import accuracy_sentences, counted_from
 from debategraph.analysis.coverage import coverage
 from debategraph.data.store import GraphStore
+from debategraph.ingestion.reasons import in_words
 from debategraph.stances import no_stance_in_words
 from debategraph.wording import many
 
@@ -113,8 +114,8 @@ def _reading(report: Mapping[str, Any]) -> Iterator[str]:
         f"Of {many(report['rows'], 'row')}, {many(report['posts'], 'post')} and "
         f"{many(report['comments'], 'comment')} were kept"
     )
-    dropped = [f"{n:,} {reason.replace('_', ' ')}" for reason, n in report["dropped"].items()]
-    yield f"{kept} (left out: {', '.join(dropped)})." if dropped else f"{kept}."
+    dropped = [f"{count:,} {words}" for count, words in in_words(report["dropped"])]
+    yield f"{kept} (left out: {'; '.join(dropped)})." if dropped else f"{kept}."
     if any(selection.get("anonymised") for selection in selections):
         yield "Authors' names were replaced by keyed hashes, also where the text mentions them."
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from debategraph.ingestion.fields import ColumnMapping, plain_name
 from debategraph.ingestion.flattening import FlatRecord
+from debategraph.ingestion.reasons import REASONS
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import FIELDS
 from debategraph.wording import many
@@ -139,7 +140,7 @@ def _of_result(report: ReadReport) -> Iterator[str]:
         reason = max(faults, key=faults.__getitem__)
         yield (
             f"most rows were dropped, {faults[reason]:,} of {report.rows:,} as "
-            f"{reason.replace('_', ' ')}; {_FAULTS[reason]}"
+            f"{REASONS[reason]}; {_FAULTS[reason]}"
         )
     if not comments and report.mappings:
         yield (

@@ -15,12 +15,12 @@ from debategraph.analysis.tables import each_thread
 from debategraph.data.arrays import graph_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.evaluation.scores import Score
+from debategraph.ingestion.reasons import GAPS, in_words
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
 from debategraph.report.page import Page
 from debategraph.report.paragraphs import own_words
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
-from debategraph.report.reasons import GAPS, in_words
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import METHODS, verdict
 from debategraph.stances import NO_STANCE

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from debategraph.report.reasons import in_words
+from debategraph.ingestion.reasons import in_words
 from debategraph.stances import no_stance_in_words
 from debategraph.threads import RELATION_TYPES, STANCES
 from debategraph.wording import many

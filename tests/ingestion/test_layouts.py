@@ -650,7 +650,7 @@ def test_what_a_tool_did_not_fetch_is_counted(tmp_path):
     topic = {"id": 2, "title": TITLE, "post_stream": {"posts": DISCOURSE, "stream": [*range(30)]}}
     report = report_of(tmp_path, topic)
     assert report["dropped"] == {"more_stub": 27}
-    assert report["warnings"][0].startswith("most rows were dropped, 27 of 30 as more stub")
+    assert report["warnings"][0].startswith("most rows were dropped, 27 of 30 as links to")
     stub = {"id": "x9", "name": "t1_x9", "parent_id": "t3_p", "count": 4, "children": ["x9"]}
     report = report_of(tmp_path, {"id": "p", "title": TITLE, "comments": ["Bare text.", stub]})
     assert (report["comments"], report["dropped"]) == (1, {"more_stub": 1})
@@ -698,11 +698,11 @@ def test_an_archive_keeps_a_column_however_it_is_spelt(tmp_path, name, values):
         ("id,parent_id,user,text\n1,,a,<p>x</p>\n2,1,b,<p>y</p>", "--column html=text"),
         (
             {"id": "p", "title": "T", "by": "a", "notes": [{"id": 1, "text": "x", "by": "b"}] * 2},
-            "2 of 3 as unread key.*--column replies=notes",
+            "2 of 3 as rows under a JSON key.*--column replies=notes",
         ),
         (
             {"id": "p", "title": "T", "by": "a", "comments": [{"said": "x", "replies": []}] * 2},
-            "2 of 3 as broken line.*--column text=",
+            "2 of 3 as rows that could not be read.*--column text=",
         ),
         (
             {"id": "p", "title": "T", "by": "a", "date": "01/02/2024", "comments": ["So so."]},

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debategraph import ingestion
+from debategraph.ingestion.reasons import REASONS
 from debategraph.report.paragraphs import own_words, paragraphs
-from debategraph.report.reasons import REASONS
 from debategraph.text.turns import turns_of
 from debategraph.threads import ADU, Comment, Thread
 from tests.debates import debate
