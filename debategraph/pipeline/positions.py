@@ -50,7 +50,7 @@ def positions(
     if proposition is None:
         if len(inputs) < 2 or not isinstance(inputs[-1], str):
             raise DebateGraphError("give the graphs, and then the proposition")
-        inputs, proposition = inputs[:-1], inputs[-1]
+        inputs, proposition = inputs[:-1], str(inputs[-1])
     proposition = checked_proposition(proposition)
     if limit is not None and limit < 1:
         raise DebateGraphError(f"the limit must be at least 1, not {limit}")

@@ -75,7 +75,7 @@ def _people(authors: pa.Table, read: list[Row], side: str) -> list[Row]:
 
 def _threads(participants: pa.Table) -> list[tuple[str, Counter[str]]]:
     """Those in which the most people have a position, with their counts by side."""
-    counts = defaultdict(Counter[str])
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in participants.select(["thread_id", "position"]).to_pylist():
         counts[row["thread_id"]][_side(row["position"])] += 1
     taken = {thread: own["pro"] + own["con"] for thread, own in counts.items()}

@@ -5,10 +5,13 @@ project and score all 512 distances for every text; these use only those that it
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 from transformers import DebertaV2Model
-from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
+from transformers.models.deberta_v2.modeling_deberta_v2 import (
+    DisentangledSelfAttention,
+    make_log_bucket_position,
+)
 
 
 def distance_rows(model: DebertaV2Model, length: int) -> Tensor:
@@ -56,7 +59,7 @@ def first_token_states(model: DebertaV2Model, ids: Tensor, real: Tensor) -> Tens
 
 
 def _attend(
-    attention: nn.Module,
+    attention: DisentangledSelfAttention,
     queries: Tensor,
     x: Tensor,
     distances: Tensor,

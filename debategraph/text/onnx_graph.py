@@ -64,5 +64,5 @@ class OnnxGraph:
 
 def joined(*layers: nn.Linear) -> tuple[Tensor, Tensor]:
     """The weight and the bias of one layer that gives the outputs of all these, side by side."""
-    weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
-    return torch.cat(weights), torch.cat(biases)
+    weight = torch.cat([layer.weight for layer in layers])
+    return weight, torch.cat([layer.bias for layer in layers])

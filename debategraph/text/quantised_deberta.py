@@ -11,6 +11,7 @@ import torch
 from onnx import TensorProto
 from torch import Tensor, nn
 from transformers import DebertaV2Model
+from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
 
 from debategraph.text.deberta import attention_scale, distance_rows, first_token_states
 from debategraph.text.onnx_graph import OnnxGraph, joined
@@ -86,7 +87,7 @@ class _Layers(OnnxGraph):
             x = self.norm(x, layer.output.LayerNorm)
         return x
 
-    def _attend(self, x: str, attention: nn.Module) -> str:
+    def _attend(self, x: str, attention: DisentangledSelfAttention) -> str:
         packed = self._dense(x, attention.query_proj, attention.key_proj, attention.value_proj)
         packed = self.node("Reshape", packed, torch.tensor([0, 3 * self.heads, -1]))
         packed = self.node("Transpose", packed, perm=[1, 0, 2])
