@@ -11,7 +11,7 @@ from debategraph.mining.settings import DIRECTIONS
 from debategraph.progress import progress
 from debategraph.text.quotations import phrase_of
 
-LEAST_CON = 0.5  # chosen on the development set of Perspectrum (benchmarks.analysis)
+LEAST_CON = 0.4  # chosen on the development set of Perspectrum (benchmarks.analysis)
 
 
 def contradict(pairs: Sequence[tuple[str, str]]) -> Array:
