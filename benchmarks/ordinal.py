@@ -21,7 +21,7 @@ def compare(tables: list[Path], heads: list[str], epochs: int, label: str, **tas
         for head in heads:
             runs = []
             for seed in range(3):
-                settings = dg.TrainSettings(epochs, batch_size=128, learning_rate=4e-4, seed=seed)
+                settings = dg.TrainSettings(epochs, 128, 4e-4, seed=seed, balanced=False)
                 with TemporaryDirectory() as folder:
                     model, truth = Path(folder, "model"), dg.LabelSettings(f"column:{label}")
                     dg.train_text(

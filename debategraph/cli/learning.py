@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.options import (
+    Balanced,
     ClassList,
     Graphs,
     HeadName,
@@ -47,6 +48,7 @@ def train(
     labelling: LabelSettings | None,
     losses: Losses = None,
     head: HeadName = None,
+    balanced: Balanced = None,
     preset: PresetName = None,
     conv: Annotated[str | None, Option(help="The convolution: metapath, hgt or rgcn.")] = None,
     init: Annotated[str | None, Option(help="A model to start from, or bundled.")] = None,
@@ -56,7 +58,7 @@ def train(
     ] = False,
     probe: Annotated[
         bool | None,
-        Option(help="Let a linear probe predict unless the head is clearly better; the default."),
+        Option(help="Let validation choose the linear head instead; the default with no --head."),
     ] = None,
     trackers: Trackers = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
@@ -74,8 +76,9 @@ def train(
     flags = dict(training)
     if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
         flags |= {"freeze": freeze, "fine_tune": fine_tune}
-    if probe is not None:
-        flags["probe"] = probe
+    for name, value in (("probe", probe), ("balanced", balanced)):
+        if value is not None:
+            flags[name] = value
     history = train(
         *graphs,
         output=output,
@@ -84,7 +87,7 @@ def train(
         encoder=shape,
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
-        head=head or "ce",
+        head=head,
         init=init,
         trackers=trackers or (),
         overwrite=overwrite,
@@ -155,6 +158,7 @@ def train_text(
     label_column: Annotated[str, Option(help="The column of labels.")] = "label",
     classes: ClassList = None,
     head: HeadName = None,
+    balanced: Balanced = None,
     losses: Losses = None,
     backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = NLI_BACKBONE,
     held_out: Annotated[Path | None, Option(help="A table to validate on.")] = None,
@@ -173,7 +177,7 @@ def train_text(
         head=head or "ce",
         losses=losses or (),
         backbone=backbone,
-        settings=updated(TEXT_TRAINING, training),
+        settings=updated(TEXT_TRAINING, training | {"balanced": balanced}),
         held_out=held_out,
         overwrite=overwrite,
     )

@@ -40,7 +40,13 @@ PresetName = Annotated[
 ]
 HeadName = Annotated[
     str | None,
-    Option(help="ce (the default), oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl."),
+    Option(
+        help="ce, oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl; on graphs also linear. "
+        "By default validation chooses ce or linear."
+    ),
+]
+Balanced = Annotated[
+    bool | None, Option(help="Let rare classes count as much as common ones; the default.")
 ]
 Trackers = Annotated[
     list[str] | None,

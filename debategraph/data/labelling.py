@@ -18,7 +18,7 @@ from debategraph.data.label_splits import read_row_splits
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.data.links import LINK_CLASSES, with_held_out_links
 from debategraph.data.scales import class_ranks, found_classes
-from debategraph.data.schema import RELATIONS, comment_parents, node_values, relation_ends
+from debategraph.data.schema import PAIR, RELATIONS, comment_parents, node_values, relation_ends
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import is_missing, parse_number
@@ -52,6 +52,13 @@ class NodeLabels:
         if self.node == "link":
             return len(self.by_thread)
         return sum(map(len, self.by_thread.values()))
+
+    def values(self, dataset: DebateDataset) -> Tensor:
+        """The class of each label in these graphs."""
+        if self.node == "link":
+            return torch.cat([data[PAIR].y for data in self.on(self.threads_of(dataset))])
+        threads = self.only(dataset.thread_ids).by_thread.values()
+        return torch.tensor([y for classes in threads for y in classes.values()], dtype=torch.long)
 
     def only(self, threads: Iterable[str]) -> "NodeLabels":
         """The labels of the threads with these ids."""

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+import torch
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GroupKFold
-from sklearn.preprocessing import StandardScaler
 
 from debategraph.errors import DebateGraphError
+from debategraph.evaluation.linear import fit_probe
 from debategraph.evaluation.scores import Array, Score, macro_f1, mean_score, with_interval
 
 FOLDS = 5
@@ -67,14 +67,10 @@ def _tuned(x: Array, y: Array, groups: Array, x_test: Array, measure: Measure) -
 
 
 def _predictions(x: Array, y: Array, x_test: Array, c_values: Sequence[float]) -> Array:
-    """``[c_values, test rows]``. Each fit starts from the one before, which saves time."""
-    if len(set(y)) == 1:
-        return np.full((len(c_values), len(x_test)), y[0])
-    scaler = StandardScaler()
-    x = scaler.fit_transform(x)
-    x_test = scaler.transform(x_test)
-    model = LogisticRegression(max_iter=1000, warm_start=True)
-    return np.stack([model.set_params(C=c).fit(x, y).predict(x_test) for c in c_values])
+    """``[c_values, test rows]``"""
+    train, test = (torch.tensor(rows, dtype=torch.float) for rows in (x, x_test))
+    probes = (fit_probe([train], torch.tensor(y), y.max() + 1, c=c) for c in c_values)
+    return np.stack([probe(test).argmax(1).numpy() for probe in probes])
 
 
 def _check_groups(groups: Array, folds: int, what: str) -> None:

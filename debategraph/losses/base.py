@@ -27,12 +27,13 @@ class LabelLoss(nn.Module):
             raise ValueError(f"num_classes must be at least 2, not {num_classes}")
         self.num_classes = self.num_outputs = num_classes
 
-    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None) -> Tensor:
         """Compute the loss, in at least float32.
 
         Args:
             logits: ``[n, num_outputs]``.
             labels: ``[n]``, each sample's class. Samples with a negative label are ignored.
+            weight: ``[C]``, what a sample of each class counts for. By default each counts 1.
 
         Returns:
             A scalar, which is zero if no sample has a label.
@@ -44,8 +45,12 @@ class LabelLoss(nn.Module):
             )
         known = labelled(labels, self.num_classes)
         logits = at_least_float(logits[known])
+        if not len(logits):
+            return logits.sum()
         with torch.autocast(logits.device.type, enabled=False):
-            return self.of_labelled(logits, labels[known].long()) if len(logits) else logits.sum()
+            if weight is None:
+                return self.of_labelled(logits, labels[known].long())
+            return self._weighted(logits, labels[known].long(), weight.to(logits))
 
     def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Compute the loss of samples that all have a label.
@@ -58,6 +63,21 @@ class LabelLoss(nn.Module):
             A scalar.
         """
         raise NotImplementedError
+
+    def _weighted(self, logits: Tensor, labels: Tensor, weight: Tensor) -> Tensor:
+        """Right for any loss that is a mean over its samples."""
+        total = logits.new_zeros(())
+        for label in labels.unique():
+            rows = labels == label
+            share = weight[label] * rows.sum() / len(labels)
+            total = total + share * self.of_labelled(logits[rows], labels[rows])
+        return total
+
+
+def balanced_weights(labels: Tensor, num_classes: int) -> Tensor:
+    """``[C]``: weights under which each class of the ``labels`` counts alike, and a sample 1 on average."""
+    counts = labels.bincount(minlength=num_classes)
+    return (len(labels) / counts.count_nonzero() / counts).where(counts > 0, 1)
 
 
 def labelled(labels: Tensor, num_classes: int) -> Tensor:

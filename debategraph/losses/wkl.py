@@ -22,6 +22,10 @@ class WeightedKappaLoss(LabelLoss):
     """
 
     def of_labelled(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return self._weighted(logits, labels, logits.new_ones(self.num_classes))
+
+    def _weighted(self, logits: Tensor, labels: Tensor, weight: Tensor) -> Tensor:
         p, costs = logits.softmax(1), distance_matrix(self.num_classes).to(logits).square()[labels]
-        observed, expected = (p * costs).sum(1).mean(), p.mean(0) @ costs.mean(0)
+        share = weight[labels] / weight[labels].sum()
+        observed, expected = share @ (p * costs).sum(1), (share @ p) @ (share @ costs)
         return (observed / expected.clamp(min=1e-12) + 1e-7).log()

@@ -17,6 +17,8 @@ from debategraph.models.items import Items
 from debategraph.storage.formats import HEAD
 from debategraph.storage.weights import load_weights, save_tensors
 
+MATCHING_ROUNDS = 20
+
 
 @dataclass(frozen=True)
 class HeadConfig:
@@ -92,7 +94,11 @@ class Head(nn.Module):
         return self.output(self.dropout(view))
 
     def probabilities(self, parts: list[Tensor]) -> Tensor:
-        logits = self(self.views(parts)[-1])
+        return self.classify(self.views(parts)[-1])
+
+    def classify(self, view: Tensor) -> Tensor:
+        """The probabilities of the classes, from the hidden layer."""
+        logits = self(view)
         return CoralLayer.probabilities(logits) if self.config.coral else logits.softmax(1)
 
     def predict(self, items: Items, features: Features) -> Tensor:
@@ -110,6 +116,26 @@ class Head(nn.Module):
             return (probabilities.cumsum(1)[:, :-1] < 0.5).sum(1)
         return probabilities.argmax(1)
 
+    @torch.no_grad()
+    def match_shares(self, view: Tensor, labels: Tensor) -> None:
+        """Shift the output's biases, so that each class is as common for ``view`` as in ``labels``.
+
+        An ordinal loss is least when a head in doubt answers with the middle class. Such a head ranks
+        its items well, but left alone it seldom names either end.
+        """
+        logits = self(view)
+        shares = labels.bincount(minlength=len(self.config.classes)) / len(labels)
+        if isinstance(self.output, CoralLayer):
+            cuts = zip(logits.T, shares.cumsum(0).tolist(), strict=False)
+            self.output.biases -= torch.stack([_cut(column, below) for column, below in cuts])
+            return
+        for _ in range(MATCHING_ROUNDS):
+            for label, share in enumerate(shares.tolist()):
+                rivals = torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1)
+                shift = _cut(rivals.amax(1) - logits[:, label], share)
+                logits[:, label] += shift
+                self.output.bias[label] += shift
+
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""
         HEAD.write(folder, {"head": msgspec.to_builtins(self.config)})
@@ -123,6 +149,15 @@ class Head(nn.Module):
         head = cls(HEAD.read_as(folder, _Stored).head)
         load_weights(head, folder / "head.safetensors")
         return head.eval()
+
+
+def _cut(values: Tensor, share: float) -> Tensor:
+    """A number with this share of the values below it: 0 if that will do, or else the middle of the gap."""
+    ordered = torch.cat([values.min()[None] - 2, values.sort().values, values.max()[None] + 2])
+    count = round(share * len(values))
+    if (values < 0).sum() == count:
+        return values.new_zeros(())
+    return ordered[count : count + 2].mean()
 
 
 def one_class(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 from typing import Self
 
 import torch
@@ -14,6 +15,7 @@ from debategraph.text.settings import BackboneSettings
 from debategraph.text.windows import Window
 
 Texts = tuple[str, str | None]
+MATCHED_ROWS = 512
 
 
 class TextClassifier(nn.Module):
@@ -51,6 +53,13 @@ class TextClassifier(nn.Module):
     @torch.no_grad()
     def probabilities(self, texts: Sequence[Texts]) -> Tensor:
         return self.head.probabilities([self(self.windows(texts))]).cpu()
+
+    @torch.no_grad()
+    def match_shares(self, examples: Sequence[tuple[Texts, int]]) -> None:
+        """:meth:`Head.match_shares`, on a sample of some texts with their classes."""
+        drawn = Random(0).sample(examples, min(len(examples), MATCHED_ROWS))
+        vectors = self(self.windows([texts for texts, _ in drawn]))
+        self.head.match_shares(self.head.views([vectors])[-1], torch.tensor([y for _, y in drawn]))
 
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""

@@ -90,7 +90,7 @@ def compare(
     record = dataset.miner_record()
     for name, spec in models.items():
         if callable(spec):
-            recipes[name] = {"head": "ce", "settings": settings, "encoder": spec}
+            recipes[name] = {"head": None, "settings": settings, "encoder": spec}
             record |= spec().trained_on
         else:  # resolved now, so that a typo does not wait for the models before it
             recipes[name] = parse_model_spec(spec, settings)
@@ -105,7 +105,7 @@ def compare(
         staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
     )
     with staged as stage, tracking(trackers, Path(output or "compare")) as tracked:
-        for row in _runs(recipes, seeds, known, scored, *splits):
+        for row in _runs(recipes, seeds, settings.balanced, known, scored, *splits):
             metrics = {name: value for name, value in row.items() if isinstance(value, float)}
             tracked.log({row["model"]: metrics}, row["seed"] or 0)
             rows.append(row)
@@ -130,6 +130,7 @@ def _test_labels(record: TrainingRecord, labels: NodeLabels, *splits: DebateData
 def _runs(
     recipes: dict[str, dict[str, Any]],
     seeds: int,
+    balanced: bool,
     labels: NodeLabels,
     scored: NodeLabels,
     *splits: DebateDataset,
@@ -159,7 +160,7 @@ def _runs(
     unseen = Sample.of(scored.on(test), untrained, labels.node, most=None)
     truth = unseen.labels
     for name, groups in PROBES.items():
-        probe = seen.probe(len(labels.classes.names), *groups)
+        probe = seen.probe(len(labels.classes.names), *groups, balanced=balanced)
         yield row(name, None, truth, unseen.probed(probe, *groups).argmax(1))
     for name, metrics in baseline_metrics(test, scored, known).items():
         yield {"model": name, "seed": None} | metrics

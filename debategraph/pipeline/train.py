@@ -33,7 +33,7 @@ def train(
     encoder: Architecture | None = None,
     settings: TrainSettings | None = None,
     labels: LabelSettings | NodeLabels | None = None,
-    head: str = "ce",
+    head: str | None = None,
     init: Model | None = None,
     held_out: DebateDataset | None = None,
     overwrite: bool = False,
@@ -59,7 +59,9 @@ def train(
         labels: What a head learns. Labels whose ``split`` is ``test`` are never used, and those
             with ``validation`` choose the epoch. If no architecture or loss is named, training
             starts from the bundled model, provided that it takes these graphs' features.
-        head: The head's loss: ``ce``, ``oll``, ``soft``, ``emd``, ``wkl``, ``coral`` or ``sslcl``.
+        head: What predicts: a network under the loss ``ce``, ``oll``, ``soft``, ``emd``, ``wkl``,
+            ``coral`` or ``sslcl``; or ``linear``, a logistic regression. By default validation
+            chooses ``ce``, ``linear`` or the mean of the two.
         init: A trained model to start from, or ``bundled``. It brings its own architecture.
         held_out: Graphs to validate on, instead of a share of the threads.
         overwrite: Whether to replace an earlier model in ``output``.
@@ -109,8 +111,7 @@ def train(
             test_labels = labels.in_split("test").count
             if test_labels:
                 history.notes.append(f"Set aside {many(test_labels, 'label')} of the test split")
-            probe = settings.probe and bool(settings.validation or held_out)
-            scored = trainer.save_head(folder, history, probe)
+            scored = trainer.save_head(folder, history, bool(settings.validation or held_out))
             if history.metrics:
                 history.metrics |= baseline_metrics(data.validation, scored, data.training)
             tracked.log(history.metrics, history.best)

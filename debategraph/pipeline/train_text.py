@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from accelerate.utils import set_seed
 
 from debategraph.data.label_splits import table_splits
@@ -12,6 +13,7 @@ from debategraph.data.records import backbone_record
 from debategraph.data.scales import class_ranks, found_classes
 from debategraph.data.texts import TextRow, read_texts
 from debategraph.errors import DebateGraphError
+from debategraph.losses.base import balanced_weights
 from debategraph.models.text_classifier import TextClassifier
 from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.splits import split_by_hash
@@ -73,6 +75,10 @@ def train_text(
     if len(columns) not in (1, 2):
         raise DebateGraphError(f"name one text column or two, not {len(columns)}")
     choice = HeadChoice(head)
+    if choice.is_linear:
+        raise DebateGraphError(
+            "the linear head reads graphs; train-text fine-tunes, with another head"
+        )
     rows = read_texts(table, columns, label)
     known = Classes(classes) if classes else found_classes((r.label for r in rows), choice.ordinal)
     by_split: dict[str, list[TextRow]] = {"train": [], "validation": [], "test": []}
@@ -98,13 +104,18 @@ def train_text(
     with staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD)) as folder:
         set_seed(settings.seed)
         encoder = Backbone(BackboneSettings(backbone))
+        truth = torch.tensor([y for _, y in split[0]])
+        weights = balanced_weights(truth, len(known.names)) if settings.balanced else None
+        others = list(map(make_objective, losses))
         layer, objectives = choice.make(
-            known.names, (encoder.dim,), "text", list(map(make_objective, losses))
+            known.names, (encoder.dim,), "text", others, class_weights=weights
         )
         ordered = class_ranks(known.names, declared=bool(classes)) is not None
         layer.config = replace(layer.config, ordered=ordered)
         model = TextClassifier(encoder, layer, columns)
         history = fit(TextTask(model, objectives, split, settings.batch_size), settings)
+        if choice.ordinal and settings.balanced:
+            model.match_shares(split[0])
         if by_split["test"]:
             history.notes.append(
                 f"Set aside {many(len(by_split['test']), 'row')} of the test split"

@@ -28,7 +28,9 @@ def learned(history: History) -> list[str]:
     """How each loss moved, and which had batches that could teach it nothing."""
     start, kept, trained = history.epochs[0], history.epochs[history.best], history.epochs[1:]
     lines = [f"Kept epoch {history.best} of {len(trained)}"]
-    if trained and not history.best:
+    if not (trained or kept.validation):  # as with the linear head
+        lines = ["Trained no network"]
+    elif trained and not history.best:
         lines[0] += ": training did not improve on the model that it started from"
     for name, loss in kept.validation.items():
         lines.append(

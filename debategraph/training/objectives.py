@@ -300,20 +300,21 @@ class InfoNCE(Objective):
 
 
 class Supervised(Objective):
-    """A head's own loss, on its logits."""
+    """A head's own loss, on its logits, with a weight for each class if those are given."""
 
     needs_labels = True
 
-    def __init__(self, loss: LabelLoss, weight: float = 1.0) -> None:
+    def __init__(
+        self, loss: LabelLoss, weight: float = 1.0, class_weights: Tensor | None = None
+    ) -> None:
         super().__init__(weight)
         self.loss = loss
+        self.class_weights = class_weights
 
     def forward(self, step: Step) -> Tensor | None:
-        return (
-            self.loss(step.logits, step.label)
-            if step.label is not None and len(step.label)
-            else None
-        )
+        if step.label is None or not len(step.label):
+            return None
+        return self.loss(step.logits, step.label, self.class_weights)
 
 
 class SSLCL(Objective):

@@ -120,13 +120,13 @@ def parse_model_spec(spec: str, settings: TrainSettings) -> dict[str, Any]:
     """The arguments of ``train`` that a model of ``compare``, ``NAME:key=value,...``, stands for."""
     options = parse_spec(spec, nested=True)
     name = options.pop("name")
-    head = str(options.pop("head", "ce"))
+    head = options.pop("head", None)
     loss = options.pop("loss", None)
     shape = {f.name: options.pop(f.name) for f in fields(EncoderSettings) if f.name in options}
     for key in options.keys() - vars(settings).keys():
         raise unknown("setting", key, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
     arguments = {
-        "head": head,
+        "head": None if head is None else str(head),
         "losses": str(loss).split("+") if loss else [],
         "settings": updated(settings, options),
     }

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from pytorch_metric_learning import losses, miners
-from torch import nn
+from torch import Tensor, nn
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import LABEL_LOSSES, CoralLoss, HierarchicalLoss, InfoNCELoss
@@ -41,6 +41,7 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "sides": Sides,
     "links": RelationEnds,
 }
+HEADS = (*LABEL_LOSSES, "sslcl", "linear")
 _ALIASES = {"triplet": "tripletmargin"}
 # NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.
 _CHUNKS = {"NTXentLoss": 96, "TripletMarginLoss": 256, "MarginLoss": 256, "AngularLoss": 96}
@@ -93,17 +94,21 @@ def make_objective(spec: LossSpec) -> Objective:
 
 
 class HeadChoice:
-    """A head's loss by name: ``ce``, ``oll-2`` or ``oll:alpha=2``, ``soft-3``, ``emd``, ``wkl``,
-    ``coral``, or ``sslcl``, which is ``ce`` with the SSLCL objective beside it."""
+    """A head by name: ``ce``, ``oll-2`` or ``oll:alpha=2``, ``soft-3``, ``emd``, ``wkl``, ``coral``;
+    ``sslcl``, which is ``ce`` with the SSLCL objective beside it; or ``linear``, which has no loss."""
 
-    def __init__(self, spec: str) -> None:
-        self.options = parse_spec(spec)
+    def __init__(self, spec: str | None) -> None:
+        self.options = parse_spec(spec or "ce")
         self.name = self.options.pop("name").lower()
         if short := re.fullmatch(r"(oll|soft)-?(\d+\.?\d*|\.\d+)", self.name):
             self.options["alpha" if short[1] == "oll" else "beta"] = float(short[2])
         key = short[1] if short else self.name
-        if key not in (*LABEL_LOSSES, "sslcl"):
-            raise unknown("head", self.name, [*LABEL_LOSSES, "sslcl"])
+        if key not in HEADS:
+            raise unknown("head", self.name, HEADS)
+        self.is_named = spec is not None
+        self.is_linear = key == "linear"
+        if self.is_linear and self.options:
+            raise DebateGraphError(f"the linear head takes no options, as in {spec!r}")
         self.loss = LABEL_LOSSES.get(key, LABEL_LOSSES["ce"])
         self.ordinal = self.loss.ordinal
 
@@ -114,6 +119,7 @@ class HeadChoice:
         node: Any,
         others: list[Objective],
         additive: bool = False,
+        class_weights: Tensor | None = None,
     ) -> tuple[Head, list[Objective]]:
         """The head, and its objective followed by the ``others``, all attached to it."""
         name, options = self.name, dict(self.options)
@@ -122,13 +128,13 @@ class HeadChoice:
         with explained(name):
             _check_numbers(self.loss, options)
             weight = float(options.pop("weight", 1))
-            supervised = Supervised(self.loss(len(classes), **options), weight)
+            supervised = Supervised(self.loss(len(classes), **options), weight, class_weights)
         supervised.options = options
         supervised.name = name
         config = HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss, additive=additive)
         for objective in others:
             objective.attach(config)
-        return Head(config), [supervised, *others]
+        return Head(config), others if self.is_linear else [supervised, *others]
 
 
 def _check_numbers(make: Callable[..., Any], options: Mapping[str, Any]) -> None:

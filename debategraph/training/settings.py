@@ -21,7 +21,9 @@ class TrainSettings:
         seed: Equal seeds give equal models.
         freeze: Whether to leave the encoder as it is, and train a head alone.
         fine_tune: Whether to train the backbone too, which then reads the text at every step.
-        probe: Whether a linear probe predicts, unless validation shows the head to be clearly better.
+        probe: Whether validation may put the linear head in the place of the trained one. By default
+            it may if no head is named.
+        balanced: Whether a head weighs its classes, so that a rare one counts as much as a common one.
 
     Example:
         >>> dg.TrainSettings(epochs=3, learning_rate=1e-3).patience
@@ -37,7 +39,8 @@ class TrainSettings:
     seed: int = 0
     freeze: bool = False
     fine_tune: bool = False
-    probe: bool = True
+    probe: bool | None = None
+    balanced: bool = True
 
     def __post_init__(self) -> None:
         at_least(self, 1, "batch_size", "patience")

@@ -12,13 +12,14 @@ from debategraph.data.labelling import NodeLabels
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scorable import are_stances, scorable_labels
 from debategraph.evaluation.unseen import labels_record, stored_threads
+from debategraph.losses.base import balanced_weights
 from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
 from debategraph.seen import TrainingRecord
 from debategraph.storage.weights import load_tensors, save_tensors
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
-from debategraph.training.head_selection import Sample, judge_head
+from debategraph.training.head_selection import Sample, finish_head
 from debategraph.training.loop import Epoch, History, fit
 from debategraph.training.recipe import Recipe
 from debategraph.training.registry import HeadChoice
@@ -48,6 +49,10 @@ class Trainer:
         if data.labels and self.encoder.settings.causal:
             size = max(sum(data.training.sizes) // LEAST_STEPS, LEAST_BATCH)
             settings = replace(settings, batch_size=min(settings.batch_size, size))
+        if head.is_linear and not self.objectives:  # it is fitted in one go, afterwards
+            if settings.fine_tune:
+                raise DebateGraphError("--head linear trains no network, so it cannot --fine-tune")
+            settings = replace(settings, epochs=0)
         self.settings = settings
         if settings.freeze:
             self.encoder.requires_grad_(False)
@@ -102,8 +107,8 @@ class Trainer:
         if weights:
             save_tensors(weights, folder / OBJECTIVES_FILE)
 
-    def save_head(self, folder: Path, history: History, probe: bool) -> NodeLabels:
-        """Judge the head, perhaps against a linear ``probe``, and write it.
+    def save_head(self, folder: Path, history: History, validated: bool) -> NodeLabels:
+        """Finish the head and write it. Only a run that is ``validated`` can choose between heads.
 
         Its scores and notes go into ``history``. Returns the labels that it was scored on.
         """
@@ -116,17 +121,22 @@ class Trainer:
         )
         if len(data.validation):
             history.notes += [f"Validation: {note}" for note in notes]
-        frozen = self.settings.freeze
+        # Vectors that have learned the labels would look better to the linear head than they are.
+        vectors = self.settings.freeze or not any(o.needs_labels for o in self.objectives)
         training, validation = (
             Sample.of(
-                labels.on(labels.threads_of(data.used)), self.encoder, labels.node, head, frozen
+                labels.on(labels.threads_of(data.used)), self.encoder, labels.node, head, vectors
             )
             for labels in (data.labels.without(unseen), unseen)
         )
         if not len(training.labels):
             raise DebateGraphError("no label is left to train on")
-        ordinal = self.head_choice.ordinal
-        judge_head(head, training, validation, ordinal, unseen.ranks, probe, history)
+        choice, probe = self.head_choice, self.settings.probe
+        if probe is None:
+            probe = not choice.is_named
+        probe = probe and validated and not choice.is_linear
+        balanced = self.settings.balanced
+        finish_head(head, choice, training, validation, unseen.ranks, probe, balanced, history)
         head.write(folder)
         return unseen
 
@@ -143,8 +153,11 @@ class Trainer:
         [batch, *_] = encode_all(labels.on(smallest), self.encoder, "Preparing", labels.node)
         items = batch.items(labels.node)
         sizes = tuple(part.shape[1] for part in items.parts())
+        weights = None
+        if self.settings.balanced:
+            weights = balanced_weights(labels.values(training), len(labels.classes.names))
         head, self.objectives = self.head_choice.make(
-            labels.classes.names, sizes, labels.node, self.objectives, items.additive
+            labels.classes.names, sizes, labels.node, self.objectives, items.additive, weights
         )
         head.config = replace(head.config, ordered=labels.ranks is not None)
         if head.config.gives_stances:

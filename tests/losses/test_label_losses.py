@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from debategraph.losses import LABEL_LOSSES, CoralLayer, InfoNCELoss, OrdinalLogLoss, SSLCLLoss
+from debategraph.losses.base import balanced_weights
 
 C = 4
 
@@ -55,6 +56,15 @@ def test_matches_its_formula(name):
     assert loss(logits, torch.tensor(labels)).item() == pytest.approx(
         FORMULAS[name](logits.tolist(), labels), rel=1e-10
     )
+
+
+@pytest.mark.parametrize("name", LABEL_LOSSES)
+def test_balanced_weights_are_as_good_as_repeating_the_rare_classes(name):
+    loss, labels = LABEL_LOSSES[name](C), torch.tensor([0, 1, 1, 1, 1, 3, 3])
+    logits = torch.randn(7, loss.num_outputs)
+    rows = torch.arange(7).repeat_interleave(4 // labels.bincount()[labels])
+    weighted = loss(logits, labels, balanced_weights(labels, C))
+    torch.testing.assert_close(weighted, loss(logits[rows], labels[rows]))
 
 
 @pytest.fixture(params=[*LABEL_LOSSES, "sslcl", "sslcl in chunks"])

@@ -14,8 +14,8 @@ import debategraph as dg
 from debategraph.cli import app
 from debategraph.data.links import unlinked_pairs, with_held_out_links
 from debategraph.data.schema import PAIR, adu_owners, relation_ends
-from debategraph.models.heads import Head
-from debategraph.training.probe import fit_probe
+from debategraph.evaluation.linear import fit_probe
+from debategraph.models.heads import Head, HeadConfig
 from tests.helpers import make_thread
 
 FIT = dg.TrainSettings(epochs=8, validation=0, learning_rate=5e-3)
@@ -179,15 +179,65 @@ def depths(tmp_path, threads):
     return dg.LabelSettings(saved(tmp_path, rows, "id", "label", "split"))
 
 
-@pytest.mark.parametrize("head", ["oll", "coral"])
-def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, depths, head):
-    history, metrics, _ = predicted(
-        tmp_path, chains, depths, dg.TrainSettings(epochs=0, validation=0.4), head=head
-    )
+@pytest.mark.parametrize(("head", "probe"), [(None, None), ("oll", True), ("coral", True)])
+def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, depths, head, probe):
+    settings = dg.TrainSettings(epochs=0, validation=0.4, probe=probe, balanced=False)
+    history, metrics, _ = predicted(tmp_path, chains, depths, settings, head=head)
     assert metrics["model"]["macro_f1"] > 0.95
     assert history.metrics["trained head alone"]["macro_f1"] < 0.6
-    assert history.notes[-1].startswith("A linear probe predicts")
+    assert history.notes[-1].startswith("The linear head predicts")
     assert history.notes[1] == "Set aside 27 labels of the test split"
+
+
+@pytest.mark.parametrize("head", ["ce", "oll", "sslcl"])
+def test_a_head_that_is_named_predicts_however_bad(tmp_path, chains, depths, head):
+    metrics = predicted(tmp_path, chains, depths, dg.TrainSettings(epochs=0), head=head)[1]
+    assert Head.from_pretrained(tmp_path / "m").probe is None
+    assert metrics["model"]["macro_f1"] < 0.7
+
+
+def test_the_linear_head_leaves_the_encoder_as_it_is(tmp_path, chains, depths, model):
+    history, metrics, _ = predicted(tmp_path, chains, depths, head="linear", init=model)
+    assert metrics["model"]["macro_f1"] > 0.95 and len(history.epochs) == 1
+    weights = [(folder / "model.safetensors").read_bytes() for folder in (model, tmp_path / "m")]
+    assert weights[0] == weights[1]
+    with pytest.raises(dg.DebateGraphError, match="cannot --fine-tune"):
+        predicted(tmp_path, chains, depths, replace(FIT, fine_tune=True), head="linear")
+
+
+def one_hint(data):
+    """Every feature is zero, but for one that is high in a fifth of the threads."""
+    data["adu"].x = 0 * data["adu"].x
+    x = 0 * data["comment"].x
+    data["comment"].x = torch.cat([x, x[:, :1] + (int(data.thread_id[1:-1]) % 5 == 0)], 1)
+    return data
+
+
+@pytest.mark.parametrize("head", ["ce", "linear"])
+def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, chains, threads, head):
+    """Where the feature is high, two labels in five are rare ones; elsewhere none is."""
+    rows = [(t.id, "rare" if i in (0, 15) else "usual") for i, t in enumerate(threads)]
+    labels = dg.LabelSettings(saved(tmp_path, rows, "thread_id", "label"), node="thread")
+    graphs, rare = chains.with_transform(one_hint), []
+    for balanced in (True, False):
+        settings = replace(FIT, balanced=balanced, epochs=4)
+        (folder := tmp_path / str(balanced)).mkdir()
+        rare.append(predicted(folder, graphs, labels, settings, head=head)[2].p_rare.mean())
+    assert rare[0] > 1.5 * rare[1]
+
+
+@pytest.mark.parametrize("coral", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_ordinal_head_in_doubt_still_names_both_ends(coral, seed):
+    torch.manual_seed(seed)
+    head = Head(HeadConfig(("a", "b", "c", "d"), (8,), coral=coral)).eval()
+    view, labels = 0.05 * torch.randn(400, 128), torch.tensor([0.1, 0.5, 0.3, 0.1])
+    labels = labels.multinomial(400, replacement=True)
+    if not coral:
+        head.output.bias.data[1] += 1
+    assert set(head.choose(head.classify(view)).tolist()) <= {1, 2}
+    head.match_shares(view, labels)
+    assert (head.choose(head.classify(view)).bincount() - labels.bincount()).abs().max() <= 8
 
 
 def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
@@ -211,7 +261,7 @@ def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
     history, _, table = predicted(tmp_path, chains.with_transform(marked), labels, settings)
     names, truth = zip(*rows, strict=True)
     f1 = f1_score(truth, table.set_index("id")["label"][list(names)], average="macro")
-    assert f1 > 0.9 and not history.notes[-1].startswith("A linear probe")
+    assert f1 > 0.9 and history.notes[-1].startswith("The ce head")
 
 
 def test_one_class_for_everything_is_warned_of(tmp_path, chains, capsys):

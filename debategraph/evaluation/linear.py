@@ -1,4 +1,4 @@
-"""The linear probe that a head has to beat. It finds by itself which groups of columns matter."""
+"""The one logistic regression: the linear head, the probes of ``evaluate``, and the baselines."""
 
 from collections.abc import Sequence
 
@@ -14,10 +14,19 @@ EVIDENCE_ROWS, EVIDENCE_AXES, EVIDENCE_STEPS = 3000, 128, 25
 ABSENT = -20.0  # the logit of a class that no label has
 
 
-def fit_probe(groups: Sequence[Tensor], labels: Tensor, classes: int) -> nn.Linear:
-    """Logistic regression on the groups side by side, with a ridge penalty for each group.
+def fit_probe(
+    groups: Sequence[Tensor],
+    labels: Tensor,
+    classes: int,
+    balanced: bool = False,
+    c: float | None = None,
+) -> nn.Linear:
+    """Logistic regression on the standardised groups of columns, side by side.
 
-    With a hundred labels, one penalty for all would drown three telling columns among a thousand.
+    Args:
+        balanced: Whether each class counts alike, however rare.
+        c: scikit-learn's inverse penalty. By default each group gets the one that suits it: with a
+            hundred labels, one for all would drown three telling columns among a thousand.
     """
     x = torch.cat(list(groups), dim=1)
     scale = Standardise(x.shape[1])
@@ -29,12 +38,16 @@ def fit_probe(groups: Sequence[Tensor], labels: Tensor, classes: int) -> nn.Line
         return layer
     scale.fit(x)
     x = scale(x)
-    sizes = [group.shape[1] for group in groups]
-    rows = slice(None, None, -(-len(x) // EVIDENCE_ROWS))
-    ridges = _ridges(x[rows].split(sizes, dim=1), one_hot(labels)[rows][:, present])
-    # Near even odds, the log-loss curves 1 / classes as much as the squared error does.
-    gain = (len(present) / ridges).sqrt().repeat_interleave(torch.tensor(sizes)).float()
-    fit = LogisticRegression(max_iter=200, tol=1e-3).fit((x * gain).numpy(), labels.numpy())
+    gain = torch.ones(x.shape[1])
+    if c is None:
+        sizes = [group.shape[1] for group in groups]
+        rows = slice(None, None, -(-len(x) // EVIDENCE_ROWS))
+        ridges = _ridges(x[rows].split(sizes, dim=1), one_hot(labels)[rows][:, present])
+        # Near even odds, the log-loss curves 1 / classes as much as the squared error does.
+        gain = (len(present) / ridges).sqrt().repeat_interleave(torch.tensor(sizes)).float()
+    weights = "balanced" if balanced else None
+    fit = LogisticRegression(C=c or 1.0, class_weight=weights, max_iter=1000)
+    fit.fit((x * gain).numpy(), labels.numpy())
     weight = torch.as_tensor(fit.coef_).float() * gain / scale.std
     bias = torch.as_tensor(fit.intercept_).float() - weight @ scale.mean
     scored = present[-len(weight) :]  # of two classes, only the second has a logit
