@@ -16,8 +16,8 @@ def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> Hetero
     """A copy without some relations, and with some features zeroed."""
     dropped = [torch.rand_like(data[e].edge_index[0].float()) < edge_drop for e in RELATIONS]
     view = without_relations(data, dropped)
-    for node_type in data.node_types:
-        view[node_type].x = dropout(data[node_type].x, feature_drop)
+    for node_type, x in data.x_dict.items():
+        view[node_type].x = dropout(x, feature_drop)
     if "tokens" in data:
         view.tokens = dropout(data.tokens, feature_drop)
     return view

@@ -54,6 +54,8 @@ def causal_graph(
     """If ``causal``, keep only edges whose source lies in the target's comment or an ancestor.
 
     Being an ancestor is transitive, so no meta-path over these edges can look ahead either.
+    A node of the user's own type lies in no comment. If ``causal``, it sends but receives nothing,
+    since it would pass what it heard from a later comment on to an earlier one.
     Self-loops go, since every layer keeps a node's own features anyway.
     """
     if missing := [edge_type[1] for edge_type in edge_types if edge_type not in edges]:
@@ -67,9 +69,12 @@ def causal_graph(
     comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
     for e in edge_types:
         start, end = graph.edges[e] = edges[e]
-        source, target = comment_of[e[0]][start], comment_of[e[2]][end]
+        source = comment_of[e[0]][start] if e[0] in comment_of else torch.zeros_like(start)
+        target = comment_of[e[2]][end] if e[2] in comment_of else torch.zeros_like(end)
         kept[e] = (source >= 0) & (target >= 0) & ((start != end) | (e[0] != e[2]))
-        if causal and len(parent):
+        if causal and e[2] not in comment_of:
+            kept[e].fill_(False)
+        elif causal and e[0] in comment_of and len(parent):
             kept[e] &= is_at_or_above(parent, graph.depth, source, target)
         mask = (masks or {}).get(e, start.new_ones(len(start))).to(x["comment"])
         graph.masks[e] = graph.weights[e] = mask

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
@@ -138,7 +138,7 @@ class DebateDataset(GraphStore, Dataset):
         dataset._indices = None
         return dataset
 
-    def subset(self, indices: Sequence[int]) -> "DebateDataset":
+    def subset(self, indices: Sequence[int]) -> Self:
         """Like ``dataset[indices]``, but an empty list is allowed.
 
         Args:

@@ -6,6 +6,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.data.storage import BaseStorage, EdgeStorage, NodeStorage
+from torch_geometric.loader import utils as sampling
 
 from debategraph.nn.metapaths import places_in_runs
 
@@ -19,6 +21,9 @@ class Texts(list[str]):
         if not isinstance(index, Tensor) or not index.dim():
             return super().__getitem__(index)
         return Texts(self[i] for i in torch.arange(len(self))[index.cpu()].tolist())
+
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        return Texts, (list(self),)  # the default torch.load appends to plain lists only
 
 
 class DebateGraph(HeteroData):
@@ -39,3 +44,15 @@ class DebateGraph(HeteroData):
             starts = (counts.cumsum(0) - counts)[subset_dict["comment"]]
             part.tokens = self.tokens[starts.repeat_interleave(kept) + places_in_runs(kept)]
         return part
+
+
+def _selecting_texts(index_select: Callable[..., Any]) -> Callable[..., Any]:
+    def select(value: Any, index: Tensor, dim: int = 0) -> Any:
+        return value[index] if isinstance(value, Texts) else index_select(value, index, dim)
+
+    return select
+
+
+# PyG's samplers take a list for a node attribute, refuse to index it, and offer no hook for either.
+sampling.index_select = _selecting_texts(sampling.index_select)
+torch.serialization.add_safe_globals([DebateGraph, Texts, BaseStorage, NodeStorage, EdgeStorage])

@@ -1,34 +1,42 @@
 """Attach labels, from a file or from a column of the dump, to the items of stored graphs."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.arrays import graph_thread
+from debategraph.data.authors import Authors, people
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.finder import Node, NodeFinder
 from debategraph.data.label_splits import read_row_splits
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.data.links import LINK_CLASSES, with_held_out_links
 from debategraph.data.scales import class_ranks, found_classes
-from debategraph.data.schema import PAIR, RELATIONS, comment_parents, node_values, relation_ends
+from debategraph.data.schema import PAIR, RELATIONS, relation_ends
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import is_missing, parse_number
 from debategraph.progress import console
 from debategraph.threads import bare_id
 
+Graphs = TypeVar("Graphs", bound=DebateDataset)
+
 
 @dataclass
 class NodeLabels:
     """As a dataset's ``transform``, gives each comment, ADU, relation or thread a ``y``: its class, or -1.
+
+    An author's label lies at the position of their first comment in each thread, and becomes the
+    ``author_y`` of all their comments there.
 
     Attributes:
         by_thread: for each thread with labels, the class at each labelled position.
@@ -36,6 +44,7 @@ class NodeLabels:
         splits: the split of each labelled item, if the labels name any.
         shared_threads: the threads whose labels are in more than one split.
         ranks: each class's place in their order, if that is known.
+        authors: the name, in lower case, of each labelled author.
     """
 
     node: str
@@ -45,6 +54,7 @@ class NodeLabels:
     splits: dict[Node, str] = field(default_factory=dict)
     ranks: Sequence[int] | None = None
     shared_threads: frozenset[str] = frozenset()
+    authors: dict[Node, str] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -75,6 +85,14 @@ class NodeLabels:
                     by_thread.setdefault(thread, {})[position] = label
         return replace(self, by_thread=by_thread)
 
+    def split_by_author(self, splits: Mapping[str, str]) -> "NodeLabels":
+        """With each label in the split of its author."""
+        items = [(thread, i) for thread, classes in self.by_thread.items() for i in classes]
+        by_item, shared = read_row_splits(
+            [(item, "", splits[self.authors[item]]) for item in items]
+        )
+        return replace(self, splits=by_item, shared_threads=shared)
+
     def for_testing(self) -> "NodeLabels":
         """The labels of the test split; all of them if they name no split."""
         return self.in_split("test") if self.splits else self
@@ -89,7 +107,7 @@ class NodeLabels:
                 by_thread[thread] = rest
         return replace(self, by_thread=by_thread)
 
-    def threads_of(self, dataset: DebateDataset) -> DebateDataset:
+    def threads_of(self, dataset: Graphs) -> Graphs:
         """Those of the graphs that have labels."""
         return dataset.subset([i for i, t in enumerate(dataset.thread_ids) if t in self.by_thread])
 
@@ -102,13 +120,18 @@ class NodeLabels:
     def __call__(self, data: HeteroData) -> HeteroData:
         if self.node == "link":
             return with_held_out_links(data)
+        known = self.by_thread.get(data.thread_id, {})
+        if self.node == "author":
+            authors = Authors.of(data)
+            classes = [known.get(position, -1) for position in authors.first.tolist()]
+            data["comment"].author_y = torch.tensor([*classes, -1])[authors.of_comment]
+            return data
         if self.node == "edge":
             stores, sizes = [data[e] for e in RELATIONS], [data[e].num_edges for e in RELATIONS]
         elif self.node == "thread":
             stores, sizes = [data], [1]
         else:
             stores, sizes = [data[self.node]], [data[self.node].num_nodes]
-        known = self.by_thread.get(data.thread_id, {})
         labels = torch.tensor([known.get(i, -1) for i in range(sum(sizes))], dtype=torch.long)
         for store, y in zip(stores, labels.split(sizes), strict=True):
             store.y = y
@@ -116,18 +139,28 @@ class NodeLabels:
 
 
 def label_nodes(
-    dataset: DebateDataset, settings: LabelSettings, ordered: bool = False
+    dataset: DebateDataset,
+    settings: LabelSettings,
+    ordered: bool = False,
+    table: Sequence[Label] | None = None,
 ) -> NodeLabels:
-    """``ordered``: whether classes with no known order must be refused."""
+    """Find the labels' items in the graphs.
+
+    Args:
+        ordered: whether classes with no known order must be refused.
+        table: the rows of the labels, if they are in memory and not in a file.
+    """
     if settings.node == "link":
         if settings.classes and tuple(settings.classes) != LINK_CLASSES:
             raise DebateGraphError(f"the classes of links are {', '.join(LINK_CLASSES)}")
         threads: dict[str, dict[int, int]] = {name: {} for name in dataset.thread_ids}
         return NodeLabels("link", Classes(LINK_CLASSES), threads, ranks=[0, 1, 2])
     dataset = dataset.untransformed()
-    rows = list(
-        _from_column(dataset, settings) if settings.dump_column else _from_file(dataset, settings)
-    )
+    if settings.dump_column:
+        rows = list(_from_column(dataset, settings))
+    else:
+        table = table or read_labels(Path(settings.source), settings.column, settings.node)
+        rows = list(_from_table(dataset, settings.node, [row for row in table if row.value]))
     values = [_binned(label, settings) for _, label in rows]
     names = settings.classes or bin_names(settings.bins)
     classes = Classes(names) if names else found_classes(values, ordered)
@@ -140,19 +173,14 @@ def label_nodes(
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
         if label.group:
             labels.groups[thread] = label.group
+        if settings.node == "author":
+            labels.authors[thread, position] = _person(label.id)
         split_cells.append(((thread, position), label.place, label.split))
     labels.splits, labels.shared_threads = read_row_splits(split_cells)
+    _check_authors_apart(labels, settings)
     if not labels.by_thread:
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
     return labels
-
-
-def answers_parent(data: HeteroData) -> Tensor:
-    """``[comments]`` of a graph or a batch: whether each has a text, and replies to one that has."""
-    node, parent = data["comment"], comment_parents(data)
-    written = [bool(text.strip()) for text in node_values(data, "comment", "text")]
-    readable = node.deleted.new_tensor(written) & ~node.deleted & ~node.placeholder
-    return readable & (parent >= 0) & ~node.orphan & readable[parent]
 
 
 def bin_names(edges: Sequence[float]) -> list[str]:
@@ -162,14 +190,26 @@ def bin_names(edges: Sequence[float]) -> list[str]:
     return [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
 
 
-def _from_file(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
-    rows = read_labels(Path(settings.source), settings.column, settings.node)
-    labels = [label for label in rows if label.value]
-    if settings.node == "thread":
+def _check_authors_apart(labels: NodeLabels, settings: LabelSettings) -> None:
+    splits: dict[str, str | None] = {}
+    for item, author in labels.authors.items():
+        if splits.setdefault(author, labels.splits.get(item)) != labels.splits.get(item):
+            raise DebateGraphError(
+                f"{settings.source}: {author!r} is in the splits {splits[author]} and "
+                f"{labels.splits[item]}; keep each author in one, or leave out the column split"
+            )
+
+
+def _from_table(
+    dataset: DebateDataset, node: str, labels: list[Label]
+) -> Iterator[tuple[Node, Label]]:
+    if node == "thread":
         return _threads(dataset, labels)
-    if settings.node == "edge":
+    if node == "edge":
         return _edges(dataset, labels)
-    find = NodeFinder(dataset, settings.node, [label.id for label in labels])
+    if node == "author":
+        return _authors(dataset, labels)
+    find = NodeFinder(dataset, node, [label.id for label in labels])
     return ((find(label.id, label.place, label.thread), label) for label in labels)
 
 
@@ -179,6 +219,28 @@ def _threads(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node
         if not (thread := ids.get(name := bare_id(label.id)) or ids.get(name.lower())):
             raise DebateGraphError(f"{label.place}: the graphs have no thread with the id {name!r}")
         yield (thread, 0), label
+
+
+def _authors(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
+    """A row that names no thread labels its author in all of them."""
+    first: dict[str, dict[str, int]] = defaultdict(dict)  # by author, then by thread
+    for index, thread in enumerate(dataset.thread_ids):
+        text = dataset.text(index)
+        for position, name in enumerate(people(text["comment/author"], text["comment/text"])):
+            if name:
+                first[name].setdefault(thread, position)
+    for label in labels:
+        places = [p for p in first[_person(label.id)].items() if label.thread in (None, p[0])]
+        if not places:
+            where = f"thread {label.thread} has" if label.thread else "the graphs have"
+            raise DebateGraphError(
+                f"{label.place}: {where} no author {label.id!r} (bots and deleted accounts are none)"
+            )
+        yield from ((place, label) for place in places)
+
+
+def _person(name: str) -> str:
+    return name.removeprefix("/").removeprefix("u/").casefold()
 
 
 def _edges(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
@@ -207,14 +269,18 @@ def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tu
             f"Warning: {name!r} is the label and also an input; build without that score."
         )
     for thread in map(graph_thread, dataset):
-        for position, comment in enumerate(
-            thread.comments[: 1 if settings.node == "thread" else None]
-        ):
-            if not is_missing(value := comment.column(name)):
+        comments = thread.comments[: 1 if settings.node == "thread" else None]
+        places = [(position, comment.id) for position, comment in enumerate(comments)]
+        if settings.node == "author":
+            names = people([c.author or "" for c in comments], [c.text for c in comments])
+            first: dict[str, int] = {}
+            places = [(first.setdefault(author, i), author) for i, author in enumerate(names)]
+        for (position, item), comment in zip(places, comments, strict=True):
+            if item and not is_missing(value := comment.column(name)):
                 seen, place = True, f"comment {comment.id}, column {name!r}"
                 cell = comment.column("split") if name != "split" else None
                 split = None if is_missing(cell) else str(cell)
-                yield (thread.id, position), Label(place, comment.id, str(value), split=split)
+                yield (thread.id, position), Label(place, item, str(value), split=split)
     if not seen:
         raise DebateGraphError(
             f"no {settings.node} in the graphs has {name!r}; build with --keep {name}"

@@ -27,6 +27,9 @@ _OF_EDGES: dict[str, Sequence[str]] = {
 }
 _OF_EDGES |= {"label": _NAMES["label"][:-1]}
 _OF_THREADS: dict[str, Sequence[str]] = {"id": (*_NAMES["thread"], "id"), "thread": ()}
+_OF_AUTHORS: dict[str, Sequence[str]] = {
+    "id": ("author", "authorid", "username", "user", "participant", "id")
+}
 _NEVER_LABELS = ("note", "notes", "comments", "remarks", "reply", "sentence", "post", "index")
 
 
@@ -51,7 +54,7 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
     """The rows of a CSV, TSV, Excel or Parquet file. An empty label has the value ``""``."""
     wanted: dict[str, Sequence[str]] = {
         **_NAMES,
-        **{"edge": _OF_EDGES, "thread": _OF_THREADS}.get(of, {}),
+        **{"edge": _OF_EDGES, "thread": _OF_THREADS, "author": _OF_AUTHORS}.get(of, {}),
     }
     wanted |= {"label": (column,)} if column else {}
     ids = ["id", "target"] if of == "edge" else ["id"]
@@ -69,10 +72,11 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
         return taken
 
     labels = []
-    needs = f"the columns {'source_id, target_id' if of == 'edge' else 'id'} and "
+    id_columns = {"edge": "source_id, target_id", "author": "author"}.get(of, "id")
+    needs = f"the columns {id_columns} and "
     needs += column or "label (--label-column names another)"
     if of == "comment":
-        needs += " (for edges or threads, give --node)"
+        needs += " (for authors, edges or threads, give --node)"
 
     def is_header(names: list[str]) -> bool:
         return {*ids, "label"} <= columns(tuple(names)).keys()

@@ -108,6 +108,14 @@ def comment_parents(data: HeteroData) -> Tensor:
     return parents_from_replies(data[REPLIES_TO].edge_index, data["comment"].num_nodes)
 
 
+def answers_parent(data: HeteroData) -> Tensor:
+    """``[comments]`` of a graph or a batch: whether each has a text, and replies to one that has."""
+    node, parent = data["comment"], comment_parents(data)
+    written = [bool(text.strip()) for text in node_values(data, "comment", "text")]
+    readable = node.deleted.new_tensor(written) & ~node.deleted & ~node.placeholder
+    return readable & (parent >= 0) & ~node.orphan & readable[parent]
+
+
 def _authors(comments: list[Comment]) -> list[str]:
     """Names that differ in letter case alone are one person, spelt as at their first comment."""
     spelling = {"[deleted]": ""}

@@ -9,7 +9,7 @@ from debategraph.settings import check_threshold
 from debategraph.text.settings import BackboneSettings, Precision
 
 SpanEncoder = Literal["pooled", "lstm-minus"]
-Labelled = Literal["comment", "adu", "edge", "thread", "link"]
+Labelled = Literal["comment", "adu", "author", "edge", "thread", "link"]
 LINKS = "links"
 
 
@@ -55,7 +55,8 @@ class LabelSettings:
     Args:
         source: a CSV, TSV, Excel or Parquet file with ``id`` and ``label``, ``column:NAME`` of the
             dump, or ``links`` to predict relations that are held out of the graphs.
-        node: what is labelled. A file on edges has ``source_id`` and ``target_id``.
+        node: what is labelled. A file on edges has ``source_id`` and ``target_id``, and one on
+            authors ``author``.
         classes: in their order. By default those found, which count as ordered if they are
             numbers or a well-known scale.
         column: the file's column of labels, if it has another name.
@@ -75,9 +76,11 @@ class LabelSettings:
             object.__setattr__(self, "node", "link")
         if self.node == "link" and (self.source != LINKS or self.bins or self.column):
             raise DebateGraphError(f"links are labelled by the graphs: give --labels {LINKS} alone")
-        if self.dump_column and self.node not in ("comment", "thread"):
+        if self.dump_column and self.node not in ("comment", "author", "thread"):
             nodes = "ADUs" if self.node == "adu" else f"{self.node}s"
-            raise DebateGraphError(f"a column of the dump labels comments or threads, not {nodes}")
+            raise DebateGraphError(
+                f"a column of the dump labels comments, authors or threads, not {nodes}"
+            )
         if list(self.bins) != sorted(set(self.bins)):
             raise DebateGraphError(f"the edges of bins must rise, not {list(self.bins)}")
         if self.bins and self.classes and len(self.classes) != len(self.bins) + 1:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.labelling import NodeLabels, answers_parent
+from debategraph.data.labelling import NodeLabels
 from debategraph.data.scales import stance_numbers
+from debategraph.data.schema import answers_parent
 from debategraph.evaluation.unseen import unseen_labels
 from debategraph.seen import TrainingRecord
 from debategraph.wording import many

@@ -5,9 +5,8 @@ in its ``notes``.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
@@ -15,7 +14,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.finder import Node, NodeFinder
 from debategraph.data.labelling import NodeLabels, label_nodes
-from debategraph.data.labels import Classes, read_pairs
+from debategraph.data.labels import Classes, Label
 from debategraph.data.settings import LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.probes import classification_probe, pairwise_probe
@@ -80,9 +79,11 @@ class PairProbe:
 
     @classmethod
     def of(
-        cls, dataset: DebateDataset, path: Path, record: TrainingRecord = NO_RECORD
+        cls,
+        dataset: DebateDataset,
+        rows: Sequence[tuple[Label, Label]],
+        record: TrainingRecord = NO_RECORD,
     ) -> "PairProbe":
-        rows = read_pairs(path)
         find = NodeFinder(dataset, "comment", [side.id for pair in rows for side in pair])
         pairs = [[find(side.id, side.place, side.thread) for side in pair] for pair in rows]
         labels = NodeLabels("comment", Classes(["winner", "loser"]))

@@ -76,7 +76,10 @@ def unseen_threads(
 
 
 def _owners(thread: Thread, node: str) -> list[int]:
-    """For each item that can have a label, the position of its comment. A thread's is its post."""
+    """For each item that can have a label, the position of its comment.
+
+    A thread's is its post, and an author's their first.
+    """
     if node == "adu":
         return [i for i, comment in enumerate(thread.comments) for _ in comment.adus]
     if node == "edge":

@@ -16,7 +16,6 @@ from debategraph.data.features import Features
 from debategraph.data.schema import (
     ATTACKED_BY,
     EDGE_TYPES,
-    NODE_TYPES,
     PAIR,
     RELATIONS,
     REPLIED_BY,
@@ -42,6 +41,12 @@ from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import MODEL
 from debategraph.storage.outputs import staged_folder
 from debategraph.storage.weights import load_weights, save_tensors
+from debategraph.text.settings import BackboneSettings
+
+# The weights that a user's own module takes the place of.
+_REPLACED = {"conv": ["conv."], "pool": ["pools.adus.", "pools.inner.", "pools.inter."]}
+# So that a checkpoint which holds what an encoder is made from opens with the default torch.load.
+torch.serialization.add_safe_globals([Features, BackboneSettings, EncoderSettings])
 
 
 @dataclass
@@ -82,6 +87,11 @@ class Encoding:
     def parts(self) -> list[Tensor]:
         """The body's text, argument-graph and context parts of each comment."""
         return [torch.cat([self.spans["comment"], self.info], 1), self.argument, self.context]
+
+    @property
+    def path_counts(self) -> dict[str, int]:
+        """How many pairs of nodes each meta-path joins, by names such as ``Attack, Support``."""
+        return {", ".join(e[1] for e in p.path): p.edge_index.shape[1] for p in self.paths}
 
 
 class DebateEncoder(nn.Module):
@@ -143,7 +153,7 @@ class DebateEncoder(nn.Module):
         self.conv = HeteroEncoder(
             self.spans.channels,
             settings.hidden,
-            (NODE_TYPES, self.edge_types),
+            (settings.node_types, self.edge_types),
             settings.conv if conv is None else conv,
             settings.heads,
             settings.layers,
@@ -242,10 +252,11 @@ class DebateEncoder(nn.Module):
                 graph's own confidences by default; with an ``x_dict``, pass ``data.confidence_dict``.
 
         Returns:
-            ``{"comment": [comments, out_channels], "adu": [adus, channels]}``.
+            ``{"comment": [comments, out_channels], "adu": [adus, channels]}``, and
+            ``[nodes, hidden]`` for each node type of your own.
         """
         encoding = self.encode(data, edge_index_dict, edge_weight_dict)
-        return {"comment": encoding.comment, "adu": encoding.adu}
+        return encoding.nodes | {"comment": encoding.comment, "adu": encoding.adu}
 
     def encode(
         self,
@@ -304,7 +315,11 @@ class DebateEncoder(nn.Module):
         unread = [e for e in edges if e[1].removeprefix("rev_") not in known]
         if unread:
             warnings.warn(f"the encoder ignores {unread}; name them in extra_edges", stacklevel=3)
-        x = {node: x[node].to(self.info.mean.dtype) for node in NODE_TYPES}
+        if missing := [node for node in settings.node_types if node not in x]:
+            raise DebateGraphError(
+                f"the graph lacks {missing[0]} nodes; give it the transform that the model trained with"
+            )
+        x = {node: x[node].to(self.info.mean.dtype) for node in settings.node_types}
         none = edges.get(REPLIES_TO, torch.zeros(2, 0))[:, :0]
         edges = dict.fromkeys(settings.extra_edges, none) | dict(edges)
         masks = self.masks(edges)
@@ -419,8 +434,9 @@ class DebateEncoder(nn.Module):
 
         Args:
             folder: A model's folder, its name on the Hugging Face hub, or ``bundled``.
-            **modules: A new ``conv`` or ``pool`` of the same shape, if it was saved with your own.
-                A folder holds no code, so they are made by you and get the saved weights.
+            **modules: Your own ``conv`` or ``pool``, in the place of the usual one; the rest keeps its
+                trained weights. If it was saved with your own, pass new ones of the same shape: a
+                folder holds no code, so they are made by you and get the saved weights.
 
         Returns:
             The encoder, in eval mode.
@@ -433,7 +449,9 @@ class DebateEncoder(nn.Module):
             encoder.blocks = config.stored_blocks(encoder.part_sizes("comment"))
         if config.backbone:
             encoder.attach_backbone()
-        load_weights(encoder, folder / "model.safetensors")
+        roles = encoder.own_modules.keys() - config.modules.keys()
+        new = [name for role in roles for name in _REPLACED[role]]
+        load_weights(encoder, folder / "model.safetensors", except_under=tuple(new))
         encoder.fitted = True
         encoder.folder = folder
         encoder.trained_on = TrainingRecord.read(folder, "model")

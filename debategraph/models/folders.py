@@ -56,11 +56,10 @@ class ModelConfig:
 
     def check_modules(self, folder: Path, modules: Mapping[str, object]) -> None:
         """Refuse to load the folder unless the caller passes the modules that it was saved with."""
-        if modules.keys() != self.modules.keys():
+        if self.modules.keys() - modules.keys():
             arguments = "".join(f", {role}={name}(...)" for role, name in self.modules.items())
-            layers = "modules of its own" if arguments else "the usual layers"
             raise DebateGraphError(
-                f"{folder}: was saved with {layers}; "
+                f"{folder}: was saved with modules of its own; "
                 f"load it in Python with DebateEncoder.from_pretrained(folder{arguments})"
             )
 

@@ -127,7 +127,7 @@ class Head(nn.Module):
         shares = labels.bincount(minlength=len(self.config.classes)) / len(labels)
         if isinstance(self.output, CoralLayer):
             cuts = zip(logits.T, shares.cumsum(0).tolist(), strict=False)
-            self.output.biases -= torch.stack([_cut(column, below) for column, below in cuts])
+            self.output.biases.sub_(torch.stack([_cut(column, below) for column, below in cuts]))
             return
         for _ in range(MATCHING_ROUNDS):
             for label, share in enumerate(shares.tolist()):

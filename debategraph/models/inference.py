@@ -15,8 +15,7 @@ from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import Plan, ThreadBatches
 from debategraph.data.dataset import DebateDataset, as_dataset
-from debategraph.data.labelling import answers_parent
-from debategraph.data.schema import PAIR, node_values
+from debategraph.data.schema import PAIR, answers_parent, node_values
 from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder, Encoding
 from debategraph.models.heads import Head
@@ -50,6 +49,10 @@ class Encoded:
         data, items = self.data, self.items(node)
         if node == "thread":
             return pa.table({"thread_id": data.thread_id, "id": data.thread_id})
+        if node == "author":
+            threads = data["comment"].batch[items.authors.first].cpu().numpy()
+            names = pa.array(items.authors.names, pa.string())
+            return pa.table({"thread_id": pa.array(data.thread_id).take(threads), "id": names})
         if node in ("edge", "link"):
             source, target = (self.ids("adu").take(end) for end in items.ends.cpu().numpy())
             ends = {"source_id": source["id"], "target_id": target["id"]}

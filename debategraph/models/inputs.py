@@ -48,6 +48,12 @@ class Inputs:
                     f"for columns of your own, set extra_features. {REBUILD}"
                 )
             built[node], extra[node] = x[node].split([width, more], dim=1)
+        for node, width in settings.extra_nodes:
+            if x[node].shape[1] != width:
+                raise DebateGraphError(
+                    f"{node} nodes have {x[node].shape[1]} features, but {width} are needed"
+                )
+            extra[node] = x[node]
         parts = features.parts(built)
         mined = _mined_counts(parts, graph).log1p() * settings.adus
         return cls(parts, extra, graph, torch.cat([parts.counts, mined], dim=1))

@@ -1,7 +1,8 @@
-"""What a head reads of the things that it labels: comments, ADUs, relations, links or threads."""
+"""What a head reads of the things that it labels: comments, ADUs, authors, relations, links or threads."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,11 +10,13 @@ from torch.nn.functional import cosine_similarity
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
+from debategraph.data.authors import Authors
 from debategraph.data.features import Features
 from debategraph.data.schema import ATTACK, PAIR, RELATIONS, relation_ends
 from debategraph.models.encoder import Encoding
 
-WHOLE_THREADS = ("edge", "link", "thread")  # a piece of a thread cannot answer for these
+WHOLE_THREADS = ("author", "edge", "link", "thread")  # a piece of a thread cannot answer for these
+_OF_COMMENTS = ("comment", "author", "thread")  # each is a comment, or the mean of some
 
 
 @dataclass
@@ -28,6 +31,10 @@ class Items:
     def ends(self) -> Tensor:
         return self.data[PAIR].edge_index if self.kind == "link" else relation_ends(self.data)
 
+    @cached_property
+    def authors(self) -> Authors:
+        return Authors.of(self.data)
+
     @property
     def owned(self) -> Tensor:
         """Those that this batch answers for; a large thread's ancestors recur in several."""
@@ -36,12 +43,18 @@ class Items:
             return owned
         if self.kind == "adu":
             return owned[self.encoding.owner] & (self.encoding.owner >= 0)
+        if self.kind == "author":
+            return owned[self.authors.first]
         count = len(self.data.thread_id) if self.kind == "thread" else self.ends.shape[1]
         return owned.all().expand(count)
 
     @property
     def labels(self) -> Tensor:
         """-1 where there is none, or where another batch answers for it."""
+        if self.kind == "author":
+            node = self.data["comment"]
+            labels = self.authors.labels(node.get("author_y", torch.full_like(node.depth, -1)))
+            return labels.masked_fill(~self.owned, -1)
         if self.kind == "thread":
             stores = self.data.stores[:1]  # the graph's own attributes
         else:
@@ -55,12 +68,12 @@ class Items:
     @property
     def additive(self) -> bool:
         """Whether the ``parts`` add up to the vector that ``embed`` writes, so that labels shape that."""
-        return bool(self.encoding.views) and self.kind in ("comment", "thread")
+        return bool(self.encoding.views) and self.kind in _OF_COMMENTS
 
     def parts(self) -> list[Tensor]:
         """The text, argument-graph and context parts."""
         encoding = self.encoding
-        if self.kind in ("comment", "thread"):
+        if self.kind in _OF_COMMENTS:
             parts = encoding.parts
             if self.additive:
                 text, argued = encoding.views
@@ -89,12 +102,12 @@ class Items:
         for column, name in enumerate(features.info):
             columns[f"{name.partition('.')[0]} scores"].append(column)
         of_comments |= {name: parts.info[:, kept] for name, kept in columns.items()}
-        if self.kind == "comment":
+        if self.kind in ("comment", "author"):
             above = torch.cat([parts.summary, parts.info, inputs.counts], dim=1)
             of_comments["parent"] = above[graph.parent] * (graph.parent >= 0)[:, None]
-        if self.kind in ("comment", "thread"):
+        if self.kind in _OF_COMMENTS:
             of_comments |= {"vector": encoding.comment} if vectors else {}
-            return of_comments if self.kind == "comment" else self._of_threads(of_comments)
+            return of_comments if self.kind == "comment" else self._pooled(of_comments)
         degrees = [
             e[1].bincount(minlength=len(graph.owner))
             for k, e in graph.edges.items()
@@ -114,15 +127,23 @@ class Items:
             both | {name: x[source] for name, x in around.items()} | {"pair": self._pair_features()}
         )
 
-    def _of_threads(self, of_comments: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _pooled(self, of_comments: dict[str, Tensor]) -> dict[str, Tensor]:
+        means = {name: self._means(x) for name, x in of_comments.items()}
+        if self.kind == "author":
+            written = self.authors.of_comment
+            return means | {"size": written[written >= 0].bincount().log()[:, None]}
         starts = self.data["comment"].ptr
         post = {"post": of_comments["text"][starts[:-1]], "size": starts.diff().log()[:, None]}
-        return {name: self._means(x) for name, x in of_comments.items()} | post
+        return means | post
 
     def _means(self, x: Tensor) -> Tensor:
+        """Of the comments of each author, or of each thread."""
         node = self.data["comment"]
-        real = ~node.placeholder
-        return scatter(x[real], node.batch[real], dim_size=len(self.data.thread_id), reduce="mean")
+        if self.kind == "author":
+            item = self.authors.of_comment
+        else:
+            item = node.batch.masked_fill(node.placeholder, -1)
+        return scatter(x[item >= 0], item[item >= 0], dim_size=len(self.owned), reduce="mean")
 
     def _pair_features(self) -> Tensor:
         (source, target), owner = self.ends, self.encoding.owner

@@ -48,6 +48,7 @@ class EncoderSettings:
         weighted: Whether a relation counts by its confidence.
         typed: Whether each meta-path, and each type of relation in the pools, has its own map.
         extra_features: How many columns of your own end the ``x`` of comments, and of ADUs.
+        extra_nodes: Your own node types, each with the number of columns of its ``x``.
         extra_edges: Your own edge types. One that no meta-path names is a path by itself.
 
     Example:
@@ -76,14 +77,17 @@ class EncoderSettings:
     typed: bool = True
     extra_features: tuple[int, int] = (0, 0)
     extra_edges: tuple[tuple[str, str, str], ...] = ()
+    extra_nodes: tuple[tuple[str, int], ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("adu_paths", "comment_paths", "extra_edges"):
+        for name in ("adu_paths", "comment_paths", "extra_edges", "extra_nodes"):
             object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
         at_least(self, 1, "hidden", "heads", "head_size", "lstm_units", "max_neighbours", "layers")
         for edge in self.extra_edges:
-            if len(edge) != 3 or not {edge[0], edge[2]} <= {"comment", "adu"}:
-                raise DebateGraphError(f"an extra edge type joins comments or ADUs, unlike {edge}")
+            if len(edge) != 3 or not {edge[0], edge[2]} <= set(self.node_types):
+                raise DebateGraphError(
+                    f"an extra edge type joins comments, ADUs or extra_nodes that have an x, unlike {edge}"
+                )
         at_least(self, 0, "context_size", "dropout")
         if self.dropout >= 1:
             raise DebateGraphError(f"dropout is a share below 1, not {self.dropout}")
@@ -91,6 +95,11 @@ class EncoderSettings:
             raise DebateGraphError(
                 f"HGT needs heads ({self.heads}) to divide hidden ({self.hidden})"
             )
+
+    @property
+    def node_types(self) -> list[str]:
+        """Comments, ADUs and the extra ones."""
+        return ["comment", "adu", *(name for name, _ in self.extra_nodes)]
 
     @property
     def paths(self) -> MetaPaths:
@@ -115,5 +124,6 @@ class EncoderSettings:
         }
         if used:
             return options | {"dropout": self.dropout, "typed": self.typed}
-        usual = EncoderSettings(extra_edges=self.extra_edges).path_options(True)
+        plain = EncoderSettings(extra_edges=self.extra_edges, extra_nodes=self.extra_nodes)
+        usual = plain.path_options(True)
         return {name: value for name, value in options.items() if value != usual[name]}

@@ -73,7 +73,10 @@ class LSTMMinusSpans(nn.Module):
 
 
 class PlainColumns(nn.Module):
-    """Adds to the span vectors a linear map of the user's own columns and, if ``named``, of ours."""
+    """Adds to the span vectors a linear map of the user's own columns and, if ``named``, of ours.
+
+    The user's own node types have no span, and get that map alone.
+    """
 
     def __init__(self, settings: EncoderSettings, channels: int, named: bool) -> None:
         super().__init__()
@@ -85,7 +88,7 @@ class PlainColumns(nn.Module):
         self.maps = nn.ModuleDict(
             {
                 node: nn.Sequential(Standardise(size), nn.Linear(size, channels, bias=False))
-                for node, size in zip(NODE_TYPES, sizes, strict=True)
+                for node, size in (*zip(NODE_TYPES, sizes, strict=True), *settings.extra_nodes)
                 if size
             }
         )
@@ -96,10 +99,12 @@ class PlainColumns(nn.Module):
 
     def forward(self, spans: dict[str, Tensor], inputs: Inputs) -> dict[str, Tensor]:
         added = {node: layers(self._columns(inputs, node)) for node, layers in self.maps.items()}
-        return {node: x + added.get(node, 0) for node, x in spans.items()}
+        return added | {node: x + added.get(node, 0) for node, x in spans.items()}
 
     def _columns(self, inputs: Inputs, node: str) -> Tensor:
+        if not (self.named and node in NODE_TYPES):
+            return inputs.extra[node]
         parts = inputs.parts
         flags = [parts.is_premise[:, None], parts.is_title[:, None]]
         ours = [parts.counts, parts.habits] if node == "comment" else flags
-        return torch.cat([*ours, inputs.extra[node]], dim=1) if self.named else inputs.extra[node]
+        return torch.cat([*ours, inputs.extra[node]], dim=1)

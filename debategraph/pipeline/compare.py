@@ -6,17 +6,18 @@ from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 import torch
 from accelerate.utils import set_seed
+from torch import Tensor
 
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.data.settings import LabelSettings
-from debategraph.errors import DebateGraphError
-from debategraph.evaluation.metrics import ranked_metrics
+from debategraph.errors import DebateGraphError, unknown
+from debategraph.evaluation.metrics import Metrics, ranked_metrics
 from debategraph.evaluation.scorable import are_stances, scorable_labels
 from debategraph.evaluation.unseen import labels_record
 from debategraph.models.encoder import DebateEncoder
@@ -34,17 +35,20 @@ from debategraph.training.head_selection import MOST_LABELS, Sample
 from debategraph.training.recipe import parse_model_spec, resolve, with_extras
 from debategraph.training.registry import HeadChoice
 from debategraph.training.settings import TrainSettings
-from debategraph.training.splitting import split_for_comparison
+from debategraph.training.splitting import ComparisonData, split_for_comparison
 from debategraph.training.tracking import Tracker, tracking
 
 PROBES = {"probe on counts": ("counts",), "probe on text": ("text",), "probe on all inputs": ()}
-Maker = Callable[[], DebateEncoder]
+Models = Sequence[str] | Mapping[str, str | Callable[[], DebateEncoder] | Mapping[str, Any]]
+Arguments = dict[str, Any]  # of train; the encoder may be a function that makes one
+CHOICES = ("preset", "encoder", "init", "losses", "head", "settings")
+Measures = Callable[[Tensor, Tensor], Metrics]  # of the true and the predicted classes
 
 
 def compare(
     *graphs: str | Path | DebateDataset,
     labels: LabelSettings,
-    models: Sequence[str] | Mapping[str, str | Maker] = ("bundled",),
+    models: Models = ("bundled",),
     seeds: int = 3,
     settings: TrainSettings | None = None,
     output: str | Path | None = None,
@@ -54,8 +58,8 @@ def compare(
     """Train several models on the same splits, and score them on the test threads beside baselines.
 
     The splits are the labels' ``split`` column, which must keep each thread whole, or else are fixed
-    by a hash of the threads or their groups. Every row is scored on the same test labels: those that
-    no starting model, nor the graphs' miner, was trained or tuned on.
+    by a hash of the threads, their groups, or the labelled authors. Every row is scored on the same
+    test labels: those that no starting model, nor the graphs' miner, was trained or tuned on.
 
     Args:
         *graphs: Folders written by ``build``, or datasets.
@@ -63,7 +67,7 @@ def compare(
         models: Each as ``NAME:key=value,...``. A name is a preset, ``bundled`` or a saved model, and
             a key is ``head``, ``loss``, or a field of :class:`EncoderSettings` or
             :class:`TrainSettings`. A mapping names its rows itself, and may hold functions that
-            make a new encoder.
+            make a new encoder, or dicts of :func:`train`'s arguments with such an ``encoder``.
         seeds: The number of runs of each model.
         settings: The settings of the training loop, unless a model changes them.
         output: A Parquet, CSV or TSV file to write the result to as well.
@@ -80,32 +84,22 @@ def compare(
         >>> runs["model"].to_pylist()
         ['plain', 'probe on counts', 'probe on text', 'probe on all inputs', 'commonest label']
     """
-    if seeds < 1 or not models:
-        raise DebateGraphError("compare needs at least one model and one seed")
     dataset = as_dataset(*graphs)
     settings = replace(settings or TrainSettings(), probe=False)
-    if not isinstance(models, Mapping):
-        models = {spec: spec for spec in models}
-    recipes: dict[str, dict[str, Any]] = {}
+    recipes = model_recipes(models, seeds, settings)
     record = dataset.miner_record()
-    for name, spec in models.items():
-        if callable(spec):
-            recipes[name] = {"head": None, "settings": settings, "encoder": spec}
-            record |= spec().trained_on
-        else:  # resolved now, so that a typo does not wait for the models before it
-            recipes[name] = parse_model_spec(spec, settings)
-            choices = {key: value for key, value in recipes[name].items() if key != "head"}
-            record |= resolve(dataset, supervised=True, **choices).encoder.trained_on
+    for (
+        recipe
+    ) in recipes.values():  # made now, so that a typo does not wait for the models before it
+        record |= starting_encoder(dataset, recipe).trained_on
     ordinal = any(HeadChoice(recipe["head"]).ordinal for recipe in recipes.values())
-    known = label_nodes(dataset, labels, ordinal)
-    splits = split_for_comparison(dataset, known)
-    scored = _test_labels(record, known, *splits)
+    data = unseen_comparison(dataset, label_nodes(dataset, labels, ordinal), record)
     rows: list[dict[str, Any]] = []
     staged = (
         staged_file(output, overwrite, TABLE_SUFFIXES, [labels.source]) if output else nullcontext()
     )
     with staged as stage, tracking(trackers, Path(output or "compare")) as tracked:
-        for row in _runs(recipes, seeds, settings.balanced, known, scored, *splits):
+        for row in runs(recipes, seeds, data, settings.balanced):
             metrics = {name: value for name, value in row.items() if isinstance(value, float)}
             tracked.log({row["model"]: metrics}, row["seed"] or 0)
             rows.append(row)
@@ -115,70 +109,102 @@ def compare(
     return table
 
 
-def _test_labels(record: TrainingRecord, labels: NodeLabels, *splits: DebateDataset) -> NodeLabels:
-    """Those that nothing has seen, not even as a copy among the training threads."""
-    training, validation, test = splits
-    record |= labels_record(training.joined(validation), labels)
-    unseen, notes = scorable_labels(test, labels, record, are_stances(training, labels))
+def model_recipes(models: Models, seeds: int, settings: TrainSettings) -> dict[str, Arguments]:
+    """The arguments of ``train`` for each model, by its name."""
+    if seeds < 1 or not models:
+        raise DebateGraphError("name at least one model and one seed")
+    if not isinstance(models, Mapping):
+        models = {spec: spec for spec in models}
+    recipes = {}
+    for name, spec in models.items():
+        if isinstance(spec, str):
+            spec = parse_model_spec(spec, settings)
+        elif callable(spec):
+            spec = {"encoder": spec}
+        for key in spec.keys() - set(CHOICES):
+            raise unknown("argument", key, CHOICES)
+        recipes[name] = {"head": None, "settings": settings} | dict(spec)
+    return recipes
+
+
+def seeded(recipe: Arguments, seeds: int) -> Iterator[Arguments]:
+    """The recipe for each seed, with a new encoder if a function makes that."""
+    for run in range(seeds):
+        settings = replace(recipe["settings"], seed=recipe["settings"].seed + run)
+        set_seed(settings.seed)
+        make = recipe.get("encoder")
+        yield recipe | {"settings": settings} | ({"encoder": make()} if _is_maker(make) else {})
+
+
+def _is_maker(encoder: Any) -> TypeGuard[Callable[[], DebateEncoder]]:
+    return callable(encoder) and not isinstance(encoder, DebateEncoder)
+
+
+def starting_encoder(dataset: DebateDataset, recipe: Arguments) -> DebateEncoder:
+    """The encoder that training would start from."""
+    choices = {key: value for key, value in next(seeded(recipe, 1)).items() if key != "head"}
+    return resolve(dataset, supervised=True, **choices).encoder
+
+
+def unseen_comparison(
+    dataset: DebateDataset, labels: NodeLabels, record: TrainingRecord, split: str = "test"
+) -> ComparisonData:
+    """With the test labels that nothing has seen, not even as a copy among the training threads."""
+    data = split_for_comparison(dataset, labels)
+    record |= labels_record(data.known, data.learnable)
+    stances = are_stances(data.training, data.learnable)
+    unseen, notes = scorable_labels(data.test, data.tested, record, stances)
     if not unseen.count:
-        raise NothingToScoreError(f"no test label is left to score. {'. '.join(notes)}")
+        raise NothingToScoreError(f"no {split} label is left to score. {'. '.join(notes)}")
     for note in notes:
-        console.print(f"Test split: {note}.")
-    return unseen
+        console.print(f"{split.capitalize()} split: {note}.")
+    return replace(data, test=unseen.threads_of(data.test), tested=unseen)
 
 
-def _runs(
-    recipes: dict[str, dict[str, Any]],
+def runs(
+    recipes: dict[str, Arguments],
     seeds: int,
+    data: ComparisonData,
     balanced: bool,
-    labels: NodeLabels,
-    scored: NodeLabels,
-    *splits: DebateDataset,
+    measures: Measures = lambda truth, guess: {},
 ) -> Iterator[dict[str, Any]]:
-    training, validation, test = splits
-    test = scored.threads_of(test)
-    known = training.joined(validation)
+    """A row for each model and seed, and for each baseline: ``measures``, then the usual metrics."""
+    labels, test = data.learnable, data.tested.on(data.test)
 
-    def row(
-        name: str, seed: int | None, truth: torch.Tensor, guess: torch.Tensor
-    ) -> dict[str, Any]:
+    def row(name: str, seed: int | None, truth: Tensor, guess: Tensor) -> dict[str, Any]:
         if not len(truth):
             raise DebateGraphError("the test threads have too few relations to hold any out")
-        return {"model": name, "seed": seed} | ranked_metrics(truth, guess, labels.ranks)
+        metrics = measures(truth, guess) | ranked_metrics(truth, guess, labels.ranks)
+        return {"model": name, "seed": seed} | metrics
 
     for name, recipe in recipes.items():
-        for run in range(seeds):
-            settings = replace(recipe["settings"], seed=recipe["settings"].seed + run)
-            encoder, head = _trained(recipe | {"settings": settings}, labels, training, validation)
-            batches = predict_nodes(scored.on(test), encoder, head)
-            labelled = [(p[y >= 0], y[y >= 0]) for _, p, y in batches]
+        for run in seeded(recipe, seeds):
+            encoder, head = _trained(run, data)
+            labelled = [(p[y >= 0], y[y >= 0]) for _, p, y in predict_nodes(test, encoder, head)]
             probabilities, truth = map(torch.cat, zip(*labelled, strict=True))
-            yield row(name, settings.seed, truth, head.choose(probabilities))
+            yield row(name, run["settings"].seed, truth, head.choose(probabilities))
     # The probes read only the inputs, which any untrained encoder can sort for them.
-    untrained = DebateEncoder(test.features, with_extras(EncoderSettings(weighted=False), test))
-    seen = Sample.of(labels.on(known), untrained, labels.node, most=MOST_LABELS)
-    unseen = Sample.of(scored.on(test), untrained, labels.node, most=None)
+    shape = with_extras(EncoderSettings(weighted=False), data.test)
+    untrained = DebateEncoder(test.features, shape)
+    seen = Sample.of(labels.on(data.known), untrained, labels.node, most=MOST_LABELS)
+    unseen = Sample.of(test, untrained, labels.node, most=None)
     truth = unseen.labels
     for name, groups in PROBES.items():
         probe = seen.probe(len(labels.classes.names), *groups, balanced=balanced)
         yield row(name, None, truth, unseen.probed(probe, *groups).argmax(1))
-    for name, metrics in baseline_metrics(test, scored, known).items():
+    for name, metrics in baseline_metrics(data.test, data.tested, data.known).items():
         yield {"model": name, "seed": None} | metrics
     yield row("commonest label", None, truth, seen.labels.mode()[0].expand(len(truth)))
 
 
-def _trained(
-    recipe: dict[str, Any], labels: NodeLabels, training: DebateDataset, validation: DebateDataset
-) -> tuple[DebateEncoder, Head]:
-    make = recipe.get("encoder")
-    if callable(make):
-        set_seed(recipe["settings"].seed)
-        recipe = recipe | {"encoder": make()}
+def _trained(recipe: Arguments, data: ComparisonData) -> tuple[DebateEncoder, Head]:
+    start = recipe.get("init") or recipe.get("encoder")
     with TemporaryDirectory() as folder:
-        train(training, held_out=validation, labels=labels, output=folder, **recipe)
-        if not callable(make):
+        labels, held_out = data.learnable, data.validation
+        train(data.training, held_out=held_out, labels=labels, output=folder, **recipe)
+        if not isinstance(start, DebateEncoder):
             return DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
-        encoder = deepcopy(recipe["encoder"])  # a folder cannot make the user's own modules
+        encoder = deepcopy(start)  # a folder cannot make the user's own modules
         if recipe["settings"].fine_tune:
             encoder.attach_backbone()
         load_weights(encoder, Path(folder, "model.safetensors"))

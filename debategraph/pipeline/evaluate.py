@@ -10,6 +10,7 @@ import numpy as np
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.finder import Node
+from debategraph.data.labels import read_pairs
 from debategraph.data.settings import LabelSettings
 from debategraph.evaluation.baselines import SENTENCE_ENCODER, baseline_scores
 from debategraph.evaluation.scores import Array, Score
@@ -90,7 +91,7 @@ def _tasks(
     if labels:
         tasks.append(LabelProbe.of(dataset, labels, record))
     if pairs:
-        tasks.append(PairProbe.of(dataset, Path(pairs), record))
+        tasks.append(PairProbe.of(dataset, read_pairs(Path(pairs)), record))
     if tasks:
         return tasks
     participants = Participants.of(dataset, encoder.trained_on)

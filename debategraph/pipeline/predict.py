@@ -119,7 +119,7 @@ def predict(
         rows = write_tables(tables(job.batches), stage)
     if rows > 1 and len(chosen_classes) == 1:
         console.print(f"Warning: {one_class(classes[chosen_classes.pop()])}.")
-    if truth:
+    if labels and truth:  # a dataset may bring a y of its own, which nothing has checked
         return Prediction(rows, beside_majority(truth, guesses, ranks) | job.baselines, job.notes)
     if labels:
         job.notes.append("No score: that needs test labels which the model has not seen")

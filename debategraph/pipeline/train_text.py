@@ -106,9 +106,9 @@ def train_text(
         encoder = Backbone(BackboneSettings(backbone))
         truth = torch.tensor([y for _, y in split[0]])
         weights = balanced_weights(truth, len(known.names)) if settings.balanced else None
-        others = list(map(make_objective, losses))
+        further = list(map(make_objective, losses))
         layer, objectives = choice.make(
-            known.names, (encoder.dim,), "text", others, class_weights=weights
+            known.names, (encoder.dim,), "text", further, class_weights=weights
         )
         ordered = class_ranks(known.names, declared=bool(classes)) is not None
         layer.config = replace(layer.config, ordered=ordered)

@@ -38,8 +38,11 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def load_weights(module: nn.Module, path: Path) -> None:
+def load_weights(module: nn.Module, path: Path, except_under: tuple[str, ...] = ()) -> None:
+    """The module keeps those of its weights whose names start with one of ``except_under``."""
+    stored = {k: v for k, v in load_tensors(path).items() if not k.startswith(except_under)}
+    kept = {k: v for k, v in module.state_dict().items() if k.startswith(except_under)}
     try:
-        module.load_state_dict(load_tensors(path))
+        module.load_state_dict(stored | kept)
     except RuntimeError as error:
         raise DebateGraphError(f"{path}: does not fit its config ({error!s:.300})") from error

@@ -15,6 +15,8 @@ def write_card(
     """Write ``README.md`` and ``metrics.jsonl``."""
     lines = [f"# {title}", "", f"Trained with debategraph on {data}.", ""]
     lines += [f"{line}." for line in learned(history)]
+    if history.paths:
+        lines.append(f"{history.paths}.")
     for group in settings:
         lines += ["", f"## {type(group).__name__}", ""]
         lines += [f"- {name}: `{value}`" for name, value in asdict(group).items()]

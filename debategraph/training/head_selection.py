@@ -19,7 +19,8 @@ from debategraph.training.loop import History
 from debategraph.training.registry import HeadChoice
 
 MOST_LABELS = 20_000  # that a probe is fitted or judged on
-LEAST_TO_JUDGE, RESAMPLES, CLEARLY = 20, 300, 0.9
+LEAST_TO_JUDGE, RESAMPLES = 20, 300
+CLEARLY = 0.99  # strict, since the labels of one thread go together and resamples ignore that
 _VERDICTS = {
     1.0: "The linear head predicts, since {count:,} validation labels show no gain from the {name} head",
     0.5: "The {name} head and the linear head predict together, since neither is clearly better alone",

@@ -67,6 +67,7 @@ class History:
     best: int = 0
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # of a head, on validation
     notes: list[str] = field(default_factory=list)
+    paths: str = ""  # how many pairs of nodes each meta-path joins, in words
 
 
 def shuffled_batches(items: Sequence[Item], size: int, seed: int) -> list[list[Item]]:

@@ -99,7 +99,7 @@ def resolve(
 
 
 def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSettings:
-    """The settings with the columns and the edge types that the dataset's ``transform`` adds."""
+    """The settings with the columns, node types and edge types that the dataset's ``transform`` adds."""
     if not (dataset.transform and len(dataset)):
         return settings
     data = dataset[0]
@@ -109,8 +109,10 @@ def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSet
     known = (*EDGE_TYPES, PAIR, *settings.extra_edges)
     seen = dict.fromkeys(e for graph in dataset[:INSPECTED_GRAPHS] for e in graph.edge_types)
     added = tuple(e for e in seen if e not in known and not e[1].startswith("rev_"))
+    nodes = {node: x.shape[1] for node, x in data.x_dict.items() if node not in settings.node_types}
     return replace(
         settings,
+        extra_nodes=(*settings.extra_nodes, *nodes.items()),
         extra_features=(max(comment, 0), max(adu, 0)),
         extra_edges=settings.extra_edges + added,
     )

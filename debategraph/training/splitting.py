@@ -51,6 +51,8 @@ def split_for_training(
             raise DebateGraphError("no thread is left to train on")
         return data
     learnable = labels.only(ids).without(labels.in_split("test"))
+    if labels.node == "author":
+        learnable, share = _with_validating_authors(learnable, held_out, share), 0.0
     named = learnable.in_split("validation")
     strata = [[i for i, thread in enumerate(ids) if thread in learnable.by_thread]]
     if unlabelled_too:
@@ -65,6 +67,23 @@ def split_for_training(
         raise DebateGraphError(f"no thread is left to train on{why}")
     validation = replace(learnable.without(training), shared_threads=frozenset(shared))
     return replace(data, labels=learnable, training_labels=training, validation_labels=validation)
+
+
+def _with_validating_authors(labels: NodeLabels, held_out: set[str], share: float) -> NodeLabels:
+    """People keep their views and their style from thread to thread, so each is in one split."""
+    named = _authors_of(labels.in_split("validation")) + _authors_of(labels.only(held_out))
+    splits = _drawn(_authors_of(labels), (1.0, 0.0) if named else (1 - share, share))
+    return labels.split_by_author(splits | dict.fromkeys(named, "validation"))
+
+
+def _authors_of(labels: NodeLabels) -> list[str]:
+    return [labels.authors[thread, i] for thread, known in labels.by_thread.items() for i in known]
+
+
+def _drawn(names: list[str], shares: tuple[float, ...]) -> dict[str, str]:
+    """The split of each name."""
+    parts = zip(SPLITS, split_by_hash(names, shares), strict=False)
+    return {names[i]: split for split, part in parts for i in part}
 
 
 def _split_threads(
@@ -92,21 +111,51 @@ def _split_threads(
     return TrainingData(*map(dataset.subset, (training, validation, used)))
 
 
-def split_for_comparison(dataset: DebateDataset, labels: NodeLabels) -> list[DebateDataset]:
-    """The labelled threads of each of ``SPLITS``: as the labels say, or else by a hash."""
+@dataclass
+class ComparisonData:
+    """The labelled threads of each split, the labels to learn from, and those to test on.
+
+    Authors of several splits share threads, so all that ``learnable`` has of them are in ``training``.
+    """
+
+    training: DebateDataset
+    validation: DebateDataset
+    test: DebateDataset
+    learnable: NodeLabels
+    tested: NodeLabels
+
+    @property
+    def known(self) -> DebateDataset:
+        return self.training.joined(self.validation)
+
+
+def split_for_comparison(dataset: DebateDataset, labels: NodeLabels) -> ComparisonData:
+    """As the labels say, or else by a hash of the threads or the authors."""
+    labelled = labels.threads_of(dataset)
+    if labels.node == "author":
+        if not labels.splits:
+            labels = labels.split_by_author(_drawn(_authors_of(labels), COMPARISON_SHARES))
+        tested = labels.in_split("test")
+        learnable = labels.without(tested)
+        training, test = learnable.threads_of(labelled), tested.threads_of(labelled)
+        validation = labelled.subset([])
+    else:
+        training, validation, test = _whole_threads(labelled, labels)
+        tested = labels.only(test.thread_ids)
+        learnable = labels.only(training.thread_ids + validation.thread_ids)
+    if not (len(training) and len(test)):
+        purpose = "testing" if len(training) else "training"
+        raise DebateGraphError(f"labels in {len(labelled)} threads leave none for {purpose}")
+    return ComparisonData(training, validation, test, learnable, tested)
+
+
+def _whole_threads(dataset: DebateDataset, labels: NodeLabels) -> list[DebateDataset]:
     if labels.shared_threads:
         raise DebateGraphError(
             f"thread {min(labels.shared_threads)} has labels in several splits, but compare scores "
             "whole threads; keep each thread in one split, or use train and predict"
         )
-    labelled = labels.threads_of(dataset)
     if labels.splits:
-        parts = [labels.in_split(name).threads_of(labelled) for name in SPLITS]
-    else:
-        groups = [labels.groups.get(thread, thread) for thread in labelled.thread_ids]
-        parts = [labelled.subset(part) for part in split_by_hash(groups, COMPARISON_SHARES)]
-    training, _, test = parts
-    if not (len(training) and len(test)):
-        purpose = "testing" if len(training) else "training"
-        raise DebateGraphError(f"labels in {len(labelled)} threads leave none for {purpose}")
-    return parts
+        return [labels.in_split(name).threads_of(dataset) for name in SPLITS]
+    groups = [labels.groups.get(thread, thread) for thread in dataset.thread_ids]
+    return [dataset.subset(part) for part in split_by_hash(groups, COMPARISON_SHARES)]

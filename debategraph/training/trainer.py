@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import ThreadBatches
+from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import NodeLabels
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scorable import are_stances, scorable_labels
@@ -25,6 +27,7 @@ from debategraph.training.recipe import Recipe
 from debategraph.training.registry import HeadChoice
 from debategraph.training.settings import TrainSettings
 from debategraph.training.splitting import TrainingData
+from debategraph.wording import many
 
 OBJECTIVES_FILE = "objectives.safetensors"
 SCALING_SAMPLE = 4096  # comments
@@ -69,8 +72,8 @@ class Trainer:
             training = data.training_labels.on(training)
             validation = data.validation_labels.on(validation)
         if not self.encoder.fitted:
-            sample = ThreadBatches(training, SCALING_SAMPLE, ancestors=ANCESTORS)
-            self.encoder.fit_inputs(sample.load(sample.plan(0)[0]).to(self.encoder.device))
+            self.encoder.fit_inputs(self._sample(training, SCALING_SAMPLE))
+        paths = self._count_paths(training)
         if data.training_labels:
             self._add_head(data.training_labels)
         if self.encoder.folder:
@@ -85,6 +88,7 @@ class Trainer:
         self.checkpoint = Checkpoint.of(folder, task, [choices, threads, labels])
         pretrained = bool(self.recipe.init) and not data.labels
         history = fit(task, self.settings, pretrained, self.checkpoint, log)
+        history.paths = paths
         if data.labels:
             history.notes.append(f"The encoder started from {origin}")
         return history
@@ -139,6 +143,18 @@ class Trainer:
         finish_head(head, choice, training, validation, unseen.ranks, probe, balanced, history)
         head.write(folder)
         return unseen
+
+    def _sample(self, dataset: DebateDataset, comments: int) -> HeteroData:
+        batches = ThreadBatches(dataset, comments, ancestors=ANCESTORS)
+        return batches.load(batches.plan(0)[0]).to(self.encoder.device)
+
+    @torch.no_grad()
+    def _count_paths(self, dataset: DebateDataset) -> str:
+        """The pairs along each meta-path in one batch, in words. Lazy modules learn their sizes too."""
+        encoding = self.encoder.eval().encode(self._sample(dataset, self.settings.batch_size))
+        counts = "; ".join(f"{name} {count:,}" for name, count in encoding.path_counts.items())
+        nodes = f"{many(len(encoding.comment), 'comment')} and {many(len(encoding.adu), 'ADU')}"
+        return counts and f"Pairs along each meta-path, in a batch of {nodes}: {counts}"
 
     def _origin(self) -> str:
         if isinstance(self.recipe.init, str | Path):

@@ -1,6 +1,8 @@
 """What a researcher brings: modules, features, edge types, a backbone to train, a tracker."""
 
+import re
 import shutil
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import EDGE_TYPES
 from debategraph.text import hub
 from debategraph.training.settings import PRESETS
+from tests.helpers import make_thread
 
 QUICK = dg.TrainSettings(epochs=2, validation=0)
 FOLLOWS = ("comment", "Follows", "comment")
@@ -55,6 +58,44 @@ def test_own_modules_train_save_and_load(tmp_path, dataset):
         dg.embed(dataset, model=tmp_path / "m", output=tmp_path / "f.npy")
     [(name, anchor)] = load_file(tmp_path / "m/objectives.safetensors").items()
     assert name == "Anchored/anchor" and anchor != 0
+
+
+@pytest.mark.parametrize(("role", "replaced"), [("conv", "conv."), ("pool", "pools.")])
+def test_an_own_module_keeps_the_other_pretrained_weights(tmp_path, model, dataset, role, replaced):
+    usual = dg.DebateEncoder.from_pretrained(model).state_dict()
+    encoder = dg.DebateEncoder.from_pretrained(model, **{role: own_modules()[role]})
+    weights = encoder.state_dict()
+    assert all(weights[name].equal(w) for name, w in usual.items() if not name.startswith(replaced))
+    dg.train(dataset[:2], init=encoder, output=tmp_path / "m", settings=QUICK)  # lazy sizes too
+    assert dg.DebateEncoder.from_pretrained(tmp_path / "m", **{role: own_modules()[role]}).fitted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_contradebate_s_meta_paths_and_their_counts(gold_builder, seed):
+    """Messages run along relations within a comment, and against those that reach an ancestor."""
+    thread = make_thread([-1, 0, 1, 2], seed, adus=4, relations=90)
+    steps = defaultdict(set)
+    for r in thread.relations:
+        if r.is_inner:
+            steps[r.type].add((r.source, r.target))
+        elif r.source[0] > r.target[0]:
+            steps[f"{r.type}edBy"].add((r.target, r.source))
+    thread.relations = [r for r in thread.relations if r.source[0] >= r.target[0]]
+    settings, expected = PRESETS["contradebate"].encoder, {}
+    for first, *others in settings.adu_paths:
+        pairs = steps[first]
+        for step in others:
+            pairs = {(a, d) for a, b in pairs for c, d in steps[step] if b == c}
+        expected[", ".join([first, *others])] = len(pairs)
+    data = gold_builder(thread)
+    assert dg.DebateEncoder(gold_builder.features, settings).encode(data).path_counts == expected
+
+
+def test_the_card_counts_each_meta_path(model):
+    card = (model / "README.md").read_text()
+    assert re.search(
+        r"each meta-path, in a batch of .* ADUs: .*; Attack \d+; Support \d+; Attack, S", card
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ import torch_geometric.transforms as T
 from torch_geometric.data import Batch
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_hetero_masks
+from torch_geometric.loader import NodeLoader, RandomNodeLoader
 from torch_geometric.nn import HeteroConv, SAGEConv
+from torch_geometric.sampler import BaseSampler, HeteroSamplerOutput
 
 import debategraph as dg
 from debategraph.data.labelling import label_nodes
@@ -53,6 +55,53 @@ def test_subgraph(encoder, data, dataset, stored):
         part = data.subgraph({"comment": first} | more)
         assert part["comment"].id == data["comment"].id[:4]
         close(encoder(part)["comment"], whole[:4])
+
+
+class Ancestors(BaseSampler):
+    """Samples as ``NeighborSampler`` would along ``RepliedBy`` and ``PartOf``, but without pyg-lib."""
+
+    def __init__(self, data):
+        self.data = data
+
+    sample_from_edges = None
+
+    def sample_from_nodes(self, inputs):
+        data, comments = self.data, inputs.node.tolist()
+        parent = dict(data["RepliesTo"].edge_index.T.tolist())
+        while comments[-1] in parent:
+            comments.append(parent[comments[-1]])
+        nodes = {"comment": torch.tensor(comments)}
+        nodes["adu"] = torch.isin(adu_owners(data), nodes["comment"]).nonzero()[:, 0]
+        numbered = data.clone()
+        for store in numbered.edge_stores:
+            store.number = torch.arange(store.num_edges)
+        part = numbered.subgraph(nodes)
+        rows, columns = ({e: part[e].edge_index[i] for e in EDGE_TYPES} for i in (0, 1))
+        return HeteroSamplerOutput(
+            nodes, rows, columns, part.number_dict, metadata=(inputs.input_id, None)
+        )
+
+
+def test_node_samplers(encoder, data):
+    whole = encoder(data)["comment"]
+    for seed, part in enumerate(
+        NodeLoader(data, Ancestors(data), input_nodes=("comment", torch.arange(9)))
+    ):
+        for node, key in (("comment", "text"), ("comment", "author"), ("adu", "id")):
+            assert part[node][key] == [data[node][key][i] for i in part[node].n_id.tolist()]
+        close(encoder(part)["comment"][0], whole[seed])
+    parts = list(RandomNodeLoader(data, num_parts=2, shuffle=True))
+    assert sorted(i for part in parts for i in part["comment"].id) == sorted(data["comment"].id)
+
+
+def test_a_checkpoint_opens_with_the_default_torch_load(tmp_path, encoder, data):
+    made_from = {"features": encoder.features, "settings": encoder.settings}
+    torch.save(made_from | {"weights": encoder.state_dict(), "graph": data}, tmp_path / "c.pt")
+    saved = torch.load(tmp_path / "c.pt")
+    again = dg.DebateEncoder(saved["features"], saved["settings"]).eval()
+    again.load_state_dict(saved["weights"])
+    close(again(saved["graph"]), encoder(data))
+    assert saved["graph"]["comment"].text[torch.tensor([2])] == [data["comment"].text[2]]
 
 
 def test_token_states_follow_a_subgraph(dataset, data):

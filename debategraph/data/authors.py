@@ -1,0 +1,143 @@
+"""The authors of a graph: who counts as one, and a transform that makes them nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.transforms import BaseTransform
+from torch_geometric.utils import scatter
+
+from debategraph.data.graph import Texts
+from debategraph.data.schema import (
+    RELATIONS,
+    adu_owners,
+    answers_parent,
+    comment_parents,
+    node_values,
+)
+from debategraph.stances import is_bot
+from debategraph.threads import Comment
+
+WROTE, WRITTEN_BY = ("author", "Wrote", "comment"), ("comment", "WrittenBy", "author")
+ANSWERS, ANSWERED_BY = ("author", "Answers", "author"), ("author", "AnsweredBy", "author")
+
+
+def people(authors: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """Each comment's author in lower case; empty if unknown, or if any of their comments is a bot's."""
+    written = zip(authors, texts, strict=True)
+    bots = {name for name, text in written if is_bot(Comment("", author=name, text=text))}
+    return ["" if name in bots else name.casefold() for name in authors]
+
+
+@dataclass
+class Authors:
+    """The authors of a graph or a batch, in the order of their first comments.
+
+    Attributes:
+        of_comment: ``[comments]``, the number of each comment's author, or -1.
+        first: ``[authors]``, each one's first comment.
+    """
+
+    of_comment: Tensor
+    first: Tensor
+    names: list[str]
+
+    @classmethod
+    def of(cls, data: HeteroData, across_threads: bool = False) -> "Authors":
+        node, names = data["comment"], node_values(data, "comment", "author")
+        numbers: dict[tuple[int, str], int] = {}
+        of_comment: list[int] = []
+        first: list[int] = []
+        is_batch = not isinstance(data.thread_id, str)
+        threads = (
+            zip(node.author, node.text, strict=True) if is_batch else [(node.author, node.text)]
+        )
+        for thread, (authors, texts) in enumerate(threads):
+            for person in people(authors, texts):
+                key = (0 if across_threads else thread, person)
+                if person and key not in numbers:
+                    numbers[key] = len(first)
+                    first.append(len(of_comment))
+                of_comment.append(numbers.get(key, -1))
+        tensor = node.depth.new_tensor
+        return cls(tensor(of_comment), tensor(first), [names[i] for i in first])
+
+    def labels(self, of_comments: Tensor) -> Tensor:
+        """``[authors]``: the one class that each author's comments carry; -1 for none, or for several."""
+        rows = (self.of_comment >= 0) & (of_comments >= 0)
+        lowest, highest = (
+            torch.full_like(self.first, -1).scatter_reduce(
+                0, self.of_comment[rows], of_comments[rows], reduce, include_self=False
+            )
+            for reduce in ("amin", "amax")
+        )
+        return lowest.where(lowest == highest, -1)
+
+
+class AddAuthors(BaseTransform):
+    """A PyG transform that adds a node for each author, with who wrote what and who answered whom.
+
+    ``author`` nodes have their name as ``id``, and a single 1 as ``x``. Deleted accounts and bots get
+    none. ``(author, Wrote, comment)`` has an edge for each comment, and ``(author, Answers, author)``
+    one for each reply to someone else, with a ``sign`` from -1 (disagrees) to 1 (agrees). ``WrittenBy``
+    and ``AnsweredBy`` are their reverses. Each edge has its comment's ``created_utc``.
+
+    Args:
+        across_threads: On a ``Batch``, give a person one node, and not one in each thread.
+
+    Example:
+        >>> data = dg.DebateDataset("graphs", transform=dg.AddAuthors())[0]
+        >>> data["author"].num_nodes == len(set(data["comment"].author) - {""})
+        True
+        >>> sorted(data["Answers"].keys())
+        ['created_utc', 'edge_index', 'sign']
+    """
+
+    def __init__(self, across_threads: bool = False) -> None:
+        self.across_threads = across_threads
+
+    def forward(self, data: HeteroData) -> HeteroData:
+        """Add the nodes and their edges.
+
+        Args:
+            data: A graph, or a ``Batch`` of them.
+
+        Returns:
+            The same with authors. If its authors are labelled, they have a ``y``.
+        """
+        authors, comments = Authors.of(data, self.across_threads), data["comment"]
+        del data["author"]  # those of single threads, if they were added before the batch was made
+        data["author"].x = comments.x.new_ones(len(authors.names), 1)
+        data["author"].id = Texts(authors.names)
+        if "author_y" in comments:
+            data["author"].y = authors.labels(comments.author_y)
+
+        writer = authors.of_comment
+        written = (writer >= 0).nonzero()[:, 0]
+        wrote = torch.stack([writer[written], written])
+        addressee = writer[comment_parents(data)]
+        replies = answers_parent(data) & (writer >= 0) & (addressee >= 0) & (writer != addressee)
+        answers = torch.stack([writer[replies], addressee[replies]])
+        of_comments = {"created_utc": comments.created_utc[written]}
+        of_replies = {"created_utc": comments.created_utc[replies], "sign": _signs(data)[replies]}
+        data[WROTE].update({"edge_index": wrote} | of_comments)
+        data[WRITTEN_BY].update({"edge_index": wrote.flip(0)} | of_comments)
+        data[ANSWERS].update({"edge_index": answers} | of_replies)
+        data[ANSWERED_BY].update({"edge_index": answers.flip(0)} | of_replies)
+        return data
+
+
+def _signs(data: HeteroData) -> Tensor:
+    """``p(agree) - p(disagree)``; or else a stance's sign; or else that of the relations to the parent."""
+    node, owner, parent = data["comment"], adu_owners(data), comment_parents(data)
+    support = node.stance_probabilities.new_zeros(node.num_nodes)
+    for sign, edge_type in zip((-1, 1), RELATIONS, strict=True):
+        source, target = owner[data[edge_type].edge_index]
+        to_parent = (source >= 0) & (parent[source] == target)
+        confidence = data[edge_type].confidence[to_parent]
+        support += sign * scatter(confidence, source[to_parent], dim_size=len(support))
+    certain = torch.where(node.stance >= 0, node.stance - 1, support.sign())
+    disagree, _, agree = node.stance_probabilities.T
+    return torch.where(agree.isnan(), certain, agree - disagree)
