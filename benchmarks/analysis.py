@@ -2,106 +2,54 @@
 
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count, cycle, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, seconds, table
-from benchmarks.data import agreement_labels, csv_rows, named_graphs
+from benchmarks.data import csv_rows, published
 from debategraph.analysis.denials import contradict
 from debategraph.analysis.intervals import corrected_shares, sample_shares
-from debategraph.analysis.replies import Reply, replies
-from debategraph.analysis.sides import camps
 from debategraph.data.arrays import graph_thread
 from debategraph.data.shards import write_shard
+from debategraph.datasets.sides import BASELINES, side_aucs
 from debategraph.evaluation.scores import Array, mean_score
 from debategraph.storage.formats import GRAPHS
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.threads import STANCES
 
-Sides = dict[str, Any]  # by author
 AUDIT_SIZES, DRAWS = (50, 100, 200, 400), 2000
 CLAIMS, QUERIES = 100_000, ("Abortion is murder.", "There is no evidence for evolution.", "guns")
 
 
-def side_aucs(data: Path, sides: dict[str, Sides]) -> Array:
-    """By thread: how well the inner product of two labelled authors' sides tells that they share one."""
-    crowd: dict[str, dict[str, str]] = defaultdict(dict)
-    for row in csv_rows(data / "sides/labels.csv"):
-        crowd[row["thread_id"]][row["author"]] = row["side"]
-    aucs = []
-    for thread, found in sides.items():
-        truth = np.array(list(crowd[thread].values()))
-        nowhere = 0 * next(iter(found.values()), 0)
-        side = np.array([np.atleast_1d(found.get(author, nowhere)) for author in crowd[thread]])
-        a, b = np.triu_indices(len(truth), 1)
-        if len(set(truth[a] == truth[b])) == 2:
-            aucs.append(roc_auc_score(truth[a] == truth[b], (side[a] * side[b]).sum(-1)))
-    return np.array(aucs)
-
-
-def spectral_baseline(thread: dg.Thread) -> Sides:
-    """No text: whoever replies to someone opposes them, and that network is cut spectrally."""
-    names = list(dict.fromkeys(c.author for c in thread.comments if c.author))
-    ties = np.zeros((len(names), len(names)))
-    for comment, parent in zip(thread.comments[1:], thread.parents()[1:], strict=True):
-        pair = comment.author, thread.comments[parent].author
-        if all(pair) and pair[0] != pair[1] and not comment.orphan:
-            ties[names.index(pair[0]), names.index(pair[1])] += 1
-    ties += ties.T
-    scale = np.maximum(ties.sum(1), 1) ** -0.5
-    return dict(zip(names, np.linalg.eigh(scale[:, None] * ties * scale)[1][:, 0], strict=True))
-
-
-def without_text(thread: dg.Thread) -> Sides:
-    """Our own model, told that every reply disagrees."""
-    opposed = [Reply(r.index, r.parent, "disagree", (1, 0, 0), True) for r in replies(thread)]
-    return camps(thread, opposed).sides
-
-
-def methods_aucs(data: Path, graphs: dg.DebateDataset) -> Array:
-    """``[threads, 3]``: of ``side`` as the tables give it, and of the two baselines."""
-    ours: dict[str, Sides] = defaultdict(dict)
-    for person in dg.table(graphs, name="participants").to_pylist():
-        ours[person["thread_id"]][person["author"]] = person["side"]
-    threads = list(map(graph_thread, graphs))
-    cuts = (lambda thread: ours[thread.id], spectral_baseline, without_text)
-    return np.stack([side_aucs(data, {t.id: cut(t) for t in threads}) for cut in cuts], axis=1)
-
-
 def sides(data: Path, work: Path) -> None:
-    aucs = {
-        part: methods_aucs(data, named_graphs(data, work, f"sides-{part}"))
-        for part in ("tuning", "test")
-    }
-    aucs["all"] = np.concatenate(list(aucs.values()))
-    table(
-        ["Sides, AUC", "Threads", "`side`", "No text, spectral", "No text, our model"],
-        (
-            [part, len(own), *(f"{mean_score(column, range(len(own)))}" for column in own.T)]
-            for part, own in aucs.items()
-        ),
-    )
+    """The baselines of ``debategraph benchmark 4forums``, with their intervals."""
+
+    def row(split: str) -> list[object]:
+        graphs = published(data, work, "4forums", split)
+        threads = list(map(graph_thread, graphs))
+        aucs = [
+            side_aucs(graphs.sides, {t.id: cut(t) for t in threads}) for cut in BASELINES.values()
+        ]
+        return [split, len(aucs[0]), *(f"{mean_score(own, range(len(own)))}" for own in aucs)]
+
+    table(["Sides, AUC", "Threads", *BASELINES], map(row, ("validation", "test")))
 
 
 def named(data: Path, work: Path) -> None:
     """How often those whom the tables put for or against the post are so, where the poster has a label."""
-    crowd = {(r["thread_id"], r["author"]): r["side"] for r in csv_rows(data / "sides/labels.csv")}
 
     def row(part: str) -> list[object]:
-        people = dg.table(
-            named_graphs(data, work, f"sides-{part}"), name="participants"
-        ).to_pylist()
+        graphs = published(data, work, "4forums", part)
+        crowd = {(row.thread, row.id): row.value for row in graphs.label_rows}
+        people = dg.table(graphs, name="participants").to_pylist()
         side = {
             (p["thread_id"], p["author"]): crowd.get((p["thread_id"], p["author"])) for p in people
         }
@@ -117,7 +65,7 @@ def named(data: Path, work: Path) -> None:
 
     table(
         ["Threads", "Labelled", "With a camp", "Right", "If all were against"],
-        map(row, ("tuning", "test")),
+        map(row, ("validation", "test")),
     )
 
 
@@ -157,8 +105,9 @@ def simulated_audits(truth: Array, guess: Array) -> Iterator[list[object]]:
 
 
 def audit(data: Path, work: Path) -> None:
-    crowd = {row["id"]: STANCES.index(row["label"]) for row in agreement_labels(data, test=True)}
-    comments = dg.table(named_graphs(data, work, "agreement-test"), name="comments").to_pylist()
+    graphs = published(data, work, "debagreement", "test")
+    crowd = {row.id: STANCES.index(row.value) for row in graphs.label_rows}
+    comments = dg.table(graphs, name="comments").to_pylist()
     rows = [row for row in comments if row["id"] in crowd and row["stance"]]
     truth = np.eye(len(STANCES))[[crowd[row["id"]] for row in rows]]
     guess = np.array([[row[f"p_{stance}"] for stance in STANCES] for row in rows])
@@ -192,7 +141,7 @@ def copied(source: dg.DebateDataset, threads: int, folder: Path) -> Path:
 
 
 def search(data: Path, work: Path) -> None:
-    source, held = named_graphs(data, work, "sides-tuning"), 0
+    source, held = published(data, work, "4forums", "validation"), 0
     sizes = cycle([int((graph["adu"].kind == 0).sum()) for graph in source])
     threads = next(n for n, size in enumerate(sizes, start=1) if (held := held + size) >= CLAIMS)
     graphs, loaded = copied(source, threads, work / "copies"), []
@@ -207,7 +156,7 @@ def search(data: Path, work: Path) -> None:
 
 def tables(data: Path, work: Path) -> None:
     """The whole command, and ``dg.tables`` alone, which leaves out the imports."""
-    source, costs = named_graphs(data, work, "sides-tuning"), []
+    source, costs = published(data, work, "4forums", "validation"), []
     code = (
         "import sys, time, pathlib; from debategraph import tables; began = time.perf_counter(); "
     )

@@ -1,7 +1,6 @@
 """The public data sets, and the fixed splits that keep test labels away from bundled weights."""
 
 import csv
-import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -9,33 +8,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import debategraph as dg
+from debategraph.datasets import BENCHMARKS, Benchmark
+from debategraph.datasets.contents import digest as digest
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
-from debategraph.text.turns import Turn, turns_of
-from debategraph.threads import STANCES
 
 # Of forum_threads. The first are the participants task's test set.
 FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 420)}
 
 
-def digest(name: str) -> int:
-    return int(hashlib.sha256(name.encode()).hexdigest(), 16)
-
-
 def csv_rows(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter=delimiter))
-
-
-def agreement_labels(data: Path, test: bool) -> list[dict[str, str]]:
-    """A third of the groups is the test set: nothing is trained or tuned on it."""
-    rows = csv_rows(data / "agreement/labels.csv")
-    return [row for row in rows if (digest(row["group"]) % 3 == 0) == test]
-
-
-def agreement_replies(data: Path, test: bool) -> list[tuple[Turn, int]]:
-    threads = dg.read_threads(data / "agreement/threads.zst")
-    turns = {turn.comment.id: turn for thread in threads for turn in turns_of(thread)}
-    return [(turns[row["id"]], STANCES.index(row["label"])) for row in agreement_labels(data, test)]
 
 
 def write_rows(path: Path, rows: list[dict[str, str]]) -> Path:
@@ -72,22 +55,22 @@ def key_points(data: Path, part: str) -> list[dg.Thread]:
     ]
 
 
+def published(
+    data: Path, work: Path, name: str, split: str | None = None, tokens: bool = False
+) -> Benchmark:
+    """One of ``debategraph.datasets``, from the copies of its files in ``sources``."""
+    settings = dg.BuildSettings(span_encoder="lstm-minus" if tokens else "pooled")
+    return BENCHMARKS[name](work, split, settings=settings, mirror=data / "sources")
+
+
 def named_graphs(data: Path, work: Path, name: str, tokens: bool = False) -> dg.DebateDataset:
     """Graphs with token states serve where none are needed, too.
 
-    Names: ``persuasion``; ``agreement-train`` or ``-test``; ``sides-tuning`` (a third) or ``-test``;
-    ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community.
+    Names: ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community.
     """
     kind, _, part = name.partition("-")
     threads = {
-        "agreement": lambda: [turn.thread for turn, _ in agreement_replies(data, part == "test")],
-        "persuasion": lambda: dg.read_threads(data / "persuasion/threads.zst"),
         "forum": lambda: forum_threads(data, FORUM[part]),
-        "sides": lambda: (
-            thread
-            for thread in dg.read_threads(data / "sides/threads.zst")
-            if (digest(thread.id) % 3 == 0) == (part == "tuning")
-        ),
         "argkp": lambda: key_points(data, part),
         "labelled": lambda: dg.read_threads(data / f"model-labelled/{part}.jsonl"),
     }

@@ -13,21 +13,21 @@ from torch.nn.functional import normalize
 from torch_geometric.data import HeteroData
 
 import debategraph as dg
-from benchmarks.analysis import side_aucs, spectral_baseline, without_text
 from benchmarks.common import arguments, table
-from benchmarks.data import agreement_labels, csv_rows, key_points, named_graphs, write_rows
+from benchmarks.data import csv_rows, key_points, named_graphs, published, write_rows
 from debategraph.data.arrays import graph_thread
 from debategraph.data.augment import without_relations
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.schema import RELATIONS, REVERSE
+from debategraph.datasets.sides import BASELINES, side_aucs
 from debategraph.evaluation.baselines import baseline_scores
 from debategraph.evaluation.scores import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
 from debategraph.text.sentence_encoder import sentence_vectors
 
 Change = Callable[[HeteroData], HeteroData]
-SETS = {"Agreement": "agreement-test", "Persuasion": "persuasion", "Participants": "forum-test"}
-SETS |= {"Sides": "sides-test"}
+SETS = ("Agreement", "Persuasion", "Participants", "Sides")
+PUBLISHED = {"Agreement": "debagreement", "Persuasion": "winning-arguments", "Sides": "4forums"}
 BLOCKS = {"Participants": "speaker", "Sides": "stance"}
 
 
@@ -35,12 +35,17 @@ class Tests:
     """The test sets, held in memory for many encoders."""
 
     def __init__(self, data: Path, work: Path, tokens: bool = False) -> None:
-        self.data = data
-        self.graphs = own = {k: named_graphs(data, work, name, tokens) for k, name in SETS.items()}
-        labels = write_rows(work / "agreement.parquet", agreement_labels(data, test=True))
+        own = {
+            task: published(data, work, name, "test", tokens) for task, name in PUBLISHED.items()
+        }
+        self.graphs = own = own | {"Participants": named_graphs(data, work, "forum-test", tokens)}
+        # With no split, so that the probe is cross-validated within the test third.
+        replies = (row for row in own["Agreement"].label_rows if row.split == "test")
+        rows = [{"id": row.id, "label": row.value, "group": row.group} for row in replies]
+        labels = write_rows(work / "agreement.parquet", rows)
         self.tasks = {
             "Agreement": LabelProbe.of(own["Agreement"], dg.LabelSettings(labels)),
-            "Persuasion": PairProbe.of(own["Persuasion"], data / "persuasion/pairs.csv"),
+            "Persuasion": PairProbe.of(own["Persuasion"], own["Persuasion"].pairs),
             "Participants": Participants.of(own["Participants"]),
         }
         loaders = {name: ThreadBatches(graphs, 1024, whole=True) for name, graphs in own.items()}
@@ -68,15 +73,15 @@ class Tests:
             for author, vector in zip(authors, vectors[thread], strict=True):
                 sums[author] += vector
             sides[thread] = {author: normalize(own, dim=0).numpy() for author, own in sums.items()}
-        return mean_score(aucs := side_aucs(self.data, sides), range(len(aucs)))
+        return mean_score(aucs := side_aucs(self.graphs[name].sides, sides), range(len(aucs)))
 
     def baselines(self, name: str) -> dict[str, float]:
         if task := self.tasks.get(name):
             return {k: own.value for k, own in baseline_scores(task, self.graphs[name]).items()}
         threads = list(map(graph_thread, self.graphs[name]))
-        cuts = {"replies, spectral": spectral_baseline, "replies, Ising": without_text}
+        crowd = self.graphs[name].sides
         return {
-            k: side_aucs(self.data, {t.id: f(t) for t in threads}).mean() for k, f in cuts.items()
+            k: side_aucs(crowd, {t.id: f(t) for t in threads}).mean() for k, f in BASELINES.items()
         }
 
 

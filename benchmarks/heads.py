@@ -1,11 +1,11 @@
-"""Cross-entropy, OLL and SSLCL on graph nodes, with 100, 500 and all labels; and the defaults.
+"""Cross-entropy, OLL and SSLCL on graph nodes, with 100, 500 and all labels, with no class weights.
 
 Every loss fine-tunes the bundled encoder at the better of two learning rates, by validation macro-F1.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,15 +14,13 @@ import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, table
-from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs, write_rows
-from benchmarks.miner_data import part_of
+from benchmarks.data import csv_rows, digest, graphs_of, published, write_rows
 from debategraph.cli.printing import spread
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.evaluation.metrics import classification_metrics
 from debategraph.models.heads import Head
 from debategraph.models.items import Items
-from debategraph.threads import STANCES
 from debategraph.training.head_selection import Sample
 
 RATES = (5e-4, 2e-3)
@@ -64,7 +62,7 @@ class Labelled:
 
     def tuned(self, graphs: dg.DebateDataset, head: str, epochs: int) -> list[Metrics]:
         def run(rate: float, seed: int) -> tuple[Metrics, Metrics]:
-            settings = dg.TrainSettings(epochs, 256, rate, seed=seed, probe=False)
+            settings = dg.TrainSettings(epochs, 256, rate, seed=seed, balanced=False)
             return self.run(graphs, head=head, held_out=self.validation, settings=settings)
 
         tried = {rate: run(rate, 0) for rate in RATES}
@@ -77,16 +75,12 @@ class Labelled:
         def sample(graphs: dg.DebateDataset) -> Sample:
             return Sample.of(graphs.with_transform(self.labels), encoder, "comment", vectors=True)
 
-        unseen = sample(self.test)
+        unseen, classes = sample(self.test), len(self.labels.classes.names)
         for count, epochs in ((100, 8), (500, 6), (10**9, 3)):
             seen = sample(graphs := self.first(count))
             runs = {head: self.tuned(graphs, head, epochs) for head in self.heads}
-            usual = dg.TrainSettings(epochs=min(epochs, 3) if count > 500 else 10)
-            runs[f"{self.heads[1]}, defaults"] = [
-                self.run(graphs, head=self.heads[1], settings=usual)[1]
-            ]
             for group in ("vector", "text"):
-                guess = unseen.probed(seen.probe(len(self.labels.classes.names), group), group)
+                guess = unseen.probed(seen.probe(classes, group, balanced=False), group)
                 runs[f"probe on the {group}"] = [
                     classification_metrics(unseen.labels, guess.argmax(1))
                 ]
@@ -117,16 +111,12 @@ def meld(data: Path, work: Path) -> Labelled:
 
 def agreement(data: Path, work: Path) -> Labelled:
     """The replies that the miner was not trained on come first: they validate, and are the 100 and 500."""
-    train, test = (named_graphs(data, work, f"agreement-{part}") for part in ("train", "test"))
-    file = write_rows(
-        work / "all-agreement.parquet",
-        [*agreement_labels(data, False), *agreement_labels(data, True)],
-    )
-    known = label_nodes(train.joined(test), dg.LabelSettings(file, STANCES))
+    dataset = published(data, work, "debagreement")
+    calibrating = dataset.part("validation")
+    train, test = calibrating.joined(dataset.part("train")), dataset.part("test")
+    known = replace(dataset.labels, splits={})
     groups = [known.groups[name] for name in train.thread_ids]
-    order = sorted(
-        range(len(train)), key=lambda i: (part_of(groups[i]) == "train", digest(groups[i]))
-    )
+    order = sorted(range(len(train)), key=lambda i: (i >= len(calibrating), digest(groups[i])))
     held = {groups[i] for i in order[:100]}
     parts = (
         train.subset([i for i in order if (groups[i] in held) == aside]) for aside in (False, True)

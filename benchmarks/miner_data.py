@@ -10,6 +10,7 @@ import torch
 
 import debategraph as dg
 from benchmarks.data import csv_rows, digest
+from debategraph.datasets import DEBAGREEMENT
 from debategraph.text.turns import turns_of
 from debategraph.training.miner_examples import MinerExample
 
@@ -65,8 +66,7 @@ class MinerData:
         threads = []
         for thread in dg.read_threads(self.folder / "agreement/threads.zst"):
             row = self._agreement[thread.comments[-1].id]
-            own = part_of(row["group"]).replace("test", "validation")
-            if part == (own if digest(row["group"]) % 3 else "test"):
+            if part == DEBAGREEMENT.split_of(row["group"]):
                 thread.comments[-1].stance = row["label"]
                 threads.append(thread)
         return threads

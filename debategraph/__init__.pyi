@@ -1,16 +1,19 @@
 # The names that __init__.py loads on first use, for type checkers and editors.
+from . import datasets as datasets
 from . import losses as losses
 from . import nn as nn
 from .analysis.neighbours import nearest as nearest
 from .analysis.search import ClaimIndex as ClaimIndex
 from .analysis.search import search as search
 from .analysis.settings import ClaimSettings as ClaimSettings
+from .data.authors import AddAuthors as AddAuthors
 from .data.builder import GraphBuilder as GraphBuilder
 from .data.dataset import DebateDataset as DebateDataset
 from .data.networkx import from_networkx as from_networkx
 from .data.networkx import to_networkx as to_networkx
 from .data.settings import BuildSettings as BuildSettings
 from .data.settings import LabelSettings as LabelSettings
+from .datasets.scoring import benchmark as benchmark
 from .errors import DebateGraphError as DebateGraphError
 from .ingestion.reading import ingest as ingest
 from .ingestion.reading import read_threads as read_threads

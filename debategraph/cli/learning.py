@@ -22,7 +22,7 @@ from debategraph.cli.options import (
     listed,
 )
 from debategraph.cli.printing import comparison_lines
-from debategraph.data.settings import LabelSettings
+from debategraph.data.settings import BuildSettings, LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.report.stages import learned_lines
 from debategraph.settings import updated
@@ -30,6 +30,17 @@ from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 
 app = typer.Typer()
+
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME[:KEY=VALUE,...]",
+        help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
+    ),
+]
+Seeds = Annotated[int, Option(min=1, help="Runs of each model.")]
+RunsOutput = Annotated[Path | None, Option("--output", "-o", help="Also write every run here.")]
 
 
 @app.command(
@@ -93,6 +104,8 @@ def train(
         overwrite=overwrite,
     )
     if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
+        if history.paths:
+            print(f"{history.paths}.")
         print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
 
 
@@ -107,18 +120,9 @@ def compare(
     graphs: Graphs,
     labelling: LabelSettings | None,
     training: dict[str, Any],
-    models: Annotated[
-        list[str] | None,
-        Option(
-            "--model",
-            metavar="NAME[:KEY=VALUE,...]",
-            help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
-        ),
-    ] = None,
-    seeds: Annotated[int, Option(min=1, help="Runs of each model.")] = 3,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write every run here.")
-    ] = None,
+    models: Models = None,
+    seeds: Seeds = 3,
+    output: RunsOutput = None,
     trackers: Trackers = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -141,6 +145,62 @@ def compare(
     )
     print(*comparison_lines(runs.to_pylist()), sep="\n")
     print(f"On the test threads. ± is the standard deviation over {seeds} seeds.")
+
+
+@app.command(
+    epilog=examples(
+        "benchmark mt-csd --model bundled --model bundled:head=oll",
+        "benchmark 4forums --model my-model --split validation",
+    )
+)
+@grouped
+def benchmark(
+    name: Annotated[str, Argument(help="mt-csd, debagreement, 4forums or winning-arguments.")],
+    building: BuildSettings,
+    training: dict[str, Any],
+    models: Models = None,
+    split: Annotated[str, Option(help="test, or validation to tune on.")] = "test",
+    seeds: Seeds = 3,
+    targets: Annotated[
+        list[str] | None, Option("--target", help="Only this target or topic; may be repeated.")
+    ] = None,
+    propositions: Annotated[
+        bool, Option("--propositions", help="Build each target's graphs with its proposition.")
+    ] = False,
+    root: Annotated[
+        Path | None, Option(help="Where to keep the files and graphs; by default your cache.")
+    ] = None,
+    mirror: Annotated[
+        str | None, Option(help="An address or a folder, in place of raw.githubusercontent.com.")
+    ] = None,
+    output: RunsOutput = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score models on a public benchmark, beside baselines and the published figure."""
+    from debategraph.datasets import BENCHMARKS
+    from debategraph.datasets.base import WHOLE
+    from debategraph.datasets.scoring import benchmark
+
+    runs = benchmark(
+        name,
+        models=models or ["bundled"],
+        split=split,
+        seeds=seeds,
+        settings=updated(TrainSettings(), training),
+        output=output,
+        overwrite=overwrite,
+        root=root,
+        targets=targets or (),
+        building=building,
+        propositions=propositions,
+        mirror=mirror,
+    ).to_pylist()
+    kind = BENCHMARKS[name.lower()]
+    print(*comparison_lines([run for run in runs if run.pop("target") == WHOLE]), sep="\n")
+    only = f", for {', '.join(kind.targets_named(targets))} only" if targets else ""
+    spread = f" ± is the standard deviation over {seeds} seeds." if seeds > 1 else ""
+    print(f"On the {split} split{only}.{spread}")
+    print(f"Measure: {kind.measure}.\nPublished: {kind.published}.\nData: {kind.credit}.")
 
 
 @app.command(

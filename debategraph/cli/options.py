@@ -217,7 +217,7 @@ def labelling(
     ] = None,
     classes: ClassList = None,
     node: Annotated[
-        str, Option(help="What is labelled: comment, adu, edge or thread.")
+        str, Option(help="What is labelled: comment, adu, author, edge or thread.")
     ] = "comment",
     label_column: Annotated[str | None, Option(help="The file's column of labels.")] = None,
     bins: Annotated[

@@ -1,0 +1,74 @@
+"""A benchmark's files on this machine: those that are downloaded, and the graphs built from them."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import pooch
+
+from debategraph import __version__
+from debategraph.data.settings import BuildSettings
+from debategraph.datasets.contents import Row
+from debategraph.errors import DebateGraphError
+from debategraph.mining.settings import miner_folder
+from debategraph.pipeline.build import build
+from debategraph.progress import console, progress
+from debategraph.storage.formats import GRAPHS
+from debategraph.text.settings import BUNDLED_MINER, parse_backbone
+
+GITHUB = "https://raw.githubusercontent.com"
+CHECKSUMS = Path(__file__).with_name("checksums")
+
+
+def downloaded(name: str, address: str, folder: Path, mirror: str | Path | None) -> Path:
+    """``folder``, once it holds every file of ``checksums/NAME.txt`` unchanged."""
+    base = str(mirror or os.environ.get("DEBATEGRAPH_MIRROR") or GITHUB).rstrip("/")
+    files = pooch.create(folder, f"{base}/{address}/")
+    files.load_registry(CHECKSUMS / f"{name}.txt")
+    pooch.get_logger().setLevel("WARNING")  # it would print a line for each file
+    with progress("Downloading", len(files.registry)) as advance:
+        for file in files.registry:
+            url = files.get_url(file)
+            try:
+                files.fetch(file, downloader=None if "://" in base else _copy)
+            except OSError as error:  # those of requests too
+                raise DebateGraphError(
+                    f"{url}: cannot be downloaded; --mirror names another place ({error})"
+                ) from error
+            except ValueError as error:  # another checksum
+                raise DebateGraphError(f"{url}: {error}") from error
+            advance(1)
+    return folder
+
+
+def _copy(source: str, target: str, _: object) -> None:
+    shutil.copyfile(source, target)
+
+
+def cached_graphs(rows: Sequence[Row], settings: BuildSettings, stem: Path) -> Path:
+    """The folder of the rows' graphs: ``stem`` and a hash of all that they depend on."""
+    dump = msgspec.json.Encoder().encode_lines(rows)
+    chosen = {k: v for k, v in msgspec.to_builtins(settings).items() if v is not None}
+    recipe = msgspec.json.encode([__version__, chosen, _weights(settings)], order="sorted")
+    folder = stem.with_name(f"{stem.name}-{hashlib.sha256(dump + recipe).hexdigest()[:12]}")
+    if not GRAPHS.describes(folder):
+        console.print(f"Building {folder}, once.")
+        with TemporaryDirectory() as scratch:
+            path = Path(scratch, f"{stem.name}.ndjson")
+            path.write_bytes(dump)
+            build(path, output=folder, settings=settings)
+    return folder
+
+
+def _weights(settings: BuildSettings) -> list[str]:
+    """The hashes of the models on this machine that a build may use: one name, but new weights."""
+    backbone = parse_backbone(settings.backbone.name)[0]
+    names = {BUNDLED_MINER, settings.miner, backbone, settings.score_miner, *settings.scores}
+    folders = [miner_folder(name) for name in names if name]
+    files = [file for folder in folders for file in folder.rglob("*.safetensors")]
+    files += [folder / "config.json" for folder in folders]
+    return sorted(pooch.file_hash(str(file)) for file in files if file.is_file())
