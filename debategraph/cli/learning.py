@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.options import (
+    Balanced,
     ClassList,
     Graphs,
     HeadName,
@@ -21,7 +22,7 @@ from debategraph.cli.options import (
     listed,
 )
 from debategraph.cli.printing import comparison_lines
-from debategraph.data.settings import LabelSettings
+from debategraph.data.settings import BuildSettings, LabelSettings
 from debategraph.errors import DebateGraphError
 from debategraph.report.stages import learned_lines
 from debategraph.settings import updated
@@ -29,6 +30,17 @@ from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 
 app = typer.Typer()
+
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME[:KEY=VALUE,...]",
+        help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
+    ),
+]
+Seeds = Annotated[int, Option(min=1, help="Runs of each model.")]
+RunsOutput = Annotated[Path | None, Option("--output", "-o", help="Also write every run here.")]
 
 
 @app.command(
@@ -47,6 +59,7 @@ def train(
     labelling: LabelSettings | None,
     losses: Losses = None,
     head: HeadName = None,
+    balanced: Balanced = None,
     preset: PresetName = None,
     conv: Annotated[str | None, Option(help="The convolution: metapath, hgt or rgcn.")] = None,
     init: Annotated[str | None, Option(help="A model to start from, or bundled.")] = None,
@@ -56,7 +69,7 @@ def train(
     ] = False,
     probe: Annotated[
         bool | None,
-        Option(help="Let a linear probe predict unless the head is clearly better; the default."),
+        Option(help="Let validation choose the linear head instead; the default with no --head."),
     ] = None,
     trackers: Trackers = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
@@ -74,8 +87,9 @@ def train(
     flags = dict(training)
     if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
         flags |= {"freeze": freeze, "fine_tune": fine_tune}
-    if probe is not None:
-        flags["probe"] = probe
+    for name, value in (("probe", probe), ("balanced", balanced)):
+        if value is not None:
+            flags[name] = value
     history = train(
         *graphs,
         output=output,
@@ -84,12 +98,14 @@ def train(
         encoder=shape,
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
-        head=head or "ce",
+        head=head,
         init=init,
         trackers=trackers or (),
         overwrite=overwrite,
     )
     if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
+        if history.paths:
+            print(f"{history.paths}.")
         print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
 
 
@@ -104,18 +120,9 @@ def compare(
     graphs: Graphs,
     labelling: LabelSettings | None,
     training: dict[str, Any],
-    models: Annotated[
-        list[str] | None,
-        Option(
-            "--model",
-            metavar="NAME[:KEY=VALUE,...]",
-            help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
-        ),
-    ] = None,
-    seeds: Annotated[int, Option(min=1, help="Runs of each model.")] = 3,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write every run here.")
-    ] = None,
+    models: Models = None,
+    seeds: Seeds = 3,
+    output: RunsOutput = None,
     trackers: Trackers = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -142,6 +149,62 @@ def compare(
 
 @app.command(
     epilog=examples(
+        "benchmark mt-csd --model bundled --model bundled:head=oll",
+        "benchmark 4forums --model my-model --split validation",
+    )
+)
+@grouped
+def benchmark(
+    name: Annotated[str, Argument(help="mt-csd, debagreement, 4forums or winning-arguments.")],
+    building: BuildSettings,
+    training: dict[str, Any],
+    models: Models = None,
+    split: Annotated[str, Option(help="test, or validation to tune on.")] = "test",
+    seeds: Seeds = 3,
+    targets: Annotated[
+        list[str] | None, Option("--target", help="Only this target or topic; may be repeated.")
+    ] = None,
+    propositions: Annotated[
+        bool, Option("--propositions", help="Build each target's graphs with its proposition.")
+    ] = False,
+    root: Annotated[
+        Path | None, Option(help="Where to keep the files and graphs; by default your cache.")
+    ] = None,
+    mirror: Annotated[
+        str | None, Option(help="An address or a folder, in place of raw.githubusercontent.com.")
+    ] = None,
+    output: RunsOutput = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score models on a public benchmark, beside baselines and the published figure."""
+    from debategraph.datasets import BENCHMARKS
+    from debategraph.datasets.base import WHOLE
+    from debategraph.datasets.scoring import benchmark
+
+    runs = benchmark(
+        name,
+        models=models or ["bundled"],
+        split=split,
+        seeds=seeds,
+        settings=updated(TrainSettings(), training),
+        output=output,
+        overwrite=overwrite,
+        root=root,
+        targets=targets or (),
+        building=building,
+        propositions=propositions,
+        mirror=mirror,
+    ).to_pylist()
+    kind = BENCHMARKS[name.lower()]
+    print(*comparison_lines([run for run in runs if run.pop("target") == WHOLE]), sep="\n")
+    only = f", for {', '.join(kind.targets_named(targets))} only" if targets else ""
+    spread = f" ± is the standard deviation over {seeds} seeds." if seeds > 1 else ""
+    print(f"On the {split} split{only}.{spread}")
+    print(f"Measure: {kind.measure}.\nPublished: {kind.published}.\nData: {kind.credit}.")
+
+
+@app.command(
+    epilog=examples(
         "train-text reviews.csv -o model --head oll --label-column stars",
         "train-text pairs.tsv -o model --text premise --text hypothesis",
     )
@@ -155,6 +218,7 @@ def train_text(
     label_column: Annotated[str, Option(help="The column of labels.")] = "label",
     classes: ClassList = None,
     head: HeadName = None,
+    balanced: Balanced = None,
     losses: Losses = None,
     backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = NLI_BACKBONE,
     held_out: Annotated[Path | None, Option(help="A table to validate on.")] = None,
@@ -173,7 +237,7 @@ def train_text(
         head=head or "ce",
         losses=losses or (),
         backbone=backbone,
-        settings=updated(TEXT_TRAINING, training),
+        settings=updated(TEXT_TRAINING, training | {"balanced": balanced}),
         held_out=held_out,
         overwrite=overwrite,
     )

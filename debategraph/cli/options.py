@@ -40,7 +40,13 @@ PresetName = Annotated[
 ]
 HeadName = Annotated[
     str | None,
-    Option(help="ce (the default), oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl."),
+    Option(
+        help="ce, oll (oll-1, oll-2), soft (soft-3), emd, wkl, coral or sslcl; on graphs also linear. "
+        "By default validation chooses ce or linear."
+    ),
+]
+Balanced = Annotated[
+    bool | None, Option(help="Let rare classes count as much as common ones; the default.")
 ]
 Trackers = Annotated[
     list[str] | None,
@@ -211,7 +217,7 @@ def labelling(
     ] = None,
     classes: ClassList = None,
     node: Annotated[
-        str, Option(help="What is labelled: comment, adu, edge or thread.")
+        str, Option(help="What is labelled: comment, adu, author, edge or thread.")
     ] = "comment",
     label_column: Annotated[str | None, Option(help="The file's column of labels.")] = None,
     bins: Annotated[

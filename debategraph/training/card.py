@@ -15,6 +15,8 @@ def write_card(
     """Write ``README.md`` and ``metrics.jsonl``."""
     lines = [f"# {title}", "", f"Trained with debategraph on {data}.", ""]
     lines += [f"{line}." for line in learned(history)]
+    if history.paths:
+        lines.append(f"{history.paths}.")
     for group in settings:
         lines += ["", f"## {type(group).__name__}", ""]
         lines += [f"- {name}: `{value}`" for name, value in asdict(group).items()]
@@ -28,7 +30,9 @@ def learned(history: History) -> list[str]:
     """How each loss moved, and which had batches that could teach it nothing."""
     start, kept, trained = history.epochs[0], history.epochs[history.best], history.epochs[1:]
     lines = [f"Kept epoch {history.best} of {len(trained)}"]
-    if trained and not history.best:
+    if not (trained or kept.validation):  # as with the linear head
+        lines = ["Trained no network"]
+    elif trained and not history.best:
         lines[0] += ": training did not improve on the model that it started from"
     for name, loss in kept.validation.items():
         lines.append(
