@@ -13,6 +13,7 @@ from transformers import (
 )
 
 import debategraph as dg
+from debategraph.mining.direction import DirectionModel
 from tests.helpers import SAMPLE, TINY_DEBERTA
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -55,6 +56,14 @@ def tiny_deberta(tmp_path_factory, tiny_bert):
     torch.manual_seed(0)
     DebertaV2ForSequenceClassification(DebertaV2Config(**TINY_DEBERTA)).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture
+def tiny_direction(tiny_deberta, monkeypatch):
+    """It takes the place of the bundled direction model in builds."""
+    model = DirectionModel("full", tiny_deberta, adapter=None)
+    monkeypatch.setattr("debategraph.data.builder.direction_model", lambda precision: model)
+    return model
 
 
 @pytest.fixture(scope="session")

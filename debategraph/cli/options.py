@@ -186,9 +186,13 @@ def building(
         str, Option(help="pooled, or lstm-minus, which stores every token's state.")
     ] = BuildSettings.span_encoder,
     precision: PrecisionName = BuildSettings.precision,
+    proposition: Annotated[
+        str | None,
+        Option(help="Add a large model's reading of each comment for or against this statement."),
+    ] = None,
 ) -> BuildSettings:
     return updated(
-        BuildSettings(backbone, miner, threshold),
+        BuildSettings(backbone, miner, threshold, proposition=proposition),
         {"scores": scores, "span_encoder": span_encoder, "precision": precision},
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -55,6 +56,18 @@ def without_hidden_reading(data: HeteroData) -> HeteroData:
     if "reading_hidden" not in data["comment"]:
         return data
     return _zeroed(data, data["comment"].reading_hidden, "reading.")
+
+
+def without_proposition(data: HeteroData) -> HeteroData:
+    """The graph as if it had been built with no proposition."""
+    features = next(iter(Features.of(data)))
+    if not features.proposition:
+        return data
+    x, end = data["comment"].x, sum(features.blocks("comment").values())
+    view = copy(data)
+    view["comment"].x = torch.cat([x[:, : end - features.proposition.width], x[:, end:]], dim=1)
+    view.features = replace(features, proposition=None).to_json()
+    return view
 
 
 def _zeroed(data: HeteroData, comments: Tensor, prefix: str) -> HeteroData:

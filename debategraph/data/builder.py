@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from debategraph.data.features import Features
+from debategraph.data.features import Features, Proposition
 from debategraph.data.loading import ModelLoader
 from debategraph.data.schema import graph_structure
 from debategraph.data.settings import BuildSettings
-from debategraph.data.span_features import checkpoint_features, miner_features
+from debategraph.data.span_features import checkpoint_features, direction_features, miner_features
+from debategraph.mining.direction import direction_model
 from debategraph.mining.heads import HIDDEN
 from debategraph.mining.info_scores import Scorer
 from debategraph.mining.learned import FrozenMiner, LearnedMiner
@@ -127,6 +128,12 @@ class GraphBuilder:
             fingerprint, reading = model.fingerprint, HIDDEN
         else:
             named, fingerprint, reading = backbone.settings, backbone.fingerprint, 0
+        proposition = None
+        if self.settings.proposition:
+            direction = direction_model(self.settings.precision)
+            proposition = Proposition(
+                self.settings.proposition, direction.fingerprint, direction.size
+            )
         return Features(
             backbone=named,
             dim=backbone.dim,
@@ -138,6 +145,7 @@ class GraphBuilder:
                 dict.fromkeys(scorer.source for scorer in self._scorers if scorer.source)
             ),
             revisions=tuple(self.models.revisions.items()),
+            proposition=proposition,
         )
 
     @property
@@ -187,6 +195,9 @@ class GraphBuilder:
             learned, adus = checkpoint_features(tokens, adu_tokens)
         counted = [count_features(turn) + style_features(turn.comment.text) for turn in chunk.turns]
         scores = [scorer(chunk) for scorer in self._scorers]
+        if self.settings.proposition:
+            direction = direction_model(self.settings.precision)
+            scores.append(direction_features(direction, chunk, self.settings.proposition))
         x = torch.cat([learned.cpu(), torch.tensor(counted), *scores], dim=1)
 
         rows = []

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.mining.settings import DIRECTIONS
 from debategraph.text.counts import COUNT_NAMES, HABIT_NAMES
 from debategraph.text.settings import BackboneSettings
 
@@ -20,18 +21,38 @@ MINER_SCORES = "reader:"  # before the name of a miner in ``Features.scorers``
 
 
 class Parts(NamedTuple):
-    """The columns of ``x``: the first four of comments, the others of ADUs.
+    """The columns of ``x``: the first six of comments, the others of ADUs.
 
-    ``summary`` is all of a comment's learned blocks, and ``adu_mean`` an ADU's.
+    ``summary`` is all of the backbone's blocks for a comment, and ``adu_mean`` for an ADU. Without a
+    proposition, ``direction`` and ``direction_states`` have no columns.
     """
 
     summary: Tensor
     counts: Tensor
     habits: Tensor
     info: Tensor
+    direction: Tensor
+    direction_states: Tensor
     adu_mean: Tensor
     is_premise: Tensor
     is_title: Tensor
+
+
+@dataclass(frozen=True)
+class Proposition:
+    """What the direction model was asked of every comment, its fingerprint, and its states' size."""
+
+    text: str
+    fingerprint: str
+    size: int
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        return {"direction": len(DIRECTIONS), "direction_states": self.size}
+
+    @property
+    def width(self) -> int:
+        return sum(self.blocks.values())
 
 
 @dataclass(frozen=True)
@@ -47,6 +68,7 @@ class Features:
         reading: the size of a miner's ``reading`` block; 0 for a checkpoint.
         scorers: the names and fingerprints of the models that gave info scores.
         revisions: the names and commits of the checkpoints that came from the hub.
+        proposition: that of the last blocks of a comment, if there are such.
     """
 
     backbone: BackboneSettings
@@ -57,6 +79,7 @@ class Features:
     reading: int = 0
     scorers: tuple[tuple[str, str], ...] = ()
     revisions: tuple[tuple[str, str], ...] = ()
+    proposition: Proposition | None = None
 
     def blocks(self, node: str) -> dict[str, int]:
         """The names and widths of the parts of a node type's ``x``, in their order."""
@@ -67,11 +90,13 @@ class Features:
             raise unknown("node type", node, ("comment", "adu"))
         pooled = dict.fromkeys(("opening", "context", "marker"), self.dim)
         plain = {"counts": len(COUNT_NAMES), "habits": len(HABIT_NAMES), "info": len(self.info)}
-        return first | ({"reading": self.reading} if self.reading else pooled) | plain
+        last = self.proposition.blocks if self.proposition else {}
+        return first | ({"reading": self.reading} if self.reading else pooled) | plain | last
 
     def columns(self, node: str) -> list[str]:
         """A name for each column of ``x``, such as ``meaning.0`` or ``counts.questions``."""
         named = {"counts": COUNT_NAMES, "habits": HABIT_NAMES, "info": self.info}
+        named["direction"] = DIRECTIONS
         return [
             name if name.startswith("is_") else f"{name}.{column}"
             for name, width in self.blocks(node).items()
@@ -93,11 +118,14 @@ class Features:
 
     def parts(self, x: Mapping[str, Tensor]) -> Parts:
         comment, (mean, *flags) = self.named(x, "comment"), self.named(x, "adu").values()
+        nothing = x["comment"][:, :0]
         return Parts(
             x["comment"][:, : self.summary_size],
             comment["counts"],
             comment["habits"],
             comment["info"],
+            comment.get("direction", nothing),
+            comment.get("direction_states", nothing),
             mean,
             *(flag[:, 0] > 0 for flag in flags),
         )
@@ -116,6 +144,10 @@ class Features:
         """The name of the miner whose heads gave info scores, if one did."""
         names = (name for name, _ in self.scorers if name.startswith(MINER_SCORES))
         return next((name.removeprefix(MINER_SCORES) for name in names), None)
+
+    def offered_to(self, model: Features) -> Features:
+        """These features of graphs, as far as a model reads them: one with no proposition needs none."""
+        return self if model.proposition else replace(self, proposition=None)
 
     def differences(self, graphs: Features) -> list[str]:
         """Why a model of these features cannot read ``graphs``; empty if it can."""
@@ -139,6 +171,8 @@ class Features:
             )
         elif self._score_fingerprints(by_fingerprint) != graphs._score_fingerprints(by_fingerprint):
             differences.append("info scores of the same names from other models")
+        if self.proposition != graphs.proposition:
+            differences.append(_other_proposition(self.proposition, graphs.proposition))
         if self.tokens and not graphs.tokens:
             differences.append("no token states (build with --span-encoder lstm-minus)")
         return differences
@@ -148,3 +182,10 @@ class Features:
         return {
             mark for name, mark in self.scorers if classifiers_too or name.startswith(MINER_SCORES)
         }
+
+
+def _other_proposition(wanted: Proposition | None, found: Proposition | None) -> str:
+    if wanted and found and wanted.text == found.text:
+        return "another direction model"
+    texts = [repr(one.text) if one else "none" for one in (found, wanted)]
+    return "the proposition {}, not {}".format(*texts)

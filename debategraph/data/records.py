@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.data.features import MINER_SCORES, Features
-from debategraph.mining.settings import is_miner_model, miner_folder
+from debategraph.mining.settings import DIRECTION_FOLDER, is_miner_model, miner_folder
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, MINER, TEXT_MODEL, TRAINED_ON
 from debategraph.text.settings import BUNDLED_MINER, parse_backbone
@@ -34,10 +34,12 @@ def backbone_record(name: str) -> TrainingRecord:
 
 
 def build_record(miner: str, features: Features) -> TrainingRecord:
-    """Of a build's miner, and of the miners that give its features."""
+    """Of a build's miner, and of the models that give its features."""
     record = miner_record(miner)
     for name in {features.backbone.name, features.score_miner or miner} - {miner}:
         record |= backbone_record(name)
+    if features.proposition:
+        record |= TrainingRecord.read(DIRECTION_FOLDER, "miner")
     return record
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.mining.settings import checked_proposition
 from debategraph.settings import check_threshold
 from debategraph.text.settings import BackboneSettings, Precision
 
@@ -29,6 +30,8 @@ class BuildSettings:
         precision: ``fast`` reads in 8-bit integers on a CPU and in bf16 on a GPU; ``full`` in float32.
         score_miner: the miner whose heads give info scores; by default the one that runs anyway.
         revisions: pairs of a Hugging Face name and the commit to load.
+        proposition: a statement such as "Buses should be free". A large model then reads every
+            comment beside it, and its probabilities and states end the comment's features.
 
     Example:
         >>> dg.BuildSettings(miner="rules", scores=("none",)).precision
@@ -43,9 +46,12 @@ class BuildSettings:
     precision: Precision = "fast"
     score_miner: str | None = None
     revisions: tuple[tuple[str, str], ...] = ()
+    proposition: str | None = None
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
+        if self.proposition is not None:
+            object.__setattr__(self, "proposition", checked_proposition(self.proposition))
 
 
 @dataclass(frozen=True)

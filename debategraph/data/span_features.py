@@ -10,9 +10,12 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from debategraph.mining.direction import DirectionModel
 from debategraph.mining.model import ArgumentMiner, EncodedComments
+from debategraph.mining.settings import DIRECTIONS
 from debategraph.nn.spans import span_means
 from debategraph.text.backbone import TokenStates
+from debategraph.text.turns import Chunk
 
 
 def miner_features(
@@ -39,3 +42,19 @@ def checkpoint_features(
 def _end_to_end(tokens: Sequence[TokenStates], ranges: Sequence[Tensor]) -> Tensor:
     starts = accumulate((len(part.states) for part in tokens), initial=0)
     return torch.cat([part + start for part, start in zip(ranges, starts, strict=False)])
+
+
+def direction_features(model: DirectionModel, chunk: Chunk, proposition: str) -> Tensor:
+    """``[comments, 3 + size]``: the probabilities and the states, for each comment's own sentences.
+
+    A comment that has none, or that the model cannot read, gets zeros.
+    """
+    texts = {
+        row: " ".join(turn.comment.text[start:end] for start, end in turn.sentences)
+        for row, turn in enumerate(chunk.turns)
+        if turn.sentences and not (turn.comment.blank or turn.comment.unreadable)
+    }
+    read = model([(text, proposition) for text in texts.values()])
+    x = torch.zeros(len(chunk.turns), len(DIRECTIONS) + model.size)
+    x[list(texts)] = torch.cat([read.probabilities, read.states], dim=1)
+    return x

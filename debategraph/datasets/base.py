@@ -34,7 +34,7 @@ class Benchmark(DebateDataset):
         split: ``train``, ``validation`` or ``test``. By default the dataset has all the threads.
         targets: Only these targets or topics, whose graphs are built apart. By default all.
         settings: How the graphs are built.
-        propositions: Whether each target's graphs get the features of its proposition.
+        propositions: Whether the graphs get the features of their proposition. That takes one target.
         mirror: An address or a folder to take the place of ``https://raw.githubusercontent.com``.
             By default it is the environment's ``DEBATEGRAPH_MIRROR``.
         transform: A function that is applied to each graph as it is read.
@@ -76,6 +76,10 @@ class Benchmark(DebateDataset):
         if propositions and not self.stated:
             raise DebateGraphError(f"{self.name} has no targets, and so no propositions")
         self.targets = self.targets_named(targets)
+        if propositions and len(self.targets) > 1:
+            raise DebateGraphError(
+                f"each target of {self.name} has its own proposition, and so its own features; name one"
+            )
         home = Path(root or pooch.os_cache("debategraph")).expanduser() / self.name
         raw = downloaded(self.name, self.address, home / "raw", mirror)
 

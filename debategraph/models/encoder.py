@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 from torch_geometric.explain.algorithm.utils import clear_masks
 
-from debategraph.data.augment import without_hidden_reading
+from debategraph.data.augment import without_hidden_reading, without_proposition
 from debategraph.data.causal import CausalGraph, causal_graph
-from debategraph.data.features import Features
+from debategraph.data.features import Features, Proposition
 from debategraph.data.schema import (
     ATTACKED_BY,
     EDGE_TYPES,
@@ -30,7 +30,7 @@ from debategraph.models.blocks import Blocks
 from debategraph.models.folders import BUNDLED_MODEL, ModelConfig, model_folder
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
-from debategraph.models.span_encoders import LSTMMinusSpans, PlainColumns, PooledSpans
+from debategraph.models.span_encoders import DirectionMap, LSTMMinusSpans, PlainColumns, PooledSpans
 from debategraph.nn.edge_masks import EdgeMasks
 from debategraph.nn.hetero_encoder import HeteroEncoder
 from debategraph.nn.metapath_conv import PathAttention
@@ -46,7 +46,7 @@ from debategraph.text.settings import BackboneSettings
 # The weights that a user's own module takes the place of.
 _REPLACED = {"conv": ["conv."], "pool": ["pools.adus.", "pools.inner.", "pools.inter."]}
 # So that a checkpoint which holds what an encoder is made from opens with the default torch.load.
-torch.serialization.add_safe_globals([Features, BackboneSettings, EncoderSettings])
+torch.serialization.add_safe_globals([Features, Proposition, BackboneSettings, EncoderSettings])
 
 
 @dataclass
@@ -149,6 +149,9 @@ class DebateEncoder(nn.Module):
         self.backbone: Any = None
         self.spans = (LSTMMinusSpans if self.features.tokens else PooledSpans)(features, settings)
         self.plain = PlainColumns(settings, self.spans.channels, settings.blocks)
+        self.direction: DirectionMap | None = None
+        if features.proposition:
+            self.direction = DirectionMap(features.proposition, self.spans.channels)
         self.info = Standardise(len(features.info))
         self.conv = HeteroEncoder(
             self.spans.channels,
@@ -209,6 +212,18 @@ class DebateEncoder(nn.Module):
         self.backbone = self.backbone or LiveBackbone(self.features).to(self.device)
         return self
 
+    def adopt_proposition(self, features: Features) -> None:
+        """Read the proposition's features of some graphs from now on, if it has read none so far.
+
+        Its vectors stay the same until it is trained.
+
+        Args:
+            features: Those of the graphs.
+        """
+        if features.proposition and not self.features.proposition:
+            self.features = replace(self.features, proposition=features.proposition)
+            self.direction = DirectionMap(features.proposition, self.spans.channels).to(self.device)
+
     @torch.no_grad()
     def fit_inputs(self, data: HeteroData) -> None:
         """Fix the scaling of the inputs. Call it once, before you train in a loop of your own.
@@ -224,8 +239,7 @@ class DebateEncoder(nn.Module):
             True
         """
         self.check_trainable()
-        for features in Features.of(data):
-            self.check(features)
+        data = self._checked(data)
         inputs = self._inputs(data.x_dict, data.edge_index_dict, None)
         self.fitted = True
         self.trained_on |= TrainingRecord.unrecorded("model")  # the caller's own loop follows
@@ -305,9 +319,13 @@ class DebateEncoder(nn.Module):
         Returns:
             The graph that the layers are given.
         """
+        data = self._checked(data)
+        return without_hidden_reading(self.backbone(data)) if self.backbone else data
+
+    def _checked(self, data: HeteroData) -> HeteroData:
         for features in Features.of(data):
             self.check(features)
-        return without_hidden_reading(self.backbone(data)) if self.backbone else data
+        return data if self.features.proposition else without_proposition(data)
 
     def _inputs(self, x: Nodes, edges: Edges, confidence: Edges | None) -> Inputs:
         settings = self.settings
@@ -341,6 +359,8 @@ class DebateEncoder(nn.Module):
     def _encode(self, inputs: Inputs, data: HeteroData | None) -> Encoding:
         graph = inputs.graph
         spans = self.plain(self.spans(inputs.parts, data, graph.owner), inputs)
+        if self.direction:
+            spans["comment"] = spans["comment"] + self.direction(inputs.parts)
         info = self.info(inputs.parts.info)
         sent = self._messages(graph)
         groups = {"adu": graph.owner + 1}
@@ -389,7 +409,7 @@ class DebateEncoder(nn.Module):
             features: Those of the graphs.
             graphs: What the error calls them.
         """
-        differences = self.features.differences(features)
+        differences = self.features.differences(features.offered_to(self.features))
         if differences:
             raise DebateGraphError(
                 f"{graphs}: built with other features than the model's: {'; '.join(differences)}. "
@@ -467,8 +487,8 @@ class DebateEncoder(nn.Module):
         Returns:
             ``"bundled"`` if it can, or else None.
         """
-        config = ModelConfig.read(model_folder(BUNDLED_MODEL))
-        return None if config.features.differences(features) else BUNDLED_MODEL
+        bundled = ModelConfig.read(model_folder(BUNDLED_MODEL)).features
+        return None if bundled.differences(features.offered_to(bundled)) else BUNDLED_MODEL
 
 
 def _mirrored(values: Edges) -> dict[EdgeType, Tensor]:

@@ -102,6 +102,9 @@ class Items:
         for column, name in enumerate(features.info):
             columns[f"{name.partition('.')[0]} scores"].append(column)
         of_comments |= {name: parts.info[:, kept] for name, kept in columns.items()}
+        if features.proposition:
+            of_comments["direction"] = parts.direction
+            of_comments["direction states"] = parts.direction_states
         if self.kind in ("comment", "author"):
             above = torch.cat([parts.summary, parts.info, inputs.counts], dim=1)
             of_comments["parent"] = above[graph.parent] * (graph.parent >= 0)[:, None]

@@ -2,9 +2,10 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 from torch_geometric.data import HeteroData
 
-from debategraph.data.features import Features, Parts
+from debategraph.data.features import Features, Parts, Proposition
 from debategraph.data.schema import NODE_TYPES
 from debategraph.errors import DebateGraphError
 from debategraph.models.inputs import Inputs
@@ -108,3 +109,18 @@ class PlainColumns(nn.Module):
         flags = [parts.is_premise[:, None], parts.is_title[:, None]]
         ours = [parts.counts, parts.habits] if node == "comment" else flags
         return torch.cat([*ours, inputs.extra[node]], dim=1)
+
+
+class DirectionMap(nn.Module):
+    """What a proposition's features add to a comment's vector.
+
+    It starts at zero, so that a trained encoder can be given one and still gives its vectors.
+    """
+
+    def __init__(self, proposition: Proposition, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(proposition.width, channels))
+
+    def forward(self, parts: Parts) -> Tensor:
+        states = layer_norm(parts.direction_states, parts.direction_states.shape[1:])
+        return torch.cat([parts.direction, _GAIN * states], dim=1) @ self.weight

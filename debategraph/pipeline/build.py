@@ -151,6 +151,7 @@ def _settings_for(features: Features, settings: BuildSettings) -> BuildSettings:
         span_encoder="lstm-minus" if features.tokens else settings.span_encoder,
         score_miner=score_miner,
         revisions=features.revisions,
+        proposition=settings.proposition or (features.proposition and features.proposition.text),
     )
 
 

@@ -84,6 +84,7 @@ def resolve(
     else:
         model = DebateEncoder.from_pretrained(start)
     model.check(dataset.features, ", ".join(map(str, dataset.folders)))
+    model.adopt_proposition(dataset.features)
     if not settings.freeze:
         model.check_trainable()
 

@@ -79,11 +79,9 @@ def test_mt_csd(tiny, monkeypatch):
     assert (spacex["comment"].y.tolist(), tesla["comment"].y.tolist()) == ([0, 1, 2], [2, 1, 0])
 
 
-def test_each_target_is_built_with_its_own_proposition(tiny, monkeypatch):
-    asked = []
-    monkeypatch.setattr("debategraph.datasets.base.updated", lambda s, new: asked.append(new) or s)
-    MTCSD(targets=TWO, settings=tiny, propositions=True)
-    assert asked == [{"proposition": MTCSD.stated[name]} for name in ("SpaceX", "Tesla")]
+def test_a_target_is_built_with_its_own_proposition(tiny, tiny_direction):
+    dataset = MTCSD(targets=["Tesla"], settings=tiny, propositions=True)
+    assert dataset.features.proposition.text == MTCSD.stated["Tesla"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +90,7 @@ def test_each_target_is_built_with_its_own_proposition(tiny, monkeypatch):
         (lambda: MTCSD(targets=["Tesler"]), "choose from Tesla"),
         (lambda: FourForums(split="train"), "choose from validation, test"),
         (lambda: DEBAGREEMENT(propositions=True), "no propositions"),
+        (lambda: MTCSD(propositions=True), "name one"),
         (lambda: dg.benchmark("mtcsd"), "choose from mt-csd"),
         (lambda: dg.benchmark("mt-csd", split="train"), "choose from validation, test"),
         (lambda: dg.benchmark("mt-csd", models=["bundled:head=ol"]), "choose from oll"),
