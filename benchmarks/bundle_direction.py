@@ -4,45 +4,34 @@ It makes one pass over the examples, in parts, so each part's losses are of exam
 """
 
 import random
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate.utils import set_seed
-from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
+from peft import PeftModel
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForSequenceClassification
 
 import debategraph as dg
+from benchmarks.adapters import AdapterTask, new_adapter, save_adapter
 from benchmarks.common import arguments
 from benchmarks.direction_data import Example, forum_threads, training_examples
-from debategraph.mining.direction import BASE, WINDOW_TOKENS
+from debategraph.mining.direction import WINDOW_TOKENS
 from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
 from debategraph.seen import TrainingRecord, text_fingerprint
-from debategraph.storage.outputs import replacing
-from debategraph.storage.weights import save_tensors
-from debategraph.text.deberta import first_token_states
+from debategraph.text.deberta import token_states
 from debategraph.text.hub import PretrainedFiles
+from debategraph.text.large_model import BASE
 from debategraph.text.windows import batches_by_length
 from debategraph.training.checkpoint import Checkpoint
-from debategraph.training.loop import Task, Terms, fit
+from debategraph.training.loop import Terms, fit
 
 PARTS, BATCH_TOKENS, BATCH_EXAMPLES = 12, 720, 20
 TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=6e-4, weight_decay=0.0)
-# The upper six layers and the pooler. The lower ones then need no backward pass.
-ADAPTER = LoraConfig(
-    r=16,
-    lora_alpha=32,
-    target_modules=r".*(layer\.([6-9]|1[01])\..*(_proj|dense)|pooler\.dense)",
-    modules_to_save=["classifier"],
-)
 SIDE_WEIGHT = 0.3
 Batch = list[tuple[Example, list[int]]]
 
 
-class DirectionTask(Task):
+class DirectionTask(AdapterTask):
     def __init__(self, model: PeftModel, examples: list[Example], ids: list[list[int]]) -> None:
         super().__init__()
         self.model = model
@@ -53,21 +42,11 @@ class DirectionTask(Task):
     def training_batches(self, seed: int) -> list[Batch]:
         return self.batches[seed % PARTS :: PARTS]  # successive epochs have successive seeds
 
-    def parameter_groups(self) -> list[tuple[list[torch.nn.Parameter], float]]:
-        return [([p for p in self.parameters() if p.requires_grad], 1.0)]
-
-    def state_dict(self, *args: Any, **options: Any) -> dict[str, Tensor]:
-        """Without the frozen base, which no checkpoint needs."""
-        return {name: p.detach() for name, p in self.named_parameters() if p.requires_grad}
-
-    def load_state_dict(self, state: Mapping[str, Tensor], *args: Any, **options: Any) -> Any:
-        return super().load_state_dict(state, strict=False)
-
     def forward(self, batch: Batch) -> Terms:
-        model, device = self.model.get_base_model(), self.model.device
-        ids = pad_sequence([torch.tensor(own) for _, own in batch], batch_first=True).to(device)
-        states = first_token_states(model.deberta, ids, ids != model.config.pad_token_id)
-        log_p = model.classifier(model.pooler(states[:, None])).log_softmax(1)
+        model = self.model.get_base_model()
+        states = token_states(model.deberta, [ids for _, ids in batch])
+        first_tokens = torch.stack([own[:1] for own in states])
+        log_p = model.classifier(model.pooler(first_tokens)).log_softmax(1)
         terms: dict[str, Tensor] = {}
         for (example, _), row in zip(batch, log_p, strict=True):
             loss = _loss(row, example) / BATCH_EXAMPLES
@@ -96,16 +75,12 @@ def main() -> None:
     print(f"{len(ids):,} examples, {sum(map(len, ids)):,} tokens", flush=True)
 
     set_seed(TRAINING.seed)
-    model = get_peft_model(files.model(AutoModelForSequenceClassification), ADAPTER)
+    model = new_adapter(files)
     task = DirectionTask(model, examples, ids)
     checkpoint = Checkpoint.of(args.work, task, (TRAINING, examples))
     fit(task, TRAINING, checkpoint=checkpoint, log=lambda part: print(part, flush=True))
 
-    args.output.mkdir(exist_ok=True)
-    ADAPTER.base_model_name_or_path, ADAPTER.revision = BASE, files.revision
-    ADAPTER.save_pretrained(args.output)
-    with replacing(args.output / "adapter_model.safetensors") as path:
-        save_tensors({k: v.half() for k, v in get_peft_model_state_dict(model).items()}, path)
+    save_adapter(model, args.output)
     claims = TrainingRecord(frozenset(text_fingerprint(example.text) for example in examples))
     posts = TrainingRecord.of_labels((t, range(len(t.comments))) for t in forum_threads(args.data))
     (claims | posts).write(args.output)

@@ -21,8 +21,9 @@ from benchmarks.data import csv_rows, graphs_of
 from benchmarks.direction_data import Example, clean_claims, training_examples
 from debategraph.analysis.leanings import LEAST_POSITION, thread_evidence
 from debategraph.analysis.remarks import find_remarks, read_remarks
-from debategraph.mining.direction import BASE, DirectionModel, direction_model
+from debategraph.mining.direction import DirectionModel, direction_model
 from debategraph.text.hub import PretrainedFiles
+from debategraph.text.large_model import BASE
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.text.windows import batches_by_length
 

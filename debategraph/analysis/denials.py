@@ -15,12 +15,21 @@ LEAST_CON = 0.4  # chosen on the development set of Perspectrum (benchmarks.anal
 
 
 def contradict(pairs: Sequence[tuple[str, str]]) -> Array:
-    """For each pair of texts, whether the direction model finds the first to be against the second."""
+    """For each pair of texts, whether the direction model finds the two to be against each other.
+
+    A denial holds both ways. So where the first may be against the second, the reverse is asked too.
+    """
     asked = [(a, b) for a, b in pairs if phrase_of(a) != phrase_of(b)]
     if not asked:  # and so the model need not be loaded
         return np.zeros(len(pairs), bool)
-    model = direction_model()
-    with progress("Telling claims from denials", len(asked)) as advance:
-        against = model(asked, advance).probabilities[:, DIRECTIONS.index("con")]
+    against = _against(asked, "Telling claims from denials")
+    doubted = against >= LEAST_CON / 2
+    reverse = _against([(b, a) for a, b in compress(asked, doubted)], "Checking the denials")
+    against[doubted] = (against[doubted] + reverse) / 2
     denied = set(compress(asked, against >= LEAST_CON))
     return np.array([pair in denied for pair in pairs], bool)
+
+
+def _against(pairs: Sequence[tuple[str, str]], task: str) -> Array:
+    with progress(task, len(pairs)) as advance:
+        return direction_model()(pairs, advance).probabilities[:, DIRECTIONS.index("con")].numpy()

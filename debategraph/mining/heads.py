@@ -107,12 +107,16 @@ class LinkScores:
 
 
 class SentenceEncoder(nn.Module):
-    """Pools each sentence's tokens, and lets a BiLSTM carry the sentences through their comment."""
+    """Pools each sentence's tokens, and lets a BiLSTM carry the sentences through their comment.
 
-    def __init__(self, dim: int, dropout: float) -> None:
+    With ``whole``, it also gives a vector for each comment.
+    """
+
+    def __init__(self, dim: int, dropout: float, whole: bool = True) -> None:
         super().__init__()
         self.sentence = _projection(6, dim, HIDDEN, dropout)
-        self.comment = _projection(8, dim, HIDDEN, dropout)
+        if whole:
+            self.comment = _projection(8, dim, HIDDEN, dropout)
         self.cues = nn.Linear(SENTENCE_FEATURES, HIDDEN)
         self.lstm = BiLSTM(HIDDEN, HIDDEN // 2)
         self.norm = nn.LayerNorm(HIDDEN)
@@ -287,6 +291,19 @@ class Tagger(nn.Module):
             self.link(hidden) + _CUE_GAIN * self.link_cues(kinds) + clauses.new_tensor(_TYPE_PRIOR)
         )
         return LinkScores.of(logits, clauses.new_zeros(len(adus)), source, hidden)
+
+
+class PairHeads(nn.Module):
+    """The heads of the large model: those that it shares with ``Heads``, and one for mixed replies."""
+
+    def __init__(self, dim: int, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.sentences = SentenceEncoder(dim, dropout, whole=False)
+        self.unit = _mlp(HIDDEN, 2, dropout)
+        self.tagger = Tagger(dim, dropout)
+        self.inner = SentenceLinker(len(RELATION_TYPES), dropout)
+        self.inter = SentenceLinker(1, dropout)
+        self.attack = _mlp(HIDDEN + PAIR_HIDDEN, 1, dropout)  # is an inter link an Attack
 
 
 class Heads(nn.Module):

@@ -22,7 +22,7 @@ class FrozenMiner:
     def __init__(self, model: ArgumentMiner, precision: Precision = "fast") -> None:
         self.model = model.requires_grad_(False).eval()
         self.backbone = FrozenBackbone(model.backbone, precision, quantise=True)
-        self._parents = WeakKeyDictionary[Turn, SentenceVectors]()  # each goes with its thread
+        self.vectors = WeakKeyDictionary[Turn, SentenceVectors]()  # each goes with its thread
         self._outputs = WeakKeyDictionary[Chunk, MinerOutput]()
 
     @cached_property
@@ -32,8 +32,8 @@ class FrozenMiner:
     @torch.no_grad()
     def __call__(self, chunk: Chunk) -> MinerOutput:
         if chunk not in self._outputs:
-            output = self.model(chunk.turns, self.backbone(chunk), self._parents)
-            self._parents.update(zip(chunk.turns, output.encoded.sentences.split(), strict=True))
+            output = self.model(chunk.turns, self.backbone(chunk), self.vectors)
+            self.vectors.update(zip(chunk.turns, output.encoded.sentences.split(), strict=True))
             self._outputs[chunk] = output
         return self._outputs[chunk]
 

@@ -16,7 +16,7 @@ from torch import nn
 
 from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
 from debategraph.mining.alignment import by_sentence, covering, link_size
-from debategraph.mining.heads import LinkScores
+from debategraph.mining.heads import LinkScores, Tagger
 from debategraph.mining.lexical_features import SentencePairs
 from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.text.turns import Turn
@@ -76,7 +76,7 @@ def sentence_probabilities(
 
 
 def score_within_sentences(
-    model: ArgumentMiner,
+    tagger: Tagger,
     output: MinerOutput,
     adus: Sequence[tuple[Sequence[ADU], dict[int, list[int]]]],
 ) -> tuple[list[tuple[int, int, int]], LinkScores | None]:
@@ -108,7 +108,7 @@ def score_within_sentences(
     rows, index_pairs = (
         torch.tensor(part, device=output.emissions.device) for part in (adu_rows, ends)
     )
-    return pairs, model.heads.tagger.links(output.clause_vectors, rows, *index_pairs.T)
+    return pairs, tagger.links(output.clause_vectors, rows, *index_pairs.T)
 
 
 def _inner_candidates(
@@ -116,7 +116,7 @@ def _inner_candidates(
 ) -> Scored:
     of_batch = [adus[turn] for turn in output.turns]
     pairs, scores = score_within_sentences(
-        model, output, [(a.adus, a.by_sentence) for a in of_batch]
+        model.heads.tagger, output, [(a.adus, a.by_sentence) for a in of_batch]
     )
     within: list[dict[tuple[int, int], NDArray]] = [{} for _ in of_batch]
     if scores:
@@ -266,7 +266,7 @@ def relation_types(
             types |= {
                 (a, b): "Support" if agree > disagree else "Attack" for a in places for b in targets
             }
-    within, scores = score_within_sentences(model, output, adus)
+    within, scores = score_within_sentences(model.heads.tagger, output, adus)
     if scores:
         for (index, a, b), row in zip(within, scores.log_link.exp().cpu().numpy(), strict=True):
             comment = output.turns[index].index

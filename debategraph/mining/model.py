@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from debategraph.errors import DebateGraphError
 from debategraph.mining.clauses import clause_spans
-from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, pool_tokens
+from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, Tagger, pool_tokens
 from debategraph.mining.lexical_features import (
     CLAUSE_FEATURES,
     SentencePairs,
@@ -69,6 +69,8 @@ class MinerOutput:
         inter_pairs, inter_links: the same for each of those and its parent; None if there is none.
         stance_logits: ``[replies, 3]``, of disagree, neutral and agree.
         stance_probabilities: ``[comments, 3]``, calibrated; zeros for one that can take no side.
+        attack_logits: ``[inter pairs]``, the log odds that a link there is an Attack. None where
+            every link takes the side of its reply.
     """
 
     turns: Sequence[Turn]
@@ -85,6 +87,7 @@ class MinerOutput:
     inter_links: LinkScores | None
     stance_logits: Tensor
     stance_probabilities: Tensor
+    attack_logits: Tensor | None = None
 
     @property
     def first_sentences(self) -> list[int]:
@@ -157,7 +160,9 @@ class ArgumentMiner(nn.Module):
         encoded = self.encode(turns, tokens)
         sentences = encoded.sentences
         unit_logits, claim_logits = self.heads.unit(sentences.x).T
-        clauses, clause_vectors, emissions = self._tag(turns, encoded, claim_logits)
+        clauses, clause_vectors, emissions = tag_clauses(
+            self.heads.tagger, turns, encoded, claim_logits
+        )
         inner = [inner_pairs(turn) for turn in turns]
 
         vectors = ChainMap(dict(zip(turns, sentences.split(), strict=True)), parents or {})  # type: ignore[arg-type]
@@ -217,29 +222,6 @@ class ArgumentMiner(nn.Module):
         )
         return EncodedComments(tokens, states, comment_means, sentence_means, sentences)
 
-    def _tag(
-        self, turns: Sequence[Turn], encoded: EncodedComments, claim_logits: Tensor
-    ) -> tuple[list[list[Span]], Tensor, Tensor]:
-        """Cut every sentence into clauses, and score their tags. A title is one clause."""
-        by_sentence, by_comment, rows = [], list[list[Span]](), []
-        for turn in turns:
-            by_comment.append([])
-            for number, sentence in enumerate(turn.sentences):
-                clauses = [] if turn.is_title(number) else clause_spans(turn.comment.text, sentence)
-                by_sentence.append(clauses or [sentence])
-                by_comment[-1] += by_sentence[-1]
-                rows += clause_features(turn.comment.text, sentence, by_sentence[-1])
-        lower_layer = encoded.states.chunk(2, dim=1)[1].contiguous()  # pooling a view is far slower
-        features = torch.from_numpy(np.array(rows, np.float32).reshape(-1, CLAUSE_FEATURES))
-        vectors, emissions = self.heads.tagger(
-            lower_layer,
-            join_tokens(encoded.tokens, by_comment),
-            features.to(lower_layer),
-            list(map(len, by_sentence)),
-            claim_logits,
-        )
-        return by_sentence, vectors, emissions
-
     def tunable(self) -> dict[str, nn.Parameter]:
         """The upper two thirds of the backbone's layers. The rest stay the checkpoint's."""
         lowest = self.backbone.config.num_hidden_layers // 3
@@ -296,3 +278,31 @@ class ArgumentMiner(nn.Module):
         miner.load_state_dict(stored, strict=False)
         miner.trained_on = TrainingRecord.read(folder, "miner")
         return miner.eval()
+
+
+def tag_clauses(
+    tagger: Tagger, turns: Sequence[Turn], encoded: EncodedComments, claim_logits: Tensor
+) -> tuple[list[list[Span]], Tensor, Tensor]:
+    """Cut every sentence into clauses, and score their tags. A title is one clause.
+
+    Returns:
+        ``clauses``, ``clause_vectors`` and ``emissions``, as in :class:`MinerOutput`.
+    """
+    by_sentence, by_comment, rows = [], list[list[Span]](), []
+    for turn in turns:
+        by_comment.append([])
+        for number, sentence in enumerate(turn.sentences):
+            clauses = [] if turn.is_title(number) else clause_spans(turn.comment.text, sentence)
+            by_sentence.append(clauses or [sentence])
+            by_comment[-1] += by_sentence[-1]
+            rows += clause_features(turn.comment.text, sentence, by_sentence[-1])
+    lower_layer = encoded.states.chunk(2, dim=1)[1].contiguous()  # pooling a view is far slower
+    features = torch.from_numpy(np.array(rows, np.float32).reshape(-1, CLAUSE_FEATURES))
+    vectors, emissions = tagger(
+        lower_layer,
+        join_tokens(encoded.tokens, by_comment),
+        features.to(lower_layer),
+        list(map(len, by_sentence)),
+        claim_logits,
+    )
+    return by_sentence, vectors, emissions

@@ -9,7 +9,7 @@ from debategraph.settings import check_threshold
 from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
 
-DIRECTION_FOLDER = BUNDLED / "direction"
+ACCURATE_FOLDER, DIRECTION_FOLDER = BUNDLED / "accurate", BUNDLED / "direction"
 DIRECTIONS = ("pro", "neither", "con")  # in the order of the direction model's outputs
 LONGEST_PROPOSITION = 250  # characters
 _QUESTION_WORDS = ("who", "what", "when", "where", "why", "how", "which")

@@ -4,9 +4,10 @@ DeBERTa's attention adds two terms for the distance between a query and a key. T
 project and score all 512 distances for every text; these use only those that its length allows.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from transformers import DebertaV2Model
 from transformers.models.deberta_v2.modeling_deberta_v2 import (
     DisentangledSelfAttention,
@@ -28,56 +29,63 @@ def attention_scale(model: DebertaV2Model) -> float:
     return (3 * model.config.hidden_size / model.config.num_attention_heads) ** -0.5
 
 
-def first_token_states(model: DebertaV2Model, ids: Tensor, real: Tensor) -> Tensor:
-    """The last layer's state of each text's first token, as the stock model gives it in eval mode.
+def token_states(
+    model: DebertaV2Model, texts: Sequence[Sequence[int]], layers: Sequence[int] = (-1,)
+) -> list[Tensor]:
+    """The states that the stock model gives in eval mode, with no padding to compute.
 
     Args:
-        ids, real: ``[texts, tokens]``, the token ids, and False where they are padding.
+        texts: the token ids of each.
+        layers: those whose outputs are wanted, counted back from the last, which is -1.
 
     Returns:
-        ``[texts, size]``.
+        For each text ``[tokens, len(layers) * size]``.
     """
-    rows = distance_rows(model, ids.shape[1]).to(ids.device)
-    distances = model.encoder.get_rel_embedding()[rows.min() : rows.max() + 1]
-    padding = torch.where(real, 0.0, -torch.inf)[:, None, None]
+    ids = torch.tensor([token for text in texts for token in text], device=model.device)
     x = model.embeddings.LayerNorm(model.embeddings.word_embeddings(ids))
-    for layer in model.encoder.layer:
-        queries = x[:, :1] if layer is model.encoder.layer[-1] else x
-        mixed = _attend(
-            layer.attention.self,
-            queries,
-            x,
-            distances,
-            (rows - rows.min())[: queries.shape[1]],
-            padding,
-            attention_scale(model),
-        )
-        output = layer.attention.output
-        x = output.LayerNorm(output.dense(mixed) + queries)
+    return upper_states(model, x.split(list(map(len, texts))), 0, layers)
+
+
+def upper_states(
+    model: DebertaV2Model, texts: Sequence[Tensor], lowest: int, layers: Sequence[int]
+) -> list[Tensor]:
+    """The same, from each text's states ``[tokens, size]`` as they enter the layer ``lowest``."""
+    x, lengths = torch.cat(list(texts)), list(map(len, texts))
+    rows = distance_rows(model, max(lengths)).to(model.device)
+    distances = model.encoder.get_rel_embedding()[rows.min() : rows.max() + 1]
+    outputs = []
+    for layer in model.encoder.layer[lowest:]:
+        attention, output = layer.attention.self, layer.attention.output
+        mixed = _attend(attention, x, lengths, distances, rows - rows.min(), attention_scale(model))
+        x = output.LayerNorm(output.dense(mixed) + x)
         x = layer.output.LayerNorm(layer.output.dense(layer.intermediate(x)) + x)
-    return x[:, 0]
+        outputs.append(x)
+    return list(torch.cat([outputs[layer] for layer in layers], dim=1).split(lengths))
 
 
 def _attend(
     attention: DisentangledSelfAttention,
-    queries: Tensor,
     x: Tensor,
+    lengths: list[int],
     distances: Tensor,
     rows: Tensor,
-    padding: Tensor,
     scale: float,
 ) -> Tensor:
-    """``[texts, queries, size]``. ``rows``, ``[queries, tokens]``, point into ``distances``."""
+    """``[tokens, size]`` for texts laid end to end. ``rows`` point into ``distances``."""
 
     def by_head(states: Tensor) -> Tensor:
-        return states.unflatten(-1, (attention.num_attention_heads, -1)).transpose(-2, -3)
+        return states.unflatten(1, (attention.num_attention_heads, -1)).transpose(0, 1)
 
-    query, key = by_head(attention.query_proj(queries)), by_head(attention.key_proj(x))
-    rows = rows.expand(*query.shape[:2], -1, -1)
-    query_to_distance = query @ by_head(attention.key_proj(distances)).mT
-    key_to_distance = key @ by_head(attention.query_proj(distances)).mT
-    bias = query_to_distance.gather(3, rows) + key_to_distance.gather(3, rows.mT).mT
-    mixed = F.scaled_dot_product_attention(
-        query, key, by_head(attention.value_proj(x)), bias * scale + padding, scale=scale
-    )
-    return mixed.transpose(1, 2).flatten(2)
+    projections = attention.query_proj, attention.key_proj, attention.value_proj
+    queries, keys, values = (by_head(project(x)).split(lengths, dim=1) for project in projections)
+    distance_queries = by_head(attention.query_proj(distances))
+    distance_keys = by_head(attention.key_proj(distances))
+    mixed = []
+    for length, query, key, value in zip(lengths, queries, keys, values, strict=True):
+        used = rows[:length, :length]
+        reach = slice(int(used.min()), int(used.max()) + 1)
+        used = (used - reach.start).expand(len(query), -1, -1)
+        from_query = (query @ distance_keys[:, reach].mT).gather(2, used)
+        from_key = (key @ distance_queries[:, reach].mT).gather(2, used.mT).mT
+        mixed.append(((query @ key.mT + from_query + from_key) * scale).softmax(2) @ value)
+    return torch.cat(mixed, dim=1).transpose(0, 1).flatten(1)

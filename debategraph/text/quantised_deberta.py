@@ -13,29 +13,32 @@ from torch import Tensor, nn
 from transformers import DebertaV2Model
 from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
 
-from debategraph.text.deberta import attention_scale, distance_rows, first_token_states
+from debategraph.text.deberta import attention_scale, distance_rows, token_states
 from debategraph.text.onnx_graph import OnnxGraph, joined
 
 FLOAT_CHANNELS = 16  # of each linear layer's input
 
 
 class QuantisedDeberta:
-    """Computes ``first_token_states`` for one text, for a frozen model on a CPU.
+    """Computes ``token_states`` for one text, for a frozen model on a CPU.
 
     Args:
         model: is left as it is.
         sample: the token ids of any ordinary text, which shows the channels that grow large.
+        layers: those whose outputs are wanted.
     """
 
     @torch.no_grad()
-    def __init__(self, model: DebertaV2Model, sample: Sequence[int]) -> None:
+    def __init__(
+        self, model: DebertaV2Model, sample: Sequence[int], layers: Sequence[int] = (-1,)
+    ) -> None:
         self.model = model
-        layers = _Layers(model, _channel_peaks(model, sample))
+        graph = _Layers(model, _channel_peaks(model, sample))
         inputs = dict.fromkeys(("first", "end", "query_rows", "key_rows"), TensorProto.INT64)
-        self.session = layers.session({"x": TensorProto.FLOAT} | inputs, layers.first_token())
+        self.session = graph.session({"x": TensorProto.FLOAT} | inputs, graph.states(layers))
 
     def __call__(self, ids: Sequence[int]) -> Tensor:
-        """``[size]``. Many threads may call this at once."""
+        """``[tokens, len(layers) * size]``. Many threads may call this at once."""
         rows = distance_rows(self.model, len(ids)).numpy()
         first, end = rows.min(), rows.max() + 1
         by_head = np.tile(rows - first, (self.model.config.num_attention_heads, 1, 1))
@@ -47,7 +50,7 @@ class QuantisedDeberta:
             "key_rows": by_head.swapaxes(1, 2).copy(),
         }
         [states] = self.session.run(None, inputs)
-        return torch.from_numpy(states[0])
+        return torch.from_numpy(states)
 
 
 def _channel_peaks(model: DebertaV2Model, sample: Sequence[int]) -> dict[nn.Module, Tensor]:
@@ -59,8 +62,7 @@ def _channel_peaks(model: DebertaV2Model, sample: Sequence[int]) -> dict[nn.Modu
 
     linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
     hooks = [layer.register_forward_pre_hook(note) for layer in linear]
-    ids = torch.tensor([sample])
-    first_token_states(model, ids, torch.ones_like(ids, dtype=torch.bool))
+    token_states(model, [sample])
     for hook in hooks:
         hook.remove()
     return peaks
@@ -74,18 +76,18 @@ class _Layers(OnnxGraph):
         self.model, self.peaks = model, peaks
         self.heads = model.config.num_attention_heads
 
-    def first_token(self) -> str:
-        x = self.norm("x", self.model.embeddings.LayerNorm)
-        for layer in self.model.encoder.layer:
+    def states(self, layers: Sequence[int]) -> str:
+        x, outputs = self.norm("x", self.model.embeddings.LayerNorm), []
+        stack = self.model.encoder.layer
+        for layer in stack[: len(stack) + max(layers) + 1]:
             mixed = self._attend(x, layer.attention.self)
-            if layer is self.model.encoder.layer[-1]:
-                x, mixed = (self.node("Gather", rows, torch.tensor([0])) for rows in (x, mixed))
             output = layer.attention.output
             x = self.norm(self.node("Add", self._dense(mixed, output.dense), x), output.LayerNorm)
             wide = self.node("com.microsoft.Gelu", self._dense(x, layer.intermediate.dense))
             x = self.node("Add", self._dense(wide, layer.output.dense), x)
             x = self.norm(x, layer.output.LayerNorm)
-        return x
+            outputs.append(x)
+        return self.node("Concat", *(outputs[len(stack) + layer] for layer in layers), axis=1)
 
     def _attend(self, x: str, attention: DisentangledSelfAttention) -> str:
         packed = self._dense(x, attention.query_proj, attention.key_proj, attention.value_proj)

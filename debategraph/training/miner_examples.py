@@ -19,6 +19,7 @@ class MinerExample:
     Attributes:
         units: the ADUs of each sentence that has any.
         inner, inter: (sentence, sentence, type) in the comment; (sentence, the parent's sentence).
+        attacks: those of ``inter`` that are Attacks.
         within: (ADU, ADU, type), where the two share a sentence.
         links: (ADU, the place of its target).
         cuts: whether its ADUs tell where inside a sentence a unit starts and ends.
@@ -35,6 +36,7 @@ class MinerExample:
     meaning: Tensor | None = None
     scores: Tensor | None = None
     links: set[tuple[int, Place]] = field(default_factory=set)
+    attacks: set[tuple[int, int]] = field(default_factory=set)
 
 
 def annotated_examples(thread: Thread, cuts: bool = True) -> list[MinerExample]:
@@ -69,6 +71,8 @@ def annotated_examples(thread: Thread, cuts: bool = True) -> list[MinerExample]:
             elif turn.parent and relation.target[0] == turn.parent.index:
                 inter.add((source, target))
                 types[relation.type] += 1
+                if relation.type == "Attack":
+                    example.attacks.add((source, target))
         if turn.parent and not turn.comment.blank:
             stance = turn.comment.stance or _prevailing(types, turn)
             example.stance = STANCES.index(stance) if stance else None

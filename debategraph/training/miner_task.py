@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from torch_geometric.utils import scatter
 
 from debategraph.mining.alignment import covering
-from debategraph.mining.heads import LinkScores, padded
+from debategraph.mining.heads import LinkScores, Tagger, padded
 from debategraph.mining.linking import score_within_sentences
 from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.text.backbone import TokenStates
@@ -101,11 +101,8 @@ class MinerTask(Task):
             turns, self._tokens(turns, self.masked if self.training else 0.0), parents
         )
 
-        sums = _teacher_losses(self.model, output, examples)
-        if any(example.units is not None for example in examples):
-            sums = _tag_losses(self.model, output, examples) | _unit_losses(output, examples) | sums
-        if output.inter_links:
-            sums |= _reply_losses(output, output.inter_links, [examples[i] for i in output.replies])
+        sums = label_losses(self.model.heads.tagger, output, examples)
+        sums |= _teacher_losses(self.model, output, examples)
         return {name: self.weights[name] * total / self.batch_size for name, total in sums.items()}
 
     def _tokens(self, turns: Sequence[Turn], masked: float) -> list[TokenStates]:
@@ -121,6 +118,18 @@ class MinerTask(Task):
             return encode_packed(backbone, list(map(with_masks, windows)) if masked else windows)
 
         return backbone([turn.texts for turn in turns], encode)
+
+
+def label_losses(
+    tagger: Tagger, output: MinerOutput, examples: list[MinerExample]
+) -> dict[str, Tensor]:
+    """The losses of all that the examples have labels for, each summed over its rows."""
+    sums: dict[str, Tensor] = {}
+    if any(example.units is not None for example in examples):
+        sums |= _tag_losses(tagger, output, examples) | _unit_losses(output, examples)
+    if output.inter_links:
+        sums |= _reply_losses(output, output.inter_links, [examples[i] for i in output.replies])
+    return sums
 
 
 def _unit_losses(output: MinerOutput, examples: list[MinerExample]) -> dict[str, Tensor]:
@@ -147,7 +156,7 @@ def _unit_losses(output: MinerOutput, examples: list[MinerExample]) -> dict[str,
 
 
 def _tag_losses(
-    model: ArgumentMiner, output: MinerOutput, examples: list[MinerExample]
+    tagger: Tagger, output: MinerOutput, examples: list[MinerExample]
 ) -> dict[str, Tensor]:
     """The CRF's loss, and that of links inside a sentence, where the ADUs have their true boundaries."""
     adus = [(e.turn.comment.adus, (e.units or {}) if e.cuts else {}) for e in examples]
@@ -162,10 +171,8 @@ def _tag_losses(
     counts = list(map(len, emissions))
     scores, mask = padded(torch.cat(emissions), counts)
     truth, _ = padded(torch.tensor(tags, device=mask.device), counts)
-    sums = {
-        "tags": -(model.heads.tagger.crf.log_likelihood(scores, truth, mask) * truth.any(1)).sum()
-    }
-    pairs, links = score_within_sentences(model, output, adus)
+    sums = {"tags": -(tagger.crf.log_likelihood(scores, truth, mask) * truth.any(1)).sum()}
+    pairs, links = score_within_sentences(tagger, output, adus)
     if links:
         kinds = range(len(RELATION_TYPES))
         is_link = [(a, b, kind) in examples[i].within for i, a, b in pairs for kind in kinds]

@@ -30,7 +30,7 @@ THREADS = [
         "bus",
         ("ann", FOR),
         (0, "bob", "disagree", AGAINST),
-        (1, "cat", "disagree", "Rubbish, frankly."),
+        (0, "cat", "agree", "Well said, frankly."),
         (0, "dan", "neutral", "My sister bakes sourdough."),
         (0, "BusBot", "agree", FOR.replace("cut", "ease")),
         (1, None, "agree", SCRIPT),

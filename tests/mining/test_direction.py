@@ -27,13 +27,6 @@ def test_the_end_of_a_long_text_is_read(tiny_deberta):
     assert not torch.allclose(first, second)
 
 
-def test_padding_to_the_shapes_of_a_gpu_changes_nothing(tiny_deberta):
-    model = DirectionModel("full", tiny_deberta, adapter=None)
-    windows = [model.windows(text, PROPOSITION)[0] for text in TEXTS[:2]]
-    alone = torch.cat([model._in_floats([ids], (1, len(ids))) for ids in windows])
-    torch.testing.assert_close(model._in_floats(windows, (4, 32))[:2], alone, atol=1e-5, rtol=0)
-
-
 def test_the_bundled_model_follows_the_proposition_and_not_the_tone():
     texts = [
         "Those awful cars choke the old town, get them out of there.",

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
-from debategraph.text.deberta import first_token_states
+from debategraph.text.deberta import token_states, upper_states
 from debategraph.text.quantised_deberta import QuantisedDeberta
 from tests.helpers import TINY_DEBERTA
 
@@ -13,11 +13,13 @@ def model():
 
 
 @pytest.mark.parametrize("length", [3, 9, 70])  # the last is beyond the table of distances
-def test_first_tokens_are_those_of_the_stock_model(model, length):
-    ids = torch.randint(1, 100, (3, length))
-    real = torch.arange(length) < torch.tensor([[length], [2], [length // 2 + 1]])
-    stock = model(ids, attention_mask=real.long()).last_hidden_state[:, 0]
-    torch.testing.assert_close(first_token_states(model, ids, real), stock, atol=1e-4, rtol=0)
+def test_states_are_those_of_the_stock_model(model, length):
+    texts = [torch.randint(1, 100, (size,)).tolist() for size in (length, 2, length // 2 + 1)]
+    for ids, states in zip(texts, token_states(model, texts, (-1, -2)), strict=True):
+        *_, lower, last = model(torch.tensor([ids]), output_hidden_states=True).hidden_states
+        torch.testing.assert_close(states, torch.cat([last[0], lower[0]], 1), atol=1e-4, rtol=0)
+        [resumed] = upper_states(model, lower, len(model.encoder.layer) - 1, [-1])
+        torch.testing.assert_close(resumed, last[0], atol=1e-4, rtol=0)
 
 
 @torch.no_grad()
@@ -25,8 +27,8 @@ def test_eight_bits_survive_a_channel_that_is_far_larger_than_the_rest(model):
     for layer in model.encoder.layer:
         layer.intermediate.dense.bias[0] = 500
         layer.output.dense.weight[:, 0] /= 500
-    quantised = QuantisedDeberta(model, [5, 6, 7, 8])
+    quantised = QuantisedDeberta(model, [5, 6, 7, 8], (-1, -2))
     for length in (4, 30, 70):
-        ids = torch.randint(1, 100, (1, length))
-        [exact] = first_token_states(model, ids, ids > 0)
-        assert torch.cosine_similarity(quantised(ids[0].tolist()), exact, dim=0) > 0.998
+        ids = torch.randint(1, 100, (length,)).tolist()
+        [exact] = token_states(model, [ids], (-1, -2))
+        assert torch.cosine_similarity(quantised(ids), exact).min() > 0.998

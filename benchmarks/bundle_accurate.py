@@ -1,0 +1,181 @@
+"""Train the accurate miner's adapter and heads. After an interruption, the same command goes on.
+
+It makes one pass over the examples, in parts, so each part's losses are of examples not yet seen.
+"""
+
+import random
+from itertools import chain
+from pathlib import Path
+
+import torch
+from accelerate.utils import set_seed
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
+from torch.nn.functional import cross_entropy, one_hot
+
+import debategraph as dg
+from benchmarks.adapters import AdapterTask, new_adapter, save_adapter
+from benchmarks.common import arguments
+from benchmarks.miner_data import COMMUNITIES, MinerData
+from debategraph.data.loading import ModelLoader
+from debategraph.mining.model import MinerOutput
+from debategraph.mining.pair_inputs import PARENT_TOKENS, PairInput, pair_inputs
+from debategraph.mining.pair_model import LAYERS, PairMiner
+from debategraph.mining.settings import ACCURATE_FOLDER
+from debategraph.storage.weights import save_tensors
+from debategraph.text.deberta import token_states, upper_states
+from debategraph.text.frozen import worker_threads
+from debategraph.text.hub import PretrainedFiles
+from debategraph.text.large_model import BASE, SAMPLE
+from debategraph.text.quantised_deberta import QuantisedDeberta
+from debategraph.text.turns import Chunk, Turn
+from debategraph.threads import STANCES
+from debategraph.training.checkpoint import Checkpoint
+from debategraph.training.loop import Terms, fit
+from debategraph.training.miner_examples import MinerExample, annotated_examples, stance_examples
+from debategraph.training.miner_task import WEIGHTS, label_losses
+
+PARTS, BATCH_CHARACTERS, BATCH_EXAMPLES = 24, 3600, 8
+TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=4e-4, weight_decay=0.0)
+FROZEN_LAYERS = 6  # of twelve; a CPU runs these in 8-bit integers
+HEADS_RATE = 1.5  # of the adapter's
+PEOPLE_REPEATS = 3  # the only boundaries inside sentences are in a few threads
+MODEL_SHARE = 0.35  # of a stance's target, where the crowd and the language model both gave one
+LOSS_WEIGHTS = WEIGHTS | {"stance": 3.0, "kinds": 0.6, "attacks": 0.5}
+Batch = list[MinerExample]
+
+
+def training_examples(data: MinerData) -> tuple[list[MinerExample], dict[Turn, int]]:
+    """The examples, and the language model's stance for each reply that it labelled."""
+    examples, second_stances = [], {}
+    for name in COMMUNITIES:
+        versions = (data.model_labelled(name, "train", crowd) for crowd in (True, False))
+        for thread, as_labelled in zip(*versions, strict=True):
+            for example in annotated_examples(thread, cuts=False):
+                examples.append(example)
+                if stance := as_labelled.comments[example.turn.index].stance:
+                    second_stances[example.turn] = STANCES.index(stance)
+    for thread in data.annotated("train"):
+        examples += annotated_examples(thread) * PEOPLE_REPEATS
+    for thread in chain(data.more_pairs(), data.board_pairs()):
+        examples += stance_examples(thread)
+    return examples, second_stances
+
+
+def batches(examples: list[MinerExample]) -> list[Batch]:
+    """Shuffled, and each of about the same cost."""
+    found, room = list[Batch](), 0
+    for example in random.Random(0).sample(examples, len(examples)):
+        if room <= 0:
+            found.append([])
+            room = BATCH_CHARACTERS
+        text, parent = example.turn.texts
+        found[-1].append(example)
+        room -= len(text) + min(len(parent or ""), 4 * PARENT_TOKENS)
+    return found
+
+
+class AccurateTask(AdapterTask):
+    """The heads start as the fast miner's, but for the layers that read token states."""
+
+    def __init__(self, examples: list[MinerExample], second_stances: dict[Turn, int]) -> None:
+        super().__init__()
+        files = PretrainedFiles(BASE)
+        self.large, self.tokenizer = new_adapter(files), files.tokenizer()
+        self.frozen_layers = QuantisedDeberta(
+            self.large.get_base_model().deberta,
+            self.tokenizer(*SAMPLE)["input_ids"],
+            [FROZEN_LAYERS - 1 - files.config.num_hidden_layers],
+        )
+        self.miner = PairMiner(files.config.hidden_size)
+        self.fast = ModelLoader().frozen_miner()
+        self.batches, self.second_stances = batches(examples), second_stances
+
+        shapes = {name: weight.shape for name, weight in self.miner.heads.state_dict().items()}
+        learned = self.fast.model.heads.state_dict().items()
+        self.miner.heads.load_state_dict(
+            {name: weight for name, weight in learned if shapes.get(name) == weight.shape}, False
+        )
+        with torch.no_grad():
+            sample = [self._states(self._inputs(batch)) for batch in self.batches[:4]]
+        self.miner.standardise.fit(torch.cat(list(chain(*sample))))
+
+    def train(self, mode: bool = True) -> "AccurateTask":
+        super().train(mode)
+        self.large.eval()
+        return self
+
+    def training_batches(self, seed: int) -> list[Batch]:
+        return self.batches[seed % PARTS :: PARTS]  # successive epochs have successive seeds
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        adapter = [weight for weight in self.large.parameters() if weight.requires_grad]
+        return [(adapter, 1.0), (list(self.miner.parameters()), HEADS_RATE)]
+
+    def forward(self, examples: Batch) -> Terms:
+        inputs = self._inputs(examples)
+        output = self.miner(inputs, iter(self._states(inputs)), self.large.get_base_model())
+        sums = label_losses(self.miner.heads.tagger, output, examples)
+        if replies := [examples[i] for i in output.replies]:
+            sums["stance"] = self._stance_loss(output, replies)
+            sums["attacks"] = _attack_loss(output, replies)
+        return {name: LOSS_WEIGHTS[name] * total / BATCH_EXAMPLES for name, total in sums.items()}
+
+    def _inputs(self, examples: Batch) -> list[PairInput]:
+        turns = [example.turn for example in examples]
+        with_parents = dict.fromkeys(filter(None, [turn.parent for turn in turns] + turns))
+        output = self.fast(Chunk(list(with_parents)))
+        return pair_inputs(self.tokenizer, output, self.fast.vectors, turns)
+
+    def _states(self, inputs: list[PairInput]) -> list[Tensor]:
+        windows = [window.ids for one in inputs for window in one.windows]
+        deberta = self.large.get_base_model().deberta
+        if deberta.device.type != "cpu":
+            return token_states(deberta, windows, LAYERS)
+        with worker_threads() as workers:
+            lower = list(workers.map(self.frozen_layers, windows))
+        return upper_states(deberta, lower, FROZEN_LAYERS, LAYERS)
+
+    def _stance_loss(self, output: MinerOutput, replies: Batch) -> Tensor:
+        """Both labels are noisy, so where there are two their mixture is the target."""
+        known = [i for i, reply in enumerate(replies) if reply.stance is not None]
+        labels = [
+            (replies[i].stance, self.second_stances.get(replies[i].turn, replies[i].stance))
+            for i in known
+        ]
+        first, second = one_hot(torch.tensor(labels).reshape(-1, 2).long().T, len(STANCES))
+        target = (1 - MODEL_SHARE) * first + MODEL_SHARE * second
+        logits = output.stance_logits[known]
+        return cross_entropy(logits, target.to(logits), reduction="sum", label_smoothing=0.03)
+
+
+def _attack_loss(output: MinerOutput, replies: Batch) -> Tensor:
+    """Attack or Support, for the pairs of sentences that are linked."""
+    flags = [
+        (pair in (reply.inter or ()), pair in reply.attacks)
+        for reply, pairs in zip(replies, output.inter_pairs, strict=True)
+        for pair in zip(pairs.source.tolist(), pairs.target.tolist(), strict=True)
+    ]
+    is_link, is_attack = output.attack_logits.new_tensor(flags).reshape(-1, 2).T
+    return binary_loss(output.attack_logits, is_attack, is_link, reduction="sum")
+
+
+def main() -> None:
+    args = arguments(__doc__, output=ACCURATE_FOLDER, work=Path("benchmark-work/accurate"))
+    args.work.mkdir(parents=True, exist_ok=True)
+    data = MinerData(args.data)
+    set_seed(TRAINING.seed)
+    torch.set_flush_denormal(True)
+    task = AccurateTask(*training_examples(data))
+    print(f"{sum(map(len, task.batches)):,} examples in {len(task.batches):,} batches", flush=True)
+    texts = [example.turn.comment.text for batch in task.batches for example in batch]
+    checkpoint = Checkpoint.of(args.work, task, (TRAINING, LOSS_WEIGHTS, texts))
+    fit(task, TRAINING, checkpoint=checkpoint, log=lambda part: print(part, flush=True))
+
+    save_adapter(task.large, args.output)
+    halved = {name: weight.half() for name, weight in task.miner.state_dict().items()}
+    save_tensors(halved, args.output / "heads.safetensors")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""The large model's half of the accurate miner: from its token states to a miner's output."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from debategraph.mining.heads import LinkScores, PairHeads, SentenceVectors, pool_tokens
+from debategraph.mining.lexical_features import inner_pairs, inter_pairs, sentence_features
+from debategraph.mining.model import EncodedComments, MinerOutput, tag_clauses
+from debategraph.mining.pair_inputs import PairInput
+from debategraph.nn.spans import span_means
+from debategraph.nn.standardise import Standardise
+from debategraph.text.backbone import TokenStates, join_tokens
+
+LAYERS = (-1, -4)  # a token's state holds the last layer's and a lower one's
+
+
+class PairMiner(nn.Module):
+    """Scores what ``ArgumentMiner`` scores, from windows in which a reply has seen its parent.
+
+    Args:
+        dim: the size of one layer's states.
+    """
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(len(LAYERS) * dim)
+        self.heads = PairHeads(dim)
+
+    def forward(
+        self, inputs: Sequence[PairInput], states: Iterator[Tensor], large: PreTrainedModel
+    ) -> MinerOutput:
+        """Score a batch of comments.
+
+        Args:
+            inputs: the comments.
+            states: those of all their windows, in order.
+            large: the model that gave them. Its classifier gives the stance.
+        """
+        turns = [one.turn for one in inputs]
+        tokens = [self._joined(one, [next(states) for _ in one.windows]) for one in inputs]
+        encoded = self._encode(inputs, tokens)
+        sentences = encoded.sentences
+        unit_logits, claim_logits = self.heads.unit(sentences.x).T
+        clauses, clause_vectors, emissions = tag_clauses(
+            self.heads.tagger, turns, encoded, claim_logits
+        )
+        inner = [inner_pairs(turn) for turn in turns]
+
+        replies = [i for i, turn in enumerate(turns) if turn.parent]
+        inter = [inter_pairs(turn, turn.parent) for turn in turns if turn.parent]
+        # Contradiction, neutral and entailment have become disagree, neutral and agree.
+        stance_logits = large.classifier(large.pooler(sentences.whole[replies, None])).flip(1)
+        inter_links = attack_logits = None
+        if replies:
+            by_comment = sentences.split()
+            of_replies = SentenceVectors.join([by_comment[i] for i in replies])
+            of_parents = SentenceVectors.join([self._parent(inputs[i], tokens[i]) for i in replies])
+            inter_links = self.heads.inter(of_replies, of_parents, inter)
+            attack_logits = self._attack_logits(of_replies, inter_links, stance_logits)
+        return MinerOutput(
+            turns=turns,
+            encoded=encoded,
+            unit_logits=unit_logits,
+            claim_logits=claim_logits,
+            clauses=clauses,
+            clause_vectors=clause_vectors,
+            emissions=emissions,
+            inner_pairs=inner,
+            inner_links=self.heads.inner(sentences, sentences, inner),
+            replies=replies,
+            inter_pairs=inter,
+            inter_links=inter_links,
+            stance_logits=stance_logits,
+            stance_probabilities=torch.zeros(len(turns), 3),  # the accurate miner calibrates these
+            attack_logits=attack_logits,
+        )
+
+    def _joined(self, one: PairInput, states: list[Tensor]) -> TokenStates:
+        """A comment's tokens from the windows that see them best; the rest as means over windows."""
+        windows = list(zip(one.windows, states, strict=True))
+        own = torch.cat([x[window.own] for window, x in windows])
+        context = torch.stack([x[window.context] for window, x in windows]).mean(0)
+        marker = torch.stack([x[0] for x in states]).mean(0).chunk(len(LAYERS))[0]
+        return TokenStates(
+            self.standardise(own), one.tokens.offsets, marker, self.standardise(context)
+        )
+
+    def _encode(self, inputs: Sequence[PairInput], tokens: list[TokenStates]) -> EncodedComments:
+        turns = [one.turn for one in inputs]
+        states = torch.cat([part.states for part in tokens])
+        comment_spans = join_tokens(tokens, [[(0, len(turn.comment.text))] for turn in turns])
+        spans = join_tokens(tokens, [turn.sentences for turn in turns])
+        means, counts = span_means(states, spans), [len(turn.sentences) for turn in turns]
+        features = torch.from_numpy(np.concatenate([sentence_features(turn) for turn in turns]))
+        sentences = SentenceVectors(
+            x=self.heads.sentences(pool_tokens(states, spans, means), features.to(states), counts),
+            meaning=torch.cat([one.meanings for one in inputs]),
+            whole=torch.stack([part.marker for part in tokens]),
+            counts=counts,
+        )
+        return EncodedComments(tokens, states, span_means(states, comment_spans), means, sentences)
+
+    def _parent(self, one: PairInput, tokens: TokenStates) -> SentenceVectors:
+        """The parent's sentences as this reply saw them. One that was not read has only its features."""
+        assert one.turn.parent and one.parent_meanings is not None
+        states, spans = tokens.context, one.parent_spans
+        pooled = pool_tokens(states, spans, span_means(states, spans))
+        features = torch.from_numpy(sentence_features(one.turn.parent)[: len(spans)])
+        x = self.heads.sentences(pooled, features.to(states), [len(spans)])
+        return SentenceVectors(x, one.parent_meanings, tokens.marker[None], [len(spans)])
+
+    def _attack_logits(
+        self, replies: SentenceVectors, links: LinkScores, stance_logits: Tensor
+    ) -> Tensor:
+        """A link takes its reply's side, unless its own sentences say otherwise."""
+        disagree, _, agree = stance_logits.detach()[replies.owner[links.source]].T
+        pairs = torch.cat([replies.x[links.source], links.hidden], dim=1)
+        return disagree - agree + self.heads.attack(pairs)[:, 0]

@@ -1,0 +1,69 @@
+"""The large model: a DeBERTa that was trained for natural language inference, with an adapter."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForSequenceClassification
+
+from debategraph.storage.weights import fingerprint, load_tensors
+from debategraph.text.deberta import token_states
+from debategraph.text.frozen import worker_threads
+from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision
+from debategraph.text.quantised_deberta import QuantisedDeberta
+from debategraph.text.settings import Precision
+
+BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+_WINDOWS_AT_ONCE = 64  # the states of one take up to 2.5 MB
+SAMPLE = (
+    "Well, I don't think that's true: the city spent 40 million on it last year, and nobody I "
+    "know rides them. Why should we pay more?",
+    "Buses should be free.",
+)
+
+
+class LargeModel:
+    """Reads windows of tokens. Each is a call of its own, so no result depends on another.
+
+    Args:
+        precision: ``fast`` is 8-bit integers on a CPU and bf16 on a GPU; ``full`` is float32.
+        base, adapter: the checkpoint, and the folder of the LoRA adapter to merge into it, if any.
+        layers: those whose outputs make a token's state.
+
+    Attributes:
+        model: the frozen sequence classifier.
+    """
+
+    def __init__(
+        self, precision: Precision, base: str, adapter: Path | None, layers: Sequence[int] = (-1,)
+    ) -> None:
+        files = PretrainedFiles(base)
+        model, self.tokenizer = files.model(AutoModelForSequenceClassification), files.tokenizer()
+        weights = {}
+        if adapter:
+            from peft import PeftModel  # slow to import
+
+            weights = load_tensors(adapter / "adapter_model.safetensors")
+            model = PeftModel.from_pretrained(model, adapter).merge_and_unload()
+        self.fingerprint = fingerprint(weights, (base, files.revision))
+        self.model = model.requires_grad_(False).eval().to(best_device())
+        self.precision, self.layers = precision, layers
+        self.quantised = None
+        if precision == "fast" and model.device.type == "cpu":
+            sample = self.tokenizer(*SAMPLE)["input_ids"]
+            self.quantised = QuantisedDeberta(model.deberta, sample, layers)
+
+    def read(self, windows: Sequence[list[int]]) -> Iterator[Tensor]:
+        """The states ``[tokens, len(layers) * size]`` of each window of token ids."""
+        if self.quantised is None:
+            yield from map(self._in_floats, windows)
+            return
+        with worker_threads() as workers:
+            for start in range(0, len(windows), _WINDOWS_AT_ONCE):
+                yield from workers.map(self.quantised, windows[start : start + _WINDOWS_AT_ONCE])
+
+    @torch.no_grad()
+    def _in_floats(self, window: list[int]) -> Tensor:
+        with reduced_precision(self.model.device, self.precision == "fast"):
+            return token_states(self.model.deberta, [window], self.layers)[0].float()
