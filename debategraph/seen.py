@@ -106,8 +106,14 @@ class TrainingRecord:
         """Of a model or a miner that was trained without keeping one."""
         return cls(unknown=frozenset([learner]))
 
+    @classmethod
+    def union(cls, records: Iterable["TrainingRecord"]) -> "TrainingRecord":
+        """Of any number of records, in time linear in their size."""
+        parts = zip(*(vars(record).values() for record in records), strict=True)
+        return cls(*(frozenset().union(*sets) for sets in parts))
+
     def __or__(self, other: "TrainingRecord") -> "TrainingRecord":
-        return TrainingRecord(**{name: vars(self)[name] | vars(other)[name] for name in vars(self)})
+        return self.union([self, other])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TrainingRecord":
         return self  # it is large, and never changes

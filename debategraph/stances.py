@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from debategraph.threads import Comment, Thread
 
@@ -13,6 +14,7 @@ NO_STANCE = {
     "other_language": "in a language that the miner cannot read",
     "bot": "by or to a bot",
     "self_reply": "to oneself",
+    "not_in_table": "that the table of stances lacks",
 }
 # "Bot" must stand out in a name: Talbot and abbot are people.
 _BOT_NAME = re.compile(
@@ -36,6 +38,12 @@ def is_bot(comment: Comment) -> bool:
     return could_match and bool(_BOT_TEXT.search(comment.text))
 
 
+def is_self_reply(reply: Comment, parent: Comment) -> bool:
+    return (
+        bool(reply.author) and (reply.author or "").casefold() == (parent.author or "").casefold()
+    )
+
+
 def reasons_for_no_stance(thread: Thread) -> dict[int, str]:
     """A key of ``NO_STANCE`` for each reply that can have no stance, by its position."""
     comments = thread.comments
@@ -49,13 +57,25 @@ def reasons_for_no_stance(thread: Thread) -> dict[int, str]:
             reasons[index] = "parent_unknown"
         elif parent.blank:
             reasons[index] = "parent_has_no_text"
-        elif reply.unreadable or parent.unreadable:
+        elif (reply.unreadable or parent.unreadable) and not reply.stance_from_table:
             reasons[index] = "other_language"
         elif bots[index] or bots[parent_index]:
             reasons[index] = "bot"
-        elif reply.author and reply.author.casefold() == (parent.author or "").casefold():
+        elif is_self_reply(reply, parent):
             reasons[index] = "self_reply"
+        elif reply.stance_from_table and not reply.stance:
+            reasons[index] = "not_in_table"
     return reasons
+
+
+def awaiting_stances(thread: Thread, keep: bool = False) -> Thread:
+    """A copy whose stances are for a table to give. ``keep`` spares those of an earlier table."""
+    post, *replies = map(replace, thread.comments)
+    for reply in replies:
+        if not (keep and reply.stance_from_table):
+            reply.stance = reply.stance_probabilities = None
+        reply.stance_from_table = True
+    return replace(thread, comments=[post, *replies])
 
 
 def no_stance_in_words(counts: Mapping[str, int]) -> str:

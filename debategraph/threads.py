@@ -92,6 +92,9 @@ class Comment:
         stance: ``disagree``, ``neutral`` or ``agree``, towards its parent.
         stance_probabilities: those of the three stances in that order, if a model gave the stance.
         unreadable: whether it is in a language that the miner does not know.
+        stance_from_table: whether a table gives its stance, or its lack of one, and not a miner.
+        named_parent: what the dump names as its parent, where it had to be hung under the post
+            instead; empty if the dump has it as a further post. Later input may bring that parent.
 
     Example:
         >>> reply = dg.Comment("c1", parent_id="p", text="No.", adus=[dg.ADU(0, 3)], score=5)
@@ -115,6 +118,8 @@ class Comment:
     stance: Stance | None = None
     stance_probabilities: tuple[float, float, float] | None = None
     unreadable: bool = False
+    stance_from_table: bool = False
+    named_parent: str | None = field(default=None, compare=False)
 
     def column(self, name: str) -> Any:
         """Look up a value by the name of its column.

@@ -3,6 +3,7 @@ import random
 
 import torch
 
+from debategraph.data.dataset import DebateDataset
 from debategraph.ingestion.readers.annotated import annotated_record
 from debategraph.storage.formats import BUNDLED
 from debategraph.threads import ADU, Comment, Relation, Thread
@@ -89,6 +90,12 @@ def assert_same_graph(a, b, tolerance=1e-5):
                 )
             else:
                 assert value == other[key]
+
+
+def assert_same_graphs(a, b):
+    """Two folders hold the same graphs, in the same order."""
+    for first, second in zip(DebateDataset(a), DebateDataset(b), strict=True):
+        assert_same_graph(first, second)
 
 
 def files_of(folder):

@@ -29,3 +29,8 @@ def test_the_loss_falls(printed, name):
 
 def test_hugging_face_trainer(printed):
     assert "predicted stars: [0, 1, 2, 3, 4]" in printed("hugging_face_trainer.py")
+
+
+def test_own_stances(printed):
+    counts = re.findall(r"(\d+) of (\d+) replies", printed("own_stances.py"))
+    assert len(counts) == 3 and sum(int(count) for count, _ in counts) == int(counts[0][1]) > 50

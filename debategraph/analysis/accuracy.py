@@ -30,6 +30,11 @@ def camp_caution(graphs: GraphStore) -> str:
 
 def caution(graphs: GraphStore, min_confidence: float | None = None) -> str:
     """Whose labels these are and how often they are wrong, for the top of a page."""
+    if graphs.stance_tables:
+        return (
+            f"The stances came from {stance_source(graphs)}, and links between comments follow "
+            "them. How often they are wrong was not measured."
+        )
     if all(manifest["settings"]["miner"] == "gold" for manifest in graphs.manifests):
         return "These labels came with the input. Their accuracy was not measured."
     measured = _measured(graphs)
@@ -56,16 +61,34 @@ def accuracy_sentences(graphs: GraphStore, min_confidence: float | None = None) 
     measured = _measured(graphs)
     if not measured:
         return "The accuracy of these labels was not measured."
+    least_inner, least_inter = counted_from(graphs, min_confidence)
+    if graphs.stance_tables:  # which also change the links between comments
+        return (
+            "The accuracy of the stances and of the links between comments was not measured. On "
+            "held-out threads labelled by a language model, the miner's F1 by sentence is "
+            f"{measured['units_f1']:.2f} for units."
+        ) + _links_sentence("within a comment", measured["inner_links"], least_inner)
     text = (
         "On held-out data the miner's stance has an accuracy of {stance_accuracy:.2f} and a macro-F1 "
         "of {stance_macro_f1:.2f} against the crowd's labels of DEBAGREEMENT (Pougué-Biyong et al. "
         "2021). By sentence, against threads labelled by a language model, its F1 is {units_f1:.2f} "
         "for units."
     ).format_map(measured)
-    least_inner, least_inter = counted_from(graphs, min_confidence)
     text += _links_sentence("within a comment", measured["inner_links"], least_inner)
     text += _links_sentence("between comments", measured["inter_links"], least_inter)
     return f"{text} Those figures are not of this corpus."
+
+
+def stance_source(graphs: GraphStore) -> str:
+    """Words for the tables that gave the stances, such as "a table (fingerprint 1f0c9a)"."""
+    marks = list(dict.fromkeys(table["fingerprint"] for table in graphs.stance_tables))
+    if len(marks) == 1:
+        source = f"a table (fingerprint {marks[0]})"
+    else:
+        source = f"{len(marks)} tables (fingerprints {', '.join(marks)})"
+    if all("stances" in manifest for manifest in graphs.manifests):
+        return source
+    return f"{source} in some threads and from the miner in the others"
 
 
 def counted_from(graphs: GraphStore, min_confidence: float | None) -> tuple[float, float]:

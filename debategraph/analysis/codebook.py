@@ -218,7 +218,8 @@ both exactly. `author_pairs.graphml` is that table as a network, with `replies` 
 _INFO = """\
 The info scores follow, named `SCORER.CLASS.STATISTIC`: the `max`, `mean` or `variance` of a class's
 probability over the comment's sentences, or the `count` of sentences in which it leads. Those named
-`stance.*` are the stance scorer's probabilities, and `column.*` come from the dump.
+`stance.*` are the stance scorer's probabilities, even where a table gave the column `stance`, and
+`column.*` come from the dump.
 """
 
 

@@ -26,6 +26,11 @@ def coverage(graphs: GraphStore) -> str:
     return text
 
 
+def is_filtered(report: Mapping[str, Any]) -> bool:
+    """Whether the graphs lack some of the input's threads."""
+    return _selection(report) != "all of the input's threads"
+
+
 def _selection(report: Mapping[str, Any]) -> str:
     """The last reading's filters count if they dropped something; of earlier ones that is not known."""
     dropped = {reason for reason, count in report["dropped"].items() if count}

@@ -1,4 +1,4 @@
-"""Threads in other tools' formats: JSON lines, GraphML, AIF and ConvoKit, one thread at a time."""
+"""Threads in other tools' formats: JSON lines, GraphML, AIF, ConvoKit and pairs, one thread at a time."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -7,9 +7,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
+import pyarrow as pa
+
 from debategraph.analysis.graphml import Element, write_elements
+from debategraph.analysis.replies import title
+from debategraph.errors import DebateGraphError
 from debategraph.ingestion.annotations import FLAGS, thread_messages
 from debategraph.ingestion.readers.annotated import annotated_record
+from debategraph.stances import awaiting_stances, reasons_for_no_stance
+from debategraph.storage.spreadsheets import write_for_spreadsheets
 from debategraph.threads import Place, Thread
 
 Threads = Callable[[], Iterable[Thread]]  # a function, since AIF needs two passes
@@ -22,6 +28,7 @@ _NODE_ATTRIBUTES = {
 }
 _EDGE_ATTRIBUTES = {"type": "string", "confidence": "double", "orphan": "boolean"}
 _COMMENT_FIELDS = ("text", "score", "created_utc", "stance", *FLAGS)
+_PAIRS = pa.schema(dict.fromkeys(("thread_id", "id", "title", "parent", "reply"), pa.string()))
 _AIF_SCHEMES = {
     "Support": {"type": "RA", "text": "Default Inference"},
     "Attack": {"type": "CA", "text": "Default Conflict"},
@@ -43,6 +50,32 @@ _CONVOKIT_INDEX = {
 def write_jsonl(threads: Threads, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(annotated_record(thread)) + "\n" for thread in threads())
+
+
+def write_pairs(threads: Threads, path: Path) -> None:
+    """Each reply that a table could give a stance and has not, with its parent.
+
+    The ids get Reddit's prefixes, so that no program takes one for a number or a date.
+    """
+    tables = (pa.Table.from_pylist(list(_pairs(thread)), _PAIRS) for thread in threads())
+    if not write_for_spreadsheets(tables, path):
+        raise DebateGraphError(
+            "no reply is left to label; if a table gave them all a stance, export the pairs from "
+            "the graphs that the miner made, or from the dump"
+        )
+
+
+def _pairs(thread: Thread) -> Iterator[dict[str, str]]:
+    parents = thread.parents()
+    for index, reason in reasons_for_no_stance(awaiting_stances(thread, keep=True)).items():
+        if reason == "not_in_table":
+            yield {
+                "thread_id": f"t3_{thread.id}",
+                "id": f"t1_{thread.comments[index].id}",
+                "title": title(thread),
+                "parent": thread.comments[parents[index]].text,
+                "reply": thread.comments[index].text,
+            }
 
 
 def write_graphml(threads: Threads, path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from debategraph import __version__
-from debategraph.analysis.accuracy import accuracy_sentences, counted_from
+from debategraph.analysis.accuracy import accuracy_sentences, counted_from, stance_source
 from debategraph.analysis.coverage import coverage
 from debategraph.data.store import GraphStore
 from debategraph.ingestion.reasons import in_words
@@ -61,6 +61,12 @@ def methods(
     for report in graphs.reports:
         sentences += _reading(report)
     sentences += dict.fromkeys(map(_mining, graphs.manifests))
+    if graphs.stance_tables:
+        sentences.append(
+            f"The replies' stances came from {stance_source(graphs)} [say what made it]. A mined "
+            "relation from a reply to its parent took the type of that stance, and was removed if "
+            "the reply was neutral."
+        )
     attacks = totals["inner Attack"] + totals["inter Attack"]
     supports = totals["inner Support"] + totals["inter Support"]
     least_inner, least_inter = counted_from(graphs, min_confidence)

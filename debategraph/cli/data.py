@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from debategraph.cli.imports import lasting_imports
-from debategraph.cli.options import Inputs, Output, Overwrite, examples, grouped
+from debategraph.cli.options import Inputs, Output, Overwrite, Stances, examples, grouped
 from debategraph.data.settings import BuildSettings
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
@@ -56,6 +56,8 @@ def ingest(
         "build corpus -o graphs",
         "build threads.jsonl -o graphs --miner gold",
         "build graphs -o new-graphs --for-model model",
+        "build graphs next-month.zst -o new-graphs",
+        "build graphs -o new-graphs --stances stances.csv",
     )
 )
 @grouped
@@ -71,9 +73,10 @@ def build(
             metavar="MODEL", help="Give the graphs the features that this model was trained on."
         ),
     ] = None,
+    stances: Stances = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Mine threads and store them as graphs, or give stored graphs new features."""
+    """Mine threads and store them as graphs; or give stored graphs more input, stances or features."""
     with lasting_imports():
         from debategraph.pipeline.build import build
 
@@ -85,13 +88,17 @@ def build(
         ray=cluster,
         overwrite=overwrite,
         for_model=for_model,
+        stances=stances,
     )
     print(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}", sep="\n")
 
 
 @app.command(
     epilog=examples(
-        "export graphs -o debates.graphml", "export mined.jsonl -o corpus --format convokit"
+        "export graphs -o debates.graphml",
+        "export mined.jsonl -o corpus --format convokit",
+        "export graphs -o pairs.csv",
+        "export graphs -o shared --share",
     )
 )
 def export(
@@ -99,11 +106,32 @@ def export(
     output: Output,
     format: Annotated[
         str | None,
-        typer.Option(help="graphml, aif, convokit or jsonl; by default from the suffix."),
+        typer.Option(
+            help="graphml, aif, convokit, jsonl, pairs (replies to label) or study (graphs and "
+            "tables to share); by default from the suffix."
+        ),
+    ] = None,
+    share: Annotated[
+        bool, typer.Option("--share", help="Replace names, ids and links, and name no file.")
+    ] = False,
+    no_text: Annotated[
+        bool, typer.Option("--no-text", help="Share without the text and its vectors.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A kept column to share; the others are left out.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write GraphML, AIF JSON or a ConvoKit corpus."""
+    """Write GraphML, AIF, ConvoKit, replies to label, or a study to share."""
     from debategraph.pipeline.export import export
 
-    print(f"Wrote {output} as {export(*inputs, output=output, format=format, overwrite=overwrite)}")
+    written = export(
+        *inputs,
+        output=output,
+        format=format,
+        overwrite=overwrite,
+        share=share,
+        text=not no_text,
+        keep=keep or (),
+    )
+    print(f"Wrote {output} as {written}")

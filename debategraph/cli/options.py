@@ -21,6 +21,13 @@ Inputs = Annotated[
 Graphs = Annotated[list[Path], Argument(help="Folders written by build.", metavar="GRAPHS...")]
 Output = Annotated[Path, Option("--output", "-o", help="Where to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
+Stances = Annotated[
+    Path | None,
+    Option(
+        metavar="TABLE",
+        help="Replies' ids with stances or their probabilities, in the place of the miner's.",
+    ),
+]
 Losses = Annotated[
     list[str] | None,
     Option("--loss", metavar="NAME[:KEY=VALUE,...]", help="An objective; repeat to add several."),

@@ -5,7 +5,16 @@ from typing import Any
 
 import typer
 
-from debategraph.cli.options import Inputs, Losses, Output, Overwrite, PresetName, examples, grouped
+from debategraph.cli.options import (
+    Inputs,
+    Losses,
+    Output,
+    Overwrite,
+    PresetName,
+    Stances,
+    examples,
+    grouped,
+)
 from debategraph.data.settings import BuildSettings
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.settings import RaySettings
@@ -36,6 +45,7 @@ def run(
     training: dict[str, Any],
     losses: Losses = None,
     preset: PresetName = None,
+    stances: Stances = None,
     overwrite: Overwrite = False,
 ) -> None:
     """From a dump to graphs, a model, vectors and a report."""
@@ -50,6 +60,7 @@ def run(
         losses=losses or (),
         preset=preset,
         ray=cluster,
+        stances=stances,
         overwrite=overwrite,
     )
     print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")

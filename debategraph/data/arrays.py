@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from debategraph.data.features import Features
 
 Graph = Any
-COMMENT_FLAGS = ("placeholder", "orphan", "deleted", "unreadable")
+COMMENT_FLAGS = ("placeholder", "orphan", "deleted", "unreadable", "stance_from_table")
 
 
 def graph_thread(graph: Graph) -> Thread:
@@ -54,6 +54,8 @@ def _comments(graph: Graph) -> list[Comment]:
         columns[name] = [None if math.isnan(value) else value for value in node[name].tolist()]
     columns["id"] = ids
     columns["parent_id"] = [ids[parents[i]] if i in parents else None for i in range(len(ids))]
+    named_parents = msgspec.json.decode(graph["named_parents"])
+    columns["named_parent"] = [None, *map(named_parents.get, ids[1:])]
     columns["author"] = [author or None for author in node["author"]]
     columns["text"] = node["text"]
     columns["extra"] = [msgspec.json.decode(extra) for extra in node["extra"]]

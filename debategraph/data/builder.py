@@ -30,7 +30,7 @@ from debategraph.threads import Thread
 
 
 @dataclass
-class _CommentFeatures:
+class CommentFeatures:
     """One comment's rows of its graph's tensors. ``tokens`` is None unless the graph holds them."""
 
     x: Tensor
@@ -111,12 +111,12 @@ class GraphBuilder:
         Yields:
             The graphs of each group that has any threads.
         """
-        rows: dict[int, list[_CommentFeatures]] = defaultdict(list)
+        rows: dict[int, list[CommentFeatures]] = defaultdict(list)
         for chunk, finished in mine_groups(self.miner, groups, [self._backbone]):
             for turn, features in zip(chunk.turns, self._comment_features(chunk), strict=True):
                 rows[id(turn.thread)].append(features)
             if finished:
-                yield [self._graph(thread, rows.pop(id(thread))) for thread in finished]
+                yield [self.assemble(thread, rows.pop(id(thread))) for thread in finished]
 
     @cached_property
     def features(self) -> Features:
@@ -172,7 +172,7 @@ class GraphBuilder:
         return self.models.scorers(self.settings.scores, miner)
 
     @torch.no_grad()
-    def _comment_features(self, chunk: Chunk) -> list[_CommentFeatures]:
+    def _comment_features(self, chunk: Chunk) -> list[CommentFeatures]:
         """The backbone and the miner's model have read this chunk, and only hand over their outputs."""
         tokens = self._backbone(chunk)
         adu_tokens = [
@@ -195,10 +195,19 @@ class GraphBuilder:
             kept = (
                 part.states[:, : self.features.dim].cpu().clone() if self.features.tokens else None
             )
-            rows.append(_CommentFeatures(x[i], len(part.states), adu_x[i], adu_tokens[i], kept))
+            rows.append(CommentFeatures(x[i], len(part.states), adu_x[i], adu_tokens[i], kept))
         return rows
 
-    def _graph(self, thread: Thread, rows: list[_CommentFeatures]) -> HeteroData:
+    def assemble(self, thread: Thread, rows: list[CommentFeatures]) -> HeteroData:
+        """Put a graph together from features that have been computed already.
+
+        Args:
+            thread: an annotated thread.
+            rows: the features of each of its comments.
+
+        Returns:
+            Its graph.
+        """
         data = graph_structure(thread)
         data.features = self.features.to_json()
         comment, adu = data["comment"], data["adu"]

@@ -32,6 +32,8 @@ def graph_structure(thread: Thread) -> HeteroData:
     data.thread_id = thread.id
     data.subreddit = thread.subreddit or ""
     comments = thread.comments
+    named_parents = {c.id: c.named_parent for c in comments if c.named_parent is not None}
+    data.named_parents = msgspec.json.encode(named_parents).decode()
     parents = thread.parents()
     depth = [0]
     for parent in parents[1:]:

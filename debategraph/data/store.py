@@ -93,6 +93,16 @@ class GraphStore:
             yield graph
 
     @property
+    def entries(self) -> list[StoredGraph]:
+        """Where each graph lies."""
+        return [self._entries[i] for i in self.indices()]
+
+    @property
+    def stance_tables(self) -> list[dict[str, str]]:
+        """The name and the fingerprint of each table whose stances took the place of the miner's."""
+        return [table for manifest in self.manifests for table in manifest.get("stances", [])]
+
+    @property
     def thread_ids(self) -> list[str]:
         """The id of each graph's thread."""
         return [self._entries[i].thread_id for i in self.indices()]
@@ -129,7 +139,7 @@ class GraphStore:
     def check_distinct(self) -> None:
         """Refuse a thread that is in the graphs twice."""
         folders: dict[str, Path] = {}
-        for entry in (self._entries[i] for i in self.indices()):
+        for entry in self.entries:
             if entry.thread_id in folders:
                 raise DebateGraphError(
                     f"thread {entry.thread_id} is in the graphs more than once "

@@ -30,6 +30,15 @@ def labels_record(dataset: DebateDataset, labels: NodeLabels) -> TrainingRecord:
     return TrainingRecord.of_labels((thread, labelled_comments(thread)) for thread in threads)
 
 
+def learned_comments(dataset: DebateDataset, record: TrainingRecord) -> set[tuple[str, str]]:
+    """The comments of these graphs whose labels were learned, by their thread's id and their own."""
+    learned = set()
+    for thread in stored_threads(dataset):
+        fingerprints = zip(thread.comments, ThreadFingerprints(thread).comments, strict=True)
+        learned |= {(thread.id, c.id) for c, mark in fingerprints if mark in record.labelled}
+    return learned
+
+
 def unseen_labels(
     dataset: DebateDataset, labels: NodeLabels, record: TrainingRecord
 ) -> tuple[NodeLabels, list[str]]:

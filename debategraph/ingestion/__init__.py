@@ -10,4 +10,6 @@
 4. ``repair`` makes each thread a tree, and ``selection`` applies the filters.
 5. ``anonymising`` hides the names if it is asked to, and ``store`` writes the corpus.
 6. ``store`` also reads its rows back, as the ``Thread`` and ``Comment`` objects that a build is given.
+
+``earlier`` makes the threads of an earlier build one more source, to which new input is added.
 """

@@ -15,6 +15,7 @@ from debategraph.ingestion.times import parse_time
 from debategraph.threads import ADU, STANCES, Relation, Thread, bare_id
 
 FLAGS = ("placeholder", "orphan", "deleted")
+LATER_FLAGS = ("unreadable", "stance_from_table")  # a build sets these, and not the reading
 
 
 def check_annotations(thread: Thread) -> None:
@@ -72,7 +73,7 @@ def thread_messages(
         if comment.stance or comment.stance_probabilities is not None:
             annotation["stance"] = comment.stance, comment.stance_probabilities
         annotation["title_length"] = min(max(comment.title_length, 0), len(comment.text))
-        annotation["flags"] = [flag for flag in (*FLAGS, "unreadable") if getattr(comment, flag)]
+        annotation["flags"] = [flag for flag in (*FLAGS, *LATER_FLAGS) if getattr(comment, flag)]
 
         parent = bare_id(str(comment.parent_id))
         yield Message(
@@ -93,13 +94,26 @@ def thread_messages(
         parent_names[bare_id(names[position])] = names[position]
 
 
+def unrepaired(message: Message, named_parent: str | None) -> Message:
+    """Give a stored comment the parent that its dump named, which other input may now hold."""
+    if named_parent == "":
+        message.is_post = True
+    elif named_parent:
+        annotation = json.loads(message.annotation or "{}")
+        if "orphan" in annotation["flags"]:  # or else a program has found it a parent
+            annotation["flags"].remove("orphan")
+            message.parent_id, message.annotation = named_parent, json.dumps(annotation)
+    return message
+
+
 def restore_annotations(thread: Thread, annotations: Sequence[str | None]) -> None:
     """Give a stored thread what :func:`thread_messages` wrote for each of its comments."""
     parsed = {position: json.loads(text) for position, text in enumerate(annotations) if text}
     for position, annotation in parsed.items():
         comment = thread.comments[position]
         comment.adus = [ADU(*adu) for adu in annotation.get("adus", ())]
-        comment.unreadable = "unreadable" in annotation.get("flags", ())
+        for flag in LATER_FLAGS:
+            setattr(comment, flag, flag in annotation.get("flags", ()))
         comment.stance, probabilities = annotation.get("stance", (None, None))
         comment.stance_probabilities = probabilities and tuple(probabilities)
 

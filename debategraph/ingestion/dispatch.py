@@ -6,8 +6,9 @@ from itertools import chain, groupby
 from typing import Any
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.annotations import thread_messages
+from debategraph.ingestion.annotations import thread_messages, unrepaired
 from debategraph.ingestion.archives import DamagedArchiveError
+from debategraph.ingestion.earlier import earlier_messages
 from debategraph.ingestion.messages import TOO_DEEP, Message, mend_surrogates
 from debategraph.ingestion.readers.brat import read_brat_chain
 from debategraph.ingestion.readers.chains import merge_chains
@@ -34,6 +35,7 @@ _READERS: dict[str, Callable[[Any, RecordReader], Iterable[Thread | Message | li
     "convokit": read_convokit,
     "corpus": lambda folder, _: corpus_messages(folder),
     "frame": read_frame,
+    "graphs": earlier_messages,
     "json": read_json,
     "kialo": lambda path, reader: read_kialo(path, reader.report),
     "ndjson": read_ndjson,
@@ -94,7 +96,8 @@ def _taken_apart(thread: Thread, source: Source, reader: RecordReader) -> list[M
     """A file of whole threads is annotated data. An object may never have been mined."""
     is_object = source.format == "threads"
     annotated = not is_object or any(comment.adus or comment.stance for comment in thread.comments)
-    return list(thread_messages(thread, reader.new_scope(), annotated, keep_order=is_object))
+    messages = thread_messages(thread, reader.new_scope(), annotated, keep_order=is_object)
+    return list(map(unrepaired, messages, (comment.named_parent for comment in thread.comments)))
 
 
 def _counted(

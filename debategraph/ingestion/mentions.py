@@ -112,7 +112,7 @@ def _is_meant(text: str, mention: Mention, present: Container[str]) -> bool:
     if not any(map(str.isalpha, written)):
         return False
     words = written.split()
-    if not all(map(_is_ordinary, words)):
+    if not all(map(is_ordinary, words)):
         return True
     before = text[max(mention.start - _NEARBY, 0) : mention.start]
     after = text[mention.end : mention.end + _NEARBY]
@@ -133,7 +133,7 @@ def _is_meant(text: str, mention: Mention, present: Container[str]) -> bool:
 
 
 @cache
-def _is_ordinary(word: str) -> bool:
+def is_ordinary(word: str) -> bool:
     """The dictionary knows "will" in lower case, but "Sarah" only with its capital."""
     if (word.isascii() and len(word) < 3) or word.lower() in _WEB_WORDS:
         return True

@@ -10,12 +10,14 @@ from typing import Any
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.dispatch import read_messages
+from debategraph.ingestion.earlier import continue_report
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.grouping import group_by_thread
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.recognition import Source, recognise, source_name
 from debategraph.ingestion.repair import repair
 from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.salts import checked_salt, is_anonymised
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
@@ -59,6 +61,7 @@ def ingest(
     with staged_folder(output, CORPUS, overwrite, inputs=inputs) as folder:
         sources = [source for item in inputs for source in recognise(item, settings, report)]
         report.selection = _selection(sources, settings)
+        report.salt_check = checked_salt(sources, settings.anonymise)
         read_into(folder, inputs, sources, settings, report)
     return CORPUS.read(Path(output))
 
@@ -83,6 +86,12 @@ def read_into(
 ) -> None:
     """Write the corpus of ``sources``, or of the first ``most`` rows of each, and fill the report."""
     authors: set[str | None] = set()  # also of the threads that are left out, whom others may name
+    earlier = next((source.item for source in sources if source.format == "graphs"), None)
+    later = None
+    if settings.anonymise and earlier and any(map(is_anonymised, earlier.reports)):
+        from debategraph.ingestion.later_names import LaterNames  # slow to import
+
+        later = LaterNames(settings.anonymise)
 
     def batches() -> Iterator[tuple[str, list[Message]]]:
         with progress("Reading rows", None) as advance:
@@ -90,7 +99,10 @@ def read_into(
                 advance(len(messages))
                 if settings.anonymise:
                     authors.update(message.author for message in messages)
-                yield name, in_subreddits(messages, settings, report)
+                messages = in_subreddits(messages, settings, report)
+                if later and earlier:
+                    later.meet(messages, are_hidden=name == earlier.name)
+                yield name, messages
         _check_named_columns(inputs, settings, report)
 
     # Thread objects, and one corpus alone, keep their order unless the first ids are asked for.
@@ -106,7 +118,10 @@ def read_into(
         if settings.anonymise:
             from debategraph.ingestion.anonymising import Anonymiser  # slow to import
 
-            anonymiser = Anonymiser(settings.anonymise, authors)
+            if later:
+                anonymiser: Anonymiser = later.anonymiser(authors)
+            else:
+                anonymiser = Anonymiser(settings.anonymise, authors)
             kept = map(anonymiser.table, kept)
         parts = write_tables(kept, folder)
     if not report.threads:
@@ -114,6 +129,8 @@ def read_into(
     add_warnings(report)
     if settings.anonymise:
         anonymiser.hide_in_report(report)
+    if earlier:
+        continue_report(report, earlier)
     CORPUS.write(folder, report.as_dict() | {"parts": parts})
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import DamagedArchiveError, read_head
+from debategraph.ingestion.earlier import EarlierBuild
 from debategraph.ingestion.fields import Columns
 from debategraph.ingestion.readers import kialo
 from debategraph.ingestion.readers.convokit import UTTERANCES
@@ -42,6 +43,8 @@ def recognise(item: Any, settings: ReadSettings, report: ReadReport) -> Iterator
     """The sources in a path, a table, a thread, or an iterable of threads."""
     if isinstance(item, str | PathLike):
         yield from _files(Path(item), settings, report, in_folder=False)
+    elif isinstance(item, EarlierBuild):
+        yield Source("graphs", item)
     elif isinstance(item, Thread):
         yield Source("threads", [item])
     elif _is_frame(item):
@@ -57,6 +60,8 @@ def recognise(item: Any, settings: ReadSettings, report: ReadReport) -> Iterator
 def source_name(item: Any) -> str:
     if isinstance(item, str | PathLike):
         return str(item)
+    if isinstance(item, EarlierBuild):
+        return item.name
     return "the table" if _is_frame(item) else "the threads"
 
 

@@ -19,7 +19,8 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     A comment whose source names no parents is an orphan, unless all are ``replies_to_post``.
     """
     _check_lengths(table)
-    table = _with_roots(_without_duplicates(table, report), report)
+    table = _without_duplicates(table, report)
+    table = _with_roots(_with(table, was_post=table["is_post"]), report)
     thread = _codes(table["thread_id"])
     is_post = _mask(table["is_post"])
     root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
@@ -48,8 +49,10 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
         placeholder_time=int(_mask(table["placeholder_time"]).sum()),
         nul_character=nul_count,
     )
+    named_parent = pc.if_else(missing | in_cycle, table["parent_id"], None)
     table = _with(
         table,
+        named_parent=pc.if_else(_mask(table["was_post"]) & ~is_post, "", named_parent),
         parent_id=table["id"].take(pa.array(parent, mask=is_post)),
         orphan=pa.array(missing | in_cycle | unknown | _mask(table["orphan"])),
         unknown_parent=pa.array(unknown),
@@ -129,9 +132,10 @@ def _without_repeated_titles(table: pa.Table, posts: Indices, thread: Indices) -
     """Where every row carries its thread's title, only the first of ``posts`` keeps it."""
     texts, lengths = table["text"].to_pylist(), table["title_length"].to_pylist()
     titles: dict[int, str] = {}
-    for row in posts[_mask(table["annotation"].is_null())[posts]]:
+    is_final = _mask(table["annotation"].is_valid())
+    for row in posts:
         title = texts[row][: lengths[row]]
-        if titles.get(thread[row]) == title:
+        if titles.get(thread[row]) == title and not is_final[row]:
             texts[row], lengths[row] = texts[row][len(title) :].lstrip("\n"), 0
         titles.setdefault(thread[row], title)
     return _with(table, text=pa.array(texts), title_length=pa.array(lengths, pa.int32()))

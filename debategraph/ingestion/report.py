@@ -16,6 +16,7 @@ class ReadReport:
 
     ``mappings`` say which column was taken for what. ``warnings`` say why the result looks wrong.
     ``selection`` has the options of each reading that the threads went through, the earliest first.
+    ``salt_check`` tells, of anonymised threads, whether later input is given the same salt.
     """
 
     rows: int = 0
@@ -32,6 +33,7 @@ class ReadReport:
     mappings: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     selection: list[dict[str, Any]] = field(default_factory=list)
+    salt_check: str | None = None
     # Not stored: the plain names of the columns met, counts taken before the filters, and the
     # sources that say nothing of who replies to whom.
     columns: set[str] = field(default_factory=set)
@@ -57,4 +59,6 @@ class ReadReport:
         stored = {k: v for k, v in vars(self).items() if k not in _NOT_STORED}
         for name in ("dropped", "repaired"):
             stored[name] = {reason: n for reason, n in sorted(stored[name].items()) if n}
+        if self.salt_check is None:
+            del stored["salt_check"]
         return without_locations(stored)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.annotations import FLAGS, restore_annotations
+from debategraph.ingestion.annotations import FLAGS, LATER_FLAGS, restore_annotations, unrepaired
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.prefetch import prefetched
 from debategraph.storage.formats import CORPUS
@@ -20,8 +20,8 @@ from debategraph.threads import Comment, Thread
 
 _OF_COMMENT = ["id", "parent_id", "author", "text", "created_utc", "score", "depth", *FLAGS]
 _OF_COMMENT += ["title_length"]
-# An older corpus lacks the last column.
-_COLUMNS = ["thread_id", *_OF_COMMENT, "subreddit", "annotation", "extra", "unknown_parent"]
+_COLUMNS = ["thread_id", *_OF_COMMENT, "subreddit", "annotation", "extra"]
+_COLUMNS += ["unknown_parent", "named_parent"]  # an older corpus lacks these
 TABLES_PER_FILE = 32
 
 
@@ -53,6 +53,7 @@ def corpus_threads(folder: Path) -> Iterator[Thread]:
             Comment(
                 **{name: row[name] for name in _OF_COMMENT},
                 extra=json.loads(row["extra"]) if row["extra"] else {},
+                named_parent=row.get("named_parent"),
             )
             for row in rows
         ]
@@ -82,10 +83,9 @@ def corpus_messages(folder: Path) -> Iterator[Message]:
         flags = [flag for flag in FLAGS if row[flag]]
         if row.get("unknown_parent"):  # the new reading decides whether it is an orphan
             flags[flags.index("orphan")] = "unknown_parent"
-        if "unreadable" in annotation.get("flags", ()):
-            flags.append("unreadable")
+        flags += [flag for flag in LATER_FLAGS if flag in annotation.get("flags", ())]
         annotation |= {"title_length": row["title_length"], "flags": flags}
-        yield Message(
+        message = Message(
             id=("t1_" if depth else "t3_") + row["id"],
             link_id=row["thread_id"],
             parent_id=("t1_" if depth > 1 else "t3_") + row["parent_id"] if depth else None,
@@ -95,6 +95,7 @@ def corpus_messages(folder: Path) -> Iterator[Message]:
             rank=rank,
             **{k: row[k] for k in ("author", "subreddit", "created_utc", "score", "extra")},
         )
+        yield unrepaired(message, row.get("named_parent"))
 
 
 def _stored_rows(folder: Path) -> Iterator[dict[str, Any]]:

@@ -93,7 +93,14 @@ def _copy_for(miner: Miner, thread: Thread) -> Thread:
 
 
 def _unannotated(comment: Comment) -> Comment:
-    return replace(comment, adus=[], stance=None, stance_probabilities=None, unreadable=False)
+    return replace(
+        comment,
+        adus=[],
+        stance=None,
+        stance_probabilities=None,
+        unreadable=False,
+        stance_from_table=False,
+    )
 
 
 def _withhold_stances(thread: Thread) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,26 +10,27 @@ from typing import Any
 
 import msgspec
 
-from debategraph.data.arrays import graph_thread
+from debategraph import __version__
+from debategraph.analysis.coverage import is_filtered
 from debategraph.data.builder import GraphBuilder
-from debategraph.data.dataset import DebateDataset
-from debategraph.data.features import Features
-from debategraph.data.loading import HEADS, STORED_SCORES
 from debategraph.data.records import build_record
+from debategraph.data.reuse import Rebuilder
 from debategraph.data.settings import BuildSettings
-from debategraph.data.store import GraphStore, open_graphs
+from debategraph.data.stance_tables import StanceTable
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
 from debategraph.ingestion.store import corpus_threads
 from debategraph.models.folders import ModelConfig, model_folder
+from debategraph.pipeline.inheriting import inherited_reading, inherited_settings, settings_for
+from debategraph.pipeline.origin import Origin
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.shards import write_shards
+from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import CORPUS, GRAPHS, REPORT
 from debategraph.storage.outputs import staged_folder
 from debategraph.storage.shards import read_summary
-from debategraph.text.settings import BackboneSettings
 from debategraph.text.turns import check_lengths
 
 MAX_THREAD_COMMENTS = 500_000  # a thread's graph is built in memory
@@ -43,6 +44,7 @@ def build(
     ray: RaySettings | None = None,
     overwrite: bool = False,
     for_model: str | Path | None = None,
+    stances: str | Path | None = None,
 ) -> dict[str, Any]:
     """Mine threads, give their nodes features, and store one graph for each.
 
@@ -50,17 +52,22 @@ def build(
     shards that it had finished.
 
     Args:
-        inputs: anything that :func:`read_threads` takes, or stored graphs. Those get new features,
-            and keep their ADUs, relations and stances unless ``settings`` names a miner.
+        inputs: anything that :func:`read_threads` takes, or stored graphs, or both. Stored graphs
+            alone get new features, and keep their ADUs, relations and stances unless ``settings``
+            names a miner. Other input is added to them, with the settings that they were built
+            with in the place of the defaults, and only what is new or changed is read.
         output: the folder to write, which :class:`DebateDataset` reads.
         settings: the miner, the backbone and the info scores.
         reading: how to read the inputs, and which threads to keep.
         ray: a Ray cluster to build on.
         overwrite: replace earlier graphs in ``output``.
         for_model: a saved encoder. The graphs get the very features that it was trained on.
+        stances: a table of replies' ids with stances or their probabilities, which take the place
+            of the miner's. Stored graphs keep their features, and are not read again.
 
     Returns:
-        The report of the reading, with the counts of what was made under ``built``.
+        The report of the reading, with the counts of what was made under ``built``. It counts
+        the comments of stored graphs that were ``reused``, and the rows of the ``stances``.
 
     Example:
         >>> reading = dg.ReadSettings(sample=2)
@@ -69,31 +76,50 @@ def build(
         2
     """
     settings, reading = settings or BuildSettings(), reading or ReadSettings()
-    stored = _stored_graphs(inputs)
-    annotated_by = stored if settings.miner == "auto" else None
-    builder = _builder(replace(settings, miner="gold") if annotated_by else settings, for_model)
+    table = StanceTable(stances) if stances else None
+    asks_for_features = replace(settings, threshold=None) != BuildSettings() or for_model
+    only_stances = bool(table) and not (asks_for_features or reading.anonymise)
+    origin = Origin(inputs, settings.miner, only_stances)
+    if origin.stored and (origin.dumps or table) and not for_model:
+        settings = inherited_settings(settings, origin.stored)
+    if origin.stored and origin.dumps:
+        reading = inherited_reading(reading, origin.stored)
+    builder = _builder(replace(settings, miner="gold") if origin.annotated else settings, for_model)
+    if origin.stored and origin.keeps_features:
+        builder.features, ray = origin.stored.features, None  # so that no model is loaded
     scores = builder.settings.scores
     columns = [name.removeprefix("column:") for name in scores if name.startswith("column:")]
-    reading = replace(reading, keep=(*reading.keep, *columns))
-    threads = [map(graph_thread, stored)] if stored else inputs
+    reading = replace(reading, keep=tuple(dict.fromkeys((*reading.keep, *columns))))
     with (
         staged_folder(output, GRAPHS, overwrite, inputs=inputs, resumable=True) as folder,
         _scratch(folder) as scratch,
     ):
-        manifest = _manifest(builder, annotated_by)
-        record = build_record(builder.settings.miner, builder.features)
-        with as_corpus(threads, reading, scratch) as corpus:
-            report = reading_report(corpus, settings.miner)
+        manifest = origin.continued_manifest(_manifest(builder))
+        record = TrainingRecord()
+        if not origin.keeps_features:
+            record = build_record(builder.settings.miner, builder.features)
+        with as_corpus(origin.sources(builder.settings.miner), reading, scratch) as corpus:
+            report = reading_report(corpus, "auto" if origin.annotated else settings.miner)
             _check(corpus, report, reading.keep)
-            shards = write_shards(corpus, report, builder, folder, scratch, ray)
-        if stored:
-            report = _continued(report, stored)
-        if annotated_by:
-            record |= annotated_by.miner_record()
+            report = origin.continued_report(report, builder.settings.miner)
+            threads = origin.with_table_stances(corpus_threads(corpus))
+            if table:
+                table.check(corpus_threads(corpus), is_filtered(report))
+                threads = (table.applied(thread, keep=bool(origin.tables)) for thread in threads)
+                manifest["stances"] = [*origin.tables, table.source]
+                report["stances"] = table.source | table.counts
+                record |= table.record
+            earlier = origin.reusable(manifest, builder.settings.miner)
+            rebuilder = Rebuilder(builder, earlier, table_stances="stances" in manifest)
+            size = report["threads"] + report["comments"]
+            shards = write_shards(threads, size, rebuilder, folder, scratch, ray)
+        summaries = [read_summary(folder / shard["file"]) for shard in shards]
         built = Counter[str]()
-        for shard in shards:
-            built.update(read_summary(folder / shard["file"])["counts"])
-        record.write(folder)
+        for summary in summaries:
+            built.update(summary["counts"])
+        if origin.stored:
+            report["reused"] = sum(summary["reused"] for summary in summaries)
+        (record | origin.record(builder.settings.miner)).write(folder)
         GRAPHS.write(folder, manifest | {"built": built, "shards": shards})
         REPORT.write(folder, report | {"built": built})
     return report | {"built": dict(built)}
@@ -107,26 +133,11 @@ def reading_report(corpus: Path, miner: str) -> dict[str, Any]:
     return {key: report[key] for key in report if key not in ("format", "version", "parts")}
 
 
-def _stored_graphs(inputs: Sequence[Any]) -> GraphStore | None:
-    are_graphs = [
-        isinstance(item, DebateDataset)
-        or (isinstance(item, str | Path) and GRAPHS.describes(Path(item)))
-        for item in inputs
-    ]
-    if not any(are_graphs):
-        return None
-    if not all(are_graphs):
-        raise DebateGraphError(
-            f"{inputs[are_graphs.index(True)]}: stored graphs cannot be built together with other inputs"
-        )
-    return open_graphs(*inputs)
-
-
 def _builder(settings: BuildSettings, for_model: str | Path | None) -> GraphBuilder:
     if for_model is None:
         return GraphBuilder(settings)
     features = ModelConfig.read(model_folder(for_model)).features
-    builder = GraphBuilder(_settings_for(features, settings))
+    builder = GraphBuilder(settings_for(features, settings))
     if differences := features.differences(builder.features):
         raise DebateGraphError(
             f"{for_model}: its features cannot be made here: {'; '.join(differences)}"
@@ -134,59 +145,10 @@ def _builder(settings: BuildSettings, for_model: str | Path | None) -> GraphBuil
     return builder
 
 
-def _settings_for(features: Features, settings: BuildSettings) -> BuildSettings:
-    """The settings that give these features. A backbone or scores that the user names take their place."""
-    scores = tuple(dict.fromkeys(map(_scorer_name, features.info))) or ("none",)
-    score_miner = features.score_miner
-    if score_miner is None and set(scores) & set(HEADS):
-        score_miner = STORED_SCORES
-    backbone = features.backbone
-    if settings.backbone.name != BackboneSettings.name:  # it has moved
-        score_miner = None if score_miner == backbone.name else score_miner
-        backbone = replace(backbone, name=settings.backbone.name)
-    return replace(
-        settings,
-        backbone=backbone,
-        scores=scores if settings.scores == BuildSettings.scores else settings.scores,
-        span_encoder="lstm-minus" if features.tokens else settings.span_encoder,
-        score_miner=score_miner,
-        revisions=features.revisions,
-    )
-
-
-def _scorer_name(column: str) -> str:
-    """The ``--scores`` that gives a column such as ``emotion.joy.max`` or ``column.votes.missing``."""
-    if column.startswith("column."):
-        return "column:" + column.removeprefix("column.").removesuffix(".missing")
-    return column.rsplit(".", 2)[0]
-
-
-def _manifest(builder: GraphBuilder, annotated_by: GraphStore | None) -> dict[str, Any]:
-    """What made the graphs. Annotations that were kept are still those of the miner that made them."""
-    manifest: dict[str, Any] = msgspec.to_builtins(
-        {"features": builder.features, "settings": builder.settings}
-    )
-    manifest["miner"] = getattr(builder.miner, "fingerprint", None)
-    earlier = annotated_by.manifests if annotated_by else []
-    if len({(old["settings"]["miner"], old["miner"]) for old in earlier}) == 1:
-        thresholds = [old["settings"]["threshold"] for old in [manifest, *earlier]]
-        manifest["settings"]["threshold"] = max(filter(None, thresholds), default=None)
-        manifest["settings"]["miner"] = earlier[0]["settings"]["miner"]
-        manifest["miner"] = earlier[0]["miner"]
-    return manifest
-
-
-def _continued(report: dict[str, Any], stored: GraphStore) -> dict[str, Any]:
-    """The report of reading stored graphs, which goes on from how their own input was read."""
-    earlier = [without_locations(old) for old in stored.reports]
-    if (
-        len(earlier) == 1
-        and earlier[0]["threads"] == report["threads"]
-        and not any(report["selection"])
-    ):
-        return {key: value for key, value in earlier[0].items() if key not in ("format", "version")}
-    selections = [selection for old in earlier for selection in old.get("selection", [])]
-    return report | {"selection": selections + report["selection"]}
+def _manifest(builder: GraphBuilder) -> dict[str, Any]:
+    """What makes the graphs."""
+    made = msgspec.to_builtins({"features": builder.features, "settings": builder.settings})
+    return made | {"miner": getattr(builder.miner, "fingerprint", None), "release": __version__}
 
 
 def _check(corpus: Path, report: dict[str, Any], columns: Iterable[str]) -> None:

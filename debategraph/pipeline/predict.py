@@ -16,10 +16,12 @@ from debategraph.data.labels import Classes
 from debategraph.data.links import with_candidates
 from debategraph.data.scales import class_ranks
 from debategraph.data.settings import Labelled, LabelSettings
+from debategraph.data.stance_tables import TRAINED_ON_COLUMN
 from debategraph.data.texts import read_texts
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.metrics import Metrics, Ranks, beside_majority
 from debategraph.evaluation.scorable import scorable_labels
+from debategraph.evaluation.unseen import learned_comments
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head, HeadConfig, one_class
@@ -27,6 +29,7 @@ from debategraph.models.inference import Predicted, loaded, predict_nodes
 from debategraph.pipeline.head_scores import baseline_metrics
 from debategraph.progress import console, progress
 from debategraph.seen import TrainingRecord, text_fingerprint
+from debategraph.storage.formats import TRAINED_ON
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
 
@@ -51,6 +54,7 @@ class _Job:
     batches: Iterator[Predicted]
     notes: list[str] = field(default_factory=list)
     baselines: dict[str, Metrics] = field(default_factory=dict)
+    trained_on: set[tuple[str, str]] | None = None
 
 
 def predict(
@@ -63,7 +67,8 @@ def predict(
 ) -> Prediction:
     """Write the label and the class probabilities that a trained head gives each item.
 
-    A head of stances leaves the label empty where there is no parent to take a stance to.
+    A head of stances leaves the label empty where there is no parent to take a stance to. Its
+    column ``trained_on`` marks the comments whose labels it learned, for ``build --stances``.
 
     Args:
         *inputs: Folders of graphs or datasets; or tables, for a model from :func:`train_text`.
@@ -107,6 +112,10 @@ def predict(
             table = ids.append_column("label", names)
             for name, column in zip(classes, probabilities.T, strict=True):
                 table = table.append_column(f"p_{name}", pa.array(column.numpy(), mask=absent))
+            if job.trained_on is not None:
+                keys = zip(ids["thread_id"].to_pylist(), ids["id"].to_pylist(), strict=True)
+                marks = pa.array([key in job.trained_on for key in keys], pa.bool_())
+                table = table.append_column(TRAINED_ON_COLUMN, marks)
             yield table
 
     with staged_file(
@@ -115,7 +124,10 @@ def predict(
         if head.config.node == "text":
             job = _of_texts(inputs, model, labels, record)
         else:
-            job = _of_graphs(*loaded(inputs, encoder or model), head, labels, record, ranks)
+            dataset, body = loaded(inputs, encoder or model)
+            job = _of_graphs(dataset, body, head, labels, record, ranks)
+            if head.config.gives_stances and (model / TRAINED_ON.file).exists():
+                job.trained_on = learned_comments(dataset, record)
         rows = write_tables(tables(job.batches), stage)
     if rows > 1 and len(chosen_classes) == 1:
         console.print(f"Warning: {one_class(classes[chosen_classes.pop()])}.")

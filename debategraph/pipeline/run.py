@@ -38,6 +38,7 @@ def run(
     ray: RaySettings | None = None,
     overwrite: bool = False,
     say: Callable[[str], None] = progress.say,
+    stances: str | Path | None = None,
 ) -> dict[str, Any]:
     """Go from dumps to graphs, a trained model, vectors and an HTML report, all in one folder.
 
@@ -45,7 +46,7 @@ def run(
     the graphs' features. The vectors are scored on threads that training did not see.
 
     Args:
-        *inputs: Dumps, folders of them, a corpus, or :class:`Thread` objects.
+        *inputs: Dumps, folders of them, a corpus, stored graphs, or :class:`Thread` objects.
         output: The folder to write.
         reading: How the dumps are read and filtered.
         building: How threads become graphs.
@@ -55,6 +56,7 @@ def run(
         ray: A Ray cluster to build on.
         overwrite: Whether to replace an earlier run in ``output``.
         say: A function that is given each stage's summary.
+        stances: A table of stances that take the place of the miner's, as for :func:`build`.
 
     Returns:
         The content of the folder's ``report.json``: what was read and built, and the scores.
@@ -80,7 +82,9 @@ def run(
         started = perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
             resume(graphs)
-        report = build(*inputs, output=graphs, settings=building, reading=reading, ray=ray)
+        report = build(
+            *inputs, output=graphs, settings=building, reading=reading, ray=ray, stances=stances
+        )
         say("\n".join(read_lines(report) + built_lines(report["built"])))
 
         built = perf_counter()

@@ -2,21 +2,21 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from torch_geometric.data import HeteroData
 
 from debategraph import __version__
 from debategraph.data.builder import GraphBuilder
 from debategraph.data.counts import graph_counts
+from debategraph.data.reuse import Built, Rebuilder
 from debategraph.data.settings import BuildSettings
 from debategraph.data.shards import write_shard
-from debategraph.ingestion.store import corpus_threads
+from debategraph.data.store import StoredGraph
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
@@ -41,39 +41,37 @@ def in_shards(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
 
 
 def write_shards(
-    corpus: Path,
-    report: dict[str, Any],
-    builder: GraphBuilder,
+    threads: Iterable[Thread],
+    size: int,
+    rebuilder: Rebuilder,
     folder: Path,
     scratch: Path,
     ray: RaySettings | None,
 ) -> list[dict[str, Any]]:
     """Fill ``folder/shards``, and return the manifest's entry for each shard.
 
+    The threads have ``size`` posts and comments in all.
     A shard is kept if it is whole, and was made from the same threads in the same way.
     """
+    builder = rebuilder.builder
     miner = getattr(builder.miner, "fingerprint", None)
     recipe = msgspec.json.encode([__version__, builder.settings, builder.features, miner])
     entries: list[dict[str, Any]] = []
 
     def unfinished() -> Iterator[tuple[Job, list[Thread]]]:
-        for number, threads in enumerate(in_shards(corpus_threads(corpus))):
-            file = f"shards/{number:05}.zip"
-            digest = hashlib.sha256(recipe + msgspec.json.encode(threads)).hexdigest()
-            sizes = [(thread.id, len(thread.comments)) for thread in threads]
-            entries.append({"file": file, "digest": digest, "threads": sizes})
-            size = sum(count for _, count in sizes)
-            if is_intact(folder / file) and read_summary(folder / file)["digest"] == digest:
-                advance(size)
+        for number, group in enumerate(in_shards(threads)):
+            entry = shard_entry(number, group, recipe)
+            entries.append(entry)
+            path, digest = folder / entry["file"], entry["digest"]
+            count = sum(len(thread.comments) for thread in group)
+            if is_intact(path) and read_summary(path)["digest"] == digest:
+                advance(count)
             else:
-                yield {"target": str(folder / file), "digest": digest, "size": size}, threads
+                yield {"target": str(path), "digest": digest, "size": count}, group
 
-    with progress("Building graphs", report["threads"] + report["comments"]) as advance:
-        done = (
-            _on_ray(unfinished(), builder.settings, scratch, ray)
-            if ray
-            else _here(unfinished(), builder)
-        )
+    with progress("Building graphs", size) as advance:
+        work = unfinished()
+        done = _on_ray(work, rebuilder, scratch, ray) if ray else _here(work, rebuilder)
         for job in done:
             advance(job["size"])
     for stale in set((folder / "shards").iterdir()) - {folder / entry["file"] for entry in entries}:
@@ -81,7 +79,16 @@ def write_shards(
     return entries
 
 
-def _here(work: Iterator[tuple[Job, list[Thread]]], builder: GraphBuilder) -> Iterator[Job]:
+def shard_entry(number: int, threads: list[Thread], recipe: bytes = b"") -> dict[str, Any]:
+    """What the manifest says of a shard. Its digest is of the threads and of how they are built."""
+    return {
+        "file": f"shards/{number:05}.zip",
+        "digest": hashlib.sha256(recipe + msgspec.json.encode(threads)).hexdigest(),
+        "threads": [(thread.id, len(thread.comments)) for thread in threads],
+    }
+
+
+def _here(work: Iterator[tuple[Job, list[Thread]]], rebuilder: Rebuilder) -> Iterator[Job]:
     jobs = deque[Job]()  # the builder takes the next shard before it gives this one
 
     def groups() -> Iterator[list[Thread]]:
@@ -89,15 +96,15 @@ def _here(work: Iterator[tuple[Job, list[Thread]]], builder: GraphBuilder) -> It
             jobs.append(job)
             yield threads
 
-    with closing(builder.build_groups(groups())) as shards:
-        for graphs in shards:
-            _write(jobs[0], graphs)
+    with closing(rebuilder.build_groups(groups())) as shards:
+        for built in shards:
+            _write(jobs[0], built)
             yield jobs.popleft()
 
 
 def _on_ray(
     work: Iterator[tuple[Job, list[Thread]]],
-    settings: BuildSettings,
+    rebuilder: Rebuilder,
     scratch: Path,
     ray: RaySettings,
 ) -> Iterator[Job]:
@@ -106,20 +113,27 @@ def _on_ray(
         source = scratch / f"{len(jobs)}.json"
         source.write_bytes(msgspec.json.encode(threads))
         jobs.append(job | {"source": str(source)})
-    return run_jobs(partial(_shard_worker, settings), jobs, ray)
+    arguments = rebuilder.builder.settings, rebuilder.earlier, rebuilder.table_stances
+    return run_jobs(partial(_shard_worker, *arguments), jobs, ray)
 
 
-def _shard_worker(settings: BuildSettings) -> Worker:
-    builder = GraphBuilder(settings)
+def _shard_worker(
+    settings: BuildSettings, earlier: Mapping[str, StoredGraph], table_stances: bool
+) -> Worker:
+    rebuilder = Rebuilder(GraphBuilder(settings), earlier, table_stances)
 
     def work(job: Job) -> None:
         threads = msgspec.json.decode(Path(job["source"]).read_bytes(), type=list[Thread])
-        _write(job, builder.build_all(threads))
+        [built] = rebuilder.build_groups([threads])
+        _write(job, built)
 
     return work
 
 
-def _write(job: Job, graphs: list[HeteroData]) -> None:
-    write_shard(
-        Path(job["target"]), graphs, {"digest": job["digest"], "counts": graph_counts(graphs)}
-    )
+def _write(job: Job, built: Built) -> None:
+    summary = {
+        "digest": job["digest"],
+        "counts": graph_counts(built.graphs),
+        "reused": built.reused,
+    }
+    write_shard(Path(job["target"]), built.graphs, summary)

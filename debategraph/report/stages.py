@@ -25,7 +25,29 @@ def read_lines(report: dict[str, Any], whole: bool = False) -> list[str]:
             lines += [f"  {heading}:", *(f"    {count}" for count in counts)]
     for mapping in report.get("mappings", [])[:most]:
         lines += _mapping_lines(mapping, None if whole else 12)
-    return lines + [f"  note: {note}" for note in report["notes"][:most]]
+    lines += [f"  note: {note}" for note in report["notes"][:most]]
+    return lines + _taken_over_lines(report)
+
+
+def _taken_over_lines(report: dict[str, Any]) -> list[str]:
+    """What a build took from stored graphs, and from a table of stances."""
+    lines = []
+    if "reused" in report:
+        read = report["threads"] + report["comments"] - report["reused"]
+        lines.append(
+            f"Reused {report['reused']:,} posts and comments of the stored graphs, and read {read:,}"
+        )
+    if table := report.get("stances"):
+        lines.append(f"Took {many(table['used'], 'stance')} from {table['table']}")
+        if table["no_stance"]:
+            lines.append(
+                f"  left out: {many(table['no_stance'], 'row')} of what can have no stance"
+            )
+        if table["unknown_id"]:
+            lines.append(
+                f"  left out: {many(table['unknown_id'], 'row')} of no thread that was kept"
+            )
+    return lines
 
 
 def _mapping_lines(mapping: dict[str, Any], most: int | None) -> list[str]:

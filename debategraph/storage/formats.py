@@ -129,7 +129,8 @@ CONVOKIT = Format(
     1,
     ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
 )
-FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, POSITIONS, CONVOKIT)
+STUDY = Format("study", "study.json", 1, ("README.md",))
+FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, POSITIONS, CONVOKIT, STUDY)
 
 
 def write_json(path: Path, content: Any) -> None:

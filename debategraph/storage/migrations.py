@@ -42,5 +42,9 @@ def migrate_graph(values: Content) -> Content:
         "comment/stance": np.full(comments, -1, np.int64),
         "comment/stance_probabilities": np.full((comments, 3), np.nan, np.float32),
     }
-    added_in_3 = {"comment/unreadable": np.zeros(comments, bool)}
+    added_in_3 = {
+        "/named_parents": "{}",
+        "comment/unreadable": np.zeros(comments, bool),
+        "comment/stance_from_table": np.zeros(comments, bool),
+    }
     return added_in_2 | added_in_3 | values

@@ -49,9 +49,7 @@ def test_a_named_miner_annotates_them_anew(bundled, building, graphs, tmp_path):
     assert threads_of(tmp_path).items() <= threads_of(graphs).items()
 
 
-def test_they_are_not_mixed_with_a_dump_or_built_over(bundled, tmp_path):
-    with pytest.raises(dg.DebateGraphError, match="together with other inputs"):
-        dg.build(bundled, *SAMPLE, output=tmp_path)
+def test_they_are_not_built_over(bundled):
     with pytest.raises(dg.DebateGraphError, match="is an input"):
         dg.build(bundled, output=bundled, overwrite=True)
 

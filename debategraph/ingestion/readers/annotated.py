@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 
-from debategraph.ingestion.annotations import FLAGS, check_annotations
+from debategraph.ingestion.annotations import FLAGS, LATER_FLAGS, check_annotations
 from debategraph.ingestion.fields import TEXTS, map_columns
 from debategraph.ingestion.times import parse_time
 from debategraph.ingestion.values import parse_id
 from debategraph.threads import KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread, bare_id
 
-_OPTIONAL = ("title_length", *FLAGS, "unreadable", "extra", "stance")  # written only if set
+_OPTIONAL = ("title_length", *FLAGS, *LATER_FLAGS, "extra", "stance")  # written only if set
 
 
 class _Link(msgspec.Struct):

@@ -1,0 +1,184 @@
+"""Copies of threads that can be shared: with other names and ids, and with or without their text."""
+
+import re
+import secrets
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from debategraph.analysis.assertions import is_question, title_asserts
+from debategraph.analysis.reliable import quotations
+from debategraph.errors import unknown
+from debategraph.ingestion.anonymising import HASH_LENGTH, Anonymiser, keyed_hash
+from debategraph.ingestion.mentions import is_ordinary
+from debategraph.ingestion.replacing import Replacement, offset_mover, replaced
+from debategraph.seen import ThreadFingerprints, TrainingRecord
+from debategraph.stances import is_bot
+from debategraph.threads import Comment, Thread
+
+DAY = 86_400
+LEAST_ID, LEAST_NUMERIC_ID = 5, 7  # characters; a shorter one in a text is taken for something else
+_REST = r"(?:[^\s()<>\[\]]|\([^\s()]*\))*(?<![.,;:!?*\"'])"
+# Any address may hold a name or an id, and none can be told from the harmless ones.
+_ADDRESS_OR_WORD = re.compile(
+    r"(?P<address>(?<=\]\()[^\s()]++(?:\([^\s()]*\)[^\s()]*+)?"  # of a link in Markdown
+    rf"|(?:https?://|www\.){_REST}"
+    r"|(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+"
+    rf"|(?<![\w.-])(?:[\w-]++\.)+[a-z]{{2,}}/{_REST}"
+    rf"|(?:/?\br/\w+/(?=\w)|/comments/){_REST})"
+    r"|(?P<prefixed>t[1-5]\\?_[a-z0-9]+)|[^\W_]+",
+    re.IGNORECASE,
+)
+
+
+class Disguise:
+    """Hides who wrote some threads, and where. Its key is random, and is stored nowhere.
+
+    Args:
+        threads: all of them, since a text may name an author or a comment of any.
+        text: whether to share the text.
+        keep: the kept columns to share.
+        scores: the names of the graphs' info scores. A column that is one of those is shared too.
+
+    Attributes:
+        left_out: the other kept columns.
+    """
+
+    def __init__(
+        self, threads: Iterable[Thread], text: bool, keep: Collection[str], scores: Collection[str]
+    ) -> None:
+        self.text = text
+        self._key = secrets.token_hex()
+        self._ids = set[str]()
+        authors, columns = set[str | None](), set[str]()
+        for thread in threads:
+            self._ids.add(thread.id)
+            for comment in thread.comments:
+                self._ids.update((comment.id, comment.named_parent or ""))
+                authors.add(comment.author)
+                columns.update(comment.extra)
+        for name in set(keep) - columns:
+            raise unknown("kept column", name, sorted(columns))
+        self._keep = {name for name in columns if name in keep or f"column.{name}" in scores}
+        self.left_out = sorted(columns - self._keep)
+        self._names = _BotKeepingAnonymiser(self._key, authors)
+
+    def __call__(self, thread: Thread) -> Thread:
+        """A copy with the same tree, ADUs and stances."""
+        present = {comment.author.lower() for comment in thread.comments if comment.author}
+        ids = [self.thread_id(thread.id)]
+        ids += [
+            "c" + keyed_hash(self._key, f"{ids[0]} {i}") for i in range(1, len(thread.comments))
+        ]
+        comments = []
+        for comment, name, parent in zip(thread.comments, ids, thread.parents(), strict=True):
+            kept = {key: value for key, value in comment.extra.items() if key in self._keep}
+            copy = replace(
+                comment,
+                id=name,
+                parent_id=ids[parent] if parent >= 0 else None,
+                named_parent=None,
+                author=comment.author and self._names.pseudonym(comment.author),
+                extra=self.value(kept, present),
+            )
+            if self.text:
+                copy = _edited(copy, self._addresses(copy.text))
+                copy = _edited(copy, self._names.replacements(copy.text, present))
+            else:
+                copy = _without_text(copy)
+            comments.append(copy)
+        relations = thread.relations
+        if not self.text:  # these count for nothing, which only the text could tell
+            quoted = quotations(thread)
+            relations = [
+                r for r in relations if r.confidence == 1 or quoted.isdisjoint((r.source, r.target))
+            ]
+        subreddit = thread.subreddit
+        if subreddit and subreddit.startswith("u_"):  # somebody's own profile
+            subreddit = "u_" + self._names.pseudonym(subreddit[2:])
+        return Thread(ids[0], comments, relations, subreddit)
+
+    def thread_id(self, name: str) -> str:
+        return "t" + keyed_hash(self._key, f"thread {name.encode().hex()}")  # in which case counts
+
+    def value(self, value: Any, present: Container[str] = ()) -> Any:
+        """A value of JSON, without the names, ids and addresses in its strings."""
+        hidden = _in_strings(value, lambda text: replaced(text, self._addresses(text)))
+        return self._names.value(hidden, present)
+
+    def _addresses(self, text: str) -> list[Replacement]:
+        replacements = []
+        for match in _ADDRESS_OR_WORD.finditer(text):
+            if match["address"]:
+                replacements.append(Replacement(*match.span(), "link-removed"))
+            elif match["prefixed"] or (match[0] in self._ids and _stands_out(match[0])):
+                replacements.append(Replacement(*match.span(), "id-removed"))
+        return replacements
+
+
+class _BotKeepingAnonymiser(Anonymiser):
+    """A bot is known by its name, and its replies must go on having no stance."""
+
+    def pseudonym(self, name: str) -> str:
+        mark = "_bot" if is_bot(Comment("", author=name)) else ""
+        return "u" + super().pseudonym(name)[: HASH_LENGTH - 1] + mark
+
+
+def shared_record(record: TrainingRecord, thread: Thread, copy: Thread) -> TrainingRecord:
+    """What ``record`` says of one thread, in fingerprints of its ``copy``, which betray no text."""
+    pairs = list(
+        zip(ThreadFingerprints(thread).comments, ThreadFingerprints(copy).comments, strict=True)
+    )
+    labelled, beside, encoded = (
+        frozenset(new for old, new in pairs if old in known)
+        for known in (record.labelled, record.beside_labelled, record.encoded)
+    )
+    return TrainingRecord(labelled, beside, encoded, record.unknown)
+
+
+def _stands_out(name: str) -> bool:
+    if name.isdecimal():
+        return len(name) >= LEAST_NUMERIC_ID
+    return len(name) >= LEAST_ID and not is_ordinary(name)
+
+
+def _in_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_in_strings(item, change) for item in value]
+    if isinstance(value, dict):
+        return {change(key): _in_strings(item, change) for key, item in value.items()}
+    return change(value) if isinstance(value, str) else value
+
+
+def _edited(comment: Comment, replacements: Sequence[Replacement]) -> Comment:
+    moved = offset_mover(replacements)
+    adus = [replace(a, start=moved(a.start, False), end=moved(a.end, True)) for a in comment.adus]
+    text, title_length = replaced(comment.text, replacements), moved(comment.title_length, True)
+    return replace(comment, text=text, title_length=title_length, adus=adus)
+
+
+def _without_text(comment: Comment) -> Comment:
+    """A copy with marks in the place of its text, from which the analysis reads what it read before.
+
+    That is whether it is empty, whether a bot wrote it, and which ADUs assert something. Its id
+    tells it from the others, and its time is cut to the day.
+    """
+    day = comment.created_utc and comment.created_utc // DAY * DAY
+    if comment.blank:
+        return replace(comment, text="", title_length=0, adus=[], created_utc=day)
+    title = ""
+    if comment.title_length:
+        asserts = title_asserts(comment.text[: comment.title_length])
+        title = "The title is left out." if asserts else "No title"
+    text = f"{title}\n\n[{comment.id}]".lstrip()
+    adus = []
+    for adu in comment.adus:
+        if adu.end <= comment.title_length:
+            adus.append(replace(adu, start=0, end=len(title)))
+        else:
+            mark = "…?" if is_question(comment.text[adu.start : adu.end]) else "…"
+            adus.append(replace(adu, start=len(text) + 1, end=len(text) + 1 + len(mark)))
+            text += f" {mark}"
+    if is_bot(comment):
+        text += "\nI am a bot."
+    return replace(comment, text=text, title_length=len(title), adus=adus, created_utc=day)

@@ -1,0 +1,164 @@
+"""The inputs of a build, and what it takes over from the stored graphs among them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from debategraph.data.arrays import graph_thread
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.features import Features
+from debategraph.data.shards import read_graph
+from debategraph.data.stance_tables import with_earlier_stances
+from debategraph.data.store import StoredGraph, open_graphs
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.earlier import EarlierBuild
+from debategraph.ingestion.short_paths import without_locations
+from debategraph.seen import TrainingRecord
+from debategraph.storage.formats import GRAPHS
+from debategraph.threads import Thread
+
+Json = dict[str, Any]
+_OF_ONE_BUILD = ("format", "version", "stances")  # keys of a report
+
+
+class Origin:
+    """Sorts the ``inputs``. The methods' ``miner`` is the builder's, and ``gold`` if none runs.
+
+    Args:
+        inputs: those of the build.
+        miner: the one that the user names, or ``auto``.
+        only_stances: nothing is asked for but other stances.
+
+    Attributes:
+        stored, dumps: the graphs among the inputs, if any, and all the others.
+        annotated: the stored graphs are alone, and keep their ADUs, relations and stances.
+        keeps_features: they keep their features too.
+        tables: those that gave them stances, unless a miner is to replace these.
+    """
+
+    def __init__(self, inputs: Sequence[Any], miner: str, only_stances: bool) -> None:
+        graphs = [item for item in inputs if _holds_graphs(item)]
+        self.stored = open_graphs(*graphs) if graphs else None
+        self.dumps = [item for item in inputs if not _holds_graphs(item)]
+        self._continued = self.stored if miner == "auto" else None
+        self.annotated = bool(self._continued) and not self.dumps
+        self.keeps_features = self.annotated and only_stances
+        self.tables = self._continued.stance_tables if self._continued else []
+        self._manifests = self.stored.manifests if self.stored else []
+        self._reports = list(map(without_locations, self.stored.reports)) if self.stored else []
+        self._check()
+
+    def _check(self) -> None:
+        folders = self.stored.folders if self.stored else []
+        for folder, manifest in zip(folders, self._manifests, strict=True):
+            if "shared" in manifest and self.dumps:
+                fault = "is a shared copy, whose ids match those of no other input"
+            elif "shared" in manifest and not (manifest["shared"]["text"] or self.keeps_features):
+                fault = "was shared without its text, so there is nothing to read"
+            elif self.dumps and (manifest["version"] < 3 or len(self._reports) < len(folders)):
+                fault = "does not record how its dumps were read; build those together with the new"
+            elif self.tables and "stances" not in manifest:
+                fault = "has the miner's stances, and the other graphs a table's; build them apart"
+            else:
+                continue
+            raise DebateGraphError(f"{folder}: {fault}")
+
+    def sources(self, miner: str) -> list[Any]:
+        """What to read. Stored graphs come first, so that a later copy of a comment wins."""
+        if not self.stored:
+            return self.dumps
+        threads = map(graph_thread, self.stored)
+        if not self.dumps:
+            return [threads]
+        whole = len(self.stored) == sum(report["threads"] for report in self._reports)
+        name = str(self.stored.folders[0])
+        return [EarlierBuild(name, threads, self._reports, miner == "gold", whole), *self.dumps]
+
+    def with_table_stances(self, threads: Iterator[Thread]) -> Iterator[Thread]:
+        """Give merged threads the stances that tables gave the stored ones."""
+        if not (self.stored and self.dumps and self.tables):
+            yield from threads
+            return
+        entries = {entry.thread_id: entry for entry in self.stored.entries}
+        for thread in threads:
+            entry = entries.get(thread.id)
+            yield with_earlier_stances(
+                thread, graph_thread(read_graph(*entry[:3])) if entry else None
+            )
+
+    def reusable(self, manifest: Json, miner: str) -> dict[str, StoredGraph]:
+        """By thread, the graphs that were made as ``manifest`` says."""
+        if not self.stored:
+            return {}
+        if self.stored.stance_tables and not self._continued and miner != "gold":
+            return {}  # a table has replaced the very stances and links that are asked for
+        entries = self.stored.entries
+        alike = {entry.folder for entry in entries}
+        if not self.keeps_features:
+            wanted = _recipe(manifest, miner)
+            alike = {folder for folder in alike if _recipe(GRAPHS.read(folder), miner) == wanted}
+        return {entry.thread_id: entry for entry in entries if entry.folder in alike}
+
+    def record(self, miner: str) -> TrainingRecord:
+        """What was learned by whatever made the annotations that are kept."""
+        if self._continued and (self.tables or miner == "gold"):
+            return self._continued.miner_record()
+        return TrainingRecord()
+
+    def continued_manifest(self, manifest: Json) -> Json:
+        """Annotations and features that are kept are still those of what made them."""
+        earlier = self._manifests
+        if (
+            self.annotated
+            and len({(old["settings"]["miner"], old["miner"]) for old in earlier}) == 1
+        ):
+            thresholds = [old["settings"]["threshold"] for old in [manifest, *earlier]]
+            manifest["settings"]["threshold"] = max(filter(None, thresholds), default=None)
+            manifest["settings"]["miner"] = earlier[0]["settings"]["miner"]
+            manifest["miner"] = earlier[0]["miner"]
+        if self.keeps_features:
+            is_alike = all(_recipe(old, "gold") == _recipe(earlier[0], "gold") for old in earlier)
+            manifest["release"] = earlier[0].get("release") if is_alike else None
+        if self.tables:
+            manifest["stances"] = self.tables
+        if shared := [old["shared"]["text"] for old in earlier if "shared" in old]:
+            manifest["shared"] = {"text": all(shared)}
+        return manifest
+
+    def continued_report(self, report: Json, miner: str) -> Json:
+        """The report of reading stored graphs goes on from how their own input was read."""
+        if self.dumps:
+            is_mixed = report["annotated"] < report["posts"] + report["comments"]
+            if self._continued and miner == "gold" and is_mixed:
+                raise DebateGraphError(
+                    f"{self._continued.folders[0]}: has annotations that no one miner made, and "
+                    "the new input has none; name a --miner to annotate all of it"
+                )
+            return report
+        earlier = self._reports
+        has_all = len(earlier) == 1 and earlier[0]["threads"] == report["threads"]
+        if has_all and not any(report["selection"]):
+            return {key: value for key, value in earlier[0].items() if key not in _OF_ONE_BUILD}
+        selections = [selection for old in earlier for selection in old.get("selection", [])]
+        for old in earlier:
+            if "salt_check" in old:
+                report.setdefault("salt_check", old["salt_check"])
+        return report | {"selection": selections + report["selection"]}
+
+
+def _holds_graphs(item: Any) -> bool:
+    if isinstance(item, str | Path):
+        return GRAPHS.describes(Path(item))
+    return isinstance(item, DebateDataset)
+
+
+def _recipe(manifest: Json, miner: str) -> list[Any]:
+    """All that decides a comment's features, and its annotations too if a miner runs."""
+    settings = manifest["settings"]
+    features = msgspec.convert(manifest["features"], Features)
+    recipe = [manifest.get("release"), features, settings["precision"]]
+    if miner != "gold":
+        recipe += [settings["miner"], manifest["miner"], settings["threshold"]]
+    return recipe
