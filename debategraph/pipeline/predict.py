@@ -114,7 +114,9 @@ def predict(
                 table = table.append_column(f"p_{name}", pa.array(column.numpy(), mask=absent))
             if job.trained_on is not None:
                 keys = zip(ids["thread_id"].to_pylist(), ids["id"].to_pylist(), strict=True)
-                marks = pa.array([key in job.trained_on for key in keys], pa.bool_())
+                marks = pa.array(
+                    np.array([key in job.trained_on for key in keys], bool), mask=absent
+                )
                 table = table.append_column(TRAINED_ON_COLUMN, marks)
             yield table
 

@@ -77,7 +77,7 @@ def test_a_corpus_keeps_its_orphans_until_the_user_says_whom_they_answer(tmp_pat
     inputs = written(tmp_path, FLAT), written(tmp_path, LINKED + "e,q,gone,dan,Hm.\n", "linked")
     dg.ingest(*inputs, output=tmp_path / "one")
     report = dg.ingest(tmp_path / "one", output=tmp_path / "two")
-    assert report["repaired"] == {"unknown_parent": 2}
+    assert report["repaired"] == {"missing_parent": 1, "unknown_parent": 2}
     assert orphans(tmp_path / "two") == ["a", "b", "e"]
     command = ["ingest", str(tmp_path / "two"), "-o", str(tmp_path / "three"), "--replies-to-post"]
     assert CliRunner().invoke(app, command).exit_code == 0

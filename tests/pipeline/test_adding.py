@@ -96,7 +96,7 @@ def test_only_a_new_reply_and_its_ancestors_are_read(graphs, tmp_path, texts_rea
 
 
 def test_an_orphan_finds_its_parent_and_a_thread_its_post(added, tmp_path):
-    report = added([comment("b", "t1_a")], [post(), comment("a")])
+    report = added([comment("b", "t1_a")], [post(created_utc=1), comment("a")])
     assert report["repaired"] == {}
     assert dg.DebateDataset(tmp_path / "new")[0]["comment"].depth.tolist() == [0, 1, 2]
 
