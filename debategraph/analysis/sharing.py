@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from debategraph.analysis.assertions import is_question, title_asserts
 from debategraph.analysis.reliable import quotations
+from debategraph.analysis.replies import is_claim_with_content
 from debategraph.errors import unknown
-from debategraph.ingestion.anonymising import HASH_LENGTH, Anonymiser, keyed_hash
+from debategraph.ingestion.anonymising import Anonymiser, keyed_hash
 from debategraph.ingestion.mentions import is_ordinary
 from debategraph.ingestion.replacing import Replacement, offset_mover, replaced
 from debategraph.seen import ThreadFingerprints, TrainingRecord
@@ -17,6 +17,7 @@ from debategraph.stances import is_bot
 from debategraph.threads import Comment, Thread
 
 DAY = 86_400
+LINK = "https://link.invalid"  # still a link to the miner, and one that leads nowhere
 LEAST_ID, LEAST_NUMERIC_ID = 5, 7  # characters; a shorter one in a text is taken for something else
 _REST = r"(?:[^\s()<>\[\]]|\([^\s()]*\))*(?<![.,;:!?*\"'])"
 # Any address may hold a name or an id, and none can be told from the harmless ones.
@@ -71,11 +72,13 @@ class Disguise:
             "c" + keyed_hash(self._key, f"{ids[0]} {i}") for i in range(1, len(thread.comments))
         ]
         comments = []
-        for comment, name, parent in zip(thread.comments, ids, thread.parents(), strict=True):
+        for index, (comment, parent) in enumerate(
+            zip(thread.comments, thread.parents(), strict=True)
+        ):
             kept = {key: value for key, value in comment.extra.items() if key in self._keep}
             copy = replace(
                 comment,
-                id=name,
+                id=ids[index],
                 parent_id=ids[parent] if parent >= 0 else None,
                 named_parent=None,
                 author=comment.author and self._names.pseudonym(comment.author),
@@ -85,7 +88,8 @@ class Disguise:
                 copy = _edited(copy, self._addresses(copy.text))
                 copy = _edited(copy, self._names.replacements(copy.text, present))
             else:
-                copy = _without_text(copy)
+                places = [(index, number) for number in range(len(comment.adus))]
+                copy = _without_text(copy, [is_claim_with_content(thread, p) for p in places])
             comments.append(copy)
         relations = thread.relations
         if not self.text:  # these count for nothing, which only the text could tell
@@ -110,9 +114,9 @@ class Disguise:
         replacements = []
         for match in _ADDRESS_OR_WORD.finditer(text):
             if match["address"]:
-                replacements.append(Replacement(*match.span(), "link-removed"))
+                replacements.append(Replacement(*match.span(), LINK))
             elif match["prefixed"] or (match[0] in self._ids and _stands_out(match[0])):
-                replacements.append(Replacement(*match.span(), "id-removed"))
+                replacements.append(Replacement(*match.span(), "[id]"))
         return replacements
 
 
@@ -121,7 +125,7 @@ class _BotKeepingAnonymiser(Anonymiser):
 
     def pseudonym(self, name: str) -> str:
         mark = "_bot" if is_bot(Comment("", author=name)) else ""
-        return "u" + super().pseudonym(name)[: HASH_LENGTH - 1] + mark
+        return f"user_{super().pseudonym(name)}{mark}"
 
 
 def shared_record(record: TrainingRecord, thread: Thread, copy: Thread) -> TrainingRecord:
@@ -157,28 +161,23 @@ def _edited(comment: Comment, replacements: Sequence[Replacement]) -> Comment:
     return replace(comment, text=text, title_length=title_length, adus=adus)
 
 
-def _without_text(comment: Comment) -> Comment:
-    """A copy with marks in the place of its text, from which the analysis reads what it read before.
+def _without_text(comment: Comment, have_content: Sequence[bool]) -> Comment:
+    """A copy with marks in the place of its text, and with its time cut to the day.
 
-    That is whether it is empty, whether a bot wrote it, and which ADUs assert something. Its id
-    tells it from the others, and its time is cut to the day.
+    The marks tell an analysis what the text did: whether it is empty, whether a bot wrote it, and
+    which ADUs ``have_content``. They hold its id, so that none is taken for a quotation.
     """
     day = comment.created_utc and comment.created_utc // DAY * DAY
     if comment.blank:
         return replace(comment, text="", title_length=0, adus=[], created_utc=day)
-    title = ""
-    if comment.title_length:
-        asserts = title_asserts(comment.text[: comment.title_length])
-        title = "The title is left out." if asserts else "No title"
-    text = f"{title}\n\n[{comment.id}]".lstrip()
-    adus = []
-    for adu in comment.adus:
+    text, title_length, adus = "", 0, []
+    for adu, has_content in zip(comment.adus, have_content, strict=True):
+        mark = f"Claim withheld ({comment.id})." if has_content else "…"
+        adus.append(replace(adu, start=len(text), end=len(text) + len(mark)))
         if adu.end <= comment.title_length:
-            adus.append(replace(adu, start=0, end=len(title)))
-        else:
-            mark = "…?" if is_question(comment.text[adu.start : adu.end]) else "…"
-            adus.append(replace(adu, start=len(text) + 1, end=len(text) + 1 + len(mark)))
-            text += f" {mark}"
+            title_length = adus[-1].end
+        text += f"{mark} "
+    text += f"[{comment.id}]"
     if is_bot(comment):
         text += "\nI am a bot."
-    return replace(comment, text=text, title_length=len(title), adus=adus, created_utc=day)
+    return replace(comment, text=text, title_length=title_length, adus=adus, created_utc=day)

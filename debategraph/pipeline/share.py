@@ -42,12 +42,12 @@ _README = """\
 Every name and id was replaced by a random one, alike in all of these files. No key to them was kept.
 """
 _WITH_TEXT = """\
-In the texts, names were replaced too, and addresses and ids by `link-removed` and `id-removed`. The
-features of the comments that this changed, and of the replies below them, were computed again.
+In the texts, names were replaced too, every address by `https://link.invalid`, and ids by `[id]`.
+The features of the comments that this changed, and of the replies below them, were computed again.
 """
 _WITHOUT_TEXT = """\
-The texts were left out, and so were the vectors that were made from them. Marks stand in their place:
-`…` is a claim or a premise. Times were cut to the day. Quotations are no longer marked, and their
+The texts were left out, and so were the vectors that were made from them. Marks stand in their place,
+one for each claim and premise. Times were cut to the day. Quotations are no longer marked, and their
 relations, which count in no table, were left out.
 """
 

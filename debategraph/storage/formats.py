@@ -130,7 +130,19 @@ CONVOKIT = Format(
     ("utterances.jsonl", "speakers.json", "conversations.json", "corpus.json", "index.json"),
 )
 STUDY = Format("study", "study.json", 1, ("README.md",))
-FOLDERS = (CORPUS, GRAPHS, MODEL, TEXT_MODEL, MINER, REPORT, TABLES, CLAIMS, POSITIONS, CONVOKIT, STUDY)
+FOLDERS = (
+    CORPUS,
+    GRAPHS,
+    MODEL,
+    TEXT_MODEL,
+    MINER,
+    REPORT,
+    TABLES,
+    CLAIMS,
+    POSITIONS,
+    CONVOKIT,
+    STUDY,
+)
 
 
 def write_json(path: Path, content: Any) -> None:

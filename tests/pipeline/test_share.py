@@ -144,7 +144,7 @@ def test_offsets_move_with_the_text_and_the_features_are_of_the_new_text(study, 
     reply = next(c for c in thread.comments if c.text.startswith("Yes."))
     assert [reply.text[a.start : a.end] for a in reply.adus] == [
         "Yes.",
-        "See [this](link-removed), id-removed and id-removed.",
+        "See [this](https://link.invalid), [id] and [id].",
     ]
     assert thread.comments[0].author in thread.comments[1].text
     assert thread.comments[1].extra == {"flair": f"{thread.comments[1].author} fan"}
