@@ -17,7 +17,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.storage.formats import TRAINED_ON
 from debategraph.threads import Thread
 
-Learner = Literal["model", "miner"]
+Learner = Literal["model", "miner", "classifier"]  # the last gave a table of stances
 FINGERPRINT_BYTES = 6
 DISTINCTIVE = 32  # letters and digits; different people do write the same shorter text
 _MENTION = re.compile(r"(?<!\w)(?:u/|@)[\w\\-]+")  # anonymising changes these

@@ -53,7 +53,7 @@ class StanceTable:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.record = TrainingRecord.unrecorded("model")
+        self.record = TrainingRecord.unrecorded("classifier")
         self.counts = dict.fromkeys(("used", "no_stance", "unknown_id"), 0)
         self._rows: dict[str, dict[str | None, list[_Row]]] = defaultdict(dict)
         for place, cells in read_table(self.path, _is_header, _NEEDS, strict=False):

@@ -22,6 +22,7 @@ _REPEATED = {
     "second_post",
     "deleted_text",
 }
+_PLACING = {"thread_id", "address", "replies", "path"}  # the fields that tell a row's thread
 
 
 @dataclass
@@ -43,6 +44,8 @@ class EarlierBuild:
 def earlier_messages(earlier: EarlierBuild, reader: RecordReader) -> Iterator[Message]:
     """The rows that the threads were made from, as far as they were kept."""
     named_no_parents = any(old["repaired"].get("unknown_parent") for old in earlier.reports)
+    fields = [mapping["fields"] for old in earlier.reports for mapping in old.get("mappings", [])]
+    named_no_threads = bool(fields) and all(_PLACING.isdisjoint(names) for names in fields)
     lost = 0
     for thread in earlier.threads:
         comments = list(map(_with_plain_ids, thread.comments))
@@ -50,9 +53,14 @@ def earlier_messages(earlier: EarlierBuild, reader: RecordReader) -> Iterator[Me
         if not earlier.annotated:
             thread.relations = []
         messages = thread_messages(thread, reader.new_scope(), earlier.annotated, keep_order=True)
+        # Such a thread is named after an absent parent, which may prove to be a reply in another.
+        is_fragment = named_no_threads and comments[0].placeholder
+        is_fragment = is_fragment and not any(comment.orphan for comment in comments)
         for comment, message in zip(comments, messages, strict=True):
             if comment.placeholder and len(comments) > 1:
                 continue  # it was no row, and is made again if the post is still absent
+            if is_fragment:
+                message.link_id, message.parent_id = None, comment.parent_id
             if comment.orphan and not comment.named_parent:
                 if named_no_parents:
                     message.annotation = _with_unknown_parent(message.annotation or "")

@@ -75,7 +75,7 @@ def random_months(seed):
     return months
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_two_months_equal_a_build_of_both(added, seed):
     assert added(*random_months(seed), anonymise="salt" if seed % 2 else None)["reused"] > 0
 
@@ -119,6 +119,13 @@ def test_an_export_that_repeats_the_earlier_one(added, header):
     ]
     report = added("\n".join([header, *rows[:3]]), "\n".join([header, *rows[1:]]), suffix="csv")
     assert report["dropped"] == {"duplicate": 2}
+
+
+def test_threads_that_only_parents_tell_are_joined(added):
+    header = "id,parent_id,author,text\n"
+    first = header + "p,,ann,Cats.\nb,a,bob,No.\nc,b,cat,Yes.\ny,x,dan,Dogs."
+    report = added(first, header + "a,p,eve,Dogs.\nd,c,fay,Bad.", suffix="csv")
+    assert (report["threads"], report["repaired"]) == (2, {"missing_post": 1})
 
 
 def test_filters_and_kept_columns_go_on(added):

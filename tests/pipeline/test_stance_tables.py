@@ -172,7 +172,7 @@ def test_an_audit_leaves_out_what_the_predicting_head_learned(graphs, tmp_path):
 def test_without_that_column_an_audit_says_that_it_cannot_tell(graphs, tmp_path, capsys):
     with_table(graphs, tmp_path, "id,stance\nd1c01,agree")
     dg.draw_audit(tmp_path / "new", output=tmp_path / "sheet.csv")
-    assert "was trained on is unknown" in capsys.readouterr().err
+    assert "the classifier was trained on is unknown" in capsys.readouterr().err
     assert (
         json.loads((tmp_path / "new/manifest.json").read_text())["stances"][0]["table"] == "s.csv"
     )
