@@ -180,4 +180,6 @@ def _without_text(comment: Comment, have_content: Sequence[bool]) -> Comment:
     text += f"[{comment.id}]"
     if is_bot(comment):
         text += "\nI am a bot."
+    if not comment.annotated:  # which its length tells
+        text = text.ljust(len(comment.text))
     return replace(comment, text=text, title_length=title_length, adus=adus, created_utc=day)

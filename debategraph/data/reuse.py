@@ -122,7 +122,9 @@ class Rebuilder:
         thread = plan.thread
         parents = thread.parents()
         read = {index: position for position, index in enumerate(plan.read)}
-        rows, comments, relations = {}, list(thread.comments), []
+        comments = list(thread.comments)
+        rows: dict[int, CommentFeatures] = {}
+        relations: list[Relation] = []
         for graph, positions in ((plan.earlier, plan.reused), (part, read)):
             if graph is None:
                 continue

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -190,3 +191,13 @@ def test_a_run_reports_them(graphs, tmp_path):
     )
     page = (tmp_path / "out/report.html").read_text()
     assert "100% agree" in page and "The stances came from a table" in page
+
+
+@pytest.mark.parametrize("version", ["v0.1", "v1"])
+def test_graphs_of_earlier_versions_take_them_and_can_be_shared(version, tmp_path):
+    old = Path(__file__).parents[1] / "fixtures" / version / "graphs"
+    given = labelled_pairs(old, tmp_path / "s.csv")
+    dg.build(old, output=tmp_path / "new", stances=tmp_path / "s.csv")
+    assert dg.DebateDataset(tmp_path / "new").features == dg.DebateDataset(old).features
+    dg.export(tmp_path / "new", output=tmp_path / "shared", text=False)
+    assert Counter(comments(tmp_path / "shared/graphs").stance.dropna()) == Counter(given.values())
