@@ -89,7 +89,7 @@ def continue_report(report: ReadReport, earlier: EarlierBuild) -> None:
     """Make it the account of all the input: in the place of the graphs, it gets their own dumps."""
     if not earlier.whole:
         return
-    report.files = [file for file in report.files if file["path"] != earlier.name]
+    report.files = [file for file in report.files if file["format"] != "graphs"]
     for old in reversed(earlier.reports):
         report.rows += sum(old["dropped"].values())
         report.dropped.update(old["dropped"])
