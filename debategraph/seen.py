@@ -17,7 +17,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.storage.formats import TRAINED_ON
 from debategraph.threads import Thread
 
-Learner = Literal["model", "miner"]
+Learner = Literal["model", "miner", "classifier"]  # the last gave a table of stances
 FINGERPRINT_BYTES = 6
 DISTINCTIVE = 32  # letters and digits; different people do write the same shorter text
 _MENTION = re.compile(r"(?<!\w)(?:u/|@)[\w\\-]+")  # anonymising changes these
@@ -106,8 +106,14 @@ class TrainingRecord:
         """Of a model or a miner that was trained without keeping one."""
         return cls(unknown=frozenset([learner]))
 
+    @classmethod
+    def union(cls, records: Iterable["TrainingRecord"]) -> "TrainingRecord":
+        """Of any number of records, in time linear in their size."""
+        parts = zip(*(vars(record).values() for record in records), strict=True)
+        return cls(*(frozenset().union(*sets) for sets in parts))
+
     def __or__(self, other: "TrainingRecord") -> "TrainingRecord":
-        return TrainingRecord(**{name: vars(self)[name] | vars(other)[name] for name in vars(self)})
+        return self.union([self, other])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TrainingRecord":
         return self  # it is large, and never changes
