@@ -145,10 +145,12 @@ def simulated_audits(truth: Array, guess: Array) -> Iterator[list[object]]:
     """``truth`` is one-hot. Each draw labels some of the replies, and estimates the shares of all."""
     rng, total = np.random.default_rng(0), len(truth)
     for size in AUDIT_SIZES:
-        bounds = []
+        bounds, weights = [], np.full(size, total / size)
         for rows in (rng.choice(total, size, replace=False) for _ in range(DRAWS)):
-            corrected = corrected_shares(truth[rows], guess[rows], guess.mean(0), total)
-            bounds.append([(s.low, s.high) for s in corrected + sample_shares(truth[rows], total)])
+            corrected = corrected_shares(truth[rows], guess[rows], guess.mean(0), weights)
+            bounds.append(
+                [(s.low, s.high) for s in corrected + sample_shares(truth[rows], weights)]
+            )
         low, high = np.array(bounds).reshape(DRAWS, 2, len(STANCES), 2).transpose(3, 0, 1, 2)
         covers = ((low <= truth.mean(0)) & (truth.mean(0) <= high)).mean(0)
         widths, counted = (high - low).mean(0), np.bincount(guess.argmax(1), minlength=3) / total

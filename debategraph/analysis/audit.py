@@ -1,30 +1,28 @@
 """Check the model's stances against the user's own labels of a random sample of replies."""
 
-import hashlib
-import heapq
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from debategraph.analysis.audit_sheets import FilledSheet, Item
+from debategraph.analysis import sampling
+from debategraph.analysis.audit_population import Population
+from debategraph.analysis.audit_sheets import FilledSheet
+from debategraph.analysis.comparisons import Comparison, Sample, compare, with_empty_cells
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
-from debategraph.analysis.replies import Reply, replies, title
-from debategraph.analysis.tables import each_thread
 from debategraph.data.finder import Node, NodeFinder
 from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Array, Score, cohen_kappa, macro_f1, with_interval
-from debategraph.progress import console
-from debategraph.seen import NothingToScoreError, ThreadFingerprints
-from debategraph.stances import reasons_for_no_stance
-from debategraph.threads import STANCES, Thread
-from debategraph.wording import many
+from debategraph.seen import NothingToScoreError
+from debategraph.threads import STANCES
+from debategraph.wording import excerpt, many
 
 FEW_LABELS = 50
-_WITHOUT_TWO_TEXTS = ("no_text", "parent_unknown", "parent_has_no_text")
+HARMLESS_GAPS = 0.02  # of the labels; that many missing replies move a share by as much at most
 _Figure = tuple[str, str | None, Score]  # a measure or a method, a stance if it has one, its score
 
 
@@ -37,11 +35,16 @@ class Audit:
             and macro-F1, the accuracy of the commonest label, and each ``stance``'s precision and recall.
         shares: of each ``stance`` in the population, by ``method``: as the ``model`` counts it (which
             has no interval), from the ``sample`` alone, and ``corrected``.
-        labelled: how many replies have a label.
+        labelled: how many labels count.
         population: how many they were drawn from: the replies with a stance that the miner was
             not trained or tuned on.
         warnings: what was left out, and why the intervals may not hold.
         coverage: which of the input's threads the graphs hold, in words.
+        drawn_by: the groups that took turns in the draw; None for a simple random sample.
+        stance: the one that is compared and planned for.
+        width: that of the intervals which the user wants, if they said.
+        more_labels: about how many more labels that takes for the stance's corrected share.
+        comparison: the groups' shares and their differences, if there are groups.
     """
 
     agreement: pa.Table
@@ -50,116 +53,90 @@ class Audit:
     population: int
     warnings: list[str]
     coverage: str
+    drawn_by: str | None
+    stance: str
+    width: float | None
+    more_labels: int | None
+    comparison: Comparison | None
 
 
-class _Population:
-    """Yields the replies to audit, once, and counts as it goes.
-
-    They have a stance, and the miner did not learn their label. The other replies of a thread that
-    it learned from stay, since the audit is of this very corpus.
-
-    Attributes:
-        size: how many were yielded.
-        seen: the replies that are left out since the miner learned their label.
-        answering: how many replies have a text and answer one, with a stance or without.
-    """
-
-    def __init__(self, graphs: GraphStore) -> None:
-        self.graphs = graphs
-        self.record = graphs.miner_record()
-        self.size = 0
-        self.seen = set[Node]()
-        self.answering = 0
-
-    def __iter__(self) -> Iterator[tuple[Thread, Reply]]:
-        for _, thread in each_thread(self.graphs, "Reading replies"):
-            fingerprints = ThreadFingerprints(thread).comments
-            no_stance = reasons_for_no_stance(thread)
-            self.answering += len(thread.comments) - 1
-            self.answering -= sum(reason in _WITHOUT_TWO_TEXTS for reason in no_stance.values())
-            for reply in replies(thread, no_stance):
-                if fingerprints[reply.index] in self.record.labelled:
-                    self.seen.add((thread.id, reply.index))
-                else:
-                    self.size += 1
-                    yield thread, reply
-        if self.seen and not self.size:
-            raise NothingToScoreError(
-                "nothing to audit: the miner was trained or tuned on every reply in the graphs"
-            )
-        if not self.size:
-            raise DebateGraphError("nothing to audit: the graphs hold no reply to a text")
-
-    def notes(self) -> list[str]:
-        notes = self.record.notes(len(self.seen), self.size + len(self.seen), "replies", "miner")
-        if self.seen:
-            notes[0] += f"; the accuracy and the shares cover the other {self.size:,}"
-        return notes
-
-
-def draw(graphs: GraphStore, size: int, seed: int) -> tuple[list[Item], int]:
-    """A simple random sample, and how many replies it was drawn from.
-
-    It is in random order, so that its first rows are such a sample too. It depends on the ids and
-    the seed alone, and a larger one begins with the smaller.
-    """
-    if size < 1:
-        raise DebateGraphError(f"the size of a sample must be at least 1, not {size}")
-    population = _Population(graphs)
-
-    def items() -> Iterator[Item]:
-        for thread, reply in population:
-            comment = thread.comments[reply.index]
-            parent = thread.comments[reply.parent]
-            yield Item(thread.id, comment.id, title(thread), parent.text, comment.text)
-
-    def random_key(item: Item) -> bytes:
-        return hashlib.sha256(f"{seed}:{item.thread_id}:{item.id}".encode()).digest()
-
-    drawn = heapq.nsmallest(size, items(), random_key)
-    for note in population.notes():
-        console.print(f"{note}.")
-    return drawn, population.size
-
-
-def score(graphs: GraphStore, sheet: FilledSheet) -> Audit:
-    """Labels of replies that the miner learned, or that have no stance, are counted and left out."""
-    labels = _labels_by_node(graphs, sheet)
-    population = _Population(graphs)
-    stance_counts = np.zeros(len(STANCES))
-    probability_sums = np.zeros(len(STANCES))
-    sample: dict[Node, Reply] = {}
-    for thread, reply in population:
-        stance_counts[STANCES.index(reply.stance)] += 1
-        probability_sums += reply.probabilities
-        if (thread.id, reply.index) in labels:
-            sample[thread.id, reply.index] = reply
-    left_out = list(_left_out(labels.keys() - sample.keys(), population))
-    if not sample:
-        raise NothingToScoreError(
-            f"no label is left to score: {'; '.join(left_out)}. Draw a new sheet from these graphs"
+def score(
+    graphs: GraphStore, sheet: FilledSheet, by: str | None, stance: str, width: float | None
+) -> Audit:
+    """Labels that cannot count, and strata without a label, are left out with a warning."""
+    drawn_by = sheet.draw.by if sheet.draw else by
+    by = by or drawn_by
+    population = Population(graphs, sheet.draw.seed if sheet.draw else 0, [by, drawn_by])
+    names, strata = population.groups(drawn_by)
+    labels, left_out = _usable_labels(population, sheet, strata)
+    is_covered = np.isin(strata, strata[labels >= 0])
+    if not is_covered.all():
+        lacking = ", ".join(names[n] for n in np.unique(strata[~is_covered]))
+        left_out.append(
+            f"no label counts in {excerpt(lacking, 200)}, so the figures cover only the other "
+            f"{many(is_covered.sum(), 'reply', 'replies')}; add labels with --top-up"
         )
-
-    size = population.size
-    truth = np.array([labels[node] for node in sample])
-    predicted = np.array([STANCES.index(reply.stance) for reply in sample.values()])
-    probabilities = np.array([reply.probabilities for reply in sample.values()])
-    one_hot = np.eye(len(STANCES))[truth]
-    from_sample = sample_shares(one_hot, size)
-    corrected = corrected_shares(one_hot, probabilities, probability_sums / size, size)
-    shares: list[_Figure] = []
-    for k, stance in enumerate(STANCES):
-        shares.append(("model", stance, Score(stance_counts[k] / size, np.nan, np.nan, size)))
-        shares.append(("sample", stance, from_sample[k]))
-        shares.append(("corrected", stance, corrected[k]))
-    return Audit(
-        agreement=_table("measure", list(_agreement(truth, predicted))),
-        shares=_table("method", shares),
-        labelled=len(sample),
-        population=size,
-        warnings=[*population.notes(), *left_out, *_warnings(sheet, len(sample), population)],
-        coverage=coverage(graphs),
+    rows = np.flatnonzero(labels[is_covered] >= 0)
+    sample = Sample(
+        threads=population.threads[is_covered],
+        stances=population.stances[is_covered],
+        probabilities=population.probabilities[is_covered],
+        rows=rows,
+        truth=labels[is_covered][rows],
     )
+    strata = strata[is_covered]
+    weights = sampling.sample_weights(strata, rows)
+    comparison = None
+    if by:
+        names, groups = population.groups(by)
+        groups = groups[is_covered]
+        # Within each group, a simple random sample is one of that group too.
+        comparison = compare(
+            sample, by, names, groups, strata if drawn_by else groups, stance, width
+        )
+    return Audit(
+        agreement=_table("measure", list(_agreement(sample.truth, sample.stances[rows], weights))),
+        shares=_table("method", list(_shares(sample, weights))),
+        labelled=len(rows),
+        population=len(strata),
+        warnings=[*population.notes(), *left_out, *_warnings(sheet, len(rows), population)],
+        coverage=coverage(graphs),
+        drawn_by=drawn_by,
+        stance=stance,
+        width=width,
+        more_labels=_more_labels(sample, strata, stance, width) if width else None,
+        comparison=comparison,
+    )
+
+
+def _usable_labels(
+    population: Population, sheet: FilledSheet, strata: Array
+) -> tuple[Array, list[str]]:
+    """Each reply's label, or -1 without one that counts; and in words which labels do not."""
+    by_node = _labels_by_node(population.graphs, sheet)
+    labels = np.full(len(population), -1)
+    for node in by_node.keys() & population.rows.keys():
+        labels[population.rows[node]] = by_node[node]
+    left_out = list(_left_out(by_node.keys() - population.rows.keys(), population))
+
+    # Replies that came after the draw leave gaps in it. Until those are labelled too, the labels
+    # beyond a gap would make the older replies count for too much.
+    if sheet.draw:
+        drawn = population.mask(population.find([row for row, _ in sheet.labels if row.draw]))
+        gaps = sampling.overdue(population.keys, strata, drawn) & (labels < 0)
+        gaps &= ~population.mask(population.find(sheet.skipped))
+        if gaps.sum() > sheet.deleted + HARMLESS_GAPS * drawn.sum():
+            waiting = (labels >= 0) & ~sampling.before_gaps(population.keys, strata, gaps)
+            labels[waiting] = -1
+            left_out.append(
+                f"the graphs hold replies that came after the draw, so {many(waiting.sum(), 'label')} "
+                f"cannot count until {gaps.sum():,} more are labelled; --top-up adds the rows"
+            )
+    if (labels < 0).all():
+        raise NothingToScoreError(
+            f"no label is left to score: {'; '.join(left_out)}. Draw or top up from these graphs"
+        )
+    return labels, left_out
 
 
 def _labels_by_node(graphs: GraphStore, sheet: FilledSheet) -> dict[Node, int]:
@@ -176,7 +153,7 @@ def _labels_by_node(graphs: GraphStore, sheet: FilledSheet) -> dict[Node, int]:
     return stances
 
 
-def _left_out(unused: set[Node], population: _Population) -> Iterator[str]:
+def _left_out(unused: set[Node], population: Population) -> Iterator[str]:
     seen = len(unused & population.seen)
     stanceless = len(unused) - seen
     if seen:
@@ -185,34 +162,66 @@ def _left_out(unused: set[Node], population: _Population) -> Iterator[str]:
         yield f"left out {many(stanceless, 'label')} of replies that have no stance in the graphs"
 
 
-def _warnings(sheet: FilledSheet, labelled: int, population: _Population) -> Iterator[str]:
+def _warnings(sheet: FilledSheet, labelled: int, population: Population) -> Iterator[str]:
     yield from sheet.warnings
     # A random sample of more of these replies is, without the others, one of the population too.
-    fitting = {population.size, population.size + len(population.seen), population.answering}
-    for other in sheet.populations - fitting:
+    fitting = {len(population), len(population) + len(population.seen), population.answering}
+    if sheet.draw and sheet.draw.population not in fitting:
         yield (
-            f"the sheet was drawn from {other:,} replies, but these graphs have "
-            f"{population.size:,}; the shares hold only for the graphs that it was drawn from"
+            f"the sheet was drawn from {sheet.draw.population:,} replies, but these graphs have "
+            f"{len(population):,}; if the corpus has grown, use --top-up"
         )
-    if labelled < min(FEW_LABELS, population.size):
+    if labelled < min(FEW_LABELS, len(population)):
         yield f"only {many(labelled, 'label')}: below {FEW_LABELS}, the intervals are rough"
 
 
-def _agreement(truth: Array, predicted: Array) -> Iterator[_Figure]:
+def _agreement(truth: Array, predicted: Array, weights: Array) -> Iterator[_Figure]:
     rows = np.arange(len(truth))
-    yield "accuracy", None, hit_rate(truth == predicted)
-    yield "accuracy of the commonest label", None, hit_rate(truth == np.bincount(truth).argmax())
-    yield "kappa", None, with_interval(lambda r: cohen_kappa(truth[r], predicted[r]), rows)
-    yield "macro-F1", None, with_interval(lambda r: macro_f1(truth[r], predicted[r]), rows)
+    right = truth == predicted
+    commonest = np.bincount(truth, weights).argmax()
+    yield "accuracy", None, hit_rate(right, weights)
+    yield "accuracy of the commonest label", None, hit_rate(truth == commonest, weights)
+    yield (
+        "kappa",
+        None,
+        with_interval(lambda r: cohen_kappa(truth[r], predicted[r], weights[r]), rows),
+    )
+    yield (
+        "macro-F1",
+        None,
+        with_interval(lambda r: macro_f1(truth[r], predicted[r], weights[r]), rows),
+    )
     for k, stance in enumerate(STANCES):
-        yield "precision", stance, hit_rate(truth[predicted == k] == k)
-        yield "recall", stance, hit_rate(predicted[truth == k] == k)
+        yield "precision", stance, hit_rate(right[predicted == k], weights[predicted == k])
+        yield "recall", stance, hit_rate(right[truth == k], weights[truth == k])
+
+
+def _shares(sample: Sample, weights: Array) -> Iterator[_Figure]:
+    from_sample = sample_shares(sample.one_hot, weights)
+    corrected = _corrected(sample, weights, weights)
+    for k, stance in enumerate(STANCES):
+        counted = float(np.mean(sample.stances == k))
+        yield "model", stance, Score(counted, math.nan, math.nan, len(sample.stances))
+        yield "sample", stance, from_sample[k]
+        yield "corrected", stance, corrected[k]
+
+
+def _corrected(sample: Sample, weights: Array, planned: Array) -> list[Score]:
+    labelled, mean = sample.probabilities[sample.rows], sample.probabilities.mean(0)
+    return corrected_shares(sample.one_hot, labelled, mean, weights, planned)
+
+
+def _more_labels(sample: Sample, strata: Array, stance: str, width: float) -> int:
+    """Any width can be reached, since labelling every reply leaves no doubt about this corpus."""
+    weights = sampling.sample_weights(strata, sample.rows)
+    for more, planned in sampling.larger_samples(strata, sample.rows):
+        share = _corrected(sample, weights, planned)[STANCES.index(stance)]
+        if share.high - share.low <= width:
+            return more
+    return len(strata) - len(sample.rows)
 
 
 def _table(first_column: str, figures: Sequence[_Figure]) -> pa.Table:
-    names, stances, scores = zip(*figures, strict=True)
-    columns = {first_column: names, "stance": stances}
-    for key in ("value", "low", "high", "count"):
-        values = np.array([getattr(score, key) for score in scores])
-        columns[key] = pa.array(values, from_pandas=True)  # which makes NaN an empty cell
-    return pa.table(columns)
+    return with_empty_cells(
+        [{first_column: name, "stance": stance, **vars(score)} for name, stance, score in figures]
+    )

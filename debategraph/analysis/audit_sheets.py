@@ -10,7 +10,11 @@ import pyarrow as pa
 
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.fields import column_named
+from debategraph.ingestion.tables import read_table
+from debategraph.storage.formulas import unguarded
 from debategraph.storage.spreadsheets import (
+    AUDIT_COLUMNS,
     CELL_CHARACTERS,
     GUIDE,
     write_for_spreadsheets,
@@ -19,11 +23,11 @@ from debategraph.storage.spreadsheets import (
 from debategraph.threads import STANCES
 from debategraph.wording import many, readable
 
-VERSION = 1
+VERSION = 2  # which added the groups
 _WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
-_DRAW = re.compile(
-    r"audit v(?P<version>\d+), seed (?P<seed>-?\d+), row (?P<row>\d+), from (?P<size>\d+)"
-)
+_DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)(?:, by (.+))?")
+_FILLED_BY_US = ("id", "thread_id", "title", "parent", "reply", "audit_draw")
+Cells = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -38,40 +42,90 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Draw:
+    """How a row was drawn: by which groups, if any, and from how many replies.
+
+    With the format's version it stands in every row, where it outlives sorting and saving as CSV.
+    """
+
+    seed: int
+    row: int
+    population: int
+    by: str | None = None
+
+    def __str__(self) -> str:
+        mark = f"audit v{VERSION}, seed {self.seed}, row {self.row}, from {self.population}"
+        return f"{mark}, by {self.by}" if self.by else mark
+
+    @classmethod
+    def of(cls, label: Label) -> "Draw | None":
+        match = _DRAW.match(label.draw or "")
+        if not match:
+            return None
+        version, seed, row, population = map(int, match.groups()[:4])
+        if version > VERSION:
+            raise DebateGraphError(
+                f"{label.place}: format version {version}, but this release reads up to {VERSION}; "
+                "upgrade debategraph"
+            )
+        return cls(seed, row, population, match[5])
+
+
+@dataclass(frozen=True)
 class FilledSheet:
     """What a sheet holds when it comes back.
 
     Attributes:
         labels: each label with the number of its stance.
-        warnings: why they may not be a random sample.
-        populations: how many replies the rows say that they were drawn from.
+        skipped: the rows without a label that come before the last one with a label.
+        deleted: how many more such rows are no longer in the sheet.
+        draw: that of the last row; None unless the rows are marked as coming from one seed.
+        warnings: why the labels may not be a random sample.
     """
 
     labels: list[tuple[Label, int]]
+    skipped: list[Label]
+    deleted: int
+    draw: Draw | None
     warnings: list[str]
-    populations: set[int]
 
 
-def write_sheet(items: Sequence[Item], seed: int, population: int, path: Path) -> None:
-    """The ids get Reddit's prefixes, so that no spreadsheet takes one for a number or a date.
+@dataclass(frozen=True)
+class EarlierSheet:
+    """A sheet to top up.
 
-    The format's version and the draw stand in every row, where they outlive sorting and saving as CSV.
+    Attributes:
+        rows, cells: its rows up to the last that someone has worked on, and all that they hold.
+        untouched: how many rows follow those. They are drawn afresh.
+        draw: that of its last row.
+        next_row: the number of the first row to draw.
     """
-    table = pa.table(
-        {
-            "id": [f"t1_{item.id}" for item in items],
-            "thread_id": [f"t3_{item.thread_id}" for item in items],
-            "title": [_fitted(item.title) for item in items],
-            "parent": [_fitted(item.parent) for item in items],
-            "reply": [_fitted(item.reply) for item in items],
-            "label": pa.nulls(len(items), pa.string()),
-            "notes": pa.nulls(len(items), pa.string()),
-            "audit_draw": [
-                f"audit v{VERSION}, seed {seed}, row {n + 1}, from {population}"
-                for n in range(len(items))
-            ],
-        }
-    )
+
+    rows: list[Label]
+    cells: list[Cells]
+    untouched: int
+    draw: Draw
+    next_row: int
+
+
+def write_sheet(
+    items: Sequence[Item], first: Draw, path: Path, earlier: Sequence[Cells] = ()
+) -> None:
+    """The ids get Reddit's prefixes, so that no spreadsheet takes one for a number or a date."""
+    rows = list(earlier)
+    for row, item in enumerate(items, start=first.row):
+        rows.append(
+            {
+                "id": f"t1_{item.id}",
+                "thread_id": f"t3_{item.thread_id}",
+                "title": _fitted(item.title),
+                "parent": _fitted(item.parent),
+                "reply": _fitted(item.reply),
+                "audit_draw": str(Draw(first.seed, row, first.population, first.by)),
+            }
+        )
+    names = dict.fromkeys([*AUDIT_COLUMNS, *(name for cells in earlier for name in cells)])
+    table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(names, pa.string())))
     if path.suffix.lower() == ".xlsx":
         write_workbook(table, path, _WIDTHS, {"label": STANCES}, GUIDE)
     else:
@@ -80,35 +134,84 @@ def write_sheet(items: Sequence[Item], seed: int, population: int, path: Path) -
 
 def read_filled(path: Path, column: str | None = None) -> FilledSheet:
     classes = Classes(STANCES)
-    labels = []
-    for label in read_labels(path, column):
-        stance = classes.index(label.value, label.place)
-        if stance >= 0:
-            labels.append((label, stance))
+    rows = read_labels(path, column)
+    stances = [classes.index(row.value, row.place) for row in rows]
+    labels = [(row, stance) for row, stance in zip(rows, stances, strict=True) if stance >= 0]
     if not labels:
         raise DebateGraphError(f"{path}: holds no label")
-    draws = list(filter(None, (_DRAW.match(label.draw or "") for label, _ in labels)))
-    rows_by_seed = defaultdict(set)
-    for draw in draws:
-        if int(draw["version"]) > VERSION:
-            raise DebateGraphError(
-                f"{path}: format version {draw['version']}, but this release reads up to {VERSION}; "
-                "upgrade debategraph"
-            )
-        rows_by_seed[draw["seed"]].add(int(draw["row"]))
+    draws = {row: draw for row in rows if (draw := Draw.of(row))}
+    marked = [draws[label] for label, _ in labels if label in draws]
+    labelled_rows = defaultdict(set)
+    for draw in marked:
+        labelled_rows[draw.seed].add(draw.row)
+    last = {seed: max(numbers) for seed, numbers in labelled_rows.items()}
+    skipped = [
+        row
+        for row, draw in draws.items()
+        if draw.row < last.get(draw.seed, 0) and draw.row not in labelled_rows[draw.seed]
+    ]
+    missing = sum(last[seed] - len(numbers) for seed, numbers in labelled_rows.items())
     warnings = []
-    skipped = sum(max(rows) - len(rows) for rows in rows_by_seed.values())
-    if skipped:
+    if missing:
         warnings.append(
-            f"{many(skipped, 'row')} skipped before the last label; if the hard ones were passed "
+            f"{many(missing, 'row')} skipped before the last label; if the hard ones were passed "
             "over, the model looks better than it is"
         )
-    if len(draws) < len(labels):
+    if len(marked) < len(labels):
         warnings.append(
-            f"{many(len(labels) - len(draws), 'label')} not marked as drawn by audit; the shares "
+            f"{many(len(labels) - len(marked), 'label')} not marked as drawn by audit; the shares "
             "and intervals hold only for a simple random sample of the replies"
         )
-    return FilledSheet(labels, warnings, {int(draw["size"]) for draw in draws})
+    last_draw = _last_draw(path, list(draws.values()))
+    return FilledSheet(labels, skipped, max(missing - len(skipped), 0), last_draw, warnings)
+
+
+def read_earlier(path: Path) -> EarlierSheet:
+    """Every column comes along, since a second coder's labels or notes may be in any."""
+
+    def is_header(names: list[str]) -> bool:
+        if not (column_named("id", names) and column_named("audit_draw", names)):
+            return False
+        for name in names:
+            if name and names.count(name) > 1:
+                raise DebateGraphError(f"{path}: two columns are named {name!r}; rename one")
+        return True
+
+    cells = []
+    for _, record in read_table(path, is_header, "the columns id and audit_draw of an audit"):
+        ours = {column_named(name, list(record)): name for name in AUDIT_COLUMNS}
+        filled = {name: str(value) for name, value in record.items() if value not in (None, "")}
+        cells.append({ours.get(name, name): unguarded(value) for name, value in filled.items()})
+    rows = read_labels(path, "audit_draw")
+    draws = []
+    for row in rows:
+        if not (draw := Draw.of(row)):
+            raise DebateGraphError(f"{row.place}: not drawn by audit, so it cannot be topped up")
+        draws.append(draw)
+    last_draw = _last_draw(path, draws)
+    if not last_draw:
+        raise DebateGraphError(f"{path}: holds the draws of several seeds; top up one of them")
+    worked_on = [d.row for d, c in zip(draws, cells, strict=True) if c.keys() - set(_FILLED_BY_US)]
+    last = max(worked_on, default=0)
+    kept = sorted(
+        (i for i, draw in enumerate(draws) if draw.row <= last), key=lambda i: draws[i].row
+    )
+    untouched = len(rows) - len(kept)
+    return EarlierSheet(
+        [rows[i] for i in kept], [cells[i] for i in kept], untouched, last_draw, last + 1
+    )
+
+
+def _last_draw(path: Path, draws: Sequence[Draw]) -> Draw | None:
+    """A plain draw may be topped up by groups. Other mixtures with groups give no known weights."""
+    seeds = {draw.seed for draw in draws}
+    groupings = {draw.by for draw in draws if draw.by}
+    if groupings and (len(groupings) > 1 or len(seeds) > 1):
+        raise DebateGraphError(
+            f"{path}: mixes a draw by {min(groupings)} with another draw; use each by itself, and "
+            "add rows with --top-up"
+        )
+    return max(draws, key=lambda draw: (bool(draw.by), draw.row)) if len(seeds) == 1 else None
 
 
 def _fitted(text: str) -> str:

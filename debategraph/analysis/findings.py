@@ -4,22 +4,17 @@ import heapq
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from debategraph.analysis.beliefs import beliefs
 from debategraph.analysis.intervals import wilson
 from debategraph.analysis.replies import passage
 from debategraph.analysis.rows import TableRow, ThreadRows
-from debategraph.evaluation.scores import Array, Score
+from debategraph.analysis.timeline import Timeline
 from debategraph.threads import STANCES, Place
 
 SHOWN_CLAIMS = 6
 SHOWN_THREADS = 8
 SHOWN_CAMPS = 4
 CLAIMS_A_THREAD = 2  # so that no thread fills the list
-MOST_PERIODS = 64
-_UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
-_TO_MONDAY = np.timedelta64(3, "D")  # NumPy's weeks begin on a Thursday
 
 
 @dataclass(frozen=True)
@@ -41,8 +36,7 @@ class Findings:
     threads: list[TableRow] = field(default_factory=list)
     claims: list[ContestedClaim] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)
-    _replies: Counter[int] = field(default_factory=Counter)  # by the hour since 1970
-    _disagreeing: Counter[int] = field(default_factory=Counter)
+    timeline: Timeline = field(default_factory=Timeline)
 
     def add(self, rows: ThreadRows, link: str = "") -> None:
         """``link`` leads to the thread's page."""
@@ -63,11 +57,7 @@ class Findings:
             )
             self.claims.append(claim)
         self.claims = heapq.nlargest(SHOWN_CLAIMS, self.claims, lambda claim: claim.heat)
-        for reply in rows.replies:
-            time = thread.comments[reply.index].created_utc
-            if time is not None:
-                self._replies[int(time // 3600)] += 1
-                self._disagreeing[int(time // 3600)] += reply.stance == "disagree"
+        self.timeline.add(rows)
 
     @property
     def stances(self) -> dict[str, int]:
@@ -91,33 +81,3 @@ class Findings:
         return heapq.nlargest(
             SHOWN_CAMPS, split, lambda row: wilson(row["split"], row["replies"]).low
         )
-
-    def over_time(self) -> tuple[str, dict[str, Score]]:
-        """The finest unit of time that gives few periods, and each period's share of disagreement."""
-        if not self._replies:
-            return "", {}
-        hours = np.array(list(self._replies), "datetime64[h]")
-        for unit in _UNITS:
-            periods = _periods(hours, unit)
-            numbers = (periods - periods.min()).astype(int)
-            if numbers.max() < MOST_PERIODS:
-                break
-        replies = np.bincount(numbers, list(self._replies.values()))
-        disagreeing = np.bincount(numbers, [self._disagreeing[hour] for hour in self._replies])
-        shares = {}
-        for number, count in enumerate(replies):
-            label = _label(periods.min() + number, unit)
-            shares[label] = wilson(disagreeing[number] / max(count, 1), int(count))
-        return unit, shares
-
-
-def _periods(hours: Array, unit: str) -> Array:
-    if unit == "week":
-        hours = hours + _TO_MONDAY
-    return hours.astype(f"datetime64[{_UNITS[unit]}]")
-
-
-def _label(period: np.datetime64, unit: str) -> str:
-    if unit == "hour":
-        return f"{period}:00".replace("T", " ")
-    return str(period - _TO_MONDAY if unit == "week" else period)

@@ -9,14 +9,17 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from debategraph import __version__
+from debategraph.analysis import audit_wording
 from debategraph.analysis.accuracy import accuracy_sentences, counted_from
 from debategraph.analysis.coverage import coverage
 from debategraph.data.store import GraphStore
 from debategraph.ingestion.reasons import in_words
 from debategraph.stances import no_stance_in_words
-from debategraph.wording import many
+from debategraph.threads import STANCES
+from debategraph.wording import excerpt, many
 
 if TYPE_CHECKING:
+    from debategraph.analysis.audit import Audit
     from debategraph.models.encoder import DebateEncoder
     from debategraph.training.loop import History
     from debategraph.training.settings import TrainSettings
@@ -41,6 +44,12 @@ _WORKS = {
     "Wang": "Wang, W. et al. (2020). MiniLM: Deep Self-Attention Distillation for Task-Agnostic "
     "Compression of Pre-Trained Transformers. NeurIPS.",
 }
+_CITE = "\n\n## Works to cite\n\n"
+_AUDITED = "To correct for the errors of those stances"
+_AUDIT_WORK = (
+    "- Angelopoulos, A. N., Bates, S., Fannjiang, C., Jordan, M. I. and Zrnic, T. (2023). "
+    "Prediction-Powered Inference. arXiv:2301.09633.\n"
+)
 
 
 def methods(
@@ -80,7 +89,54 @@ def methods(
     paragraph = " ".join(sentences)
     works = [f"debategraph {__version__} [software]."]
     works += [work for name, work in _WORKS.items() if f"{name} " in paragraph]
-    return f"## Methods\n\n{paragraph}\n\n## Works to cite\n\n" + "".join(f"- {w}\n" for w in works)
+    return f"## Methods\n\n{paragraph}{_CITE}" + "".join(f"- {w}\n" for w in works)
+
+
+def with_audit(markdown: str, audit: "Audit") -> str:
+    """What :func:`methods` gave, with a paragraph on the audit in place of any earlier one."""
+    text, _, works = markdown.partition(_CITE)
+    text = text.partition(f"\n\n{_AUDITED}")[0]
+    paragraph = re.sub(
+        r"[\\`*_<\[]", r"\\\g<0>", " ".join(_audit_sentences(audit))
+    )  # groups' names
+    return f"{text}\n\n{paragraph}{_CITE}{works.removesuffix(_AUDIT_WORK)}{_AUDIT_WORK}"
+
+
+def _audit_sentences(audit: "Audit") -> Iterator[str]:
+    figures = audit_wording.cells(audit)
+    design = "simple random sample"
+    if audit.drawn_by:
+        design = f"random sample, stratified by {audit.drawn_by.partition(':')[0]},"
+    yield (
+        f"{_AUDITED}, a {design} of {audit.labelled:,} of the "
+        f"{many(audit.population, 'reply', 'replies')} was labelled. Against those labels the stances "
+        f"had an accuracy of {figures['accuracy', None]} and a kappa of {figures['kappa', None]}, with "
+        "95% intervals in brackets."
+    )
+    shares = ", ".join(f"{stance} {figures['corrected', stance]}" for stance in STANCES)
+    yield (
+        "Corrected by prediction-powered inference (Angelopoulos et al. 2023), the shares among "
+        f"these replies were: {shares}."
+    )
+    if comparison := audit.comparison:
+        groups = [
+            f"{excerpt(row['group'], 80)}: {audit_wording.figure(row, '.1%')} "
+            f"in {many(row['threads'], 'thread')}"
+            for row in audit_wording.group_rows(comparison, audit.stance)
+            if row["count"]
+        ]
+        by = comparison.by.partition(":")[0]
+        yield f"By {by}, the corrected share of “{audit.stance}” was, for {'; for '.join(groups)}."
+        for row in audit_wording.shown_differences(comparison):
+            yield (
+                f"The difference between “{excerpt(row['group'], 80)}” and "
+                f"“{excerpt(row['other'], 80)}” was {audit_wording.points(row)} percentage points."
+            )
+        yield audit_wording.verdict(comparison)
+        yield "Variances came from a jackknife over threads, with Satterthwaite's degrees of freedom."
+        yield audit_wording.scope(audit, comparison)
+    for warning in audit.warnings:
+        yield f"Caution: {warning}."
 
 
 def encoder_sentence(

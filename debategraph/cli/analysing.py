@@ -97,42 +97,99 @@ def claims(
 
 
 @app.command(
-    epilog=examples("audit graphs -o audit.xlsx --size 200", "audit graphs --labels audit.xlsx")
+    epilog=examples(
+        "audit graphs -o audit.xlsx --size 200 --by subreddit",
+        "audit graphs --labels audit.xlsx --width 0.1",
+        "audit graphs --top-up audit.xlsx -o more.xlsx --size 100",
+        "audit out/graphs --labels more.xlsx --report",
+    )
 )
 def audit(
     graphs: Graphs,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="The sheet to write, .xlsx or .csv; with --labels, JSON."),
+        Option(
+            "--output",
+            "-o",
+            help="The sheet to write, .xlsx or .csv. With --labels: a page (.html), the methods "
+            "paragraph (.md) or the figures (.json).",
+        ),
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="NAME[:EDGES]",
+            help="Compare groups: subreddit, month, year, depth, score or a kept column. "
+            "month:2020-03 is before against since.",
+        ),
     ] = None,
     size: Annotated[
         int | None, Option("--size", "-n", min=1, help=f"Replies to draw; by default {AUDIT_SIZE}.")
     ] = None,
     seed: Annotated[int | None, Option(help="The seed of that draw; by default 0.")] = None,
+    top_up: Annotated[
+        Path | None, Option(metavar="SHEET", help="Begin with a copy of this sheet and its labels.")
+    ] = None,
     labels: Annotated[Path | None, Option(help="The sheet, once it is filled in.")] = None,
     label_column: Annotated[str | None, Option(help="Its column of labels.")] = None,
+    stance: Annotated[
+        str | None, Option(help="The stance to compare; by default disagree.")
+    ] = None,
+    width: Annotated[
+        float | None,
+        Option(help="Say how many more labels an interval of this width takes; 0.1 is ±5 points."),
+    ] = None,
+    report: Annotated[
+        bool, Option("--report", help="Put the figures into the run's report.html and methods.md.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw replies for you to label; then measure and correct the model's errors."""
-    if labels and (size, seed) != (None, None):
-        raise DebateGraphError("--size and --seed draw a sheet, and do not go with --labels")
-    if label_column and not labels:
-        raise DebateGraphError("--label-column needs --labels")
+    """Draw replies for you to label; then correct the model's errors, and compare groups."""
+    if labels and (size, seed, top_up) != (None, None, None):
+        raise DebateGraphError(
+            "--size, --seed and --top-up draw a sheet, and do not go with --labels"
+        )
+    if not labels and (label_column or stance or report or width is not None):
+        raise DebateGraphError("--label-column, --stance, --width and --report need --labels")
     from debategraph.analysis.audit_sheets import GUIDE
     from debategraph.pipeline.audit import audit, draw_audit
 
     if labels:
         result = audit(
-            *graphs, labels=labels, column=label_column, output=output, overwrite=overwrite
+            *graphs,
+            labels=labels,
+            column=label_column,
+            output=output,
+            overwrite=overwrite,
+            by=by,
+            stance=stance or "disagree",
+            width=width,
+            report=report,
         )
         print(*audit_lines(result), sep="\n")
         if output:
             print(f"Wrote {output}")
+        if report:
+            print(f"Updated report.html and methods.md in {graphs[0].resolve().parent}")
+        if not output and not report:
+            print(
+                "\nTo keep these figures: --report puts them into a run's report and methods "
+                "paragraph;\n-o audit.html and -o methods.md write them by themselves."
+            )
     elif output:
         size = size or AUDIT_SIZE
-        count = draw_audit(*graphs, output=output, size=size, seed=seed or 0, overwrite=overwrite)
+        count = draw_audit(
+            *graphs, output=output, size=size, seed=seed, overwrite=overwrite, by=by, top_up=top_up
+        )
+        drawn = many(count, "reply", "replies")
         every = ", which is all that there are," if count < size else ""
-        print(f"Wrote {many(count, 'reply', 'replies')}{every} to {output}.", *GUIDE, sep="\n")
+        if top_up:
+            print(
+                f"Wrote the rows of {top_up}, which is unchanged, and {drawn} more{every} to {output}."
+            )
+        else:
+            print(f"Wrote {drawn}{every} to {output}.")
+        print(*GUIDE, sep="\n")
         print("Then: debategraph audit", *graphs, "--labels", output)
     else:
         raise DebateGraphError("give -o SHEET to draw a sample, or --labels SHEET to score one")

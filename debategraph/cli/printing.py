@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 from statistics import fmean, stdev
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
+from debategraph.analysis import audit_wording
 from debategraph.analysis.settings import ClaimSettings
-from debategraph.threads import RELATION_TYPES, STANCES
+from debategraph.threads import RELATION_TYPES
 from debategraph.wording import excerpt, many
 
 if TYPE_CHECKING:
@@ -85,31 +87,32 @@ def _first_few(lines: list[str]) -> list[str]:
 
 
 def audit_lines(audit: "Audit") -> list[str]:
-    cells = {(r["measure"], r["stance"]): _figure(r, ".2f") for r in audit.agreement.to_pylist()}
-    cells |= {(r["method"], r["stance"]): _figure(r, ".1%") for r in audit.shares.to_pylist()}
-    overall = [[name, cell] for (name, stance), cell in cells.items() if stance is None]
-
-    def by_stance(corner: str, *names: str) -> list[str]:
-        rows = [[stance, *(cells[name, stance] for name in names)] for stance in STANCES]
-        return ["", *table_lines([[corner, *names], *rows])]
-
-    return [
+    overall = [
+        [name, cell] for (name, stance), cell in audit_wording.cells(audit).items() if not stance
+    ]
+    corner = f"share of these {audit.population:,} replies"
+    lines = [
         *(f"warning: {warning}" for warning in audit.warnings),
         f"Your labels of {audit.labelled:,} of {many(audit.population, 'reply', 'replies')}, against "
         "the model's. In brackets: 95% intervals.",
         "",
         *table_lines(overall),
-        *by_stance("", "precision", "recall"),
-        *by_stance(f"share of these {audit.population:,} replies", "model", "sample", "corrected"),
         "",
-        f"Those replies are in threads that are {audit.coverage}.",
+        *table_lines(audit_wording.stance_table(audit, "", "precision", "recall")),
+        "",
+        *table_lines(audit_wording.stance_table(audit, corner, "model", "sample", "corrected")),
+        "",
+        f"Those intervals are for these very replies, in threads that are {audit.coverage}.",
         "Report the corrected shares: prediction-powered inference (Angelopoulos et al. 2023).",
     ]
-
-
-def _figure(row: dict[str, Any], spec: str) -> str:
-    if row["value"] is None:
-        return "no case"
-    if row["low"] is None:
-        return f"{row['value']:{spec}}"
-    return f"{row['value']:{spec}} ({row['low']:{spec}} to {row['high']:{spec}})"
+    if comparison := audit.comparison:
+        lines += ["", *table_lines(audit_wording.group_table(comparison, audit.stance)), ""]
+        lines += table_lines(audit_wording.difference_table(comparison))
+        lines += [
+            audit_wording.verdict(comparison),
+            "",
+            *wrap(audit_wording.scope(audit, comparison), 100),
+        ]
+    if audit.width:
+        lines += ["", *audit_wording.plan(audit)]
+    return lines

@@ -46,23 +46,23 @@ def mean_score(values: Array, groups: Sequence[Any]) -> Score:
     return with_interval(lambda rows: float(values[rows].mean()), np.array(groups))
 
 
-def macro_f1(truth: Array, predicted: Array) -> float:
+def macro_f1(truth: Array, predicted: Array, weights: Array | None = None) -> float:
     """The mean F1 of the classes that occur on either side. Classes are numbered from 0."""
-    confusion = _confusion_matrix(truth, predicted)
+    confusion = _confusion_matrix(truth, predicted, weights)
     occurrences = confusion.sum(0) + confusion.sum(1)
     occurs = occurrences > 0
     return float((2 * confusion.diagonal()[occurs] / occurrences[occurs]).mean())
 
 
-def cohen_kappa(truth: Array, predicted: Array) -> float:
+def cohen_kappa(truth: Array, predicted: Array, weights: Array | None = None) -> float:
     """Agreement beyond chance. It is 0 where both sides only ever name one class."""
-    confusion = _confusion_matrix(truth, predicted)
-    by_chance = confusion.sum(0) @ confusion.sum(1) / len(truth) ** 2
-    if by_chance == 1:
+    confusion = _confusion_matrix(truth, predicted, weights)
+    by_chance = confusion.sum(0) @ confusion.sum(1) / confusion.sum() ** 2
+    if np.isclose(by_chance, 1):
         return 0.0
-    return float((confusion.trace() / len(truth) - by_chance) / (1 - by_chance))
+    return float((confusion.trace() / confusion.sum() - by_chance) / (1 - by_chance))
 
 
-def _confusion_matrix(truth: Array, predicted: Array) -> Array:
+def _confusion_matrix(truth: Array, predicted: Array, weights: Array | None = None) -> Array:
     classes = max(truth.max(), predicted.max()) + 1
-    return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes)

@@ -30,6 +30,15 @@ def record_files(folder: Path, kind: Format) -> None:
     write_json(description, json.loads(description.read_bytes()) | {HASHES: hashes})
 
 
+def record_again(folder: Path, kind: Format, name: str) -> None:
+    """Note the new hash of one listed file. Files that the user has put there stay unlisted."""
+    description = folder / kind.file
+    content = json.loads(description.read_bytes())
+    content[HASHES][name] = _hash(folder / name, description)
+    write_json(new := description.with_suffix(".debategraph.new"), content)
+    new.replace(description)
+
+
 def listed_files(folder: Path, kind: Format) -> dict[Path, str | None]:
     """The files of the output of this ``kind`` that are still in ``folder``, with their hashes.
 

@@ -27,10 +27,10 @@ GUIDE = (
     "cannot sway yours.",
     "The rows are in random order: work from the top and skip none. You may stop early.",
 )
-_COLUMNS = ["id", "thread_id", "title", "parent", "reply", "label", "notes", "audit_draw"]
+AUDIT_COLUMNS = ["id", "thread_id", "title", "parent", "reply", "label", "notes", "audit_draw"]
 # An audit sheet is known by any of these, whichever columns its coder removed.
 _MARK = re.compile(rb"audit_draw|audit v\d+, seed|\bparent\W{1,4}reply\W{1,4}label")
-_ROW_MARK = re.compile(r"audit v\d+, seed -?\d+, row \d+, from \d+")
+_ROW_MARK = re.compile(r"audit v\d+, seed -?\d+, row \d+, from \d+(, by .+)?")
 
 
 def write_for_spreadsheets(tables: Iterable[pa.Table], path: Path) -> int:
@@ -160,7 +160,7 @@ def _is_untouched_text(path: Path) -> bool:
 
 
 def _are_as_drawn(rows: list[list[str]]) -> bool:
-    return rows[:1] == [_COLUMNS] and all(
-        len(row) == len(_COLUMNS) and row[-3:-1] == ["", ""] and _ROW_MARK.fullmatch(row[-1])
+    return rows[:1] == [AUDIT_COLUMNS] and all(
+        len(row) == len(AUDIT_COLUMNS) and row[-3:-1] == ["", ""] and _ROW_MARK.fullmatch(row[-1])
         for row in rows[1:]
     )

@@ -118,7 +118,7 @@ def test_what_may_not_be_a_random_sample_is_said(graphs, sheet, tmp_path):
         ("zz,agree,", "line 2: the graphs have no comment"),
         ("1e,agree,", "line 2: '1e' has no stance to check"),
         ("1e1,agree,\n1e1,neutral,", "line 3: '1e1' already has another label"),
-        ('1e1,agree,"audit v2, seed 0, row 1, from 80"', "format version 2"),
+        ('1e1,agree,"audit v3, seed 0, row 1, from 80"', "format version 3"),
         ("1e1,d\xe9j\xe0,", "line 2: not UTF-8"),
     ],
 )
@@ -144,10 +144,11 @@ def test_corrected_shares_cover_the_truth_whatever_the_model(skill, most_width):
     truth = np.eye(3)[rng.choice(3, total, p=[0.6, 0.3, 0.1])]
     guess = np.exp(skill * truth + rng.normal(size=truth.shape) + [0, 0, 1])  # biased too
     guess /= guess.sum(1, keepdims=True)
+    weights = np.full(150, total / 150)
     for rows in (rng.choice(total, 150, replace=False) for _ in range(1500)):
-        ours = corrected_shares(truth[rows], guess[rows], guess.mean(0), total)
+        ours = corrected_shares(truth[rows], guess[rows], guess.mean(0), weights)
         assert sum(share.value for share in ours) == pytest.approx(1)
-        results.append([(s.low, s.high) for s in ours + sample_shares(truth[rows], total)])
+        results.append([(s.low, s.high) for s in ours + sample_shares(truth[rows], weights)])
     low, high = np.array(results).T
     assert ((truth.mean(0) >= low[:3].T) & (truth.mean(0) <= high[:3].T)).mean(0).min() >= 0.93
     assert (high - low)[:3].mean() < most_width * (high - low)[3:].mean()
@@ -155,5 +156,5 @@ def test_corrected_shares_cover_the_truth_whatever_the_model(skill, most_width):
 
 def test_labelling_everything_leaves_no_doubt():
     truth, guess = np.eye(3)[[0, 0, 1, 2]], np.eye(3)[[0, 1, 1, 2]]
-    first, *_ = corrected_shares(truth, guess, guess.mean(0), 4)
+    first, *_ = corrected_shares(truth, guess, guess.mean(0), np.ones(4))
     assert (first.low, first.value, first.high) == (0.5, 0.5, 0.5)

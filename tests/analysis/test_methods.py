@@ -147,9 +147,27 @@ def test_time_is_cut_into_few_periods(days, unit, first, count):
         debate("t", ("a", "Post."), (0, "b", stance, "So."), start=1_700_000_000 + 86_400 * day)
         for day, stance in ((days, "agree"), (0, "disagree"))
     ]
-    name, periods = findings_of(threads).over_time()
-    shares = [share.value for share in periods.values() if share.count]
+    name, periods = findings_of(threads).timeline.periods()
+    shares = [period.share.value for period in periods.values() if period]
     assert (name, next(iter(periods)), len(periods), shares) == (unit, first, count, [1, 0])
+
+
+def test_a_period_that_is_one_long_thread_is_not_taken_for_many_replies():
+    def thread(year, stance, replies):
+        answers = [(0, "b", stance, "So.")] * replies
+        return debate("t", ("a", "Post."), *answers, start=year * 31_557_600 + 10**6)
+
+    many = [thread(30, stance, 5) for stance in ("agree", "disagree") * 10]
+    threads = [*many, thread(36, "agree", 100), thread(37, "agree", 98), thread(37, "disagree", 2)]
+    _, periods = findings_of(threads).timeline.periods()
+    broad, single, lopsided = periods["2000"], periods["2006"], periods["2007"]
+    assert [(p.threads, p.rests_on_one_thread) for p in (broad, single, lopsided)] == [
+        (20, False),
+        (1, True),
+        (2, True),
+    ]
+    assert 0.35 < broad.share.high - broad.share.low < 0.5  # 100 independent replies give 0.19
+    assert (single.share.low, single.share.high) == (0, 1) and lopsided.share.high > 0.9
 
 
 @pytest.mark.parametrize(

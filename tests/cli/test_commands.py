@@ -126,6 +126,8 @@ def test_threads_by_keyword_and_by_a_list(command, tmp_path):
         (["run", SAMPLE[0], "-o", "o", "--validation", "nan"], "validation must be a number"),
         (["audit", "."], "give -o SHEET to draw a sample"),
         (["audit", ".", "--labels", "a.csv", "--seed", 0], "do not go with --labels"),
+        (["audit", ".", "-o", "a.csv", "--width", 0.1], "need --labels"),
+        (["audit", ".", "--labels", "a.csv", "--width", 10], "0.1 for ±5 points, not 10"),
         (["claims", ".", "--similarity", 75], "similarity must be above 0 and at most 1"),
         (["search", ".", " "], "the text to search for is empty"),
         (["embed", ".", "-o", "e.parquet"], "not a debategraph graphs folder"),

@@ -53,12 +53,12 @@ def work(*inputs, **options):
 def test_a_full_disk_under_a_workbook_is_one_line(tmp_path, rows):
     setup = f"""
 import resource
-from debategraph.analysis.audit_sheets import Item, write_sheet
+from debategraph.analysis.audit_sheets import Draw, Item, write_sheet
 from debategraph.storage.outputs import staged_file
 def work(*inputs, output, **options):
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
     with staged_file(output) as stage:
-        write_sheet([Item("p", "a", "Trams", "Yes?", "No.")] * {rows}, 0, 9, stage)
+        write_sheet([Item("p", "a", "Trams", "Yes?", "No.")] * {rows}, Draw(0, 1, 9), stage)
 """
     result = ingest_after(setup, tmp_path)
     [line] = result.stderr.splitlines()

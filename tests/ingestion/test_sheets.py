@@ -9,14 +9,14 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 
 import debategraph as dg
-from debategraph.analysis.audit_sheets import Item, write_sheet
+from debategraph.analysis.audit_sheets import Draw, Item, write_sheet
 from debategraph.data.labels import read_labels
 from debategraph.data.texts import read_texts
 from debategraph.storage.outputs import staged_file
 
 
 def drawn(path):
-    write_sheet([Item("p", name, "Trams", "Yes?", "No.") for name in "ab"], 0, 9, path)
+    write_sheet([Item("p", name, "Trams", "Yes?", "No.") for name in "ab"], Draw(0, 1, 9), path)
     return path
 
 
