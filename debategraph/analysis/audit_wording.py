@@ -132,9 +132,10 @@ def plan(audit: "Audit") -> list[str]:
     if needs:
         lines.append(f"  for {pairs(len(needs))}, {_takes(max(needs))}")
     if limits:
+        or_more = " or more" if len(limits) > 1 else ""
         lines.append(
             f"  for {pairs(len(limits))}, no number of labels is enough, because the threads are the "
-            f"limit: labelling every reply would leave {100 * min(limits):.0f} points or more. Add "
+            f"limit: labelling every reply would leave about {100 * min(limits):.0f} points{or_more}. Add "
             "threads, or compare fewer groups"
         )
     return lines

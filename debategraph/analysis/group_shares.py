@@ -13,7 +13,7 @@ from debategraph.evaluation.scores import Array, Score
 
 # The part of a reply's variance that is taken to be its thread's. It sets the degrees of freedom
 # alone, and is on the high side, so that a few large threads are not mistaken for many replies.
-THREAD_CORRELATION = 0.25
+THREAD_CORRELATION = 0.5
 
 
 class GroupShares:
