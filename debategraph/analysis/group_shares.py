@@ -12,7 +12,7 @@ from debategraph.analysis.intervals import Z, wilson
 from debategraph.evaluation.scores import Array, Score
 
 # The part of a reply's variance that is taken to be its thread's. It sets the degrees of freedom
-# alone, and is on the high side, so that a few large threads are not mistaken for many replies.
+# and a floor, and is on the high side, so that a few large threads are not mistaken for many replies.
 THREAD_CORRELATION = 0.5
 
 
@@ -68,10 +68,13 @@ class GroupShares:
         # Estimating a group's mean costs one of its threads.
         self._scale = np.sqrt(1 - 1 / self.threads.clip(min=2))[self._group]
         self._covariance = self._products(self._scale * (model_shifts + error_shifts))
-        self._model_covariance = self._products(self._scale * model_shifts)
         squares = self._by_group(self._by_cell(weights * (errors - bias[groups[rows]]) ** 2))
         # One error is added, since a sample without any does not prove that there are none.
         self._error_variance = squares / self._weight_sums + 1 / (self.labels + 1)
+        # So is one thread that is unlike the others, since a few threads are often alike by chance.
+        unlike = THREAD_CORRELATION / 4 * self._by_group(self._cell_shares**2) / self.threads
+        self._least_covariance = self._products(self._scale * model_shifts)
+        self._least_covariance += np.diag(self._error_variance / self.replies + unlike)
 
     def shares(self) -> list[Score]:
         """Each group's share, with Wilson's 95% interval at the sample size that its margin implies."""
@@ -109,8 +112,7 @@ class GroupShares:
             return own + 2 * factor * matrix[first, second]
 
         seen = self._covariance - self._draw_covariance(self._weights)
-        least = self._model_covariance + np.diag(self._error_variance / self.replies)
-        variance = np.maximum(combined(seen, factor), combined(least, factor))
+        variance = np.maximum(combined(seen, factor), combined(self._least_covariance, factor))
         variance += combined(self._draw_covariance(planned), factor)
 
         # Satterthwaite's degrees of freedom, from the variance that each thread is expected to add.
