@@ -72,6 +72,9 @@ def train_miner(
     stance_labels: Annotated[
         Path | None, Option(help="id, label: disagree, neutral or agree.")
     ] = None,
+    cross_validate: Annotated[
+        bool, Option(help="Test those stances against the untouched miner's; three more trainings.")
+    ] = True,
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune the miner on brat, CMV XML or annotated threads."""
@@ -88,6 +91,7 @@ def train_miner(
         training=updated(MINER_TRAINING, training),
         stance=(stance, stance_labels) if stance and stance_labels else None,
         overwrite=overwrite,
+        cross_validate=cross_validate,
     )
     print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
 

@@ -29,6 +29,7 @@ class HeadConfig:
         probe_vectors: it reads the encoder's vectors too.
         ordered: the classes are known to be in their order.
         parentless: most of its labels were of comments that answer no parent.
+        miner_weights: from ``miner_inputs`` to logits, if the miner's stances predict where there are any.
     """
 
     classes: tuple[str, ...]
@@ -43,6 +44,7 @@ class HeadConfig:
     probe_vectors: bool = False
     ordered: bool = False
     parentless: bool = False
+    miner_weights: tuple[tuple[float, ...], ...] = ()
 
     @property
     def gives_stances(self) -> bool:
@@ -104,6 +106,11 @@ class Head(nn.Module):
         x = torch.cat([*items.groups(features, config.probe_vectors).values()], dim=1)
         return trained.lerp(self.probe(x).softmax(1), config.probe_share)
 
+    def with_miner(self, probabilities: Tensor, mined: Tensor) -> Tensor:
+        """Replace the head's ``probabilities`` by the adjusted ``mined`` ones, where those are not NaN."""
+        adjusted = (miner_inputs(mined) @ mined.new_tensor(self.config.miner_weights)).softmax(1)
+        return torch.where(adjusted.isnan(), probabilities, adjusted)
+
     def choose(self, probabilities: Tensor) -> Tensor:
         """The likeliest class; for CORAL, which counts the thresholds passed, the median."""
         if self.config.coral and self.config.probe_share < 1:
@@ -123,6 +130,12 @@ class Head(nn.Module):
         head = cls(HEAD.read_as(folder, _Stored).head)
         load_weights(head, folder / "head.safetensors")
         return head.eval()
+
+
+def miner_inputs(probabilities: Tensor) -> Tensor:
+    """``[replies, 4]``: the centred logarithms of the miner's three probabilities, and 1."""
+    logarithms = probabilities.clamp(min=1e-4).log()
+    return nn.functional.pad(logarithms - logarithms.mean(1, keepdim=True), (0, 1), value=1)
 
 
 def one_class(name: str) -> str:

@@ -132,6 +132,9 @@ def predict_nodes(
         for items in _in_parts(batch.items(node)):
             probabilities = head.predict(items, encoder.features)
             owned = items.owned
+            if head.config.miner_weights:
+                mined = batch.data["comment"].stance_probabilities
+                probabilities = head.with_miner(probabilities, mined)
             if head.config.gives_stances:
                 probabilities[~answers_parent(batch.data)] = torch.nan
             yield batch.ids(node), probabilities[owned].float().cpu(), items.labels[owned].cpu()

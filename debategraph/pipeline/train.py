@@ -16,6 +16,7 @@ from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import partial_path, staged_folder
 from debategraph.training.card import write_card
 from debategraph.training.loop import History, new_accelerator
+from debategraph.training.miner_adjustment import challenge_head
 from debategraph.training.recipe import Architecture, resolve
 from debategraph.training.registry import HeadChoice, LossSpec
 from debategraph.training.settings import TrainSettings
@@ -113,6 +114,9 @@ def train(
             scored = trainer.save_head(folder, history, probe)
             if history.metrics:
                 history.metrics |= baseline_metrics(data.validation, scored, data.training)
+            is_chosen = bool(preset or encoder or losses or init or settings.fine_tune)
+            may_replace = not is_chosen and head == "ce" and settings.probe
+            challenge_head(folder, data, scored, history, may_replace)
             tracked.log(history.metrics, history.best)
         about = f"{len(data.training):,} threads for training and {len(data.validation):,} for validation"
         used = [recipe.encoder.features.backbone, recipe.encoder.settings, trainer.settings]

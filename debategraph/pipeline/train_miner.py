@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from accelerate.utils import set_seed
 
 from debategraph.data.label_splits import SPLITS, read_splits
@@ -12,6 +13,7 @@ from debategraph.data.labels import Classes, read_labels
 from debategraph.data.loading import ModelLoader
 from debategraph.data.records import backbone_record, miner_record
 from debategraph.errors import DebateGraphError
+from debategraph.evaluation.gains import can_judge, judge_gain, too_few
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.ingestion.reading import read_threads
 from debategraph.mining.learned import FrozenMiner
@@ -29,12 +31,24 @@ from debategraph.threads import STANCES, Thread, bare_id
 from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import History, fit
-from debategraph.training.miner_calibration import anchor, calibrate_links, calibrate_stance
+from debategraph.training.miner_calibration import (
+    anchor,
+    calibrate_links,
+    calibrate_stance,
+    stance_guesses,
+)
 from debategraph.training.miner_examples import MinerExample, annotated_examples, examples_record
 from debategraph.training.miner_layout import fit_layout
 from debategraph.training.miner_task import MinerTask
 from debategraph.training.settings import MINER_TRAINING, TrainSettings
 from debategraph.wording import many
+
+FOLDS = 3
+ENOUGH_TESTED = 500  # labels, after which the other folds are not trained
+
+
+class NothingToTrainOnError(DebateGraphError):
+    """Every annotated thread is kept for validation or testing."""
 
 
 def train_miner(
@@ -44,6 +58,7 @@ def train_miner(
     training: TrainSettings | None = None,
     stance: tuple[Path, Path] | None = None,
     overwrite: bool = False,
+    cross_validate: bool = True,
 ) -> History:
     """Fine-tune a miner on brat, CMV XML or annotated threads, and save it in ``output``.
 
@@ -56,45 +71,24 @@ def train_miner(
             cheap extra supervision for stances. Threads with the split ``test`` there are not
             used, even if they are annotated, and those with ``validation`` choose the epoch.
         overwrite: replace an earlier miner in ``output``.
+        cross_validate: with ``stance``, train up to three more times, each without some threads, to
+            say whether the stances gain over those of the miner that it started from.
 
     Returns:
-        The losses of every epoch, and which epoch was kept.
+        The losses of every epoch, which epoch was kept, and that verdict in ``notes``.
     """
     settings, training = settings or MinerSettings(), training or MINER_TRAINING
     with staged_folder(output, MINER, overwrite, CARD, resumable=True) as folder:
         threads = _annotated(inputs)
         by_split = _labelled_replies(*stance) if stance else {name: [] for name in SPLITS}
-        kept, held = _split(threads, by_split, training)
-        threads, replies = kept + held, by_split["train"] + by_split["validation"]
-        examples, checks = (
-            [example for t in part for example in annotated_examples(t)] for part in (kept, held)
-        )
-        examples += by_split["train"]
-        checks += by_split["validation"]
-
-        set_seed(training.seed)
-        model = _starting_model(settings, [example.turn.comment.text for example in examples])
-        if settings.fine_tune:
-            anchor(model, examples)
-        task = MinerTask(model, (examples, checks), training)
-        stances = [(reply.turn.texts, reply.stance) for reply in replies]
-        checkpoint = Checkpoint.of(
-            folder, task, [settings, training, kept, held, stances, len(checks)]
-        )
-        history = fit(task, training, is_miner_model(settings.backbone.name), checkpoint)
-        fit_layout(model, (examples, checks), training.seed)
-        frozen = FrozenMiner(model)
-        calibrate_stance(frozen, checks)
-        calibrate_links(frozen, held)
-
-        model.trained_on = backbone_record(settings.backbone.name) | examples_record(
-            examples + checks
-        )
+        verdicts = []
+        if stance and cross_validate and is_miner_model(settings.backbone.name):
+            verdicts.append(_cross_validated(threads, by_split, settings, training))
+        model, history, data = _trained(threads, by_split, settings, training, folder)
         model.write(folder)
+        history.notes += verdicts
         if tests := len(by_split["test"]):
             history.notes.append(f"Set aside {many(tests, 'label')} of the test split")
-        adus = sum(len(comment.adus) for thread in threads for comment in thread.comments)
-        data = f"{len(threads):,} threads with {adus:,} ADUs, and {len(replies):,} replies labelled by stance"
         write_card(
             folder,
             "Argument miner",
@@ -102,8 +96,89 @@ def train_miner(
             history,
             [model.settings, training],
         )
-        checkpoint.path.unlink(missing_ok=True)
     return history
+
+
+def _trained(
+    threads: list[Thread],
+    by_split: dict[str, list[MinerExample]],
+    settings: MinerSettings,
+    training: TrainSettings,
+    folder: Path | None = None,
+) -> tuple[ArgumentMiner, History, str]:
+    """A calibrated miner, its history, and its data in words. ``folder`` holds a checkpoint."""
+    kept, held = _split(threads, by_split, training)
+    threads, replies = kept + held, by_split["train"] + by_split["validation"]
+    examples, checks = (
+        [example for t in part for example in annotated_examples(t)] for part in (kept, held)
+    )
+    examples += by_split["train"]
+    checks += by_split["validation"]
+
+    set_seed(training.seed)
+    model = _starting_model(settings, [example.turn.comment.text for example in examples])
+    if settings.fine_tune:
+        anchor(model, examples)
+    task = MinerTask(model, (examples, checks), training)
+    stances = [(reply.turn.texts, reply.stance) for reply in replies]
+    choices = [settings, training, kept, held, stances, len(checks)]
+    checkpoint = Checkpoint.of(folder, task, choices) if folder else None
+    history = fit(task, training, is_miner_model(settings.backbone.name), checkpoint)
+    fit_layout(model, (examples, checks), training.seed)
+    frozen = FrozenMiner(model)
+    calibrate_stance(frozen, checks)
+    calibrate_links(frozen, held)
+    if checkpoint:
+        checkpoint.path.unlink(missing_ok=True)
+
+    model.trained_on = backbone_record(settings.backbone.name) | examples_record(examples + checks)
+    adus = sum(len(comment.adus) for thread in threads for comment in thread.comments)
+    data = f"{len(threads):,} threads with {adus:,} ADUs, and {len(replies):,} replies labelled by stance"
+    return model, history, data
+
+
+def _cross_validated(
+    threads: list[Thread],
+    by_split: dict[str, list[MinerExample]],
+    settings: MinerSettings,
+    training: TrainSettings,
+) -> str:
+    """Whether such training gains on stances, in words. Each fold's threads are a test split."""
+    record = backbone_record(settings.backbone.name)
+    labelled = {reply.turn.thread.id: reply.turn.thread for reply in by_split["train"]}
+    unseen = {
+        name for name, t in labelled.items() if not record.has_labels_in(ThreadFingerprints(t))
+    }
+    names = [reply.turn.thread.id for reply in by_split["train"]]
+    if not can_judge(judgeable := [name for name in names if name in unseen]):
+        return too_few(judgeable)
+    tested = list[MinerExample]()
+    guesses = list[int]()
+    for fold in range(FOLDS):
+        aside = set(sorted(unseen)[fold::FOLDS])
+        test = [reply for reply in by_split["train"] if reply.turn.thread.id in aside]
+        train = [reply for reply in by_split["train"] if reply.turn.thread.id not in aside]
+        splits = by_split | {"train": train, "test": by_split["test"] + test}
+        console.print(f"Cross-validating: fold {fold + 1} of {FOLDS}.")
+        try:
+            model, *_ = _trained(threads, splits, settings, training)
+        except NothingToTrainOnError:  # these stance labels are in every annotated thread
+            continue
+        guesses += stance_guesses(FrozenMiner(model), [reply.turn for reply in test]).tolist()
+        tested += test
+        if len(tested) >= ENOUGH_TESTED:
+            break
+    if not tested:
+        return too_few([])
+    untouched = FrozenMiner(ArgumentMiner.from_pretrained(miner_folder(settings.backbone.name)))
+    gains, verdict = judge_gain(
+        np.array([reply.stance for reply in tested]),
+        np.array(guesses),
+        stance_guesses(untouched, [reply.turn for reply in tested]),
+        [reply.turn.thread.id for reply in tested],
+        "cross-validated by thread",
+    )
+    return verdict if gains else f"{verdict}. For stances, keep the untouched miner"
 
 
 def _split(
@@ -117,7 +192,7 @@ def _split(
         if not tested.has_labels_in(fingerprints):
             (held if validated.has_labels_in(fingerprints) else free).append(thread)
     if not free:
-        raise DebateGraphError(
+        raise NothingToTrainOnError(
             "no annotated thread is left to train on: the stance labels keep them all for "
             "validation or testing"
         )

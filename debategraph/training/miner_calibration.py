@@ -40,16 +40,7 @@ def calibrate_stance(frozen: FrozenMiner, examples: Sequence[MinerExample]) -> N
     stances = {e.turn: e.stance for e in examples if e.stance is not None}
     if len(stances) < LEAST_CASES:
         return
-    replies = list(stances)
-    logits: dict[Turn, torch.Tensor] = {}
-    for start in range(0, len(replies), _READ_AT_ONCE):
-        pairs = ((reply.parent, reply) for reply in replies[start : start + _READ_AT_ONCE])
-        output = frozen(Chunk(list(dict.fromkeys(turn for pair in pairs for turn in pair if turn))))
-        logits |= {
-            output.turns[i]: row
-            for i, row in zip(output.replies, output.stance_logits, strict=True)
-        }
-    x = torch.stack([logits[reply] for reply in replies]).cpu().double().numpy()
+    x = _stance_logits(frozen, list(stances))
     y = list(stances.values())
     before = frozen.model.stance_calibration.cpu().numpy()
 
@@ -59,6 +50,25 @@ def calibrate_stance(frozen: FrozenMiner, examples: Sequence[MinerExample]) -> N
 
     best = minimize(loss, before.astype(float), bounds=[(0.1, 3)] + [(-3, 3)] * len(STANCES)).x
     frozen.model.stance_calibration.copy_(torch.from_numpy(best))
+
+
+def stance_guesses(frozen: FrozenMiner, replies: Sequence[Turn]) -> np.ndarray:
+    """The number of each reply's likeliest stance."""
+    slope, *offsets = frozen.model.stance_calibration.tolist()
+    return (slope * _stance_logits(frozen, replies) + offsets).argmax(1)
+
+
+def _stance_logits(frozen: FrozenMiner, replies: Sequence[Turn]) -> np.ndarray:
+    """``[replies, 3]``, before calibration."""
+    logits: dict[Turn, torch.Tensor] = {}
+    for start in range(0, len(replies), _READ_AT_ONCE):
+        pairs = ((reply.parent, reply) for reply in replies[start : start + _READ_AT_ONCE])
+        output = frozen(Chunk(list(dict.fromkeys(turn for pair in pairs for turn in pair if turn))))
+        logits |= {
+            output.turns[i]: row
+            for i, row in zip(output.replies, output.stance_logits, strict=True)
+        }
+    return torch.stack([logits[reply] for reply in replies]).cpu().double().numpy()
 
 
 def calibrate_links(

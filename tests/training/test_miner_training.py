@@ -9,10 +9,11 @@ import debategraph as dg
 from debategraph.data.loading import ModelLoader
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.mining.model import ArgumentMiner
+from debategraph.threads import STANCES
 from debategraph.training.miner_examples import annotated_examples
 from debategraph.training.miner_task import MinerTask
 from tests.debates import debate
-from tests.helpers import SAMPLE, make_thread
+from tests.helpers import SAMPLE, make_thread, write_threads
 
 LONG = dg.TrainSettings(epochs=12, batch_size=8, learning_rate=4e-3, validation=0)
 
@@ -122,3 +123,31 @@ def test_a_miner_gives_stances_in_the_languages_that_it_learned(tiny_bert, tmp_p
     dg.train_miner(german, output=tmp_path, settings=settings, training=training)
     graphs = dg.GraphBuilder(miner=str(tmp_path)).build_all([german, spanish])
     assert [bool(graph["comment"].stance[1] >= 0) for graph in graphs] == [True, False]
+
+
+def test_stance_labels_are_cross_validated_by_thread(tmp_path, annotated, building):
+    def verdict(name, rule):
+        rows = [(c.id, rule(t, c)) for t in threads for c in t.comments[1:]]
+        labels = tmp_path / f"{name}.csv"
+        labels.write_text("id,label\n" + "".join(f"{id},{label}\n" for id, label in rows))
+        settings = dg.MinerSettings(dg.BackboneSettings(str(tmp_path / "start")))
+        training = replace(LONG, epochs=3)
+        stance = dump, labels
+        history = dg.train_miner(
+            seed, output=tmp_path / name, settings=settings, training=training, stance=stance
+        )
+        assert history.notes[-1] in (tmp_path / name / "README.md").read_text()
+        return history.notes[-1]
+
+    seed = [make_thread([-1, 0], id="seed")]
+    untrained = replace(LONG, epochs=0)
+    settings = dg.MinerSettings(building.backbone)
+    dg.train_miner(seed, output=tmp_path / "start", settings=settings, training=untrained)
+    answers = [(0, "b", None, "yes good"), (0, "c", None, "no bad")] * 2
+    threads = [debate(f"t{n}x", ("a", f"the cats {n}"), *answers) for n in range(9)]
+    dump = write_threads(tmp_path / "dump.jsonl", threads)
+    by_words = verdict("words", lambda _, reply: "agree" if "yes" in reply.text else "disagree")
+    assert by_words.startswith("A gain over the untouched miner") and "on 36 stance" in by_words
+    # Each fold has a label of its own, which only its own threads could have taught.
+    by_fold = verdict("folds", lambda thread, _: STANCES[int(thread.id[1]) % 3])
+    assert by_fold.startswith("No gain") and by_fold.endswith("keep the untouched miner")
