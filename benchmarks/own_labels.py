@@ -13,11 +13,13 @@ from benchmarks.common import arguments, table
 from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs
 from benchmarks.miner_data import _untokenised
 from debategraph.analysis.audit_population import Population
+from debategraph.evaluation.scores import macro_f1
 from debategraph.models.heads import miner_inputs
 from debategraph.threads import STANCES
 from debategraph.training.miner_adjustment import cross_validated
 
 LABELS, DRAWS, BOARD_PAIRS = 200, 40, 900
+COLUMNS = [f"p_{stance}" for stance in STANCES]
 
 
 def board(data: Path, work: Path) -> tuple[dg.DebateDataset, dict[str, str]]:
@@ -34,31 +36,41 @@ def board(data: Path, work: Path) -> tuple[dg.DebateDataset, dict[str, str]]:
     return graphs_of(work / "board-pairs", threads), labels
 
 
-def measured(graphs: dg.DebateDataset, crowd: dict[str, str]) -> list[object]:
-    """Of the replies that the miner has not seen. Each is in a thread of its own."""
+def unseen_replies(graphs: dg.DebateDataset, crowd: dict[str, str]) -> pd.DataFrame:
+    """Those that the miner has not learned, with the crowd's ``label``. No two share a thread."""
     unseen = Population(graphs, 0, []).rows
-    replies = dg.table(graphs, name="comments").to_pandas()
-    is_unseen = [
-        node in unseen
-        for node in zip(replies.thread_id, replies.groupby("thread_id").cumcount(), strict=True)
-    ]
-    replies = replies[replies.id.isin(crowd) & is_unseen].assign(label=lambda r: r.id.map(crowd))
-    draws = [replies.sample(frac=1, random_state=seed) for seed in range(DRAWS)]
-    columns = [f"p_{stance}" for stance in STANCES]
+    comments = dg.table(graphs, name="comments").to_pandas()
+    nodes = zip(comments.thread_id, comments.groupby("thread_id").cumcount(), strict=True)
+    replies = comments[[node in unseen for node in nodes]]
+    return replies.assign(label=replies.id.map(crowd)).dropna(subset="label")
 
+
+def split(replies: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    shuffled = replies.sample(frac=1, random_state=seed)
+    return shuffled[:LABELS], shuffled[LABELS:]
+
+
+def over_draws(replies: pd.DataFrame) -> list[float]:
+    """Accuracy and macro-F1 of the commonest label, the miner and its adjustment; how often that gained."""
     results = []
-    for own, rest in ((draw[:LABELS], draw[LABELS:]) for draw in draws):
-        truth = own.label.map(STANCES.index).to_numpy()
+    for own, rest in (split(replies, seed) for seed in range(DRAWS)):
+        known, truth = (part.label.map(STANCES.index).to_numpy() for part in (own, rest))
         result = cross_validated(
-            own[columns].to_numpy(copy=True), truth, list(own.thread_id), [0, 1, 2]
+            own[COLUMNS].to_numpy(copy=True), known, list(own.thread_id), [0, 1, 2]
         )
-        logits = miner_inputs(torch.tensor(rest[columns].to_numpy())).numpy() @ result.weights
-        guesses = [own.label.mode()[0], rest.stance, np.array(STANCES)[logits.argmax(1)]]
-        results.append([*((rest.label == guess).mean() for guess in guesses), result.gains])
+        inputs = miner_inputs(torch.tensor(rest[COLUMNS].to_numpy())).numpy()
+        commonest = np.full_like(truth, np.bincount(known).argmax())
+        guesses = [commonest, inputs[:, :3].argmax(1), (inputs @ result.weights).argmax(1)]
+        accuracies = [(guess == truth).mean() for guess in guesses]
+        results.append([*accuracies, *(macro_f1(truth, guess) for guess in guesses), result.gains])
+    return np.mean(results, 0).tolist()
 
-    def by_the_commands(probe: bool | None) -> float:
-        own, rest = draws[0][:LABELS], draws[0][LABELS:]
-        settings = dg.TrainSettings() if probe is None else dg.TrainSettings(probe=probe)
+
+def by_the_commands(graphs: dg.DebateDataset, replies: pd.DataFrame) -> Iterator[float]:
+    """On the first draw: the accuracy of the miner, of train and predict, and of a trained head alone."""
+    own, rest = split(replies, 0)
+    yield float((rest.label == rest.stance).mean())
+    for settings in (dg.TrainSettings(), dg.TrainSettings(probe=False)):
         with TemporaryDirectory() as name:
             folder = Path(name)
             own[["id", "label"]].to_csv(folder / "own.csv", index=False)
@@ -66,22 +78,27 @@ def measured(graphs: dg.DebateDataset, crowd: dict[str, str]) -> list[object]:
             dg.train(graphs, output=folder / "model", labels=labels, settings=settings)
             dg.predict(graphs, model=folder / "model", output=folder / "stances.csv")
             written = pd.read_csv(folder / "stances.csv").set_index("id").label
-        return float((rest.label == rest.id.map(written)).mean())
-
-    first_draw = [results[0][1], by_the_commands(None), by_the_commands(False)]
-    return [len(replies), *np.mean(results, 0).tolist(), *first_draw]
+        yield float((rest.label == rest.id.map(written)).mean())
 
 
 def main() -> None:
-    args = arguments(__doc__, work=Path("benchmark-work"))
+    args = arguments(__doc__, work=Path("benchmark-work"), only="draws,commands")
     crowd = {row["id"]: row["label"] for row in agreement_labels(args.data, test=True)}
     sets = {
         "DEBAGREEMENT, test": (named_graphs(args.data, args.work, "agreement-test"), crowd),
         "4forums pairs": board(args.data, args.work),
     }
-    header = ["Data", "Replies", "Commonest label", "Miner", "With the labels", "Called a gain"]
-    header += ["First draw: miner", "train and predict", "the same, trained head alone"]
-    table(header, ([name, *measured(*labelled)] for name, labelled in sets.items()))
+    replies = {name: unseen_replies(*labelled) for name, labelled in sets.items()}
+    if "draws" in args.only:
+        methods = ("commonest label", "miner", "with the labels")
+        header = [
+            f"{measure}, {method}" for measure in ("Accuracy", "Macro-F1") for method in methods
+        ]
+        rows = ([name, len(own), *over_draws(own)] for name, own in replies.items())
+        table(["Data", "Replies", *header, "Called a gain"], rows)
+    if "commands" in args.only:
+        rows = ([name, *by_the_commands(sets[name][0], own)] for name, own in replies.items())
+        table(["Data", "Miner", "train and predict", "The same with --no-probe"], rows)
 
 
 if __name__ == "__main__":

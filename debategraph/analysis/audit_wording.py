@@ -46,7 +46,7 @@ def group_rows(comparison: "Comparison", stance: str) -> list[Row]:
 
 
 def group_table(comparison: "Comparison", stance: str) -> list[list[str]]:
-    corner = f"{stance}, by {comparison.by}"
+    corner = f"{stance}, by {comparison.by.partition(':')[0]}"
     table = [[corner, "threads", "replies", "labels", "accuracy", "model", "corrected"]]
     for row in group_rows(comparison, stance):
         counts = [f"{row[key]:,}" for key in ("threads", "replies", "count")]

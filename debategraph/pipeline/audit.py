@@ -91,9 +91,10 @@ def draw_audit(
             "replies are labelled, which come first"
         )
     if by and len(kept) + len(items) < min(FEW_LABELS_A_GROUP * len(names), len(population)):
+        fewer = ", or cut fewer groups, as in month:2020-03" if len(names) > 2 else ""
         notes.append(
-            f"With {many(len(names), 'group')}, each gets under {FEW_LABELS_A_GROUP} labels, which is "
-            "too few to compare; draw more, or cut fewer groups, as in month:2020-03"
+            f"With {many(len(names), 'group')}, each gets under {FEW_LABELS_A_GROUP} labels, so only "
+            f"a very large difference can show; draw more{fewer}"
         )
     for note in notes:
         console.print(f"{note}.")

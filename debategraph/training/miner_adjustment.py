@@ -129,7 +129,7 @@ def challenge_head(
     history.metrics = beside_majority(truth, adjustment.guesses, labels.ranks)
     history.metrics["miner's stance"] = ranked_metrics(truth, adjustment.untouched, labels.ranks)
     history.notes += [
-        f"The trained head is not clearly better than {name}, so that predicts instead, and the "
-        f"scores are of that, on all {len(truth):,} labels",
+        f"That head is not clearly better than {name}, so predict will write the stances of {name} "
+        f"instead; the scores above are theirs, on all {len(truth):,} labels",
         adjustment.verdict,
     ]
