@@ -97,10 +97,10 @@ def challenge_head(
         return
     labels, _ = unseen_labels(data.used, data.labels, data.used.miner_record())
     rows = [
-        (thread.id, label, probabilities, position in validation.by_thread.get(thread.id, {}))
+        (thread.id, label, mined, position in validation.by_thread.get(thread.id, {}))
         for thread in stored_threads(data.used, labels.by_thread)
         for position, label in labels.by_thread[thread.id].items()
-        if (probabilities := thread.comments[position].stance_probabilities)
+        if (mined := thread.comments[position].stance_probabilities)
     ]
     if not rows:  # no model gave these stances, or it has learned all of these labels
         return

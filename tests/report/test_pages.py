@@ -141,6 +141,8 @@ def test_the_report_opens_with_what_was_found(tab, run):
     headings = ["What was left out", "Contested threads", "Contested claims", "Camps"]
     assert tab.locator("h2").all_inner_texts()[:5] == [*headings, "Disagreement over time"]
     assert tab.locator("#time b").count() == 3
+    threads_behind = tab.locator("#time div span").all_inner_texts()
+    assert (threads_behind, tab.locator("#time .thin").count()) == (["7", "2", "1"], 2)
     assert (tab.title(), tab.locator("main script, img").count()) == ("debategraph report", 0)
     tab.get_by_role("link", name="Buses should be free for everyone.", exact=True).nth(1).click()
     tab.wait_for_selector("#ends")
