@@ -74,3 +74,10 @@ def test_graphs_record_what_the_direction_model_learned_from(asked, graphs_of_th
         asked.miner_record().labelled
         > dg.DebateDataset(graphs_of_the_miner).miner_record().labelled
     )
+
+
+def test_a_study_without_text_holds_none_of_the_direction_models_states(asked, tmp_path):
+    dg.export(asked, output=tmp_path / "study", share=True, text=False)
+    shared = dg.DebateDataset(tmp_path / "study/graphs")
+    blocks = shared.features.named(shared[0].x_dict, "comment")
+    assert [name for name, x in blocks.items() if x.numel()] == ["counts", "habits", "info"]
