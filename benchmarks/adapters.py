@@ -1,6 +1,6 @@
-"""What the training of the large model's two adapters shares."""
+"""What the training and the scoring of the large model's two adapters share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from transformers import AutoModelForSequenceClassification
 from debategraph.storage.outputs import replacing
 from debategraph.storage.weights import save_tensors
 from debategraph.text.hub import PretrainedFiles
+from debategraph.text.large_model import LargeModel
 from debategraph.training.loop import Task
 
 
@@ -32,6 +33,21 @@ def save_adapter(model: PeftModel, folder: Path) -> None:
     model.peft_config["default"].save_pretrained(str(folder))
     with replacing(folder / "adapter_model.safetensors") as path:
         save_tensors({k: v.half() for k, v in get_peft_model_state_dict(model).items()}, path)
+
+
+class Remembering:
+    """Stands in for a large model, and reads each window once. ``tokens`` counts all that is asked."""
+
+    def __init__(self, large: LargeModel) -> None:
+        self.large, self.model, self.tokenizer = large, large.model, large.tokenizer
+        self.states: dict[tuple[int, ...], Tensor] = {}
+        self.tokens = 0
+
+    def read(self, windows: Sequence[list[int]]) -> Iterator[Tensor]:
+        self.tokens += sum(map(len, windows))
+        new = [ids for ids in windows if tuple(ids) not in self.states]
+        self.states.update(zip(map(tuple, new), self.large.read(new), strict=True))
+        return (self.states[tuple(ids)] for ids in windows)
 
 
 class AdapterTask(Task):

@@ -1,5 +1,6 @@
 """Camps against the crowd's sides, simulated audits, and the cost of search and of tables."""
 
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.threads import STANCES
 
 AUDIT_SIZES, DRAWS = (50, 100, 200, 400), 2000
+OTHER_SPACES = [chr(code) for code in (0x20, 0xA0, *range(0x2000, 0x200B))]
 CLAIMS, QUERIES = 100_000, ("Abortion is murder.", "There is no evidence for evolution.", "guns")
 
 
@@ -127,6 +129,9 @@ def copied(source: dg.DebateDataset, threads: int, folder: Path) -> Path:
         data = copy(data)
         data.thread_id = f"{data.thread_id}x{turn}"
         data["comment"].author = [name and f"{name}x{turn}" for name in data["comment"].author]
+        # Equal texts are read once, so each copy has another kind of space.
+        space = OTHER_SPACES[turn % len(OTHER_SPACES)]
+        data["comment"].text = [re.sub(r"(?<=\w) ", space, text) for text in data["comment"].text]
         meaning = source.features.named(data.x_dict, "adu")["meaning"]
         meaning[:] = torch.nn.functional.normalize(meaning + 0.01 * torch.randn_like(meaning))
         return data

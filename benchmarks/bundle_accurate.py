@@ -14,10 +14,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
 from torch.nn.functional import cross_entropy, one_hot
 
 import debategraph as dg
-from benchmarks.adapters import AdapterTask, new_adapter, save_adapter
+from benchmarks.adapters import AdapterTask, Remembering, new_adapter, save_adapter
+from benchmarks.bundle_miner import calibration_threads
 from benchmarks.common import arguments
 from benchmarks.miner_data import COMMUNITIES, MinerData
 from debategraph.data.loading import ModelLoader
+from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.model import MinerOutput
 from debategraph.mining.pair_inputs import PARENT_TOKENS, PairInput, pair_inputs
 from debategraph.mining.pair_model import LAYERS, PairMiner
@@ -32,6 +34,7 @@ from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import Terms, fit
+from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
 from debategraph.training.miner_examples import MinerExample, annotated_examples, stance_examples
 from debategraph.training.miner_task import WEIGHTS, label_losses
 
@@ -160,6 +163,18 @@ def _attack_loss(output: MinerOutput, replies: Batch) -> Tensor:
     return binary_loss(output.attack_logits, is_attack, is_link, reduction="sum")
 
 
+def calibrate(data: MinerData, folder: Path) -> None:
+    """On the fast miner's validation threads, and on the path that users run."""
+    fast, path = ModelLoader().frozen_miner(), folder / "calibration.safetensors"
+    save_tensors({"links": fast.calibration, "stance": fast.stance_calibration}, path)
+    miner = AccurateMiner(fast, folder=folder)
+    miner.large = Remembering(miner.large)
+    stances, spans, sentences = calibration_threads(data)
+    calibrate_stance(miner, stances)
+    calibrate_links(miner, spans, sentences)
+    save_tensors({"links": miner.calibration, "stance": miner.stance_calibration}, path)
+
+
 def main() -> None:
     args = arguments(__doc__, output=ACCURATE_FOLDER, work=Path("benchmark-work/accurate"))
     args.work.mkdir(parents=True, exist_ok=True)
@@ -175,6 +190,7 @@ def main() -> None:
     save_adapter(task.large, args.output)
     halved = {name: weight.half() for name, weight in task.miner.state_dict().items()}
     save_tensors(halved, args.output / "heads.safetensors")
+    calibrate(data, args.output)
 
 
 if __name__ == "__main__":

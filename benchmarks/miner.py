@@ -1,11 +1,13 @@
 """The miner beside the rules, on threads that nothing was trained on.
 
 ``--part validation`` scores the threads that choices may be made on; ``--only`` picks tables.
-``--accuracy`` names a file for the figures that reports quote.
+``--accuracy`` names a folder for the figures that reports quote. The large model reads each window
+once, so ``--miner accurate --beside cascade,bundled`` costs little more than the first alone.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import torch
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score, roc_auc_score
 
 import debategraph as dg
+from benchmarks.adapters import Remembering
 from benchmarks.bundle_miner import LEFT_OUT, sentence_states
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest
@@ -21,6 +24,7 @@ from debategraph.data.loading import ModelLoader
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.evaluation.sentences import SentenceScores
 from debategraph.mining.miners import mined
+from debategraph.mining.settings import LARGE_MINERS, fast_miner, is_miner_model
 from debategraph.storage.formats import write_json
 from debategraph.text.sentence_encoder import sentence_vectors
 
@@ -38,20 +42,29 @@ class Benchmark:
             accuracy=None,
         )
         self.data, self.models = MinerData(args.data), ModelLoader(args.precision)
-        self.accuracy: dict[str, object] = {}
         self.names = [args.miner, *filter(None, args.beside.split(","))]
+        self.miners = {name: self.models.miner(name) for name in self.names}
+        self.large = None
+        for name in set(self.names) & set(LARGE_MINERS):
+            self.large = self.large or Remembering(self.miners[name].frozen.large)
+            self.miners[name].frozen.large = self.large
+        self.accuracy = {name: dict[str, object]() for name in self.names}
+
+    def _tokens_read(self) -> int:
+        """By the large model, since this was last asked."""
+        if self.large is None:
+            return 0
+        tokens, self.large.tokens = self.large.tokens, 0
+        return tokens
 
     def sentences(self) -> None:
         sets = {name: self.data.model_labelled(name, self.args.part) for name in COMMUNITIES}
-        found = self._by_sentence(sets, self.names)
-        self.accuracy["units_f1"] = round(found.result()["units"], 3)
-        for kind in ("inner", "inter"):
-            curve = _link_curve(found, kind)
-            self.accuracy[f"{kind}_links"] = curve
-            table(
-                [f"{kind.title()} links: {name}" for name in curve],
-                zip(*curve.values(), strict=True),
-            )
+        for name, found in zip(self.names, self._by_sentence(sets, self.names), strict=True):
+            self.accuracy[name]["units_f1"] = round(found.result()["units"], 3)
+            for kind in ("inner", "inter") if name != "rules" else ():
+                curve = self.accuracy[name][f"{kind}_links"] = _link_curve(found, kind)
+                header = [f"{name}, {kind} links: {column}" for column in curve]
+                table(header, zip(*curve.values(), strict=True))
 
     def left_out(self) -> None:
         """The first stage of training, on forty threads of the community that it never saw."""
@@ -61,26 +74,33 @@ class Benchmark:
         chosen = sorted(threads, key=lambda thread: digest(thread.id))[:40]
         self._by_sentence({LEFT_OUT: chosen}, [str(self.args.first), *self.names[1:]])
 
-    def _by_sentence(self, sets: dict[str, list[dg.Thread]], names: list[str]) -> SentenceScores:
-        """Returns the first miner's scores."""
+    def _by_sentence(
+        self, sets: dict[str, list[dg.Thread]], names: list[str]
+    ) -> list[SentenceScores]:
+        """Returns each miner's scores."""
         totals = []
 
         def rows() -> Iterator[list[object]]:
             for name in names:
-                miner, total = self.models.miner(name), SentenceScores()
+                miner, total = self.miners.get(name) or self.models.miner(name), SentenceScores()
                 for community, threads in sets.items():
                     own = SentenceScores()
                     for gold, guess in zip(threads, mined(miner, threads), strict=True):
                         own.add(gold, guess)
                     total = SentenceScores(total.counts + own.counts, total.links + own.links)
                     if name == names[0] and len(sets) > 1:
-                        yield [name, community, *own.result().values()]
+                        yield [name, community, *own.result().values(), ""]
                 totals.append(total)
                 count = sum(len(thread.comments) for own in sets.values() for thread in own)
-                yield [name, f"all {count:,} comments", *total.result().values()]
+                yield [
+                    name,
+                    f"all {count:,} comments",
+                    *total.result().values(),
+                    self._tokens_read(),
+                ]
 
-        table(["Miner", "Threads", *SentenceScores().result()], rows())
-        return totals[0]
+        table(["Miner", "Threads", *SentenceScores().result(), "Large model's tokens"], rows())
+        return totals
 
     def stance(self) -> None:
         """From the edges, a reply's stance is the type with more confidence; neutral if it has none."""
@@ -88,30 +108,35 @@ class Benchmark:
         for thread in threads:  # no miner reads a grandparent
             thread.comments[0] = replace(thread.comments[0], text="", title_length=0)
         truth = [thread.comments[-1].stance for thread in threads]
+        unanimous = list(map(self.data.is_unanimous, threads))
 
         def row(name: str) -> list[object]:
-            found = mined(self.models.miner(name), threads)
+            self._tokens_read()
+            found = mined(self.miners[name], threads)
             said = [thread.comments[-1].stance or "neutral" for thread in found]
             scores = [
                 f1_score(truth, guess, average="macro")
                 for guess in (said, list(map(_from_edges, found)))
             ]
-            if name == self.args.miner:
-                self.accuracy |= {
-                    "stance_macro_f1": round(scores[0], 3),
-                    "stance_accuracy": round(accuracy_score(truth, said), 3),
-                }
-            return [name, len(truth), "" if name == "rules" else scores[0], scores[1]]
+            self.accuracy[name] |= {
+                "stance_macro_f1": round(scores[0], 3),
+                "stance_accuracy": round(accuracy_score(truth, said), 3),
+            }
+            clear = (list(compress(stances, unanimous)) for stances in (truth, said))
+            said_scores = [scores[0], f1_score(*clear, average="macro")]
+            shown = ["", ""] if name == "rules" else said_scores
+            return [name, *shown, scores[1], self._tokens_read()]
 
+        header = [f"Macro-F1 of {len(truth):,} stances", f"Of {sum(unanimous):,} unanimous ones"]
         table(
-            ["Miner", "Replies", "Stance, macro-F1", "From the edges alone"], map(row, self.names)
+            ["Miner", *header, "From the edges alone", "Large model's tokens"], map(row, self.names)
         )
 
     def spans(self) -> None:
         results = {}
         for name in self.names:
             evaluation = MinerEvaluation()
-            evaluation.add(self.models.miner(name), self.data.annotated(self.args.part))
+            evaluation.add(self.miners[name], self.data.annotated(self.args.part))
             results[name] = evaluation.result()
         table(
             ["Measure", *results],
@@ -140,7 +165,7 @@ class Benchmark:
             for k, t in texts.items()
         ]
         vectors = {"all-MiniLM-L6-v2": torch.from_numpy(sentence_vectors(list(texts.values())))}
-        for name in (name for name in self.names if name != "rules"):
+        for name in (name for name in self.names if is_miner_model(name)):
             builder = dg.GraphBuilder(
                 backbone=name, miner="gold", scores=["none"], precision=self.args.precision
             )
@@ -161,7 +186,7 @@ class Benchmark:
 
     @torch.no_grad()
     def scores(self) -> None:
-        source = self.models.frozen_miner(self.args.miner)
+        source = self.models.frozen_miner(fast_miner(self.args.miner))
 
         def row(name: str) -> list[object]:
             x, flags = sentence_states(source, self.data.scored(name, self.args.part))
@@ -203,12 +228,10 @@ def main() -> None:
     for name in ("sentences", "stance", "spans", "meanings", "scores", "left_out"):
         if not benchmark.args.only or name in benchmark.args.only.split(","):
             getattr(benchmark, name)()
-    if path := benchmark.args.accuracy:
-        write_json(
-            path,
-            {"fingerprint": benchmark.models.frozen_miner(benchmark.args.miner).fingerprint}
-            | benchmark.accuracy,
-        )
+    if folder := benchmark.args.accuracy:
+        for name in set(benchmark.names) - {"rules"}:
+            fingerprint = {"fingerprint": benchmark.miners[name].frozen.fingerprint}
+            write_json(folder / f"{name}.json", fingerprint | benchmark.accuracy[name])
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import debategraph as dg
 from benchmarks.data import csv_rows, digest
 from debategraph.datasets import DEBAGREEMENT
 from debategraph.text.turns import turns_of
+from debategraph.threads import STANCES
 from debategraph.training.miner_examples import MinerExample
 
 COMMUNITIES = ("cmv", "advice", "politics", "covid", "board")
@@ -70,6 +71,13 @@ class MinerData:
                 thread.comments[-1].stance = row["label"]
                 threads.append(thread)
         return threads
+
+    def is_unanimous(self, thread: dg.Thread) -> bool:
+        """Of a thread of ``agreement``: whether all its crowd workers gave the same stance."""
+        reply = thread.comments[-1]
+        row = self._published[int(reply.id.strip("devc"))]
+        assert STANCES[int(row["label"])] == reply.stance
+        return float(row["agreement_fraction"]) == 1
 
     def more_pairs(self) -> Iterator[dg.Thread]:
         """Crowd-labelled pairs for training that are neither model-labelled nor near a test thread."""
@@ -161,6 +169,10 @@ class MinerData:
     @cached_property
     def _agreement(self) -> dict[str, dict[str, str]]:
         return {row["id"]: row for row in csv_rows(self.folder / "agreement/labels.csv")}
+
+    @cached_property
+    def _published(self) -> list[dict[str, str]]:
+        return csv_rows(self.folder / "sources" / DEBAGREEMENT.address / "dev.csv")
 
     @cached_property
     def _covid(self) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ import torch
 
 import debategraph as dg
 from benchmarks.common import arguments, table
-from benchmarks.data import agreement_labels, csv_rows, digest, graphs_of, named_graphs
+from benchmarks.data import csv_rows, digest, graphs_of, published
 from benchmarks.miner_data import _untokenised
 from debategraph.analysis.audit_population import Population
 from debategraph.evaluation.scores import macro_f1
@@ -83,9 +83,9 @@ def by_the_commands(graphs: dg.DebateDataset, replies: pd.DataFrame) -> Iterator
 
 def main() -> None:
     args = arguments(__doc__, work=Path("benchmark-work"), only="draws,commands")
-    crowd = {row["id"]: row["label"] for row in agreement_labels(args.data, test=True)}
+    agreement = published(args.data, args.work, "debagreement", "test")
     sets = {
-        "DEBAGREEMENT, test": (named_graphs(args.data, args.work, "agreement-test"), crowd),
+        "DEBAGREEMENT, test": (agreement, {row.id: row.value for row in agreement.label_rows}),
         "4forums pairs": board(args.data, args.work),
     }
     replies = {name: unseen_replies(*labelled) for name, labelled in sets.items()}

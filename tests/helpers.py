@@ -15,7 +15,7 @@ TINY_DEBERTA = {
     "hidden_size": 32,
     "pooler_hidden_size": 32,
     "intermediate_size": 64,
-    "num_hidden_layers": 2,
+    "num_hidden_layers": 4,
     "num_attention_heads": 2,
     "initializer_range": 0.2,
     "num_labels": 3,

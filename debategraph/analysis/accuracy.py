@@ -7,10 +7,14 @@ import numpy as np
 
 from debategraph.analysis.reliable import least_confidences
 from debategraph.data.store import GraphStore
-from debategraph.mining.settings import miner_folder
+from debategraph.mining.settings import ACCURATE_FOLDER, miner_folder
 from debategraph.text.settings import BUNDLED_MINER
 
-ACCURACY = miner_folder(BUNDLED_MINER) / "accuracy.json"
+ACCURACY = {
+    BUNDLED_MINER: miner_folder(BUNDLED_MINER) / "accuracy.json",
+    "accurate": ACCURATE_FOLDER / "accuracy.json",
+    "cascade": ACCURATE_FOLDER / "accuracy-cascade.json",
+}
 _WHOSE = "Stances, claims and relations are a model's labels, not a person's."
 UNMEASURED: str = f"{_WHOSE} How often this miner is wrong was not measured."
 _CAMPS = "Camps are estimated from who agrees and disagrees with whom, and are no record of anyone's views."
@@ -20,7 +24,8 @@ WRONG_CAMP = 0.18  # with the bundled miner, on held-out threads (benchmarks.ana
 
 def camp_caution(graphs: GraphStore) -> str:
     """How often a person is put in the wrong camp, for where a page shows camps."""
-    if not _measured(graphs):
+    is_bundled = graphs.manifests[0]["settings"]["miner"] == BUNDLED_MINER
+    if not (is_bundled and _measured(graphs)):
         return CAMPS_UNMEASURED
     return (
         f"{_CAMPS} On a debate forum, {WRONG_CAMP:.0%} of the people put with or against the post "
@@ -99,14 +104,13 @@ def counted_from(graphs: GraphStore, min_confidence: float | None) -> tuple[floa
 
 
 def _measured(graphs: GraphStore) -> dict[str, Any] | None:
-    """The bundled miner's measured accuracy, if those very weights mined all of these graphs."""
-    measured = json.loads(ACCURACY.read_bytes())
-    for manifest in graphs.manifests:
-        if manifest["settings"]["miner"] != BUNDLED_MINER:
-            return None
-        if not manifest["miner"].startswith(measured["fingerprint"]):
-            return None
-    return measured
+    """A bundled miner's measured accuracy, if those very weights mined all of these graphs."""
+    names = {manifest["settings"]["miner"] for manifest in graphs.manifests}
+    if len(names) > 1 or not names <= ACCURACY.keys():
+        return None
+    measured = json.loads(ACCURACY[names.pop()].read_bytes())
+    marks = (manifest["miner"] for manifest in graphs.manifests)
+    return measured if all(mark.startswith(measured["fingerprint"]) for mark in marks) else None
 
 
 def _links_sentence(where: str, curve: dict[str, list[float]], least: float) -> str:

@@ -24,9 +24,15 @@ if TYPE_CHECKING:
     from debategraph.training.loop import History
     from debategraph.training.settings import TrainSettings
 
+_FAST = (
+    "a fine-tuned all-MiniLM-L6-v2 (Wang et al. 2020; Reimers and Gurevych 2019) widened as a "
+    "Longformer (Beltagy et al. 2020)"
+)
+_LARGE = "a fine-tuned DeBERTa-v3-base (He et al. 2021) that reads each reply with its parent"
 _MINERS = {
-    "bundled": "the bundled miner, a fine-tuned all-MiniLM-L6-v2 (Wang et al. 2020; Reimers and "
-    "Gurevych 2019) widened as a Longformer (Beltagy et al. 2020)",
+    "bundled": f"the bundled miner, {_FAST}",
+    "accurate": f"the accurate miner, which averages {_FAST} and {_LARGE}",
+    "cascade": f"the cascade miner: {_FAST}, averaged where it was unsure with {_LARGE}",
     "bundled-1": "an earlier bundled miner (bundled-1)",
     "rules": "the rule miner, from cue words and quotations",
     "gold": "the input's own annotations",
@@ -37,6 +43,8 @@ _WORKS = {
     "Transformer. arXiv:2004.05150.",
     "Fey": "Fey, M. and Lenssen, J. E. (2019). Fast Graph Representation Learning with PyTorch "
     "Geometric. arXiv:1903.02428.",
+    "He et al.": "He, P., Gao, J. and Chen, W. (2021). DeBERTaV3: Improving DeBERTa using "
+    "ELECTRA-Style Pre-Training with Gradient-Disentangled Embedding Sharing. arXiv:2111.09543.",
     "Pougué-Biyong": "Pougué-Biyong, J. et al. (2021). DEBAGREEMENT: A comment-reply dataset for "
     "(dis)agreement detection in online debates. NeurIPS Datasets and Benchmarks.",
     "Reimers": "Reimers, N. and Gurevych, I. (2019). Sentence-BERT: Sentence Embeddings using Siamese "

@@ -32,10 +32,11 @@ Losses = Annotated[
     list[str] | None,
     Option("--loss", metavar="NAME[:KEY=VALUE,...]", help="An objective; repeat to add several."),
 ]
-MinerName = Annotated[
-    str,
-    Option(help="bundled, rules, gold (the input's own annotations) or a folder."),
-]
+_MINERS = (
+    "bundled (fast), accurate (slow), cascade (between them), rules, "
+    "gold (the input's own annotations) or a folder."
+)
+MinerName = Annotated[str, Option(help=_MINERS)]
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="The least confidence of a relation.")
 ]
@@ -176,10 +177,7 @@ def building(
     backbone: BackboneSettings,
     miner: Annotated[
         str,
-        Option(
-            help="bundled, rules, gold (the input's own annotations) or a folder. "
-            "auto is bundled, but keeps those of stored graphs."
-        ),
+        Option(help=f"{_MINERS} auto is bundled, but keeps the annotations of stored graphs."),
     ] = BuildSettings.miner,
     threshold: Threshold = None,
     scores: Annotated[

@@ -21,7 +21,7 @@ from debategraph.mining.heads import HIDDEN
 from debategraph.mining.info_scores import Scorer
 from debategraph.mining.learned import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import Miner, mine_groups
-from debategraph.mining.settings import is_miner_model
+from debategraph.mining.settings import fast_miner, is_miner_model
 from debategraph.settings import updated
 from debategraph.text.counts import count_features, style_features
 from debategraph.text.frozen import FrozenBackbone
@@ -48,7 +48,7 @@ class GraphBuilder:
         settings: how to build; the other arguments replace its fields.
         backbone: the model that gives the features, by name or as settings. By default the miner's
             own backbone does, from the pass that it makes anyway.
-        miner: ``bundled``, ``rules``, ``gold``, a folder, or any object with an ``annotate`` method.
+        miner: a name as in :class:`BuildSettings`, or any object with an ``annotate`` method.
         **changes: other fields of :class:`BuildSettings`.
 
     Example:
@@ -152,7 +152,7 @@ class GraphBuilder:
     def _model_name(self) -> str:
         """Of the model that gives the features."""
         if self.settings.backbone == BackboneSettings() and isinstance(self.miner, LearnedMiner):
-            return self.settings.miner
+            return fast_miner(self.settings.miner)
         return self.settings.backbone.name
 
     @cached_property
@@ -176,7 +176,7 @@ class GraphBuilder:
         if miner is None and isinstance(self._model, FrozenMiner):
             miner = _findable(self._model_name)
         elif miner is None and isinstance(self.miner, LearnedMiner):
-            miner = _findable(self.settings.miner)
+            miner = _findable(fast_miner(self.settings.miner))
         return self.models.scorers(self.settings.scores, miner)
 
     @torch.no_grad()

@@ -7,6 +7,7 @@ from typing import get_args
 
 from debategraph.data.features import MINER_SCORES
 from debategraph.errors import unknown
+from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.info_scores import (
     CONTRADEBATE,
     ClassifierScorer,
@@ -18,7 +19,7 @@ from debategraph.mining.learned import FrozenMiner, LearnedMiner
 from debategraph.mining.miners import GoldMiner, Miner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.mining.rules import RuleMiner
-from debategraph.mining.settings import is_miner_model, miner_folder
+from debategraph.mining.settings import LARGE_MINERS, is_miner_model, miner_folder
 from debategraph.settings import check_threshold
 from debategraph.text.backbone import Backbone
 from debategraph.text.frozen import FrozenBackbone
@@ -54,16 +55,18 @@ class ModelLoader:
         self._miners: dict[tuple[Path, int | None], FrozenMiner] = {}
 
     def miner(self, name: str = BUNDLED_MINER, threshold: float | None = None) -> Miner:
-        """The miner ``bundled``, ``rules`` or ``gold``, or that of a folder."""
+        """The miner ``bundled``, ``accurate``, ``cascade``, ``rules`` or ``gold``, or that of a folder."""
         check_threshold(threshold)
         if name == "rules":
             return RuleMiner(threshold or 0.0)
         if name == "gold":
             return GoldMiner(threshold or 0.0)
+        if name in LARGE_MINERS:
+            accurate = AccurateMiner(self.frozen_miner(), name == "cascade", self.precision)
+            return LearnedMiner(accurate, threshold)
         if not miner_folder(name).is_dir():
-            raise unknown(
-                "miner", name, [BUNDLED_MINER, "rules", "gold", "a folder written by train-miner"]
-            )
+            known = [BUNDLED_MINER, *LARGE_MINERS, "rules", "gold"]
+            raise unknown("miner", name, [*known, "a folder written by train-miner"])
         if is_miner_model(name):
             return LearnedMiner(self.frozen_miner(name), threshold)
         from debategraph._stored.miner import StoredMiner

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.data.features import MINER_SCORES, Features
-from debategraph.mining.settings import DIRECTION_FOLDER, is_miner_model, miner_folder
+from debategraph.mining.settings import DIRECTION_FOLDER, fast_miner, is_miner_model, miner_folder
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, MINER, TEXT_MODEL, TRAINED_ON
 from debategraph.text.settings import BUNDLED_MINER, parse_backbone
@@ -15,10 +15,10 @@ _UNTRAINED = ("rules", "gold")
 
 
 def miner_record(name: str) -> TrainingRecord:
-    """Of the miner that ``--miner`` names."""
+    """Of the miner that ``--miner`` names. The large model learned from none but the fast one's data."""
     if name in _UNTRAINED:
         return TrainingRecord()
-    return TrainingRecord.read(miner_folder(name), "miner")
+    return TrainingRecord.read(miner_folder(fast_miner(name)), "miner")
 
 
 def backbone_record(name: str) -> TrainingRecord:

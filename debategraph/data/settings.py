@@ -20,9 +20,9 @@ class BuildSettings:
 
     Args:
         backbone: the model that gives the nodes their features. By default that is the miner's own.
-        miner: what finds the ADUs, relations and stances: ``bundled``, ``rules``, ``gold`` for the
-            input's own annotations, or a folder. ``auto`` is ``bundled``, but keeps the annotations
-            of stored graphs.
+        miner: what finds the ADUs, relations and stances: the fast ``bundled``, the slow
+            ``accurate``, their ``cascade``, ``rules``, ``gold`` for the input's own annotations, or
+            a folder. ``auto`` is ``bundled``, but keeps the annotations of stored graphs.
         threshold: the least confidence of a relation; None takes the miner's own.
         scores: the info scores: ``auto``, ``none``, a miner's heads (``emotion``, ``toxicity``,
             ``fallacy``, ``stance``), Hugging Face classifiers, or ``column:NAME`` of the dump.

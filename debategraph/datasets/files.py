@@ -14,7 +14,12 @@ from debategraph import __version__
 from debategraph.data.settings import BuildSettings
 from debategraph.datasets.contents import Row
 from debategraph.errors import DebateGraphError
-from debategraph.mining.settings import DIRECTION_FOLDER, miner_folder
+from debategraph.mining.settings import (
+    ACCURATE_FOLDER,
+    DIRECTION_FOLDER,
+    LARGE_MINERS,
+    miner_folder,
+)
 from debategraph.pipeline.build import build
 from debategraph.progress import console, progress
 from debategraph.storage.formats import GRAPHS
@@ -71,6 +76,8 @@ def _weights(settings: BuildSettings) -> list[str]:
     folders = [miner_folder(name) for name in names if name]
     if settings.proposition:
         folders.append(DIRECTION_FOLDER)
+    if settings.miner in LARGE_MINERS:
+        folders.append(ACCURATE_FOLDER)
     files = [file for folder in folders for file in folder.rglob("*.safetensors")]
     files += [folder / "config.json" for folder in folders]
     return sorted(pooch.file_hash(str(file)) for file in files if file.is_file())

@@ -1,9 +1,11 @@
 """A trained miner at work: it runs the model and the decoder on each chunk, and remembers the parents."""
 
 from functools import cached_property
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import torch
+from torch import Tensor
 
 from debategraph.mining.adu_pairs import CommentAdus
 from debategraph.mining.decoding import decode
@@ -16,12 +18,27 @@ from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES, Place, RelationType
 
 
+class ChunkScorer(Protocol):
+    """A ``FrozenMiner`` or an ``AccurateMiner``. ``model`` decodes its output."""
+
+    model: ArgumentMiner
+    backbone: FrozenBackbone
+    calibration: Tensor
+    stance_calibration: Tensor
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def __call__(self, chunk: Chunk) -> MinerOutput: ...
+
+
 class FrozenMiner:
     """Gives a model's output for a chunk, once for the miner, the info scores and the features."""
 
     def __init__(self, model: ArgumentMiner, precision: Precision = "fast") -> None:
         self.model = model.requires_grad_(False).eval()
         self.backbone = FrozenBackbone(model.backbone, precision, quantise=True)
+        self.calibration, self.stance_calibration = model.calibration, model.stance_calibration
         self.vectors = WeakKeyDictionary[Turn, SentenceVectors]()  # each goes with its thread
         self._outputs = WeakKeyDictionary[Chunk, MinerOutput]()
 
@@ -41,7 +58,7 @@ class FrozenMiner:
 class LearnedMiner:
     """Annotates comments with what a model finds. Relations below ``threshold`` are dropped."""
 
-    def __init__(self, frozen: FrozenMiner, threshold: float | None = None) -> None:
+    def __init__(self, frozen: ChunkScorer, threshold: float | None = None) -> None:
         settings = frozen.model.settings
         self.frozen = frozen
         self.threshold = settings.threshold if threshold is None else threshold

@@ -24,6 +24,7 @@ from debategraph.threads import ADU, KINDS, RELATION_TYPES, Place, Relation, Rel
 
 # Chosen on validation threads.
 LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.17, 0.6, 0.22
+LEAST_OPPOSED = 0.6  # that a link to the parent goes against the stance of its reply
 ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would find next to none
 # The weights of the text and of the layout. An annotator's kinds say more than the tagger's.
 TAGGED_WEIGHTS, ANNOTATED_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
@@ -40,16 +41,16 @@ def link_adus(
     """The relations that start in each comment of a batch. ``adus`` has those of its parents too."""
     inner = weigh_by_layout(model.heads.layout["inner"], _inner_candidates(model, output, adus))
     inter = weigh_by_layout(model.heads.layout["inter"], _inter_candidates(output, adus))
-    inner_calibration, inter_calibration = model.calibration.tolist()
+    attacks = _attack_probabilities(output)
     relations: list[list[Relation]] = [[] for _ in output.turns]
     for index, turn in enumerate(output.turns):
+        inner_calibration, inter_calibration = output.link_calibration[index].tolist()
         if index in inner:
             links = choose_inner_links(*inner[index])
             relations[index] += _calibrated(links, inner[index][0], turn, turn, inner_calibration)
         if index in inter and turn.parent and (side := side_taken(output, index)):
-            links = choose_inter_links(
-                *inter[index], side, float(output.stance_probabilities[index].max())
-            )
+            side_probability = float(output.stance_probabilities[index].max())
+            links = choose_inter_links(*inter[index], side, side_probability, attacks.get(index))
             relations[index] += _calibrated(
                 links, inter[index][0], turn, turn.parent, inter_calibration
             )
@@ -62,6 +63,15 @@ def side_taken(output: MinerOutput, index: int) -> RelationType | None:
     if disagree and disagree >= max(neutral, agree):
         return "Attack"
     return "Support" if agree > neutral else None
+
+
+def _attack_probabilities(output: MinerOutput) -> dict[int, NDArray]:
+    """By reply, if the model tells: for each pair of sentences, that a link there is an Attack."""
+    if output.attack_logits is None:
+        return {}
+    sizes = [len(pairs.source) for pairs in output.inter_pairs]
+    by_reply = output.attack_logits.sigmoid().cpu().split(sizes)
+    return {index: p.numpy() for index, p in zip(output.replies, by_reply, strict=True)}
 
 
 def sentence_probabilities(
@@ -212,17 +222,36 @@ def choose_inner_links(pairs: AduPairs, probabilities: NDArray) -> Iterator[Link
 
 
 def choose_inter_links(
-    pairs: AduPairs, probabilities: NDArray, side: RelationType, side_probability: float
+    pairs: AduPairs,
+    probabilities: NDArray,
+    side: RelationType,
+    side_probability: float,
+    attacks: NDArray | None = None,
 ) -> Iterator[Link]:
-    """A reply that takes a side gets its likeliest link. An ADU has at most one to the parent."""
+    """A reply that takes a side gets its likeliest link of that side. An ADU has at most one.
+
+    A link is of the other type where ``attacks``, by pair of sentences, clearly says so.
+    """
+    other_side: RelationType = "Support" if side == "Attack" else "Attack"
     linked_sources, linked = set[int](), probabilities[:, 0]
+    opposed = np.zeros(len(linked))
+    if attacks is not None:
+        opposed = (1 - attacks if side == "Attack" else attacks)[pairs.sentence_pair]
+    has_side = False
     for pair in np.argsort(-linked, kind="stable"):
-        if linked_sources and linked[pair] < LEAST_FURTHER_INTER:
+        is_likely = linked[pair] >= LEAST_FURTHER_INTER
+        if has_side and not is_likely:
             break
         source, target = pairs.ends(pair)
-        if source not in linked_sources:
+        if source in linked_sources:
+            continue
+        if not opposed[pair] >= LEAST_OPPOSED:  # as NaN is not
+            has_side = True
             linked_sources.add(source)
             yield source, target, side, float(linked[pair] * side_probability)
+        elif is_likely:
+            linked_sources.add(source)
+            yield source, target, other_side, float(linked[pair] * opposed[pair])
 
 
 def _calibrated(

@@ -69,8 +69,9 @@ class MinerOutput:
         inter_pairs, inter_links: the same for each of those and its parent; None if there is none.
         stance_logits: ``[replies, 3]``, of disagree, neutral and agree.
         stance_probabilities: ``[comments, 3]``, calibrated; zeros for one that can take no side.
-        attack_logits: ``[inter pairs]``, the log odds that a link there is an Attack. None where
-            every link takes the side of its reply.
+        link_calibration: ``[comments, 2, 3]``, the model's ``calibration`` for each.
+        attack_logits: ``[inter pairs]``, the log odds that a link there is an Attack. With None or
+            NaN, a link takes the side of its reply.
     """
 
     turns: Sequence[Turn]
@@ -87,6 +88,7 @@ class MinerOutput:
     inter_links: LinkScores | None
     stance_logits: Tensor
     stance_probabilities: Tensor
+    link_calibration: Tensor
     attack_logits: Tensor | None = None
 
     @property
@@ -196,6 +198,7 @@ class ArgumentMiner(nn.Module):
             inter_links=inter_links,
             stance_logits=stance_logits,
             stance_probabilities=stance_probabilities,
+            link_calibration=self.calibration.cpu().expand(len(turns), -1, -1),
         )
 
     def encode(

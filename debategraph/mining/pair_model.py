@@ -75,7 +75,8 @@ class PairMiner(nn.Module):
             inter_pairs=inter,
             inter_links=inter_links,
             stance_logits=stance_logits,
-            stance_probabilities=torch.zeros(len(turns), 3),  # the accurate miner calibrates these
+            stance_probabilities=torch.empty(0),  # only the mean with the fast miner is calibrated
+            link_calibration=torch.empty(0),
             attack_logits=attack_logits,
         )
 

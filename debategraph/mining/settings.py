@@ -10,6 +10,7 @@ from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
 
 ACCURATE_FOLDER, DIRECTION_FOLDER = BUNDLED / "accurate", BUNDLED / "direction"
+LARGE_MINERS = ("accurate", "cascade")  # both run the bundled miner beside the large model
 DIRECTIONS = ("pro", "neither", "con")  # in the order of the direction model's outputs
 LONGEST_PROPOSITION = 250  # characters
 _QUESTION_WORDS = ("who", "what", "when", "where", "why", "how", "which")
@@ -47,6 +48,11 @@ class MinerSettings:
         if self.languages:
             return self.languages
         return ("en",) if self.backbone.name.endswith("/all-MiniLM-L6-v2") else None
+
+
+def fast_miner(name: str) -> str:
+    """The name of the ``ArgumentMiner`` that runs for the miner of this name."""
+    return BUNDLED_MINER if name in LARGE_MINERS else name
 
 
 def miner_folder(name: str) -> Path:

@@ -22,6 +22,7 @@ from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
 from debategraph.ingestion.store import corpus_threads
+from debategraph.mining.duration import announce_duration
 from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.pipeline.inheriting import inherited_reading, inherited_settings, settings_for
 from debategraph.pipeline.origin import Origin
@@ -110,6 +111,8 @@ def build(
                 report["stances"] = table.source | table.counts
                 record |= table.record
             earlier = origin.reusable(manifest, builder.settings.miner)
+            if ray is None:
+                announce_duration(builder.miner, corpus_threads(corpus), at_most=bool(earlier))
             rebuilder = Rebuilder(builder, earlier, table_stances="stances" in manifest)
             size = report["threads"] + report["comments"]
             shards = write_shards(threads, size, rebuilder, folder, scratch, ray)

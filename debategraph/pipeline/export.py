@@ -106,7 +106,9 @@ def export(
 
 
 def _stored_graphs(inputs: Sequence[Any]) -> GraphStore | None:
-    """The graphs, if every input is a folder of them or of a run."""
+    """The graphs, if every input is a dataset, or a folder of graphs or of a run."""
+    if inputs and all(isinstance(item, GraphStore) for item in inputs):
+        return open_graphs(*inputs)
     if not all(isinstance(item, str | Path) for item in inputs):
         return None
     folders = [

@@ -68,7 +68,7 @@ def settings_for(features: Features, settings: BuildSettings) -> BuildSettings:
         span_encoder="lstm-minus" if features.tokens else settings.span_encoder,
         score_miner=score_miner,
         revisions=features.revisions,
-        proposition=settings.proposition or (features.proposition and features.proposition.text),
+        proposition=settings.proposition or getattr(features.proposition, "text", None),
     )
 
 

@@ -9,6 +9,7 @@ from debategraph.data.loading import ModelLoader
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
+from debategraph.mining.duration import announce_duration
 from debategraph.mining.miners import Miner, mine_groups
 from debategraph.pipeline.build import reading_report
 from debategraph.pipeline.shards import in_shards
@@ -32,7 +33,7 @@ def mine(
     Args:
         inputs: anything that :func:`read_threads` takes.
         output: the JSON Lines file to write.
-        miner: ``bundled``, ``rules``, ``gold`` or a folder.
+        miner: ``bundled``, ``accurate``, ``cascade``, ``rules``, ``gold`` or a folder.
         threshold: the least confidence of a relation; None takes the miner's own.
         reading: how to read the inputs, and which threads to keep.
         overwrite: replace ``output`` if it exists.
@@ -51,6 +52,7 @@ def mine(
         as_corpus(inputs, reading or ReadSettings()) as corpus,
     ):
         report = reading_report(corpus, miner) | {"adus": 0, "relations": 0}
+        announce_duration(model, corpus_threads(corpus))
         write_jsonl(lambda: _mined(corpus, model, report), stage)
     return report
 

@@ -23,6 +23,7 @@ from debategraph.data.settings import BuildSettings
 from debategraph.data.shards import read_graph, write_shard
 from debategraph.data.store import GraphStore, StoredGraph
 from debategraph.errors import DebateGraphError
+from debategraph.mining.settings import LARGE_MINERS
 from debategraph.pipeline.inheriting import inherited_settings, settings_for
 from debategraph.pipeline.shards import in_shards, shard_entry
 from debategraph.pipeline.tables import tables
@@ -32,7 +33,7 @@ from debategraph.storage.listings import record_files
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings, parse_backbone
 from debategraph.threads import Thread
 
-_OURS = (BUNDLED_MINER, "bundled-1", "rules", "gold", "auto", "none", "contradebate")
+_OURS = (BUNDLED_MINER, *LARGE_MINERS, "bundled-1", "rules", "gold", "auto", "none", "contradebate")
 _COUNTS = ("rows", "threads", "threads_with_comments", "largest_thread", "posts", "comments")
 _README = """\
 # A shared study

@@ -116,7 +116,7 @@ def train(
             if history.metrics:
                 history.metrics |= baseline_metrics(data.validation, scored, data.training)
             is_chosen = bool(preset or encoder or losses or init or settings.fine_tune)
-            may_replace = not is_chosen and head == "ce" and settings.probe
+            may_replace = not is_chosen and head is None and settings.probe is not False
             challenge_head(folder, data, scored, history, may_replace)
             tracked.log(history.metrics, history.best)
         about = f"{len(data.training):,} threads for training and {len(data.validation):,} for validation"

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from debategraph.evaluation.mining import MiningScores
 from debategraph.evaluation.sentences import SentenceScores
-from debategraph.mining.learned import FrozenMiner, LearnedMiner
+from debategraph.mining.learned import ChunkScorer, LearnedMiner
 from debategraph.mining.miners import mined
 from debategraph.mining.model import ArgumentMiner
 from debategraph.text.turns import Chunk, Turn
@@ -35,30 +35,30 @@ def anchor(model: ArgumentMiner, examples: Sequence[MinerExample]) -> None:
             example.scores = scores[i] if model.scores else None
 
 
-def calibrate_stance(frozen: FrozenMiner, examples: Sequence[MinerExample]) -> None:
+def calibrate_stance(frozen: ChunkScorer, examples: Sequence[MinerExample]) -> None:
     """Set the temperature and the offsets that give these held-out stances the least loss."""
     stances = {e.turn: e.stance for e in examples if e.stance is not None}
     if len(stances) < LEAST_CASES:
         return
     x = _stance_logits(frozen, list(stances))
     y = list(stances.values())
-    before = frozen.model.stance_calibration.cpu().numpy()
+    before = frozen.stance_calibration.cpu().numpy()
 
     def loss(values: np.ndarray) -> float:
         likelihood = log_softmax(values[0] * x + values[1:], axis=1)[range(len(y)), y].sum()
         return float(np.square(values - before).sum() - likelihood)
 
     best = minimize(loss, before.astype(float), bounds=[(0.1, 3)] + [(-3, 3)] * len(STANCES)).x
-    frozen.model.stance_calibration.copy_(torch.from_numpy(best))
+    frozen.stance_calibration.copy_(torch.from_numpy(best))
 
 
-def stance_guesses(frozen: FrozenMiner, replies: Sequence[Turn]) -> np.ndarray:
+def stance_guesses(frozen: ChunkScorer, replies: Sequence[Turn]) -> np.ndarray:
     """The number of each reply's likeliest stance."""
-    slope, *offsets = frozen.model.stance_calibration.tolist()
+    slope, *offsets = frozen.stance_calibration.tolist()
     return (slope * _stance_logits(frozen, replies) + offsets).argmax(1)
 
 
-def _stance_logits(frozen: FrozenMiner, replies: Sequence[Turn]) -> np.ndarray:
+def _stance_logits(frozen: ChunkScorer, replies: Sequence[Turn]) -> np.ndarray:
     """``[replies, 3]``, before calibration."""
     logits: dict[Turn, torch.Tensor] = {}
     for start in range(0, len(replies), _READ_AT_ONCE):
@@ -72,14 +72,14 @@ def _stance_logits(frozen: FrozenMiner, replies: Sequence[Turn]) -> np.ndarray:
 
 
 def calibrate_links(
-    frozen: FrozenMiner, spans: Sequence[Thread], sentences: Sequence[Thread] = ()
+    frozen: ChunkScorer, spans: Sequence[Thread], sentences: Sequence[Thread] = ()
 ) -> None:
     """Platt scaling on held-out threads, from bare text to typed links.
 
     The ADUs of ``spans`` have their true boundaries; those of ``sentences`` are whole sentences.
     The two kinds of thread weigh the same.
     """
-    calibration = frozen.model.calibration
+    calibration = frozen.calibration
     before = calibration.clone()
     calibration.copy_(torch.tensor([1.0, 0.0, 0.0]))
     links = []

@@ -23,7 +23,7 @@ MEASURED |= {"inner_links": CURVE, "inter_links": CURVE}
 @pytest.fixture
 def mined_by(dataset, tmp_path, monkeypatch):
     (tmp_path / "a.json").write_text(json.dumps(MEASURED))
-    monkeypatch.setattr(accuracy, "ACCURACY", tmp_path / "a.json")
+    monkeypatch.setitem(accuracy.ACCURACY, "bundled", tmp_path / "a.json")
 
     def relabel(miner="bundled", weights="abc", threshold=None):
         changed, [manifest] = copy(dataset), dataset.manifests

@@ -1,0 +1,155 @@
+"""The accurate miner: the fast miner's scores, averaged with those of the large model.
+
+The two err differently, so their mean is better than either. As a cascade, it asks the large model
+only about the replies whose stance the fast miner is unsure of.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from debategraph.mining.heads import LinkScores
+from debategraph.mining.learned import FrozenMiner
+from debategraph.mining.lexical_features import SentencePairs
+from debategraph.mining.model import MinerOutput
+from debategraph.mining.pair_inputs import pair_inputs
+from debategraph.mining.pair_model import LAYERS, PairMiner
+from debategraph.mining.settings import ACCURATE_FOLDER
+from debategraph.storage.weights import fingerprint, load_tensors
+from debategraph.text.large_model import BASE, LargeModel
+from debategraph.text.settings import Precision
+from debategraph.text.turns import Chunk
+
+# Chosen on validation threads. The first are the large model's shares of the logits.
+STANCE_SHARE, UNIT_SHARE, LINK_SHARE = 0.6, 0.5, 0.5
+UNSURE_BELOW = 0.55  # the fast miner's probability of its likeliest stance
+
+
+class AccurateMiner:
+    """Gives a chunk's output, as a ``FrozenMiner`` does. The large model is loaded when it is needed.
+
+    Args:
+        fast: the bundled miner, whose ``model`` also decodes the result.
+        cascade: ask the large model only where ``fast`` is unsure.
+        precision, base, folder: of the large model; the folder holds its adapter and heads.
+
+    Attributes:
+        calibration, stance_calibration: as in ``ArgumentMiner``, for the averaged scores.
+    """
+
+    def __init__(
+        self,
+        fast: FrozenMiner,
+        cascade: bool = False,
+        precision: Precision = "fast",
+        base: str = BASE,
+        folder: Path = ACCURATE_FOLDER,
+    ) -> None:
+        self.fast, self.model, self.backbone = fast, fast.model, fast.backbone
+        self.cascade, self.precision, self.base, self.folder = cascade, precision, base, folder
+        self._weights = load_tensors(folder / "heads.safetensors")
+        calibrations = load_tensors(folder / "calibration.safetensors")
+        self.calibration, self.stance_calibration = calibrations["links"], calibrations["stance"]
+        self.fingerprint = fingerprint(self._weights | calibrations, (fast.fingerprint, cascade))
+        self._outputs = WeakKeyDictionary[Chunk, MinerOutput]()
+
+    @cached_property
+    def large(self) -> LargeModel:
+        return LargeModel(self.precision, self.base, self.folder, LAYERS)
+
+    @cached_property
+    def pair_miner(self) -> PairMiner:
+        miner = PairMiner(self.large.model.config.hidden_size)
+        miner.load_state_dict(self._weights)
+        return miner.to(self.large.model.device).eval()
+
+    @torch.no_grad()
+    def __call__(self, chunk: Chunk) -> MinerOutput:
+        if chunk not in self._outputs:
+            output = self.fast(chunk)
+            if asked := self.asked(output):
+                turns = [chunk.turns[index] for index in asked]
+                inputs = pair_inputs(self.large.tokenizer, output, self.fast.vectors, turns)
+                states = self.large.read([window.ids for one in inputs for window in one.windows])
+                second = self.pair_miner(inputs, states, self.large.model)
+                output = self._averaged(output, second, asked)
+            self._outputs[chunk] = output
+        return self._outputs[chunk]
+
+    def asked(self, fast: MinerOutput) -> list[int]:
+        """The positions of the comments that the large model reads."""
+        if self.cascade:
+            sureness = fast.stance_probabilities.amax(1).tolist()
+            return [i for i, p in enumerate(sureness) if 0 < p < UNSURE_BELOW]
+        comments = [turn.comment for turn in fast.turns]
+        return [
+            i for i, comment in enumerate(comments) if not (comment.blank or comment.unreadable)
+        ]
+
+    def _averaged(self, fast: MinerOutput, large: MinerOutput, asked: list[int]) -> MinerOutput:
+        """``large`` has the comments that were ``asked``. The others keep the fast miner's scores."""
+        counts = fast.encoded.sentences.counts
+        sentences = _rows(counts, asked)
+        clauses = _rows(list(map(len, fast.clauses)), sentences)
+        inner_pairs = _rows(_sizes(fast.inner_pairs), asked)
+        link_calibration = fast.link_calibration.clone()
+        link_calibration[asked] = self.calibration
+        output = replace(
+            fast,
+            unit_logits=_mean(fast.unit_logits, large.unit_logits, sentences, UNIT_SHARE),
+            claim_logits=_mean(fast.claim_logits, large.claim_logits, sentences, UNIT_SHARE),
+            emissions=_mean(fast.emissions, large.emissions, clauses, UNIT_SHARE),
+            inner_links=_mean_links(fast.inner_links, large.inner_links, inner_pairs, sentences),
+            link_calibration=link_calibration,
+        )
+        if not (fast.inter_links and large.inter_links and large.attack_logits is not None):
+            return output
+
+        answering = [asked[i] for i in large.replies]
+        replies = [fast.replies.index(index) for index in answering]  # as rows of the stances
+        pairs = _rows(_sizes(fast.inter_pairs), replies)
+        sentences = _rows([counts[index] for index in fast.replies], replies)
+        output.inter_links = _mean_links(fast.inter_links, large.inter_links, pairs, sentences)
+        output.attack_logits = large.attack_logits.new_full(
+            fast.inter_links.source.shape, torch.nan
+        )
+        output.attack_logits[pairs] = large.attack_logits
+
+        output.stance_logits = _mean(fast.stance_logits, large.stance_logits, replies, STANCE_SHARE)
+        slope, offsets = self.stance_calibration[0], self.stance_calibration[1:]
+        probabilities = (slope * output.stance_logits[replies].cpu() + offsets).softmax(1)
+        has_stance = fast.stance_probabilities[answering].any(1, keepdim=True)
+        output.stance_probabilities = fast.stance_probabilities.clone()
+        output.stance_probabilities[answering] = probabilities * has_stance
+        return output
+
+
+def _rows(counts: Sequence[int], chosen: Sequence[int]) -> list[int]:
+    """Where parts with these ``counts`` of rows lie end to end: the rows of the ``chosen`` parts."""
+    starts = list(accumulate(counts, initial=0))
+    return [row for part in chosen for row in range(starts[part], starts[part + 1])]
+
+
+def _sizes(pairs: Sequence[SentencePairs]) -> list[int]:
+    return [len(part.source) for part in pairs]
+
+
+def _mean(fast: Tensor, large: Tensor, rows: list[int], share: float) -> Tensor:
+    """``fast``, with these rows moved towards ``large`` by its ``share``."""
+    mean = fast.clone()
+    mean[rows] = fast[rows].lerp(large, share)
+    return mean
+
+
+def _mean_links(
+    fast: LinkScores, large: LinkScores, pairs: list[int], sources: list[int]
+) -> LinkScores:
+    logits = _mean(fast.log_link, large.log_link, pairs, LINK_SHARE)
+    none = _mean(fast.log_none, large.log_none, sources, LINK_SHARE)
+    return LinkScores.of(logits, none, fast.source, fast.hidden)
