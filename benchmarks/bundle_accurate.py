@@ -1,6 +1,7 @@
 """Train the accurate miner's adapter and heads. After an interruption, the same command goes on.
 
 It makes one pass over the examples, in parts, so each part's losses are of examples not yet seen.
+`--floats bfloat16` is three times as fast on a CPU that has instructions for them, and slower on others.
 """
 
 import random
@@ -81,8 +82,11 @@ def batches(examples: list[MinerExample]) -> list[Batch]:
 class AccurateTask(AdapterTask):
     """The heads start as the fast miner's, but for the layers that read token states."""
 
-    def __init__(self, examples: list[MinerExample], second_stances: dict[Turn, int]) -> None:
+    def __init__(
+        self, examples: list[MinerExample], second_stances: dict[Turn, int], bfloat16: bool
+    ) -> None:
         super().__init__()
+        self.bfloat16 = bfloat16
         files = PretrainedFiles(BASE)
         self.large, self.tokenizer = new_adapter(files), files.tokenizer()
         self.frozen_layers = QuantisedDeberta(
@@ -137,7 +141,8 @@ class AccurateTask(AdapterTask):
             return token_states(deberta, windows, LAYERS)
         with worker_threads() as workers:
             lower = list(workers.map(self.frozen_layers, windows))
-        return upper_states(deberta, lower, FROZEN_LAYERS, LAYERS)
+        with torch.autocast("cpu", torch.bfloat16, self.bfloat16):
+            return [x.float() for x in upper_states(deberta, lower, FROZEN_LAYERS, LAYERS)]
 
     def _stance_loss(self, output: MinerOutput, replies: Batch) -> Tensor:
         """Both labels are noisy, so where there are two their mixture is the target."""
@@ -176,12 +181,13 @@ def calibrate(data: MinerData, folder: Path) -> None:
 
 
 def main() -> None:
-    args = arguments(__doc__, output=ACCURATE_FOLDER, work=Path("benchmark-work/accurate"))
+    work = Path("benchmark-work/accurate")
+    args = arguments(__doc__, output=ACCURATE_FOLDER, work=work, floats="float32")
     args.work.mkdir(parents=True, exist_ok=True)
     data = MinerData(args.data)
     set_seed(TRAINING.seed)
     torch.set_flush_denormal(True)
-    task = AccurateTask(*training_examples(data))
+    task = AccurateTask(*training_examples(data), bfloat16=args.floats == "bfloat16")
     print(f"{sum(map(len, task.batches)):,} examples in {len(task.batches):,} batches", flush=True)
     texts = [example.turn.comment.text for batch in task.batches for example in batch]
     checkpoint = Checkpoint.of(args.work, task, (TRAINING, LOSS_WEIGHTS, texts))
