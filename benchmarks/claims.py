@@ -8,7 +8,7 @@ import numpy as np
 
 import debategraph as dg
 from benchmarks.common import arguments, table
-from benchmarks.data import csv_rows, graphs_of
+from benchmarks.data import csv_rows, graphs_of, published
 from debategraph.analysis.grouping import typical_rows
 from debategraph.data.arrays import feature_block
 
@@ -63,8 +63,7 @@ def similarity(data: Path, work: Path) -> None:
 
 def largest(data: Path, work: Path) -> None:
     """For a reader to label: does each state something about a subject?"""
-    graphs = graphs_of(work / "sides", lambda: dg.read_threads(data / "sides/threads.zst"))
-    groups = dg.claims(graphs).groups.select(["group", "threads", "claims", "text"])
+    groups = dg.claims(published(data, work, "4forums")).groups.select(["group", "threads", "claims", "text"])
     table(groups.column_names, (list(row.values()) for row in groups[:LARGEST].to_pylist()))
 
 
