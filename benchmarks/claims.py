@@ -63,7 +63,9 @@ def similarity(data: Path, work: Path) -> None:
 
 def largest(data: Path, work: Path) -> None:
     """For a reader to label: does each state something about a subject?"""
-    groups = dg.claims(published(data, work, "4forums")).groups.select(["group", "threads", "claims", "text"])
+    groups = dg.claims(published(data, work, "4forums")).groups.select(
+        ["group", "threads", "claims", "text"]
+    )
     table(groups.column_names, (list(row.values()) for row in groups[:LARGEST].to_pylist()))
 
 

@@ -14,6 +14,7 @@ from debategraph.evaluation.tasks import PARTICIPANT_SIZES
 
 # Of forum_threads. The first are the participants task's test set.
 FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 420)}
+DEBATES, DEBATE_SIZES = 90, range(30, 121)
 
 
 def csv_rows(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
@@ -43,6 +44,13 @@ def forum_threads(data: Path, part: slice) -> list[dg.Thread]:
     return sorted(usual, key=lambda thread: digest(thread.id))[part]
 
 
+def debate_threads(data: Path) -> list[dg.Thread]:
+    """Some unlabelled threads of 4forums in which authors return, by the SHA-256 of their id."""
+    threads = dg.read_threads(data / "unlabelled/4forums.zst")
+    usual = [thread for thread in threads if len(thread.comments) in DEBATE_SIZES]
+    return sorted(usual, key=lambda thread: digest(thread.id))[:DEBATES]
+
+
 def key_points(data: Path, part: str) -> list[dg.Thread]:
     """Each argument and key point of ArgKP as the one ADU of a post."""
     folder = data / "texts/argkp"
@@ -66,11 +74,13 @@ def published(
 def named_graphs(data: Path, work: Path, name: str, tokens: bool = False) -> dg.DebateDataset:
     """Graphs with token states serve where none are needed, too.
 
-    Names: ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community.
+    Names: ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community;
+    and ``debates``.
     """
     kind, _, part = name.partition("-")
     threads = {
         "forum": lambda: forum_threads(data, FORUM[part]),
+        "debates": lambda: debate_threads(data),
         "argkp": lambda: key_points(data, part),
         "labelled": lambda: dg.read_threads(data / f"model-labelled/{part}.jsonl"),
     }

@@ -20,6 +20,7 @@ from .ingestion.reading import read_threads as read_threads
 from .ingestion.settings import ReadSettings as ReadSettings
 from .mining.settings import MinerSettings as MinerSettings
 from .models.encoder import DebateEncoder as DebateEncoder
+from .models.participants import ParticipantEncoder as ParticipantEncoder
 from .models.settings import EncoderSettings as EncoderSettings
 from .pipeline.audit import audit as audit
 from .pipeline.audit import draw_audit as draw_audit

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.utils import scatter
@@ -18,7 +19,7 @@ from debategraph.data.schema import (
     node_values,
 )
 from debategraph.stances import is_bot
-from debategraph.threads import Comment
+from debategraph.threads import STANCES, Comment
 
 WROTE, WRITTEN_BY = ("author", "Wrote", "comment"), ("comment", "WrittenBy", "author")
 ANSWERS, ANSWERED_BY = ("author", "Answers", "author"), ("author", "AnsweredBy", "author")
@@ -121,7 +122,8 @@ class AddAuthors(BaseTransform):
         replies = answers_parent(data) & (writer >= 0) & (addressee >= 0) & (writer != addressee)
         answers = torch.stack([writer[replies], addressee[replies]])
         of_comments = {"created_utc": comments.created_utc[written]}
-        of_replies = {"created_utc": comments.created_utc[replies], "sign": _signs(data)[replies]}
+        disagree, _, agree = reply_stances(data)[replies].T
+        of_replies = {"created_utc": comments.created_utc[replies], "sign": agree - disagree}
         data[WROTE].update({"edge_index": wrote} | of_comments)
         data[WRITTEN_BY].update({"edge_index": wrote.flip(0)} | of_comments)
         data[ANSWERS].update({"edge_index": answers} | of_replies)
@@ -129,8 +131,11 @@ class AddAuthors(BaseTransform):
         return data
 
 
-def _signs(data: HeteroData) -> Tensor:
-    """``p(agree) - p(disagree)``; or else a stance's sign; or else that of the relations to the parent."""
+def reply_stances(data: HeteroData) -> Tensor:
+    """``[comments, 3]``, the probabilities of disagree, neutral and agree.
+
+    Where there are none, the stance is certain; and without that, it is that of the relations to the parent.
+    """
     node, owner, parent = data["comment"], adu_owners(data), comment_parents(data)
     support = node.stance_probabilities.new_zeros(node.num_nodes)
     for sign, edge_type in zip((-1, 1), RELATIONS, strict=True):
@@ -138,6 +143,6 @@ def _signs(data: HeteroData) -> Tensor:
         to_parent = (source >= 0) & (parent[source] == target)
         confidence = data[edge_type].confidence[to_parent]
         support += sign * scatter(confidence, source[to_parent], dim_size=len(support))
-    certain = torch.where(node.stance >= 0, node.stance - 1, support.sign())
-    disagree, _, agree = node.stance_probabilities.T
-    return torch.where(agree.isnan(), certain, agree - disagree)
+    certain = torch.where(node.stance >= 0, node.stance, support.sign().long() + 1)
+    probabilities = node.stance_probabilities
+    return torch.where(probabilities.isnan(), one_hot(certain, len(STANCES)), probabilities)

@@ -29,6 +29,7 @@ from debategraph.models.argument_pools import ArgumentPools
 from debategraph.models.blocks import Blocks
 from debategraph.models.folders import BUNDLED_MODEL, ModelConfig, model_folder
 from debategraph.models.inputs import COUNTS, Inputs
+from debategraph.models.participants import ParticipantEncoder
 from debategraph.models.settings import EncoderSettings
 from debategraph.models.span_encoders import DirectionMap, LSTMMinusSpans, PlainColumns, PooledSpans
 from debategraph.nn.edge_masks import EdgeMasks
@@ -113,6 +114,8 @@ class DebateEncoder(nn.Module):
 
     Attributes:
         count_names: The names of the columns of the ``counts`` block.
+        participants: With ``settings.blocks``, the :class:`ParticipantEncoder` that is trained and
+            saved with it. Otherwise None, as in a model that was stored without one.
 
     Example:
         >>> data = dg.DebateDataset("graphs").thread("demo1")
@@ -170,6 +173,9 @@ class DebateEncoder(nn.Module):
         if settings.tree and settings.context_size:
             self.context = TreeLSTM(sizes[0] + sizes[1], settings.context_size)
         self.blocks: Any = Blocks(features, settings, sizes) if settings.blocks else None
+        self.participants: ParticipantEncoder | None = None
+        if settings.blocks:
+            self.attach_participants()
 
     @property
     def out_channels(self) -> int:
@@ -211,6 +217,11 @@ class DebateEncoder(nn.Module):
 
         self.backbone = self.backbone or LiveBackbone(self.features).to(self.device)
         return self
+
+    def attach_participants(self) -> None:
+        """Give it a new participant encoder, which reads as much of the graph as it does itself."""
+        participants = ParticipantEncoder(self.features.dim, self.settings.tree, self.settings.adus)
+        self.participants = participants.to(self.device)
 
     def adopt_proposition(self, features: Features) -> None:
         """Read the proposition's features of some graphs from now on, if it has read none so far.
@@ -440,11 +451,15 @@ class DebateEncoder(nn.Module):
         Args:
             folder: It must exist.
         """
-        version = self.blocks.version if self.blocks else None
-        has_backbone = self.backbone is not None
-        ModelConfig(self.features, self.settings, version, has_backbone, self.own_modules).write(
-            folder
+        config = ModelConfig(
+            self.features,
+            self.settings,
+            blocks_version=self.blocks.version if self.blocks else None,
+            backbone=self.backbone is not None,
+            modules=self.own_modules,
+            participants=self.participants is not None,
         )
+        config.write(folder)
         self.trained_on.write(folder)
         save_tensors(self.state_dict(), folder / "model.safetensors")
 
@@ -467,6 +482,8 @@ class DebateEncoder(nn.Module):
         encoder = cls(config.features, config.encoder, **modules)
         if config.blocks_version not in (None, Blocks.version):
             encoder.blocks = config.stored_blocks(encoder.part_sizes("comment"))
+        if not config.participants:
+            encoder.participants = None
         if config.backbone:
             encoder.attach_backbone()
         roles = encoder.own_modules.keys() - config.modules.keys()

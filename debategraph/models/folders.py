@@ -37,6 +37,7 @@ class ModelConfig:
         blocks_version: The ``version`` of its projection heads, or None if it has none.
         backbone: Whether the weights include those of a fine-tuned backbone.
         modules: The class names of the user's own ``conv`` and ``pool``.
+        participants: Whether the weights include those of a participant encoder.
     """
 
     features: Features
@@ -44,6 +45,7 @@ class ModelConfig:
     blocks_version: int | None
     backbone: bool = False
     modules: dict[str, str] = field(default_factory=dict)
+    participants: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":

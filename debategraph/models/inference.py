@@ -125,6 +125,25 @@ def encoded_threads(
 
 
 @torch.no_grad()
+def encoded_participants(dataset: DebateDataset, encoder: DebateEncoder) -> Iterator[Vectors]:
+    """Each thread's comments in the graph's order, with the vectors of their authors at that time."""
+    assert encoder.participants
+    encoder.eval()
+    with progress("Embedding", sum(dataset.sizes)) as advance:
+        for data in dataset:
+            node = data["comment"]
+            columns = {
+                "thread_id": [data.thread_id] * node.num_nodes,
+                "id": list(node.id),
+                "author": list(node.author),
+                "created_utc": node.created_utc.numpy(),
+            }
+            vectors = encoder.participants(encoder.read(data.to(encoder.device)))
+            yield pa.table(columns), vectors.float().cpu().numpy()
+            advance(node.num_nodes)
+
+
+@torch.no_grad()
 def predict_nodes(
     dataset: DebateDataset, encoder: DebateEncoder, head: Head
 ) -> Iterator[Predicted]:

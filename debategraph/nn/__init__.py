@@ -3,6 +3,7 @@
 from debategraph.nn.crf import BIOCRF
 from debategraph.nn.hetero_encoder import HeteroEncoder
 from debategraph.nn.metapath_conv import MetaPathConv, PathAttention
+from debategraph.nn.participants import ParticipantMemory
 from debategraph.nn.pooling import AttentionPool
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.trees import TreeLSTM
@@ -12,6 +13,7 @@ __all__ = [
     "AttentionPool",
     "HeteroEncoder",
     "MetaPathConv",
+    "ParticipantMemory",
     "PathAttention",
     "SpeakerCarry",
     "TreeLSTM",

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from debategraph.data.dataset import DebateDataset
+from debategraph.data.rounds import time_order
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.inference import Model, encoded_threads, loaded
+from debategraph.models.inference import Model, encoded_participants, encoded_threads, loaded
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
@@ -40,7 +41,8 @@ def embed(
         output: A Parquet file; or a ``.npy`` file ``[rows, size]``, with the ids in a file beside it.
         model: A model's folder, its name on the Hugging Face hub, ``bundled``, or an encoder.
         level: What gets a row: ``comment``; ``adu``; ``thread``, the mean of its comments; or
-            ``participant``, for each turn of an author in a thread the mean of their turns so far.
+            ``participant``, for each turn of an author in a thread the mean of their turns so far,
+            or with the block ``stance`` their vector from the :class:`ParticipantEncoder`.
         block: A projection to write instead of the whole vector: ``text``, ``stance``, ``speaker``
             or ``counts``.
         ray: A Ray cluster to run on.
@@ -97,11 +99,15 @@ def _part_worker(
 def level_vectors(
     dataset: DebateDataset, encoder: DebateEncoder, level: str, block: str | None
 ) -> Iterator[Vectors]:
+    if level == "participant" and block == "stance" and encoder.participants:
+        for rows, vectors in encoded_participants(dataset, encoder):
+            yield _rounds(rows, vectors, running_mean=False)
+        return
     for rows, vectors in encoded_threads(
         dataset, encoder, "adu" if level == "adu" else "comment", block
     ):
         if level == "participant":
-            yield _rounds(rows, vectors)
+            yield _rounds(rows, vectors, running_mean=True)
         elif level == "thread":
             real = ~rows["placeholder"].to_numpy()
             ids = rows["thread_id"][:1]
@@ -113,18 +119,15 @@ def level_vectors(
             yield rows, vectors
 
 
-def _rounds(rows: pa.Table, vectors: np.ndarray) -> Vectors:
-    """Comments with no time come last, in the thread's order. ``[deleted]`` is nobody."""
+def _rounds(rows: pa.Table, vectors: np.ndarray, running_mean: bool) -> Vectors:
+    """One thread's comments by author, and then by time. ``[deleted]`` is nobody."""
     turns = defaultdict(list)
     authors = rows["author"].to_pylist()
-    for row in np.argsort(rows["created_utc"].to_numpy(), kind="stable"):
+    for row in time_order(rows["created_utc"].to_numpy()):
         if authors[row]:
             turns[authors[row]].append(row)
     order = np.array(list(chain.from_iterable(turns.values())), np.int64)
     rounds = np.array([i + 1 for written in turns.values() for i in range(len(written))], np.int64)
-    sums = np.concatenate(
-        [vectors[:0], *(vectors[written].cumsum(0) for written in turns.values())]
-    )
     rows = rows.take(order)
     columns = {
         "thread_id": rows["thread_id"],
@@ -132,4 +135,7 @@ def _rounds(rows: pa.Table, vectors: np.ndarray) -> Vectors:
         "round": rounds,
         "comment_id": rows["id"],
     }
-    return pa.table(columns), (sums / rounds[:, None]).astype(np.float32)
+    if not running_mean:
+        return pa.table(columns), vectors[order]
+    sums = [vectors[:0], *(vectors[written].cumsum(0) for written in turns.values())]
+    return pa.table(columns), (np.concatenate(sums) / rounds[:, None]).astype(np.float32)

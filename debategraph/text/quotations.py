@@ -52,6 +52,16 @@ def copied_from_earlier(thread: Thread) -> list[list[Span]]:
     return copied
 
 
+def quoted_sources(texts: Sequence[str]) -> list[set[int]]:
+    """For each text, the positions of the earlier ones that first had a passage that it repeats."""
+    first_use: dict[Phrase, int] = {}
+    sources = []
+    for position, text in enumerate(texts):
+        phrases = _phrases(text, WORDS_FROM_ANY)
+        sources.append({first_use.setdefault(phrase, position) for phrase in phrases} - {position})
+    return sources
+
+
 def is_copy(text: str, span: Span, copied: Sequence[Span]) -> bool:
     """Whether all its words, but for an attribution before them, lie in one copied passage."""
     if not copied:

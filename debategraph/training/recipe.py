@@ -16,6 +16,7 @@ from debategraph.models.inference import Model
 from debategraph.models.settings import EncoderSettings
 from debategraph.settings import updated
 from debategraph.training.objectives import Objective
+from debategraph.training.participant_objective import Exchanges
 from debategraph.training.registry import LossSpec, make_objective, parse_spec
 from debategraph.training.settings import PRESETS, TrainSettings, preset_named
 
@@ -96,6 +97,8 @@ def resolve(
             raise DebateGraphError(f"the loss {objective.name!r} needs --preset default")
         if objective.needs_labels and not supervised:
             raise DebateGraphError(f"the loss {objective.name!r} needs --labels")
+        if isinstance(objective, Exchanges) and not model.participants:
+            model.attach_participants()
     return Recipe(model, objectives, losses, init)
 
 

@@ -30,6 +30,7 @@ from debategraph.training.objectives import (
     Supervised,
     explained,
 )
+from debategraph.training.participant_objective import Exchanges
 
 LossSpec = str | Mapping[str, Any] | Callable[..., Any]
 OBJECTIVES: dict[str, Callable[..., Objective]] = {
@@ -40,6 +41,7 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "stance": Stance,
     "sides": Sides,
     "links": RelationEnds,
+    "exchanges": Exchanges,
 }
 HEADS = (*LABEL_LOSSES, "sslcl", "linear")
 _ALIASES = {"triplet": "tripletmargin"}

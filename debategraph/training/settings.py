@@ -70,7 +70,7 @@ class Preset:
 PRESETS = {
     "default": Preset(
         EncoderSettings(blocks=True, dropout=0.4),
-        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3"),
+        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3", "exchanges"),
     ),
     "plain": Preset(EncoderSettings(), ("supcon",)),
     "contradebate": Preset(

@@ -10,7 +10,7 @@ from debategraph.training.recipe import resolve
 from debategraph.training.settings import PRESETS
 
 DEFAULT, PLAIN = PRESETS["default"].encoder, PRESETS["plain"].encoder
-OF_BLOCKS = ["speakers", "sides", "stance", "links"]
+OF_BLOCKS = ["speakers", "sides", "stance", "links", "exchanges"]
 
 
 @pytest.mark.parametrize(

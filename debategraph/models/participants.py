@@ -1,0 +1,83 @@
+"""The participant encoder: a debate to a vector for each author at each of their turns."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm, normalize
+from torch_geometric.data import HeteroData
+
+from debategraph.data.rounds import EXCHANGE_FEATURES, Rounds
+from debategraph.nn.participants import CODE_CHANNELS, ParticipantMemory, orthogonal_codes
+from debategraph.threads import STANCES
+
+# Where training starts, as chosen on validation threads. An exchange weighs so much if it disagrees,
+# is neutral or agrees, and less if it quotes: people mostly quote what they rebut.
+STANCE_WEIGHTS, QUOTING_WEIGHT = (-0.4, 0.0, 0.8), -0.15
+OWN_LENGTH, TEXT_LENGTH = 0.3, 0.15  # of what a turn adds to its speaker
+TEXT_CHANNELS = 62
+
+
+class ParticipantEncoder(nn.Module):
+    """Gives each comment the vector of its author at that moment. Within a thread, allies lie close.
+
+    A turn adds its speaker's own code, and a projection of its text, to a
+    :class:`~debategraph.nn.ParticipantMemory`. It also ties the speaker to everyone whom it answers or
+    quotes, with a signed weight that is learned from its stance and from how it addresses them.
+    No vector depends on a later comment, or on another thread of the batch.
+
+    The bundled one is ``DebateEncoder.from_pretrained().participants``.
+
+    Args:
+        in_channels: How many of the first columns of a comment's ``x`` are its text: ``features.dim``.
+        exchanges: Whether replies and quotations are read at all.
+        signed: Whether their stances are read. If not, every exchange is taken to disagree.
+        dropout: The share of the text's columns that training drops.
+
+    Attributes:
+        out_channels: The size of a vector.
+
+    Example:
+        >>> dataset = dg.DebateDataset("graphs")
+        >>> dg.ParticipantEncoder(dataset.features.dim)(dataset.thread("demo1")).shape
+        torch.Size([12, 256])
+    """
+
+    out_channels = CODE_CHANNELS + TEXT_CHANNELS
+
+    def __init__(
+        self, in_channels: int, exchanges: bool = True, signed: bool = True, dropout: float = 0.3
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.exchanges, self.signed = in_channels, exchanges, signed
+        self.own_length = nn.Parameter(torch.tensor(OWN_LENGTH))
+        self.text = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(in_channels, TEXT_CHANNELS, bias=False)
+        )
+        self.memory = ParticipantMemory()
+
+        start = [*STANCE_WEIGHTS, *(QUOTING_WEIGHT * (n == "is_quoted") for n in EXCHANGE_FEATURES)]
+        self.exchange_weights = nn.Linear(len(start), 2, bias=False)
+        with torch.no_grad():
+            self.exchange_weights.weight.copy_(torch.tensor(start))
+
+    def forward(self, data: HeteroData, rounds: Rounds | None = None) -> Tensor:
+        """Encode the participants of a graph or a batch.
+
+        Args:
+            data: A graph or a batch.
+            rounds: Its turns in time, if you have them already.
+
+        Returns:
+            ``[comments, out_channels]``, unit vectors in the order of the graph's comments.
+        """
+        rounds = rounds or Rounds.of(data)
+        text = data["comment"].x[rounds.comment, : self.in_channels].to(self.own_length)
+        words = normalize(self.text(layer_norm(text, (self.in_channels,))))
+        own = orthogonal_codes(rounds.seat).to(words)
+        said = torch.cat([self.own_length * own, TEXT_LENGTH * words], dim=1)
+
+        stance = rounds.stance
+        if not self.signed:
+            stance = stance.new_tensor([name == "disagree" for name in STANCES]).expand_as(stance)
+        weight = self.exchange_weights(torch.cat([stance, rounds.features], dim=1).to(said))
+        vectors = self.memory(said, rounds.speaker, rounds.addressed, weight * self.exchanges)
+        return vectors[rounds.comment.argsort()]
