@@ -19,7 +19,7 @@ from debategraph.data.records import miner_record
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED
 
-# Named as in benchmarks.data. All are mined anew, so the labelled ones' labels are unused.
+# All are mined anew, so the labelled ones' labels are unused.
 COMMUNITIES = ("forum-train", "labelled-board", "labelled-cmv")
 DEBATES = ("debates", "forum-tuning")
 

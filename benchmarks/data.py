@@ -63,30 +63,18 @@ def key_points(data: Path, part: str) -> list[dg.Thread]:
     ]
 
 
-def published(
-    data: Path, work: Path, name: str, split: str | None = None, tokens: bool = False
-) -> Benchmark:
+def published(data: Path, work: Path, name: str, split: str | None = None) -> Benchmark:
     """One of ``debategraph.datasets``, from the copies of its files in ``sources``."""
-    settings = dg.BuildSettings(span_encoder="lstm-minus" if tokens else "pooled")
-    return BENCHMARKS[name](work, split, settings=settings, mirror=data / "sources")
+    return BENCHMARKS[name](work, split, mirror=data / "sources")
 
 
-def named_graphs(data: Path, work: Path, name: str, tokens: bool = False) -> dg.DebateDataset:
-    """Graphs with token states serve where none are needed, too.
-
-    Names: ``argkp-dev`` or ``-test``; ``forum-`` and a key of ``FORUM``; ``labelled-`` and a community;
-    and ``debates``.
-    """
+def named_graphs(data: Path, work: Path, name: str) -> dg.DebateDataset:
+    """``argkp-dev`` or ``-test``, ``forum-`` and a key of ``FORUM``, or ``debates``."""
     kind, _, part = name.partition("-")
     threads = {
         "forum": lambda: forum_threads(data, FORUM[part]),
         "debates": lambda: debate_threads(data),
         "argkp": lambda: key_points(data, part),
-        "labelled": lambda: dg.read_threads(data / f"model-labelled/{part}.jsonl"),
     }
-    tokens = tokens or (work / f"{name}-tokens").exists()
-    settings = dg.BuildSettings(
-        miner="gold" if kind == "argkp" else "bundled",
-        span_encoder="lstm-minus" if tokens else "pooled",
-    )
-    return graphs_of(work / (name + "-tokens" * tokens), threads[kind], settings)
+    settings = dg.BuildSettings(miner="gold" if kind == "argkp" else "bundled")
+    return graphs_of(work / name, threads[kind], settings)

@@ -34,11 +34,9 @@ BLOCKS = {"Participants": "speaker", "Sides": "stance"}
 class Tests:
     """The test sets, held in memory for many encoders."""
 
-    def __init__(self, data: Path, work: Path, tokens: bool = False) -> None:
-        own = {
-            task: published(data, work, name, "test", tokens) for task, name in PUBLISHED.items()
-        }
-        self.graphs = own = own | {"Participants": named_graphs(data, work, "forum-test", tokens)}
+    def __init__(self, data: Path, work: Path) -> None:
+        own = {task: published(data, work, name, "test") for task, name in PUBLISHED.items()}
+        self.graphs = own = own | {"Participants": named_graphs(data, work, "forum-test")}
         # With no split, so that the probe is cross-validated within the test third.
         replies = (row for row in own["Agreement"].label_rows if row.split == "test")
         rows = [{"id": row.id, "label": row.value, "group": row.group} for row in replies]
