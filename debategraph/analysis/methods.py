@@ -154,14 +154,20 @@ def _audit_sentences(audit: "Audit") -> Iterator[str]:
 
 
 def encoder_sentence(
-    encoder: "DebateEncoder", training: "TrainSettings", history: "History", start: str | None
+    encoder: "DebateEncoder",
+    training: "TrainSettings | None",
+    history: "History",
+    start: str | None,
 ) -> str:
     """How a run's encoder was trained. ``start`` names the model that the training went on from."""
     from debategraph.storage.weights import fingerprint  # it needs torch, and the tables do not
 
+    mark = fingerprint(encoder.state_dict(), encoder.settings)
+    if not training:
+        return f"Comment vectors came from the {start} encoder as it is, with fingerprint {mark}."
     losses = list(dict.fromkeys(name for epoch in history.epochs for name in epoch.train))
     details = {
-        "fingerprint": fingerprint(encoder.state_dict(), encoder.settings),
+        "fingerprint": mark,
         "losses": losses or None,
         **asdict(training),
         "epoch kept": history.best,

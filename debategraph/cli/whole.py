@@ -48,7 +48,7 @@ def run(
     stances: Stances = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """From a dump to graphs, a model, vectors and a report."""
+    """From a dump to graphs, a model, vectors and a report. With --epochs it trains, too."""
     from debategraph.pipeline.run import run
 
     run(
@@ -56,7 +56,7 @@ def run(
         output=output,
         reading=reading,
         building=building,
-        training=TrainSettings(**training),
+        training=TrainSettings(**training) if training else None,
         losses=losses or (),
         preset=preset,
         ray=cluster,

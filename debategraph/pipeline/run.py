@@ -22,7 +22,8 @@ from debategraph.report.stages import built_lines, learned_lines, read_lines, sc
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
 from debategraph.storage.outputs import resume, staged_folder
-from debategraph.training.card import learned
+from debategraph.training.card import learned, write_card
+from debategraph.training.loop import Epoch, History
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.settings import TrainSettings, preset_named
 
@@ -40,10 +41,11 @@ def run(
     say: Callable[[str], None] = progress.say,
     stances: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Go from dumps to graphs, a trained model, vectors and an HTML report, all in one folder.
+    """Go from dumps to graphs, a model, vectors and an HTML report, all in one folder.
 
-    Without ``preset`` or ``losses``, training goes on from the bundled model, provided that it takes
-    the graphs' features. The vectors are scored on threads that training did not see.
+    The model is the bundled one as it is, provided that it takes the graphs' features. With ``training``
+    it is trained further, and with ``preset`` or ``losses`` a new one is trained. The vectors are
+    scored on threads that the model has not seen.
 
     Args:
         *inputs: Dumps, folders of them, a corpus, stored graphs, or :class:`Thread` objects.
@@ -73,7 +75,6 @@ def run(
         make_objective(spec)
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
-    training = training or TrainSettings()
     writes = [f"graphs/{name}" for name in GRAPHS.files]
     writes += [f"model/{name}" for name in (*MODEL.files, *CARD)]
     with staged_folder(output, REPORT, overwrite, writes, inputs, resumable=True) as folder:
@@ -90,21 +91,19 @@ def run(
         built = perf_counter()
         dataset = DebateDataset(graphs)
         init = None if preset or losses else DebateEncoder.bundled_for(dataset.features)
-        seen, unseen = dataset.split(1 - training.validation, training.validation, seed=1)
-        if not len(seen):
-            seen, unseen = unseen, seen
-        history = train(
-            seen,
-            output=model,
-            losses=losses,
-            preset=preset,
-            settings=training,
-            init=init,
-            overwrite=True,
-        )
+        if init and not training:
+            history, unseen = _keep_bundled(model), dataset
+        else:
+            training = training or TrainSettings()
+            seen, unseen = dataset.split(1 - training.validation, training.validation, seed=1)
+            if not len(seen):
+                seen, unseen = unseen, seen
+            recipe: dict[str, Any] = {"losses": losses, "preset": preset, "init": init}
+            history = train(seen, output=model, settings=training, overwrite=True, **recipe)
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
         scores = _test_scores(unseen, model)
-        say("\n".join(learned_lines(learned(history)) + score_lines(scores)))
+        lines = learned_lines(learned(history)) if training else ["Took the bundled encoder"]
+        say("\n".join(lines + score_lines(scores)))
 
         count, size = embed(
             dataset, model=model, output=folder / "embeddings.parquet", overwrite=True
@@ -118,6 +117,16 @@ def run(
         report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report
+
+
+def _keep_bundled(folder: Path) -> History:
+    """Store a copy, so that the run gives the same vectors whatever a later release bundles."""
+    encoder, history = DebateEncoder.from_pretrained(), History([Epoch(0, {}, {})])
+    with staged_folder(folder, MODEL, True, CARD) as stage:
+        encoder.write(stage)
+        data = "the data that the card of the bundled encoder lists. This is a copy of it"
+        write_card(stage, "Debate encoder", data, history, [encoder.settings])
+    return history
 
 
 def _test_scores(unseen: DebateDataset, model: Path) -> Scores:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -74,3 +75,20 @@ def test_gold_needs_annotations(tmp_path, building):
     with pytest.raises(dg.DebateGraphError, match="has no annotations"):
         dg.build(*SAMPLE, output=tmp_path / "g", settings=settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_run_takes_the_bundled_encoder_unless_it_is_asked_to_train(in_workspace, tmp_path):
+    dg.embed("graphs", output=tmp_path / "bundled.parquet")
+    dg.run("graphs", output="kept", say=[].append)
+    np.testing.assert_array_equal(
+        vectors("kept/embeddings.parquet"), vectors(tmp_path / "bundled.parquet")
+    )
+    assert "the bundled encoder as it is" in Path("kept/methods.md").read_text()
+    record = dg.DebateEncoder.from_pretrained("kept/model").trained_on
+    assert record == dg.DebateEncoder.from_pretrained().trained_on
+
+    training = dg.TrainSettings(epochs=1, validation=0)
+    dg.run("graphs", output="kept", training=training, overwrite=True, say=[].append)
+    assert not np.allclose(
+        vectors("kept/embeddings.parquet"), vectors(tmp_path / "bundled.parquet")
+    )
