@@ -37,7 +37,7 @@ class ParticipantMemory(nn.Module):
 
         >>> said, speaker = torch.eye(3), torch.tensor([0, 1, 2])
         >>> addressed = torch.tensor([[1, 2], [0, 1]])
-        >>> ann, bob, cat = ParticipantMemory()(said, speaker, addressed, -torch.ones(2, 2))
+        >>> ann, bob, cat = dg.nn.ParticipantMemory()(said, speaker, addressed, -torch.ones(2, 2))
         >>> bool(ann @ cat > 0 > ann @ bob)
         True
     """

@@ -28,6 +28,7 @@ def _join_rows(rows: Tensor) -> Tensor:
     state = PartialState()
     counts = gather(torch.tensor([len(rows)], device=rows.device)).tolist()
     padded = pad_across_processes(torch.cat([rows.detach(), rows.new_zeros(1, *rows.shape[1:])]))
+    padded = padded.to(rows.dtype)  # padding turns a mask into integers, in some processes alone
     parts = [
         part[:count] for part, count in zip(gather(padded).chunk(len(counts)), counts, strict=True)
     ]
