@@ -37,16 +37,28 @@ def test_many_groups_give_no_flood_and_a_real_difference_is_found():
     assert rates(World(), 0.7, draws=40)["found"] > 0.9
 
 
-def test_with_every_reply_labelled_it_is_the_paired_t_test_of_the_threads():
+def fully_labelled_margins(spread):
+    """Ours and the paired t-test's, where a group's chance varies between threads by ``spread``."""
     rng = np.random.default_rng(0)
-    chances = rng.uniform(0.2, 0.6, (12, 1, 1)) + rng.uniform(0, 0.4, (12, 2, 1))
+    chances = rng.uniform(0, 0.2, (12, 1, 1)) + rng.uniform(0, spread, (12, 2, 1))
     truth = rng.random((12, 2, 200)) < chances
     threads, groups, _ = np.indices(truth.shape).reshape(3, -1)
     rows = np.arange(truth.size)
     shares = GroupShares(threads, groups, 0 * rows, rows, truth.ravel(), np.ones(truth.size))
     low, high = ttest_rel(*truth.mean(2).T).confidence_interval()
     assert shares.values == pytest.approx(truth.mean((0, 2)))
-    assert shares.difference_margins(*PAIR)[0] == pytest.approx((high - low) / 2)
+    return shares.difference_margins(*PAIR)[0], (high - low) / 2
+
+
+def test_with_every_reply_labelled_it_is_the_paired_t_test_of_the_threads():
+    ours, paired = fully_labelled_margins(0.8)
+    assert ours == pytest.approx(paired)
+
+
+def test_a_few_threads_that_happen_to_be_alike_do_not_narrow_the_interval():
+    (ours, paired), (of_less_alike, _) = map(fully_labelled_margins, (0.05, 0.2))
+    assert ours > 2 * paired
+    assert ours == pytest.approx(of_less_alike, rel=0.02)
 
 
 def test_the_planned_margin_is_the_one_that_more_labels_give():
