@@ -87,9 +87,12 @@ class AccurateMiner:
         if self.cascade:
             sureness = fast.stance_probabilities.amax(1).tolist()
             return [i for i, p in enumerate(sureness) if 0 < p < UNSURE_BELOW]
-        comments = [turn.comment for turn in fast.turns]
+        replies = set(fast.replies)
         return [
-            i for i, comment in enumerate(comments) if not (comment.blank or comment.unreadable)
+            i
+            for i, turn in enumerate(fast.turns)
+            if not (turn.comment.blank or turn.comment.unreadable)
+            and (i in replies or not turn.parent)  # any other is there only as someone's parent
         ]
 
     def _averaged(self, fast: MinerOutput, large: MinerOutput, asked: list[int]) -> MinerOutput:

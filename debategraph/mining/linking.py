@@ -24,11 +24,14 @@ from debategraph.threads import ADU, KINDS, RELATION_TYPES, Place, Relation, Rel
 
 # Chosen on validation threads.
 LEAST_INNER, LEAST_WITHIN_SENTENCE, LEAST_FURTHER_INTER = 0.17, 0.6, 0.22
-LEAST_OPPOSED = 0.6  # that a link to the parent goes against the stance of its reply
 ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would find next to none
 # The weights of the text and of the layout. An annotator's kinds say more than the tagger's.
 TAGGED_WEIGHTS, ANNOTATED_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
+
 MAX_NEIGHBOURS = 4  # on either side, among the ADUs of one sentence
+LEAST_OPPOSED = (
+    0.6  # the probability that a link to the parent goes against the stance of its reply
+)
 
 Link = tuple[int, int, RelationType, float]  # the two ADUs' numbers, the type, and its probability
 # By comment: its pairs, and their probabilities ``[pairs, types]``.

@@ -23,6 +23,7 @@ from debategraph.mining.pair_model import PairMiner
 from debategraph.storage.weights import save_tensors
 from debategraph.text import turns
 from debategraph.text.turns import Chunk, turns_of
+from debategraph.training.miner_calibration import stance_guesses
 from tests.helpers import TINY_DEBERTA
 
 
@@ -157,3 +158,10 @@ def test_the_bundled_accurate_miner_builds_graphs_for_the_bundled_encoder(tmp_pa
     assert "the accurate miner" in methods
     assert "arXiv:2111.09543" in methods
     assert "On held-out data the miner's stance has an accuracy" in methods
+
+
+def test_stances_are_calibrated_on_replies_deep_in_their_threads(tiny, sample_threads):
+    miner = tiny().frozen
+    deep = [turn for turn in turns_of(sample_threads[0]) if turn.comment.depth == 3]
+    assert deep
+    assert len(stance_guesses(miner, deep)) == len(deep)
