@@ -33,6 +33,6 @@ def _join_rows(rows: Tensor) -> Tensor:
         part[:count] for part, count in zip(gather(padded).chunk(len(counts)), counts, strict=True)
     ]
     # The processes' gradients are averaged, but those of separate rows should add up.
-    extra = (rows - rows.detach()) * len(counts) if rows.requires_grad else 0
-    parts[state.process_index] = rows.detach() + extra
+    if rows.requires_grad:
+        parts[state.process_index] = rows.detach() + (rows - rows.detach()) * len(counts)
     return torch.cat(parts)
