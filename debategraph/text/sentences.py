@@ -24,6 +24,7 @@ _URL = r"<?(?:https?://|www\.)\S+"
 LINK = re.compile(rf"\[[^\[\]]*\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)?\)|{_URL}")
 _NOT_WORDS = re.compile(rf"{LINK.pattern}|`[^`]*`|&#?\w+;")
 _TRAILING_URL = re.compile(rf"(?<!\S){_URL}$")
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
 
 
@@ -85,6 +86,7 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
     """The sentences of a part of a line, without the blanks around them or a link at their end."""
     # The dots of a link end no sentence.
     line = LINK.sub(lambda link: re.sub(r"[.?!](?=.)", "x", link[0]), text[start:end])
+    line = _WIDE_SPACE.sub(" ", line)  # sentencex panics on some of these before an initial
     for sentence in sentencex.get_sentence_boundaries("en", line):
         first = start + sentence["start_index"]
         words = text[first : start + sentence["end_index"]]

@@ -89,3 +89,9 @@ def test_a_comment_beyond_the_limits_is_refused_by_name(builder, text, limit):
     thread = Thread("t", [Comment("long", text=text * 40_000)])
     with pytest.raises(DebateGraphError, match=f"comment long: is over the limit of .*{limit}"):
         builder(thread)
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u2003", "\u202f", "\u3000"])
+def test_any_kind_of_space_gives_the_sentences_of_a_plain_one(space):
+    text = "They chose plan A . It failed. George W. Bush said so."
+    assert sentences(text.replace(" ", space)) == sentences(text)
