@@ -15,7 +15,7 @@ from debategraph.data.authors import reply_stances
 from debategraph.data.schema import answers_parent, comment_parents, node_values
 from debategraph.stances import is_bot
 from debategraph.text.quotations import quoted_sources
-from debategraph.threads import STANCES, Comment
+from debategraph.threads import Comment
 
 # What is known of an exchange besides the stance of its turn, in the order of the columns.
 EXCHANGE_FEATURES = (
@@ -84,7 +84,7 @@ class Rounds:
             integers(list(speaker.values())),
             integers(seats),
             exchanges,
-            reply_stances(data)[comment[exchanges[0]]].reshape(-1, len(STANCES)),
+            reply_stances(data)[comment[exchanges[0]]],
             node.x.new_tensor(rows).reshape(-1, len(EXCHANGE_FEATURES)),
         )
 

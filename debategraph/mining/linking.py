@@ -29,9 +29,8 @@ ATTACK_ODDS = 3.0  # inner Attacks are rare, so the likelier type alone would fi
 TAGGED_WEIGHTS, ANNOTATED_WEIGHTS = (0.7, 0.35), (0.2, 1.0)
 
 MAX_NEIGHBOURS = 4  # on either side, among the ADUs of one sentence
-LEAST_OPPOSED = (
-    0.6  # the probability that a link to the parent goes against the stance of its reply
-)
+# The probability from which a link to the parent may go against the stance of its reply.
+LEAST_OPPOSED = 0.6
 
 Link = tuple[int, int, RelationType, float]  # the two ADUs' numbers, the type, and its probability
 # By comment: its pairs, and their probabilities ``[pairs, types]``.
