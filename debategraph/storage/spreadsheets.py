@@ -1,10 +1,8 @@
 """Write and read files for spreadsheets, and tell whether a person has worked on one."""
 
-import codecs
 import csv
 import io
 import re
-import shutil
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -35,14 +33,7 @@ _ROW_MARK = re.compile(r"audit v\d+, seed -?\d+, row \d+, from \d+(, by .+)?")
 
 def write_for_spreadsheets(tables: Iterable[pa.Table], path: Path) -> int:
     """As ``write_tables``. Text gets the byte-order mark without which Excel garbles UTF-8."""
-    if path.suffix.lower() not in SHEET_SUFFIXES:
-        return write_tables(tables, path)
-    rows = write_tables(tables, bare := path.with_stem(f"{path.stem}.bare"))
-    with bare.open("rb") as source, path.open("wb") as target:
-        target.write(codecs.BOM_UTF8)
-        shutil.copyfileobj(source, target)
-    bare.unlink()
-    return rows
+    return write_tables(tables, path, byte_order_mark=True)
 
 
 def write_workbook(
