@@ -21,6 +21,7 @@ else:
     from backports import zstd
 
 BLOCK_BYTES = 8 << 20
+HEAD_BYTES = 1 << 16
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 1 << 30
 MAX_BLANK_BYTES = 1 << 20
@@ -142,15 +143,15 @@ def decode(content: bytes | bytearray, path: Path, lines_before: int = 0) -> str
         raise DebateGraphError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from error
 
 
-def read_head(path: Path, size: int = 1 << 16) -> bytes:
+def read_head(path: Path) -> bytes:
     """Enough of the content to recognise its format. Damage is left for the reader to report."""
     head = b""
     try:
-        for chunk in read_chunks(path, 2 * size):
+        for chunk in read_chunks(path, 2 * HEAD_BYTES):
             head += chunk
-            if len(head.lstrip()) >= size or len(head) > MAX_LINE_BYTES:
+            if len(head.lstrip()) >= HEAD_BYTES or len(head) > MAX_LINE_BYTES:
                 break
     except DamagedArchiveError:
         if not head.strip():
             raise
-    return head.removeprefix(b"\xef\xbb\xbf").lstrip()[:size]
+    return head.removeprefix(codecs.BOM_UTF8).lstrip()[:HEAD_BYTES]

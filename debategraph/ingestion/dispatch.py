@@ -54,7 +54,7 @@ def read_messages(
         if source.format in ("frame", "threads") and uses[name] > 1:
             name = f"{name} {uses[name]}"
         reader = RecordReader(name, settings, report, source.format in ("table", "frame"))
-        for batch in _counted(source, name, reader, most):
+        for batch in _counted(source, reader, most):
             yield name, batch
 
 
@@ -75,14 +75,10 @@ def _batches(source: Source, reader: RecordReader) -> Iterator[list[Message]]:
     batch: list[Message] = []
     try:
         for item in _READERS[source.format](source.item, reader):
-            if isinstance(item, list):
-                batch += item
-            else:
-                messages = (
-                    [item] if isinstance(item, Message) else _taken_apart(item, source, reader)
-                )
-                reader.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, messages))
-                batch += messages
+            if not isinstance(item, list):
+                item = [item] if isinstance(item, Message) else _taken_apart(item, source, reader)
+                reader.report.repaired["lone_surrogate"] += sum(map(mend_surrogates, item))
+            batch += item
             if len(batch) >= BATCH_SIZE:
                 yield batch
                 batch = []
@@ -100,10 +96,9 @@ def _taken_apart(thread: Thread, source: Source, reader: RecordReader) -> list[M
     return list(map(unrepaired, messages, (comment.named_parent for comment in thread.comments)))
 
 
-def _counted(
-    source: Source, name: str, reader: RecordReader, most: int | None
-) -> Iterator[list[Message]]:
-    report = reader.report
+def _counted(source: Source, reader: RecordReader, most: int | None) -> Iterator[list[Message]]:
+    """The batches of one source. After the last, the report says how that source was read."""
+    name, report = reader.name, reader.report
     broken_before = report.dropped["broken_line"]
     notes_before = len(report.notes)
     count = 0

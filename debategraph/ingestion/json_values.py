@@ -4,7 +4,6 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +16,16 @@ _BLANK = re.compile(r"\s*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def decode_json(text: str, start: int, place: str) -> tuple[Any, int]:
+def _decode(text: str, start: int, place: str) -> tuple[Any, int]:
     """One JSON value, and where it ends."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, MAX_NESTING + 200))
     try:
-        with _room_to_nest():
-            return _DECODER.raw_decode(text, start)
+        return _DECODER.raw_decode(text, start)
     except RecursionError as error:
         raise DebateGraphError(
             f"{place}: nested beyond the limit of {MAX_NESTING:,} levels; write one comment a line"
         ) from error
-
-
-@contextmanager
-def _room_to_nest() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, MAX_NESTING + 200))
-    try:
-        yield
     finally:
         sys.setrecursionlimit(limit)
 
@@ -44,7 +36,7 @@ def documents(path: Path) -> Iterator[Any]:
     position = 0
     while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
-            value, position = decode_json(text, position, str(path))
+            value, position = _decode(text, position, str(path))
         except json.JSONDecodeError as error:
             raise DebateGraphError(
                 f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg})"
@@ -57,7 +49,7 @@ def line_value(line: bytes, place: str, report: ReadReport) -> Any:
     try:
         if not (text := line.decode("utf-8-sig").strip("\x00 \t\r")):  # some archives pad with NUL
             return None
-        value, end = decode_json(text, 0, place)
+        value, end = _decode(text, 0, place)
         if text[end:] not in ("", ",") or value is None:
             raise json.JSONDecodeError("not one record", text, end)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:

@@ -23,18 +23,8 @@ _BEFORE_ANY_NAME = re.compile(
     re.IGNORECASE,
 )
 # Each of those marks holds one of these, which are much quicker to look for.
-_HINTS: tuple[str, ...] = (
-    "u/",
-    "u\\/",
-    "r/u",
-    "@",
-    "posted by",
-    "[quote=",
-    "/user",
-    "/profile",
-    "/member",
-)
-_HINTS += ("twitter.com/", "x.com/", "/compose")
+_HINTS = ["u/", "u\\/", "r/u", "@", "posted by", "[quote=", "/user", "/profile", "/member"]
+_HINTS += ["twitter.com/", "x.com/", "/compose"]
 _HANDLE = re.compile(r"(?:\\?[_-]|[^\W_])+(?:\.[a-z0-9](?:\\?[_-]|[^\W_])*)*")
 _NEARBY = 24  # characters of context in which an ordinary word shows itself to be a name
 _CREDITED = re.compile(r"\b(?:posted by|quote from|quoting)[ :*]+$", re.IGNORECASE)

@@ -17,11 +17,11 @@ from debategraph.ingestion.messages import Message
 from debategraph.ingestion.recognition import Source, recognise, source_name
 from debategraph.ingestion.repair import repair
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.salts import checked_salt, is_anonymised
+from debategraph.ingestion.salts import check_same_names, is_anonymised, salt_check
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
-from debategraph.ingestion.store import corpus_threads, write_tables
+from debategraph.ingestion.store import corpus_threads, write_parts
 from debategraph.progress import console, progress
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.outputs import staged_folder
@@ -60,20 +60,27 @@ def ingest(
 
     with staged_folder(output, CORPUS, overwrite, inputs=inputs) as folder:
         sources = [source for item in inputs for source in recognise(item, settings, report)]
-        report.selection = _selection(sources, settings)
-        report.salt_check = checked_salt(sources, settings.anonymise)
+        _record_options(sources, settings, report)
         read_into(folder, inputs, sources, settings, report)
     return CORPUS.read(Path(output))
 
 
-def _selection(sources: Sequence[Source], settings: ReadSettings) -> list[dict[str, Any]]:
-    """The options of the readings behind any corpus, then those of this one unless it only copies."""
-    corpora = [source.item for source in sources if source.format == "corpus"]
-    earlier = [entry for folder in corpora for entry in CORPUS.read(folder).get("selection", [])]
+def _record_options(sources: Sequence[Source], settings: ReadSettings, report: ReadReport) -> None:
+    """Set the report's ``selection`` and ``salt_check``, which a corpus among the inputs hands on."""
+    corpora = [CORPUS.read(source.item) for source in sources if source.format == "corpus"]
+    builds = [source.item for source in sources if source.format == "graphs"]
+    report.selection = [options for corpus in corpora for options in corpus.get("selection", [])]
     applied = settings.applied()
-    if not applied and len(corpora) == len(sources):
-        return earlier
-    return [*earlier, applied]
+    if applied or len(corpora) < len(sources):  # a mere copy is no further reading
+        report.selection.append(applied)
+
+    checks = {corpus.get("salt_check") for corpus in corpora}
+    if settings.anonymise:
+        report.salt_check = salt_check(settings.anonymise)
+    elif len(checks) == 1 and len(corpora) + len(builds) == len(sources):
+        report.salt_check = checks.pop()
+    for earlier in builds:
+        check_same_names(earlier, corpora, settings.anonymise, report.salt_check)
 
 
 def read_into(
@@ -87,11 +94,11 @@ def read_into(
     """Write the corpus of ``sources``, or of the first ``most`` rows of each, and fill the report."""
     authors: set[str | None] = set()  # also of the threads that are left out, whom others may name
     earlier = next((source.item for source in sources if source.format == "graphs"), None)
-    later = None
+    later_names = None
     if settings.anonymise and earlier and any(map(is_anonymised, earlier.reports)):
-        from debategraph.ingestion.later_names import LaterNames  # slow to import
+        from debategraph.ingestion.anonymising import LaterNames  # slow to import
 
-        later = LaterNames(settings.anonymise)
+        later_names = LaterNames(settings.anonymise)
 
     def batches() -> Iterator[tuple[str, list[Message]]]:
         with progress("Reading rows", None) as advance:
@@ -100,8 +107,8 @@ def read_into(
                 if settings.anonymise:
                     authors.update(message.author for message in messages)
                 messages = in_subreddits(messages, settings, report)
-                if later and earlier:
-                    later.meet(messages, are_hidden=name == earlier.name)
+                if later_names and earlier:
+                    later_names.meet(messages, are_hidden=name == earlier.name)
                 yield name, messages
         _check_named_columns(inputs, settings, report)
 
@@ -118,12 +125,12 @@ def read_into(
         if settings.anonymise:
             from debategraph.ingestion.anonymising import Anonymiser  # slow to import
 
-            if later:
-                anonymiser: Anonymiser = later.anonymiser(authors)
+            if later_names:
+                anonymiser: Anonymiser = later_names.anonymiser(authors)
             else:
                 anonymiser = Anonymiser(settings.anonymise, authors)
             kept = map(anonymiser.table, kept)
-        parts = write_tables(kept, folder)
+        parts = write_parts(kept, folder)
     if not report.threads:
         raise DebateGraphError(_why_nothing(inputs, report))
     add_warnings(report)

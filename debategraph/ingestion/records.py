@@ -24,21 +24,22 @@ class RecordReader:
     """Reads the records of one input, and remembers what that input has shown of itself.
 
     Args:
-        source: The name of the input.
+        name: What messages and the report call the input.
         settings: The user's options.
         report: Counts what is dropped and repaired.
         in_table: In a table an unreadable time or score is an error. In JSON it is left empty.
     """
 
     def __init__(
-        self, source: str, settings: ReadSettings, report: ReadReport, in_table: bool
+        self, name: str, settings: ReadSettings, report: ReadReport, in_table: bool
     ) -> None:
+        self.name = name
         self.settings = settings
         self.report = report
         self.in_table = in_table
         self.columns = settings.columns  # a table's first rows may add to them
         self.usage = ColumnUsage(settings.keep)
-        self.placer = Placer(Path(source).name.partition(".")[0] or "comments", report)
+        self.placer = Placer(Path(name).name.partition(".")[0] or "comments", report)
         self.times = TimeColumn(settings.date_order, settings.zone, None if in_table else False)
         self.scores = ScoreColumn()
         self._scopes = 0

@@ -25,7 +25,7 @@ _COLUMNS += ["unknown_parent", "named_parent"]  # an older corpus lacks these
 TABLES_PER_FILE = 32
 
 
-def write_tables(tables: Iterable[pa.Table], folder: Path) -> list[str]:
+def write_parts(tables: Iterable[pa.Table], folder: Path) -> list[str]:
     """Store tables of whole threads, and return the names of the files."""
     (folder / "comments").mkdir()
     stream = prefetched(table.select(_COLUMNS) for table in tables if len(table))
