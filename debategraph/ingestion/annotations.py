@@ -30,7 +30,9 @@ def check_annotations(thread: Thread) -> None:
         if comment.stance not in (None, *STANCES):
             raise ValueError(f"comment {comment.id!r}: the stances are {', '.join(STANCES)}")
         probabilities = comment.stance_probabilities
-        if probabilities is not None and [0 <= p <= 1 for p in probabilities] != [True] * 3:
+        if probabilities is None:
+            continue
+        if len(probabilities) != 3 or not all(0 <= p <= 1 for p in probabilities):
             raise ValueError(f"comment {comment.id!r}: needs three probabilities from 0 to 1")
     for number, relation in enumerate(thread.relations):
         if not 0 <= relation.confidence <= 1:

@@ -96,13 +96,19 @@ def _zstd_chunks(file: io.BufferedReader, size: int) -> Iterator[bytes]:
 
 
 def _zstd_calls(file: io.BufferedReader, sizes: Iterator[int]) -> Iterator[bytes]:
-    frame = None
+    """What each call of the decompressor gives, which is at most the next of ``sizes`` in bytes."""
+    frame = None  # the decompressor of the frame that has begun and not ended
     data = b""
-    while (frame and not frame.needs_input) or (data := data or file.read(BLOCK_BYTES)):
+    while True:
+        if not data and (frame is None or frame.needs_input):
+            data = file.read(BLOCK_BYTES)
+            if not data:
+                break
         frame = frame or zstd.ZstdDecompressor(options=_LONG_WINDOW)
         yield frame.decompress(data, next(sizes))
-        data = frame.unused_data if frame.eof else b""
-        frame = None if frame.eof else frame
+        data = b""
+        if frame.eof:
+            data, frame = frame.unused_data, None
     if frame:
         raise EOFError("the last frame does not end")
 

@@ -112,9 +112,8 @@ def add_warnings(report: ReadReport) -> None:
         if 2 * entry["in_html"] > entry["rows"]:
             advice = f"--column html={entry['fields']['text'][0]} converts it"
             warnings.append(f"{files}: the text looks like HTML; {advice}")
-    if not report.before_filters["with_author"] and any(
-        "author" in e["fields"] for e in report.mappings
-    ):
+    has_author_column = any("author" in entry["fields"] for entry in report.mappings)
+    if has_author_column and not report.before_filters["with_author"]:
         warnings.append(
             "no authors: every row names nobody; name another column with --column author=NAME"
         )

@@ -55,6 +55,7 @@ POST_FIELDS = {
     "score": "post_score",
 }
 _POST_PREFIXES = ("post", "submission", "link", "thread", "story")
+# If the user names a column for one of these fields, its rival is left empty.
 _RIVALS = {"text": "html", "html": "text", "path": "parent_id", "parent_id": "path"}
 _ENVELOPES = ("meta", "comment", "post", "submission")  # the user need not name these in a path
 TEXTS = frozenset({"text", "html", "title", "selftext"})
@@ -128,15 +129,15 @@ def map_columns(keys: tuple[str, ...], columns: Columns = ()) -> ColumnMapping:
             enveloped.setdefault(plain_name(inner), key)
     layout = next((layout for layout, marks in _MARKS if marks <= present), Layout())
 
-    chosen: Fields = {}
+    by_user: Fields = {}
     for field, name in reversed(columns):
         if column := column_named(name, ordered) or enveloped.get(plain_name(name)):
-            chosen[field] = (*chosen.get(field, ()), column)
-    fields = {_RIVALS[field]: () for field in chosen if field in _RIVALS} | chosen
+            by_user[field] = (*by_user.get(field, ()), column)
+    fields = {_RIVALS[field]: () for field in by_user if field in _RIVALS} | by_user
     for field, names in layout.fields.items():
         matches = [by_name[name] for name in map(plain_name, names.split()) if name in by_name]
         if matches or not names:
-            fields.setdefault(field, tuple(key for key in matches if key not in _taken(chosen)))
+            fields.setdefault(field, tuple(key for key in matches if key not in _taken(by_user)))
     if fields.get("html"):
         fields.setdefault("text", ())
     taken = _taken(fields) | set(layout.ignored.split())
@@ -159,6 +160,7 @@ def _guess(fields: Fields, free: dict[str, str]) -> None:
         usual["text"].append("selftext")  # beside post_self_text, it is the comment's
 
     def take(field: str, names: Iterable[str], most: int = 1) -> None:
+        """Give a field that is still open the first of ``names`` that no other field has."""
         available = [name for name in names if name in free]
         if available and field not in fields:
             fields[field] = tuple(map(free.pop, available[:most]))

@@ -74,9 +74,8 @@ def _spool(batches: Iterable[tuple[str, list[Message]]], path: Path) -> list[str
 
     def table_of(source: str, rows: list[Message]) -> pa.Table:
         number = sources.setdefault(source, len(sources))
-        return to_table(rows).append_column(
-            "source", pa.array(np.full(len(rows), number, np.int32))
-        )
+        numbers = pa.array(np.full(len(rows), number, np.int32))
+        return to_table(rows).append_column("source", numbers)
 
     schema = pa.schema([*SCHEMA, ("source", pa.int32()), ("position", pa.int64())])
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}

@@ -105,8 +105,10 @@ def identified(db: DuckDBPyConnection, sources: Sequence[str], report: ReadRepor
     else:
         db.execute("CREATE TABLE copies (position BIGINT, thread_id VARCHAR)")
     if _any(db, "FROM known WHERE thread_id IS NULL"):
-        clean = (s for s in _SCOPES if not (repeats and _any(db, _clashes(_UNPLACED, s))))
-        _climb(db, next(clean, _SCOPES[-1]))
+        for scope in _SCOPES:  # the widest in which no ids clash, or else the narrowest
+            if not (repeats and _any(db, _clashes(_UNPLACED, scope))):
+                break
+        _climb(db, scope)
     if repeats and _any(db, _clashes(_IN_THREADS, _SCOPES[0])):
         _split(db, sources, report)
         return _RENAMED
@@ -142,7 +144,8 @@ def _split(db: DuckDBPyConnection, sources: Sequence[str], report: ReadReport) -
         )
 
     def refuse(query: str, advice: str) -> None:
-        for thread, name, numbers in db.execute(f"{query} ORDER BY ALL LIMIT 1").fetchall():
+        if clash := db.execute(f"{query} ORDER BY ALL LIMIT 1").fetchall():
+            [(thread, name, numbers)] = clash
             files = " and ".join(dict.fromkeys(sources[number] for number in numbers))
             raise DebateGraphError(
                 f"{files}: different comments have the id {name!r} in thread {thread!r}{advice}"

@@ -20,7 +20,7 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     """
     _check_lengths(table)
     table = _without_duplicates(table, report)
-    table = _with_roots(_with(table, was_post=table["is_post"]), report)
+    table = _with_roots(_with_columns(table, was_post=table["is_post"]), report)
     thread = _codes(table["thread_id"])
     is_post = _mask(table["is_post"])
     root = np.flatnonzero(is_post)[np.argsort(thread[is_post])][thread]
@@ -37,7 +37,7 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
 
     has_nul = pc.match_substring_regex(table["text"], r"\x00")
     if nul_count := int(_mask(has_nul).sum()):
-        table = _with(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
+        table = _with_columns(table, text=pc.replace_substring(table["text"], "\0", "\ufffd"))
     report.before_filters.update(
         comments=int((~is_post).sum()), with_author=pc.count(table["author"]).as_py()
     )
@@ -50,7 +50,7 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
         nul_character=nul_count,
     )
     named_parent = pc.if_else(missing | in_cycle, table["parent_id"], None)
-    table = _with(
+    table = _with_columns(
         table,
         named_parent=pc.if_else(_mask(table["was_post"]) & ~is_post, "", named_parent),
         parent_id=table["id"].take(pa.array(parent, mask=is_post)),
@@ -73,7 +73,8 @@ def _is_in_order(rank: Indices, parent: Indices, thread: Indices, is_post: Mask)
 
 def _check_lengths(table: pa.Table) -> None:
     too_long = table.filter(pc.greater(pc.binary_length(table["text"]), MAX_TEXT_BYTES))
-    for row in too_long[:1].to_pylist():
+    if len(too_long):
+        [row] = too_long[:1].to_pylist()
         raise DebateGraphError(
             f"thread {row['thread_id']}, comment {row['id']}: its text is longer "
             f"than the limit of {MAX_TEXT_BYTES:,} bytes"
@@ -89,20 +90,24 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     blank = _mask(table["deleted"]) | _mask(table["placeholder"])
     wordless = pc.equal(pc.utf8_length(table["text"]), table["title_length"])
     worse = (-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank)
-    order = np.lexsort((*worse, key))
+    order = np.lexsort((*worse, key))  # each comment's copies together, the best first
     first = np.diff(key[order], prepend=-1) != 0
     report.dropped["duplicate"] += int((~first).sum())
+    in_table_order = np.argsort(order[first])
+
+    def best_copies(lacks_value: Mask) -> Indices:
+        """For each comment, the row of its best copy among those with the value, if any has it."""
+        with_value_first = np.lexsort((lacks_value[order], key[order]))
+        return order[with_value_first][first][in_table_order]
+
     # A later copy may have lost its author to a deleted account while it kept its text.
-    kept = np.argsort(order[first])
     filled = {}
     for column in ("author", "created_utc", "score", "subreddit"):
-        known_first = np.lexsort((_mask(table[column].is_null().take(order)), key[order]))
-        best_copy_with_value = order[known_first][first]
-        filled[column] = table[column].take(best_copy_with_value[kept])
-    linked_first = np.lexsort((_mask(table["unknown_parent"])[order], key[order]))
+        filled[column] = table[column].take(best_copies(_mask(table[column].is_null())))
+    linked = best_copies(_mask(table["unknown_parent"]))
     for column in ("parent_id", "unknown_parent"):
-        filled[column] = table[column].take(order[linked_first][first][kept])
-    return _with(table.take(order[first][kept]), **filled)
+        filled[column] = table[column].take(linked)
+    return _with_columns(table.take(order[first][in_table_order]), **filled)
 
 
 def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
@@ -114,7 +119,7 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
         posts = posts[np.argsort(_age(table)[posts])]
         oldest = posts[np.unique(thread[posts], return_index=True)[1]]
         table = _without_repeated_titles(table, posts, thread)
-        table = _with(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
+        table = _with_columns(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
     first_rows = np.unique(thread, return_index=True)[1]
     rootless = np.delete(first_rows, thread[_mask(table["is_post"])])
     report.repaired["missing_post"] += len(rootless)
@@ -138,7 +143,7 @@ def _without_repeated_titles(table: pa.Table, posts: Indices, thread: Indices) -
         if titles.get(thread[row]) == title and not is_final[row]:
             texts[row], lengths[row] = texts[row][len(title) :].lstrip("\n"), 0
         titles.setdefault(thread[row], title)
-    return _with(table, text=pa.array(texts), title_length=pa.array(lengths, pa.int32()))
+    return _with_columns(table, text=pa.array(texts), title_length=pa.array(lengths, pa.int32()))
 
 
 def _find_parents(table: pa.Table, root: Indices) -> Indices:
@@ -159,10 +164,10 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
         to_root = _mask(pc.or_(to_post, names_root).fill_null(True))
         # A name may fit a comment too. It means the comment where the thread's other rows reach
         # the root in another way.
-        twofold = _mask(pc.and_not(names_root, to_post)) & (rows >= 0)
-        if twofold.any():
-            reached = np.isin(root, root[replies][(to_root & ~twofold)[replies]])
-            to_root &= ~(twofold & reached & (rows != np.arange(len(rows))))
+        ambiguous = _mask(pc.and_not(names_root, to_post)) & (rows >= 0)
+        if ambiguous.any():
+            reached = np.isin(root, root[replies][(to_root & ~ambiguous)[replies]])
+            to_root &= ~(ambiguous & reached & (rows != np.arange(len(rows))))
         return np.where(to_root, root, rows)
 
     parent = look_up(table["parent_id"])
@@ -215,5 +220,6 @@ def _mask(column: pa.ChunkedArray) -> Mask:
     return mask
 
 
-def _with(table: pa.Table, **columns: pa.Array) -> pa.Table:
+def _with_columns(table: pa.Table, **columns: pa.Array) -> pa.Table:
+    """``table`` with these columns added or replaced."""
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

@@ -29,6 +29,7 @@ def in_subreddits(rows: list[Message], settings: ReadSettings, report: ReadRepor
 
 
 def period(settings: ReadSettings) -> tuple[float, float]:
+    """``since`` and ``until`` in Unix seconds; infinite where they are not set."""
     try:
         since, until = (
             parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.date_order)
@@ -45,20 +46,21 @@ def select(
     """Filter repaired tables by whole threads, and tally what stays."""
     thread_ids = list(dict.fromkeys(map(unguarded, settings.thread_ids)))
     listed = pa.array([*thread_ids, *map(safe_key, thread_ids)], pa.string())
-    met: set[str] = set()
+    met_ids: set[str] = set()
     for table in tables:
         roots = np.flatnonzero(table["depth"].to_numpy() == 0)
         sizes = np.diff(roots, append=len(table))
+        comments = sizes - 1
         has_post = ~table["placeholder"].to_numpy()[roots]
-        rows = sizes - (table["position"].to_numpy()[roots] < 0)
+        rows = sizes - (table["position"].to_numpy()[roots] < 0)  # a made-up root was no row
         keep = np.ones(len(roots), bool)
-        tests = dict(_tests(table, roots, sizes - 1, settings))
+        filters = dict(_filters(table, roots, comments, settings))
         if settings.thread_ids:
             ids = pc.utf8_lower(table["thread_id"].take(roots))
             wanted = pc.is_in(ids, pc.utf8_lower(listed))
-            met.update(map(unguarded, ids.filter(wanted).to_pylist()))
-            tests = {"not_listed": wanted.to_numpy()} | tests
-        for reason, passes in tests.items():
+            met_ids.update(map(unguarded, ids.filter(wanted).to_pylist()))
+            filters = {"not_listed": wanted.to_numpy()} | filters
+        for reason, passes in filters.items():
             report.dropped[reason] += int(rows[keep & ~passes].sum())
             keep &= passes
         for reason, most in (
@@ -72,24 +74,23 @@ def select(
         report.threads_with_comments += int((sizes[keep] > 1).sum())
         report.largest_thread = int(sizes[keep].max(initial=report.largest_thread))
         report.posts += int(has_post[keep].sum())
-        report.comments += int((sizes - 1)[keep].sum())
-        report.dropped["placeholder"] += int((rows - (sizes - 1) - has_post)[keep].sum())
+        report.comments += int(comments[keep].sum())
+        report.dropped["placeholder"] += int((rows - comments - has_post)[keep].sum())
         kept = table if keep.all() else table.filter(np.repeat(keep, sizes))
         report.annotated += pc.sum(pc.starts_with(kept["annotation"], '{"adus"')).as_py() or 0
         yield kept
-    if missing := [name for name in thread_ids if name.lower() not in met]:
+    if missing := [name for name in thread_ids if name.lower() not in met_ids]:
         names = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
         report.warn(f"{many(len(missing), 'listed thread')} not found: {names}")
 
 
-def _tests(
+def _filters(
     table: pa.Table, roots: NDArray[np.int64], comments: NDArray[np.int64], settings: ReadSettings
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """For each filter, its reason for dropping a thread, and which of the threads pass it."""
     if settings.subreddits:
-        yield (
-            "other_subreddit",
-            np.logical_or.reduceat(table["subreddit"].is_valid().to_numpy(), roots),
-        )
+        names_subreddit = table["subreddit"].is_valid().to_numpy()
+        yield "other_subreddit", np.logical_or.reduceat(names_subreddit, roots)
     if settings.since or settings.until:
         since, until = period(settings)
         began = np.fmin.reduceat(table["created_utc"].to_numpy(), roots)

@@ -103,8 +103,9 @@ class ReadSettings:
     def __post_init__(self) -> None:
         pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
         columns = [(_FIELD_ALIASES.get(k.lower(), k.lower()), v) for k, v in pairs]
-        for name in dict(columns).keys() - set(FIELDS):
-            raise unknown("field", name, FIELDS)
+        for name, _column in columns:
+            if name not in FIELDS:
+                raise unknown("field", name, FIELDS)
         subreddits = [n.lower().strip("/ ").removeprefix("r/") for n in _as_tuple(self.subreddits)]
         vars(self).update(  # the class is frozen
             columns=tuple(columns),

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,19 +35,17 @@ def without_locations(report: dict[str, Any]) -> dict[str, Any]:
     """A copy of the ``report`` of a reading, with :func:`short_names` in the place of its paths."""
     entries = {key: report[key] for key in ("files", "mappings") if key in report}
     messages = {key: report[key] for key in ("notes", "warnings") if key in report}
-    files = {entry["path"] for listed in entries.values() for entry in listed}
-    openings = {text: _opening_path(text, files) for texts in messages.values() for text in texts}
+    files = {entry["path"] for entry in chain(*entries.values())}
+    openings = {text: _opening_path(text, files) for text in chain(*messages.values())}
     names = short_names(files | set(filter(None, openings.values())))
 
     def shortened(text: str) -> str:
         path = openings[text]
         return names[path] + text.removeprefix(path) if path else text
 
-    return (
-        report
-        | {k: [e | {"path": names[e["path"]]} for e in listed] for k, listed in entries.items()}
-        | {key: list(map(shortened, texts)) for key, texts in messages.items()}
-    )
+    for key, listed in entries.items():
+        entries[key] = [entry | {"path": names[entry["path"]]} for entry in listed]
+    return report | entries | {key: list(map(shortened, texts)) for key, texts in messages.items()}
 
 
 def _opening_path(message: str, files: set[str]) -> str | None:

@@ -120,16 +120,17 @@ class ScoreColumn:
         if short := _ABBREVIATED.fullmatch(text):
             factor = 1e3 if short[2] in "kK" else 1e6
             return float(round(float(short[1].replace(",", ".")) * factor))
-        twofold = _DECIMAL_OR_THOUSANDS.fullmatch(text) if isinstance(cell, str) else None
-        if not twofold:
+        ambiguous = _DECIMAL_OR_THOUSANDS.fullmatch(text) if isinstance(cell, str) else None
+        if not ambiguous:
             self._learn(text)
-            for mark in self._decimal_marks & self._thousands.keys():
+            if contradicted := self._decimal_marks & self._thousands.keys():
+                mark = contradicted.pop()
                 self._decimal_marks.remove(mark)
                 raise ValueError(
                     f"{text} is a decimal, but {self._thousands[mark]} seemed thousands"
                 )
             return parse_number(cell)
-        mark = twofold[1]
+        mark = ambiguous[1]
         if mark in self._decimal_marks:
             return float(text.replace(",", "."))
         if mark == "." and not (self._has_whole_numbers or self._decimal_marks):

@@ -37,14 +37,16 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
     places = {}
     major = None
     finder = SpanFinder(text, report)
-    for number, cells in sorted((line for line in lines if line[1][0][:1] == "T"), key=_text_order):
+    spans = [(number, cells) for number, cells in lines if cells[0].startswith("T")]
+    for number, cells in sorted(spans, key=lambda span: _start(span[1])):
         with _at(path, number):
             label, offsets = cells[1].split(" ", 1)
             start, end = finder.find(offsets, "".join(cells[2:]))
             owner = max(bisect_right(starts, end - 1) - 1, 0)
             places[cells[0]] = owner, len(comments[owner].adus)
             _add(comments[owner], label, max(start - starts[owner], 0), end - starts[owner])
-        major = major or (cells[0] if label.lower().startswith(("major", "main")) else None)
+        if not major and label.lower().startswith(("major", "main")):
+            major = cells[0]
     links = []
     for number, cells in lines:
         with _at(path, number):
@@ -72,8 +74,8 @@ def _at(path: Path, line: int) -> Iterator[None]:
         raise DebateGraphError(f"{path}, line {line}: {error}") from error
 
 
-def _text_order(line: tuple[int, list[str]]) -> int:
-    start = re.search(r" (\d+)", "".join(line[1][1:2]))
+def _start(cells: list[str]) -> int:
+    start = re.search(r" (\d+)", cells[1]) if len(cells) > 1 else None
     return int(start[1]) if start else 0
 
 

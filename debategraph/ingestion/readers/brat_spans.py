@@ -29,7 +29,9 @@ class SpanFinder:
             self._drift = 0
         runs = [min(fragments)]
         for start, end in sorted(fragments)[1:]:
-            runs.append((start if self._text[runs[-1][1] : start].strip() else runs.pop()[0], end))
+            if not self._text[runs[-1][1] : start].strip():  # only blanks part it from the last
+                start = runs.pop()[0]
+            runs.append((start, end))
         self._report.repaired["discontinuous_span"] += len(runs) > 1
         return max(runs, key=lambda run: run[1] - run[0])
 

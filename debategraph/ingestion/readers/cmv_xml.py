@@ -57,14 +57,17 @@ def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
         position = tag.end()
         closes, name = tag.group(1, 2)
         attributes = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', tag[3]))
-        if name in ("claim", "premise") and not closes:
+        is_adu = name in ("claim", "premise")
+        if is_adu and not closes:
             if reading:
                 opened.append((len(drafts[-1].comment.text), attributes | {"kind": name}))
             continue
-        for _ in range(min(len(opened), 1) if name in ("claim", "premise") else len(opened)):
-            start, marks = opened.pop()  # the end of a comment closes what was left open
+        while opened:
+            start, marks = opened.pop()
             drafts[-1].spans.append((start, len(drafts[-1].comment.text), marks))
-        if name not in ("claim", "premise"):
+            if is_adu:
+                break  # but the end of a comment closes all that was left open
+        if not is_adu:
             reading = not closes and name in ("title", "OP", "reply")
             _start_or_end(drafts, name, bool(closes), attributes, path)
     try:
@@ -104,9 +107,8 @@ def _chain(drafts: list[_Draft], report: ReadReport) -> Thread:
                 comment.adus.append(ADU(end - len(words), end, kind))  # type: ignore[arg-type]
                 places.setdefault(marks.get("id", ""), []).append(place)
                 if "rel" in marks:
-                    links += [
-                        (place, ref, marks["rel"]) for ref in marks.get("ref", "?").split("_")
-                    ]
+                    refs = marks.get("ref", "?").split("_")
+                    links += [(place, ref, marks["rel"]) for ref in refs]
     relations = []
     for source, ref, name in links:
         # An id that was used twice means the latest one up to this comment.

@@ -39,7 +39,9 @@ def read_kialo(path: Path, report: ReadReport) -> Iterator[Thread]:
 
 
 def _thread(title: str, claims: dict[str, _Claim], report: ReadReport) -> Thread:
-    seen = {n: match[1] for n, claim in claims.items() if (match := _SEE.fullmatch(claim.text))}
+    refers_to = {
+        n: match[1] for n, claim in claims.items() if (match := _SEE.fullmatch(claim.text))
+    }
     for claim in claims.values():
         claim.text = _SEE_DISCUSSION.sub("", claim.text)
     root = _root(title, claims)
@@ -52,9 +54,9 @@ def _thread(title: str, claims: dict[str, _Claim], report: ReadReport) -> Thread
         parent = number.rpartition(".")[0] or root.id
         if parent not in claims and parent != root.id:
             raise ValueError(f"line {claim.line}: there is no text for claim {parent}")
-        parent = seen.get(parent, parent)
-        links.append((seen.get(number, number), parent, claim.stance))
-        if number in seen:  # the same claim again, argued under another parent
+        parent = refers_to.get(parent, parent)
+        links.append((refers_to.get(number, number), parent, claim.stance))
+        if number in refers_to:  # the same claim again, argued under another parent
             report.reject("cross_reference")
         else:
             adus = [ADU(0, len(claim.text))] if claim.text else []

@@ -60,7 +60,7 @@ def read_ndjson(path: Path, reader: RecordReader) -> Iterator[Message | Thread |
     """The first comment and the first post are read both ways, to see that the fast one agrees."""
     keep = tuple(dict.fromkeys(reader.settings.keep))
     may_be_fast = not reader.columns and all(re.fullmatch(r"[a-z]\w*", name) for name in keep)
-    trusted: dict[type, bool] = {}
+    trusted: dict[type, bool] = {}  # for comments and for posts, whether the two ways agreed
     lines_before = 0
     blocks = prefetched(read_line_blocks(path))
     first_line, line_end, rest = next(blocks).partition(b"\n")

@@ -110,10 +110,8 @@ def _is_by_column(value: dict[str, Any], reader: RecordReader) -> bool:
 
 def _is_message(record: FlatRecord) -> bool:
     mapping = record.mapping
-    says_something = mapping.has(*TEXTS) or (
-        mapping.has("id") and mapping.has("parent_id", "deleted")
-    )
-    return says_something and not mapping.layout.inside
+    has_lost_text = mapping.has("id") and mapping.has("parent_id", "deleted")
+    return (mapping.has(*TEXTS) or has_lost_text) and not mapping.layout.inside
 
 
 def _posts_of_topic(record: FlatRecord, context: Context, reader: RecordReader) -> Pending:
@@ -124,10 +122,10 @@ def _posts_of_topic(record: FlatRecord, context: Context, reader: RecordReader) 
         return []
     keys = [key for key in record.replies if key == "posts" or "opener_id" in values]
     posts = record.replies[keys[0]] if keys else []
-    first = _first(posts, reader)
+    first = _first_fields(posts, reader)
     if not first or _is_board(first, title):
         return []
-    entries = [_first([post], reader) for post in posts]
+    entries = [_first_fields([post], reader) for post in posts]
     names = [parse_id(entry.get("id") or entry.get("thread_id")) for entry in entries]
     candidates = (values.get("thread_id"), values.get("id"), context.key, names[0])
     thread = next(filter(None, map(parse_id, candidates)), None)
@@ -157,18 +155,17 @@ def _read_message(
     scope = context.scope
     if place.is_post and record.replies and scope is None:
         scope = messages[0].scope = reader.new_scope()
+    title = messages[-1].title
     pending: Pending = []
     for key, held in record.replies.items():
-        is_board = key.lower().endswith("posts") and _is_board(
-            _first(held, reader), messages[-1].title
-        )
+        is_board = key.lower().endswith("posts") and _is_board(_first_fields(held, reader), title)
         inner = Context() if is_board else Context(place, scope=scope)
         if held and (isinstance(held, dict) or _entries(held, inner)):
             reader.usage.take("replies", [key])
             reader.usage.has_parents |= not (is_board or _WHOLE_THREAD.search(key))
             pending.append((held, inner))
     for key, held in record.lists.items():
-        first = _first(held, reader)
+        first = _first_fields(held, reader)
         if "text" not in first or "title" in first:
             continue
         if first.keys() & {"parent_id", "thread_id"}:
@@ -180,7 +177,7 @@ def _read_message(
     return messages, pending
 
 
-def _first(held: Any, reader: RecordReader) -> dict[str, Any]:
+def _first_fields(held: Any, reader: RecordReader) -> dict[str, Any]:
     """The fields of the first record in a list."""
     has_one = isinstance(held, list) and held and isinstance(held[0], dict)
     return reader.flatten(held[0]).values if has_one else {}
@@ -189,7 +186,7 @@ def _first(held: Any, reader: RecordReader) -> dict[str, Any]:
 def _id_in_replies(post: FlatRecord, reader: RecordReader) -> str | None:
     """The id of a post that has none, if its comments know it."""
     for held in post.replies.values():
-        first = _first(held, reader)
+        first = _first_fields(held, reader)
         name = first.get("thread_id") or first.get("parent_id")
         if isinstance(name, str) and name.startswith("t3_"):
             return name

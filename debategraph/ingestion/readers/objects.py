@@ -38,10 +38,10 @@ def _check(thread: Thread) -> None:
         names = (comment.author, thread.subreddit)
         if not isinstance(comment.text, str) or not all(isinstance(n, str | None) for n in names):
             raise ValueError(f"comment {comment.id!r}: a text, author or subreddit is no string")
-        parse_time(comment.created_utc)
+        parse_time(comment.created_utc)  # these two raise for what is no time or no number
         float(comment.score or 0)
     for name, count in Counter(c.id for c in thread.comments[1:]).most_common(1):
         if count > 1:
             raise ValueError(f"{count} comments have the id {name!r}")
-    thread.parents()
+    thread.parents()  # raises if a reply comes before its parent
     check_annotations(thread)

@@ -28,11 +28,8 @@ def is_dump_header(columns: Columns, names: list[str], has_addresses: bool = Tru
     if mapping.has("id", "path") or (has_addresses and mapping.has("address")):
         return mapping.has(*TEXTS)
     by_title = mapping.has("title") and mapping.name("text").startswith("comment")
-    return (
-        mapping.has(*TEXTS)
-        and (mapping.has("thread_id") or by_title)
-        and not mapping.has("parent_id")
-    )
+    has_thread = mapping.has("thread_id") or by_title
+    return mapping.has(*TEXTS) and has_thread and not mapping.has("parent_id")
 
 
 def is_label_header(columns: Columns, names: list[str]) -> bool:
@@ -95,11 +92,8 @@ def _learn_from(records: list[FlatRecord], reader: RecordReader) -> None:
         reader.columns += (("id", mapping.fields["id"][0]), ("path", mapping.fields["id"][0]))
     elif is_unlinked and mapping.name("thread_id") == "postid" and not mapping.has("id", "address"):
         is_unique = len(set(map(str, column("thread_id")))) == len(records)
-        if (
-            is_unique
-            and not mapping.has("title")
-            and not mapping.name("text").startswith("comment")
-        ):
+        are_comments = mapping.has("title") or mapping.name("text").startswith("comment")
+        if is_unique and not are_comments:
             reader.columns += (("id", mapping.fields["thread_id"][0]),)  # each row is a post
 
     # Rows that name no thread or parent are comments all the same, if they repeat a few titles.
