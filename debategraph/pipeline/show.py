@@ -108,7 +108,7 @@ def write_report(
         learned=learned(history),
         curves=loss_curves(history),
         scores=scores,
-        verdicts={task: verdict(by_method) for task, by_method in scores.items()},
+        verdict=verdict,
         method_names=METHODS,
         blocks=bool(encoder.blocks),
         threads=mapped,

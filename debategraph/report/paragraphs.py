@@ -83,6 +83,6 @@ def own_words(thread: Thread) -> list[str]:
     texts = []
     for turn, copied in zip(turns_of(thread), copied_from_earlier(thread), strict=True):
         text = turn.comment.text
-        own = [span for span in turn.sentences if not is_copy(text, span, copied)]
-        texts.append(" ".join(text[start:end] for start, end in own))
+        spans = [span for span in turn.sentences if not is_copy(text, span, copied)]
+        texts.append(" ".join(text[start:end] for start, end in spans))
     return texts

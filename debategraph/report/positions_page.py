@@ -1,19 +1,18 @@
 """Positions on a proposition as a page, and as a few lines of text."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from debategraph.analysis.positions import Positions
 from debategraph.analysis.remarks import NOT_READ
+from debategraph.analysis.rows import TableRow
 from debategraph.report.page import Page
 from debategraph.wording import excerpt, many
 
 SIDE_NAMES = {"pro": "For", "con": "Against"}
 MOST_PEOPLE, MOST_THREADS, MOST_MOVES, PRINTED_POINTS = 12, 30, 10, 3
-Row = dict[str, Any]
 
 
 def positions_page(result: Positions, proposition: str) -> Page:
@@ -65,7 +64,7 @@ def _counts(people: pa.Table) -> Counter[str]:
     return Counter(map(_side, people["position"].to_pylist()))
 
 
-def _people(authors: pa.Table, read: list[Row], side: str) -> list[Row]:
+def _people(authors: pa.Table, read: list[TableRow], side: str) -> list[TableRow]:
     """Those of a side who are surest, each with the passage that shows it best."""
     clearest = {row["author"]: row for row in sorted(read, key=lambda row: row[f"p_{side}"])}
     rows = [row for row in authors.to_pylist() if _side(row["position"]) == side]
@@ -78,23 +77,21 @@ def _threads(participants: pa.Table) -> list[tuple[str, Counter[str]]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in participants.select(["thread_id", "position"]).to_pylist():
         counts[row["thread_id"]][_side(row["position"])] += 1
-    taken = {thread: own["pro"] + own["con"] for thread, own in counts.items()}
-    threads = sorted(filter(taken.get, taken), key=lambda thread: -taken[thread])
-    return [(thread, counts[thread]) for thread in threads[:MOST_THREADS]]
+    threads = [(thread, sides) for thread, sides in counts.items() if sides["pro"] or sides["con"]]
+    threads.sort(key=lambda pair: pair[1]["pro"] + pair[1]["con"], reverse=True)
+    return threads[:MOST_THREADS]
 
 
-def _move(result: Positions, participant: Row) -> Row:
+def _move(result: Positions, participant: TableRow) -> TableRow:
     """With the clearest comment before the turning point, and the clearest from it on."""
-    is_theirs = pc.field("thread_id") == participant["thread_id"]
-    is_theirs &= pc.field("author") == participant["author"]
-    written, turn = result.comments.filter(is_theirs).to_pylist(), participant["moved_at"] - 1
-    parts = [
-        [row for row in part if not row["not_read"]] for part in (written[:turn], written[turn:])
-    ]
-    ends_pro = sum(row["p_pro"] - row["p_con"] for row in parts[1]) > 0
-    sides = ("con", "pro") if ends_pro else ("pro", "con")
-    comments = [
-        (side, max(part, key=lambda row: row[f"p_{side}"]))
-        for side, part in zip(sides, parts, strict=True)
-    ]
-    return participant | {"sides": comments}
+    in_thread = pc.field("thread_id") == participant["thread_id"]
+    by_author = pc.field("author") == participant["author"]
+    written = result.comments.filter(in_thread & by_author).to_pylist()
+    turn = participant["moved_at"] - 1
+    before = [row for row in written[:turn] if not row["not_read"]]
+    after = [row for row in written[turn:] if not row["not_read"]]
+    ends_pro = sum(row["p_pro"] - row["p_con"] for row in after) > 0
+    old_side, new_side = ("con", "pro") if ends_pro else ("pro", "con")
+    earlier = max(before, key=lambda row: row[f"p_{old_side}"])
+    later = max(after, key=lambda row: row[f"p_{new_side}"])
+    return participant | {"sides": [(old_side, earlier), (new_side, later)]}

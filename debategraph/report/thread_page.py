@@ -40,9 +40,7 @@ def thread_page(
     links = defaultdict(list)
     for relation in rows.reliable:
         target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
-        links[relation.source].append(
-            {"target": target, "type": relation.type, "confidence": relation.confidence}
-        )
+        links[relation.source].append((relation, target))
     children = defaultdict(list)
     for i in order[1:]:
         if not thread.comments[i].orphan:
