@@ -13,14 +13,13 @@ from debategraph.analysis.rows import TableRow
 from debategraph.mining.direction import direction_model
 from debategraph.mining.settings import DIRECTIONS
 
-SIDES = {"pro": 1, "con": -1}
-LEAST_LEAN = 0.3  # p_pro less p_con, or the reverse, of a comment that makes a point
+LEAST_LEAN = 0.3  # to either side, of a comment that makes a point
 LEAST_PROBABILITY = 0.7  # of its side, for a wording that is shown
 SAME_POINT, ANSWERS_POINT = 0.65, 0.45  # cosines
 MOST_POINTS, WORDINGS_TRIED = 10, 4  # for a side; for a point
 
 
-class Said(NamedTuple):
+class Statement(NamedTuple):
     """A sentence, and the comment that it is of."""
 
     sentence: Sentence
@@ -29,22 +28,19 @@ class Said(NamedTuple):
 
 def main_points(remarks: Sequence[Remark], proposition: str) -> Iterator[TableRow]:
     """The rows of ``arguments``. ``remarks`` are those that may speak for the side that they lean to."""
-    said = {
-        side: [
-            Said(sentence, remark)
-            for remark in remarks
-            if sign * (remark.pro - remark.con) >= LEAST_LEAN
-            for sentence in remark.sentences
-            if sentence.similarity >= ON_SUBJECT and has_content(sentence.text)
-        ]
-        for side, sign in SIDES.items()
-    }
+    statements: dict[str, list[Statement]] = {"pro": [], "con": []}
+    for remark in remarks:
+        if abs(remark.lean) >= LEAST_LEAN:
+            side = "pro" if remark.lean > 0 else "con"
+            for sentence in remark.sentences:
+                if sentence.similarity >= ON_SUBJECT and has_content(sentence.text):
+                    statements[side].append(Statement(sentence, remark))
     for side, other in (("pro", "con"), ("con", "pro")):
         objections = defaultdict(list)
-        for objection in said[other]:
+        for objection in statements[other]:
             if objection.remark.reply and objection.remark.reply.stance == "disagree":
                 objections[objection.remark.parent].append(objection)
-        points = _points(said[side], side, proposition, MOST_POINTS)
+        points = _points(statements[side], side, proposition, MOST_POINTS)
         for rank, (wording, group) in enumerate(points, start=1):
             comments = dict.fromkeys(remark for _, remark in group)
             row = {
@@ -72,14 +68,14 @@ def main_points(remarks: Sequence[Remark], proposition: str) -> Iterator[TableRo
 
 
 def _points(
-    said: list[Said], side: str, proposition: str, most: int
-) -> list[tuple[Said, list[Said]]]:
+    statements: list[Statement], side: str, proposition: str, most: int
+) -> list[tuple[Statement, list[Statement]]]:
     """Groups of like sentences, each after its wording; those of the most people first.
 
     A comment's side need not show in each of its sentences, so the model reads a wording by itself.
     """
-    points: list[tuple[Said, list[Said]]] = []
-    for group in _groups(said)[: 3 * most]:
+    points = []
+    for group in _groups(statements)[: 3 * most]:
         centre = np.mean([sentence.vector for sentence, _ in group], axis=0)
         group.sort(key=lambda one: -plainness(one.sentence.text) * (one.sentence.vector @ centre))
         tried = group[:WORDINGS_TRIED]
@@ -92,18 +88,17 @@ def _points(
     return points
 
 
-def _groups(said: list[Said]) -> list[list[Said]]:
-    if not said:
+def _groups(statements: list[Statement]) -> list[list[Statement]]:
+    if not statements:
         return []
-    vectors = np.stack([sentence.vector for sentence, _ in said])
+    vectors = np.stack([sentence.vector for sentence, _ in statements])
+    leaders = typical_rows(vectors, np.arange(len(statements)), SAME_POINT)
     groups = defaultdict(list)
-    for one, leader in zip(
-        said, typical_rows(vectors, np.arange(len(said)), SAME_POINT), strict=True
-    ):
-        groups[leader].append(one)
+    for statement, leader in zip(statements, leaders, strict=True):
+        groups[leader].append(statement)
     return sorted(groups.values(), key=_people, reverse=True)
 
 
-def _people(group: list[Said]) -> tuple[int, int]:
+def _people(group: list[Statement]) -> tuple[int, int]:
     """How many people say it, and how often."""
     return len({remark.author or remark for _, remark in group}), len(group)

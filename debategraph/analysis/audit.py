@@ -1,7 +1,7 @@
 """Check the model's stances against the user's own labels of a random sample of replies."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,8 +95,8 @@ def score(
             sample, by, names, groups, strata if drawn_by else groups, stance, width
         )
     return Audit(
-        agreement=_table("measure", list(_agreement(sample.truth, sample.stances[rows], weights))),
-        shares=_table("method", list(_shares(sample, weights))),
+        agreement=_table("measure", _agreement(sample.truth, sample.stances[rows], weights)),
+        shares=_table("method", _shares(sample, weights)),
         labelled=len(rows),
         population=len(strata),
         warnings=[*population.notes(), *left_out, *_warnings(sheet, len(rows), population)],
@@ -181,16 +181,10 @@ def _agreement(truth: Array, predicted: Array, weights: Array) -> Iterator[_Figu
     commonest = np.bincount(truth, weights).argmax()
     yield "accuracy", None, hit_rate(right, weights)
     yield "accuracy of the commonest label", None, hit_rate(truth == commonest, weights)
-    yield (
-        "kappa",
-        None,
-        with_interval(lambda r: cohen_kappa(truth[r], predicted[r], weights[r]), rows),
-    )
-    yield (
-        "macro-F1",
-        None,
-        with_interval(lambda r: macro_f1(truth[r], predicted[r], weights[r]), rows),
-    )
+    kappa = with_interval(lambda r: cohen_kappa(truth[r], predicted[r], weights[r]), rows)
+    f1 = with_interval(lambda r: macro_f1(truth[r], predicted[r], weights[r]), rows)
+    yield "kappa", None, kappa
+    yield "macro-F1", None, f1
     for k, stance in enumerate(STANCES):
         yield "precision", stance, hit_rate(right[predicted == k], weights[predicted == k])
         yield "recall", stance, hit_rate(right[truth == k], weights[truth == k])
@@ -221,7 +215,7 @@ def _more_labels(sample: Sample, strata: Array, stance: str, width: float) -> in
     return len(strata) - len(sample.rows)
 
 
-def _table(first_column: str, figures: Sequence[_Figure]) -> pa.Table:
+def _table(first_column: str, figures: Iterable[_Figure]) -> pa.Table:
     return with_empty_cells(
         [{first_column: name, "stance": stance, **vars(score)} for name, stance, score in figures]
     )

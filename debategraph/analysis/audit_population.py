@@ -45,7 +45,8 @@ class Population:
         self.answering = 0
         self._titles: list[str] = []
         self._groupings = {by: Grouping(by) for by in groupings if by}
-        columns = []
+        self._places: list[tuple[int, int]] = []  # of each reply and its parent in their thread
+        threads, keys, stances, probabilities = [], [], [], []
         for number, (_, thread) in enumerate(each_thread(graphs, "Reading replies")):
             fingerprints = ThreadFingerprints(thread).comments
             no_stance = reasons_for_no_stance(thread)
@@ -58,12 +59,11 @@ class Population:
                     continue
                 comment = thread.comments[reply.index]
                 self.rows[thread.id, reply.index] = len(self.rows)
-                digest = hashlib.sha256(f"{seed}:{thread.id}:{comment.id}".encode()).digest()
-                key = int.from_bytes(digest[:8]) / 2**64
-                stance = STANCES.index(reply.stance)
-                columns.append(
-                    (number, reply.index, reply.parent, key, stance, reply.probabilities)
-                )
+                self._places.append((reply.index, reply.parent))
+                threads.append(number)
+                keys.append(_random_key(f"{seed}:{thread.id}:{comment.id}"))
+                stances.append(STANCES.index(reply.stance))
+                probabilities.append(reply.probabilities)
                 for grouping in self._groupings.values():
                     grouping.add(thread, comment)
         if self.seen and not self.rows:
@@ -72,14 +72,8 @@ class Population:
             )
         if not self.rows:
             raise DebateGraphError("nothing to audit: the graphs hold no reply to a text")
-        (
-            self.threads,
-            self._positions,
-            self._parents,
-            self.keys,
-            self.stances,
-            self.probabilities,
-        ) = map(np.array, zip(*columns, strict=True))
+        self.threads, self.keys = np.array(threads), np.array(keys)
+        self.stances, self.probabilities = np.array(stances), np.array(probabilities)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -113,19 +107,24 @@ class Population:
         Any first rows of a draw are a stratified sample too.
         """
         overdue = int(sampling.overdue(self.keys, strata, drawn).sum())
-        rows = sampling.draw_order(self.keys, strata, drawn)[
-            : max(size, min(overdue, MOST_OVERDUE))
-        ]
+        size = max(size, min(overdue, MOST_OVERDUE))
+        rows = sampling.draw_order(self.keys, strata, drawn)[:size]
         items = {}
         thread_ids = self.graphs.thread_ids
         for thread in np.unique(self.threads[rows]):
             text = self.graphs.text(thread)
             for row in rows[self.threads[rows] == thread]:
+                reply, parent = self._places[row]
                 items[row] = Item(
                     thread_id=thread_ids[thread],
-                    id=text["comment/id"][self._positions[row]],
+                    id=text["comment/id"][reply],
                     title=self._titles[thread],
-                    parent=text["comment/text"][self._parents[row]],
-                    reply=text["comment/text"][self._positions[row]],
+                    parent=text["comment/text"][parent],
+                    reply=text["comment/text"][reply],
                 )
         return [items[row] for row in rows], overdue
+
+
+def _random_key(name: str) -> float:
+    """A number between 0 and 1 that depends on the name alone."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) / 2**64

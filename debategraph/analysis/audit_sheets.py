@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,7 +26,7 @@ from debategraph.wording import many, readable
 VERSION = 2  # which added the groups
 _WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
 _DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)(?:, by (.+))?")
-_FILLED_BY_US = ("id", "thread_id", "title", "parent", "reply", "audit_draw")
+_FILLED_BY_US = {"id", "thread_id", "title", "parent", "reply", "audit_draw"}
 Cells = dict[str, str]
 
 
@@ -121,7 +121,7 @@ def write_sheet(
                 "title": _fitted(item.title),
                 "parent": _fitted(item.parent),
                 "reply": _fitted(item.reply),
-                "audit_draw": str(Draw(first.seed, row, first.population, first.by)),
+                "audit_draw": str(replace(first, row=row)),
             }
         )
     names = dict.fromkeys([*AUDIT_COLUMNS, *(name for cells in earlier for name in cells)])
@@ -191,14 +191,16 @@ def read_earlier(path: Path) -> EarlierSheet:
     last_draw = _last_draw(path, draws)
     if not last_draw:
         raise DebateGraphError(f"{path}: holds the draws of several seeds; top up one of them")
-    worked_on = [d.row for d, c in zip(draws, cells, strict=True) if c.keys() - set(_FILLED_BY_US)]
+    worked_on = [d.row for d, c in zip(draws, cells, strict=True) if c.keys() - _FILLED_BY_US]
     last = max(worked_on, default=0)
-    kept = sorted(
-        (i for i, draw in enumerate(draws) if draw.row <= last), key=lambda i: draws[i].row
-    )
-    untouched = len(rows) - len(kept)
+    kept = [i for i, draw in enumerate(draws) if draw.row <= last]
+    kept.sort(key=lambda i: draws[i].row)
     return EarlierSheet(
-        [rows[i] for i in kept], [cells[i] for i in kept], untouched, last_draw, last + 1
+        rows=[rows[i] for i in kept],
+        cells=[cells[i] for i in kept],
+        untouched=len(rows) - len(kept),
+        draw=last_draw,
+        next_row=last + 1,
     )
 
 

@@ -31,14 +31,16 @@ def points(row: Row) -> str:
 def cells(audit: "Audit") -> dict[tuple[str, str | None], str]:
     """The figures of the whole corpus, by their measure or method and their stance."""
     measures = {(r["measure"], r["stance"]): figure(r, ".2f") for r in audit.agreement.to_pylist()}
-    return measures | {
-        (r["method"], r["stance"]): figure(r, ".1%") for r in audit.shares.to_pylist()
-    }
+    shares = {(r["method"], r["stance"]): figure(r, ".1%") for r in audit.shares.to_pylist()}
+    return measures | shares
 
 
 def stance_table(audit: "Audit", corner: str, *names: str) -> list[list[str]]:
     figures = cells(audit)
-    return [[corner, *names], *([s, *(figures[name, s] for name in names)] for s in STANCES)]
+    table = [[corner, *names]]
+    for stance in STANCES:
+        table.append([stance] + [figures[name, stance] for name in names])
+    return table
 
 
 def group_rows(comparison: "Comparison", stance: str) -> list[Row]:

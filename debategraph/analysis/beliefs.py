@@ -27,8 +27,8 @@ def beliefs(rows: ThreadRows) -> list[list[Belief]]:
     claims_of = defaultdict(list)
     for place in adu_places(thread):
         author = rows.authors[place[0]] or ""
-        is_own = author in members and place not in rows.quotations
-        if is_own and is_claim_with_content(thread, place):
+        is_by_member = author in members and place not in rows.quotations
+        if is_by_member and is_claim_with_content(thread, place):
             claims_of[author].append(Belief(place, author, passage(thread, place)))
     return [
         _typical([claim for name in camp for claim in claims_of[name]], rows)
@@ -56,11 +56,10 @@ def _typical(claims: Sequence[Belief], rows: ThreadRows) -> list[Belief]:
     best_of: dict[str, Belief] = {}
     for claim in sorted(claims, key=typicality, reverse=True):
         best_of.setdefault(claim.author, claim)
-    first = list(best_of.values())[:SHOWN_BELIEFS]
+    shown = list(best_of.values())[:SHOWN_BELIEFS]
     # A member who said nothing nearly as typical as the first does not speak for the camp.
-    return first[:1] + [
-        claim for claim in first[1:] if typicality(claim) > typicality(first[0]) / 3
-    ]
+    others = [claim for claim in shown[1:] if typicality(claim) > typicality(shown[0]) / 3]
+    return shown[:1] + others
 
 
 def _stems(text: str) -> set[str]:

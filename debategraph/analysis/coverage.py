@@ -21,9 +21,12 @@ _CUTS = {"sample": "not_sampled", "max_threads": "beyond_max_threads"}
 def coverage(graphs: GraphStore) -> str:
     """Words that can follow "these threads are", such as "a random sample of the input"."""
     text = "; and ".join(dict.fromkeys(map(_selection, graphs.reports))) or "of unknown selection"
-    if len(graphs) < sum(manifest["built"]["graphs"] for manifest in graphs.manifests):
-        return f"a chosen part of graphs that are {text}"
-    return text
+    return f"a chosen part of graphs that are {text}" if is_subset(graphs) else text
+
+
+def is_subset(graphs: GraphStore) -> bool:
+    """Whether these are only some of the graphs in their folders."""
+    return len(graphs) < sum(manifest["built"]["graphs"] for manifest in graphs.manifests)
 
 
 def is_filtered(report: Mapping[str, Any]) -> bool:

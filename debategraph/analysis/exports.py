@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from debategraph.analysis.graphml import Element, write_elements
-from debategraph.analysis.replies import title
+from debategraph.analysis.replies import adu_places, passage, title
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.annotations import FLAGS, thread_messages
 from debategraph.ingestion.readers.annotated import annotated_record
@@ -93,7 +93,7 @@ def _elements(thread: Thread) -> Iterator[Element]:
         if parent >= 0:
             yield [node, _name(thread, parent)], {"type": "RepliesTo", "orphan": comment.orphan}
         for j, adu in enumerate(comment.adus):
-            span = {"text": comment.text[adu.start : adu.end], "start": adu.start, "end": adu.end}
+            span = {"text": passage(thread, (i, j)), "start": adu.start, "end": adu.end}
             yield [_adu_name(thread, (i, j))], {"type": "adu", "kind": adu.kind} | span | origin
             yield [_adu_name(thread, (i, j)), node], {"type": "PartOf"}
     for relation in thread.relations:
@@ -120,10 +120,8 @@ def write_aif(threads: Threads, path: Path) -> None:
 
 
 def _aif_nodes(thread: Thread) -> Iterator[dict[str, str]]:
-    for i, comment in enumerate(thread.comments):
-        for j, adu in enumerate(comment.adus):
-            text = comment.text[adu.start : adu.end]
-            yield {"nodeID": _adu_name(thread, (i, j)), "type": "I", "text": text}
+    for place in adu_places(thread):
+        yield {"nodeID": _adu_name(thread, place), "type": "I", "text": passage(thread, place)}
     for number, relation in enumerate(thread.relations):
         yield {"nodeID": f"{thread.id}/{number}"} | _AIF_SCHEMES[relation.type]
 
@@ -152,8 +150,8 @@ def write_convokit(threads: Threads, folder: Path) -> None:
             used_ids.update(comment.id for comment in thread.comments)
             record = annotated_record(thread)
             post = thread.comments[0]
-            title = post.text[: post.title_length]
-            conversations[record["comments"][0]["id"]] = {"meta": {"title": title}}
+            meta = {"title": post.text[: post.title_length]}
+            conversations[record["comments"][0]["id"]] = {"meta": meta}
             for utterance in _utterances(thread, record):
                 speakers[utterance["speaker"]] = {"meta": {}}
                 print(json.dumps(utterance), file=file)
@@ -174,14 +172,17 @@ def _utterances(thread: Thread, record: dict[str, Any]) -> Iterator[dict[str, An
     for comment, parent, named, row in zip(
         thread.comments, thread.parents(), record["comments"], thread_messages(thread), strict=True
     ):
-        inferred = row.created_utc is None and bool(known)
-        times.append((times[parent] if times else min(known)) if inferred else row.created_utc)
+        time = row.created_utc
+        inferred = time is None and bool(known)
+        if inferred:
+            time = times[parent] if parent >= 0 else min(known)
+        times.append(time)
         yield {
             "id": named["id"],
             "conversation_id": record["comments"][0]["id"],
             "reply-to": named["parent_id"],
             "speaker": row.author or "[deleted]",
-            "timestamp": None if times[-1] is None else int(times[-1]),
+            "timestamp": None if time is None else int(time),
             "text": row.body,
             "meta": {
                 "score": row.score,

@@ -108,11 +108,12 @@ class GroupShares:
         """Half the interval of ``share[first] + factor · share[second]``."""
 
         def combined(matrix: Array, factor: int) -> Array:
-            own = matrix[first, first] + factor**2 * matrix[second, second]
-            return own + 2 * factor * matrix[first, second]
+            variances = matrix[first, first] + factor**2 * matrix[second, second]
+            return variances + 2 * factor * matrix[first, second]
 
-        seen = self._covariance - self._draw_covariance(self._weights)
-        variance = np.maximum(combined(seen, factor), combined(self._least_covariance, factor))
+        of_threads = self._covariance - self._draw_covariance(self._weights)
+        least = combined(self._least_covariance, factor)
+        variance = np.maximum(combined(of_threads, factor), least)
         variance += combined(self._draw_covariance(planned), factor)
 
         # Satterthwaite's degrees of freedom, from the variance that each thread is expected to add.

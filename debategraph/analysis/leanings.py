@@ -32,8 +32,7 @@ class Words:
     def add(self, remark: Remark) -> None:
         if not remark.not_read:
             # Of those who say neither, half are for it.
-            lean = np.clip(remark.pro - remark.con, -0.98, 0.98)
-            self.total += math.atanh(lean)
+            self.total += math.atanh(np.clip(remark.lean, -0.98, 0.98))
             self.count += 1
 
     @property
@@ -64,7 +63,7 @@ def thread_evidence(remarks: Sequence[Remark]) -> dict[str, float]:
     replies = [(r, r.parent) for r in remarks if r.parent]
     ends = np.array([[number[_voice(end)] for end in pair] for pair in replies], int).reshape(-1, 2)
     pairs, ties = summed_ties(ends, np.array([tie(reply) for reply, _ in replies]))
-    beliefs = propagate(pairs, ties, np.array([own.evidence for own in words.values()]))
+    beliefs = propagate(pairs, ties, np.array([words[voice].evidence for voice in number]))
     return {voice: float(beliefs[i]) for voice, i in number.items() if isinstance(voice, str)}
 
 

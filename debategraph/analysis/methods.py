@@ -110,9 +110,8 @@ def with_audit(markdown: str, audit: "Audit") -> str:
     """What :func:`methods` gave, with a paragraph on the audit in place of any earlier one."""
     text, _, works = markdown.partition(_CITE)
     text = text.partition(f"\n\n{_AUDITED}")[0]
-    paragraph = re.sub(
-        r"[\\`*_<\[]", r"\\\g<0>", " ".join(_audit_sentences(audit))
-    )  # groups' names
+    paragraph = " ".join(_audit_sentences(audit))
+    paragraph = re.sub(r"[\\`*_<\[]", r"\\\g<0>", paragraph)  # a group's name may hold Markdown
     return f"{text}\n\n{paragraph}{_CITE}{works.removesuffix(_AUDIT_WORK)}{_AUDIT_WORK}"
 
 

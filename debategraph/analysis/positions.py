@@ -124,11 +124,7 @@ def position_tables(threads: list[list[Remark]], proposition: str) -> Positions:
     evidence = {(row["thread_id"], row["author"]): row["evidence"] for row in participants}
     every = [remark for remarks in threads for remark in remarks]
     # One who leans the other way than usual is more likely mocking or quoting than arguing.
-    sincere = [
-        remark
-        for remark in every
-        if evidence.get((remark.thread_id, remark.author), 0) * (remark.pro - remark.con) >= 0
-    ]
+    sincere = [r for r in every if evidence.get((r.thread_id, r.author), 0) * r.lean >= 0]
     rows = {
         "comments": map(_comment, every),
         "participants": participants,
@@ -136,12 +132,10 @@ def position_tables(threads: list[list[Remark]], proposition: str) -> Positions:
         "authors": _authors(participants),
         "arguments": main_points(sincere, proposition),
     }
-    return Positions(
-        **{
-            name: pa.Table.from_pylist(list(rows[name]), table.schema)
-            for name, table in POSITION_TABLES.items()
-        }
-    )
+    tables = {}
+    for name, spec in POSITION_TABLES.items():
+        tables[name] = pa.Table.from_pylist(list(rows[name]), spec.schema)
+    return Positions(**tables)
 
 
 def _comment(remark: Remark) -> TableRow:

@@ -31,13 +31,17 @@ def quotations(thread: Thread) -> set[Place]:
     return places
 
 
+def rests_on_quotation(relation: Relation, quoted: set[Place]) -> bool:
+    """Whether a mined relation has a ``quoted`` end. An annotator's, which is certain, may have one."""
+    return relation.confidence != 1 and (relation.source in quoted or relation.target in quoted)
+
+
 def reliable_relations(
     thread: Thread, quoted: set[Place], no_stance: Container[int], min_confidence: float | None
 ) -> list[Relation]:
     """The relations that are confident enough, and that join what people wrote themselves.
 
     A reply with ``no_stance``, such as one to oneself, neither attacks nor supports its parent.
-    Only a certain relation, which is an annotator's, may have an end that is ``quoted``.
     """
     least_inner, least_inter = least_confidences(min_confidence)
     parents = thread.parents()
@@ -49,6 +53,6 @@ def reliable_relations(
             return False
         if ignored[source] or (target == parents[source] and source in no_stance):
             return False
-        return relation.confidence == 1 or quoted.isdisjoint((relation.source, relation.target))
+        return not rests_on_quotation(relation, quoted)
 
     return list(filter(is_reliable, thread.relations))

@@ -66,6 +66,11 @@ class Remark:
     con: float = 0.0
 
     @property
+    def lean(self) -> float:
+        """From -1 (against the proposition) to 1 (for it)."""
+        return self.pro - self.con
+
+    @property
     def passage(self) -> str:
         return " ".join(sentence.text for sentence in self.sentences)
 
@@ -90,7 +95,8 @@ def read_remarks(threads: list[list[Remark]], proposition: str, limit: int | Non
     """
     on_subject = [remark for remarks in threads for remark in remarks if remark.sentences]
     on_subject.sort(key=lambda remark: -remark.similarity)
-    written, rank = Counter[tuple[str, str | None]](), {}
+    written = Counter[tuple[str, str | None]]()  # by thread and author
+    rank = {}  # 1 for a participant's nearest remark
     for remark in on_subject:
         written[remark.thread_id, remark.author] += 1
         rank[remark] = written[remark.thread_id, remark.author] if remark.author else 1
@@ -127,7 +133,7 @@ def _remarks(thread: Thread, units: list[list[Unit]], query: Array) -> list[Rema
         remark = Remark(thread.id, id, author, comment.created_utc)
         remark.not_read = reason or "off_subject"
         remarks.append(remark)
-    nearest = [max(vector @ query for _, vector in own) for own in units]
+    nearest = [max(vector @ query for _, vector in of_comment) for of_comment in units]
     if max(nearest) >= ON_SUBJECT:  # most threads of a large dump end here, and so cost little
         least = UNDER_POST_ON_SUBJECT if nearest[0] >= ON_SUBJECT else ON_SUBJECT
         copied = copied_from_earlier(thread)
@@ -137,7 +143,8 @@ def _remarks(thread: Thread, units: list[list[Unit]], query: Array) -> list[Rema
                 remark.sentences = _nearest(turn.comment.text, spans, units[i], query, least)
                 remark.not_read = None if remark.sentences else "off_subject"
         for reply in replies(thread):
-            remarks[reply.index].parent, remarks[reply.index].reply = remarks[reply.parent], reply
+            remarks[reply.index].parent = remarks[reply.parent]
+            remarks[reply.index].reply = reply
     return [remarks[index] for index in posting_order(thread)]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from debategraph.analysis.reliable import quotations
+from debategraph.analysis.reliable import quotations, rests_on_quotation
 from debategraph.analysis.replies import is_claim_with_content
 from debategraph.errors import unknown
 from debategraph.ingestion.anonymising import Anonymiser, keyed_hash
@@ -68,18 +68,16 @@ class Disguise:
         """A copy with the same tree, ADUs and stances."""
         present = {comment.author.lower() for comment in thread.comments if comment.author}
         ids = [self.thread_id(thread.id)]
-        ids += [
-            "c" + keyed_hash(self._key, f"{ids[0]} {i}") for i in range(1, len(thread.comments))
-        ]
+        for index in range(1, len(thread.comments)):
+            ids.append("c" + keyed_hash(self._key, f"{ids[0]} {index}"))
+        parents = thread.parents()
         comments = []
-        for index, (comment, parent) in enumerate(
-            zip(thread.comments, thread.parents(), strict=True)
-        ):
+        for index, comment in enumerate(thread.comments):
             kept = {key: value for key, value in comment.extra.items() if key in self._keep}
             copy = replace(
                 comment,
                 id=ids[index],
-                parent_id=ids[parent] if parent >= 0 else None,
+                parent_id=ids[parents[index]] if index else None,
                 named_parent=None,
                 author=comment.author and self._names.pseudonym(comment.author),
                 extra=self.value(kept, present),
@@ -94,9 +92,7 @@ class Disguise:
         relations = thread.relations
         if not self.text:  # these count for nothing, which only the text could tell
             quoted = quotations(thread)
-            relations = [
-                r for r in relations if r.confidence == 1 or quoted.isdisjoint((r.source, r.target))
-            ]
+            relations = [r for r in relations if not rests_on_quotation(r, quoted)]
         subreddit = thread.subreddit
         if subreddit and subreddit.startswith("u_"):  # somebody's own profile
             subreddit = "u_" + self._names.pseudonym(subreddit[2:])
@@ -130,14 +126,17 @@ class _BotKeepingAnonymiser(Anonymiser):
 
 def shared_record(record: TrainingRecord, thread: Thread, copy: Thread) -> TrainingRecord:
     """What ``record`` says of one thread, in fingerprints of its ``copy``, which betray no text."""
-    pairs = list(
-        zip(ThreadFingerprints(thread).comments, ThreadFingerprints(copy).comments, strict=True)
+    old, new = ThreadFingerprints(thread).comments, ThreadFingerprints(copy).comments
+
+    def of_copy(known: Container[bytes]) -> frozenset[bytes]:
+        return frozenset(after for before, after in zip(old, new, strict=True) if before in known)
+
+    return TrainingRecord(
+        of_copy(record.labelled),
+        of_copy(record.beside_labelled),
+        of_copy(record.encoded),
+        record.unknown,
     )
-    labelled, beside, encoded = (
-        frozenset(new for old, new in pairs if old in known)
-        for known in (record.labelled, record.beside_labelled, record.encoded)
-    )
-    return TrainingRecord(labelled, beside, encoded, record.unknown)
 
 
 def _stands_out(name: str) -> bool:

@@ -99,9 +99,8 @@ class Tables:
 def _with_info_scores(
     comments: Iterator[TableRow], graph: Graph, features: Features
 ) -> Iterator[TableRow]:
-    for row, values in zip(
-        comments, feature_block(graph, features, "comment", "info"), strict=True
-    ):
+    info = feature_block(graph, features, "comment", "info")
+    for row, values in zip(comments, info, strict=True):
         scores = dict(zip(features.info, values.tolist(), strict=True))
         if row["no_stance"]:  # the stance scorer knows no authors, so it answers for these too
             scores = {name: v for name, v in scores.items() if not name.startswith("stance.")}

@@ -1,6 +1,6 @@
 """Disagreement over time, as the model counts it, with the threads behind each period."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,13 +26,12 @@ class Period:
         return self.largest_thread > 0.5
 
 
-@dataclass
 class Timeline:
     """Takes threads one at a time."""
 
-    _replies: list[Array] = field(
-        default_factory=list
-    )  # rows of thread, hour since 1970, disagrees
+    def __init__(self) -> None:
+        # For each thread, ``[replies, 3]``: its number, the hour since 1970, and 1 if it disagrees.
+        self._replies: list[Array] = []
 
     def add(self, rows: ThreadRows) -> None:
         timed = [

@@ -151,8 +151,8 @@ def audit(
         )
     if not labels and (label_column or stance or report or width is not None):
         raise DebateGraphError("--label-column, --stance, --width and --report need --labels")
-    from debategraph.analysis.audit_sheets import GUIDE
     from debategraph.pipeline.audit import audit, draw_audit
+    from debategraph.storage.spreadsheets import GUIDE
 
     if labels:
         result = audit(

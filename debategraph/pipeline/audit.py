@@ -9,7 +9,14 @@ import pyarrow as pa
 
 from debategraph.analysis.audit import Audit, score
 from debategraph.analysis.audit_population import Population
-from debategraph.analysis.audit_sheets import Draw, read_earlier, read_filled, write_sheet
+from debategraph.analysis.audit_sheets import (
+    Draw,
+    EarlierSheet,
+    read_earlier,
+    read_filled,
+    write_sheet,
+)
+from debategraph.analysis.coverage import is_subset
 from debategraph.analysis.methods import methods, with_audit
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.settings import AUDIT_SIZE
@@ -70,27 +77,28 @@ def draw_audit(
             raise DebateGraphError(
                 f"{output}: this output is written as {' or '.join(SHEET_SUFFIXES)}"
             )
-        earlier = read_earlier(Path(top_up)) if top_up else None
-        if earlier:
+        if top_up:
+            earlier = read_earlier(Path(top_up))
             seed, by = _continued(earlier.draw, seed, by, top_up)
-        population = Population(store, seed or 0, [by])
+        else:
+            # A first draw tops up an empty sheet.
+            seed = seed or 0
+            earlier = EarlierSheet([], [], untouched=0, draw=Draw(seed, 0, 0), next_row=1)
+        population = Population(store, seed, [by])
         names, strata = population.groups(by)
-        kept, cells, untouched = (
-            (earlier.rows, earlier.cells, earlier.untouched) if earlier else ([], [], 0)
-        )
-        drawn = population.mask(population.find(kept))
-        if kept and not drawn.any():
+        drawn = population.mask(population.find(earlier.rows))
+        if earlier.rows and not drawn.any():
             raise DebateGraphError(f"{top_up}: none of its replies can be audited in these graphs")
-        items, overdue = population.draw(size + untouched, strata, drawn)
-        first = Draw(seed or 0, earlier.next_row if earlier else 1, len(population), by)
-        write_sheet(items, first, stage, cells)
+        items, overdue = population.draw(size + earlier.untouched, strata, drawn)
+        write_sheet(items, Draw(seed, earlier.next_row, len(population), by), stage, earlier.cells)
     notes = population.notes()
     if overdue:
         notes.append(
             f"The corpus has grown: all the earlier labels count again once {overdue:,} more "
             "replies are labelled, which come first"
         )
-    if by and len(kept) + len(items) < min(FEW_LABELS_A_GROUP * len(names), len(population)):
+    size_of_sheet = len(earlier.rows) + len(items)
+    if by and size_of_sheet < min(FEW_LABELS_A_GROUP * len(names), len(population)):
         fewer = ", or cut fewer groups, as in month:2020-03" if len(names) > 2 else ""
         notes.append(
             f"With {many(len(names), 'group')}, each gets under {FEW_LABELS_A_GROUP} labels, so only "
@@ -98,7 +106,7 @@ def draw_audit(
         )
     for note in notes:
         console.print(f"{note}.")
-    return max(len(items) - untouched, 0)
+    return max(len(items) - earlier.untouched, 0)
 
 
 def _continued(
@@ -195,9 +203,7 @@ def _run_of(graphs: GraphStore) -> Path:
     """The run whose graphs these are, if its report and its methods are as they were written."""
     run = graphs.folders[0].parent
     listed = listed_files(run, REPORT)
-    is_whole = (
-        graphs.folders == [run / "graphs"] and len(graphs) == graphs.manifests[0]["built"]["graphs"]
-    )
+    is_whole = graphs.folders == [run / "graphs"] and not is_subset(graphs)
     if not is_whole or not all(run / name in listed for name in _IN_RUN):
         raise DebateGraphError(
             f"{graphs.folders[0]}: --report needs the graphs of a run, as in out/graphs; {_BY_ITSELF}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from debategraph.analysis import exports
 from debategraph.data.arrays import graph_thread
@@ -17,9 +17,6 @@ from debategraph.storage.formats import CONVOKIT, GRAPHS, REPORT, STUDY
 from debategraph.storage.outputs import staged_file, staged_folder
 from debategraph.storage.tables import TABLE_SUFFIXES
 from debategraph.threads import Thread
-
-if TYPE_CHECKING:
-    from debategraph.analysis.sharing import Disguise
 
 FORMATS = {
     "graphml": (exports.write_graphml, (".graphml", ".xml")),
@@ -95,7 +92,11 @@ def export(
         if not share:
             FORMATS[format][0](threads, stage)
             return format
-        disguise = _disguise(threads(), text, keep, graphs)
+        from debategraph.analysis.sharing import Disguise  # slow to import
+
+        disguise = Disguise(threads(), text, keep, graphs.features.info if graphs else ())
+        if left_out := ", ".join(disguise.left_out):
+            console.print(f"note: left out the kept columns {left_out}; see --keep")
         if graphs and format == "study":
             from debategraph.pipeline.share import write_study  # it imports torch
 
@@ -116,15 +117,3 @@ def _stored_graphs(inputs: Sequence[Any]) -> GraphStore | None:
         for path in map(Path, inputs)
     ]
     return open_graphs(*folders) if all(map(GRAPHS.describes, folders)) else None
-
-
-def _disguise(
-    threads: Iterator[Thread], text: bool, keep: Sequence[str], graphs: GraphStore | None
-) -> "Disguise":
-    from debategraph.analysis.sharing import Disguise  # slow to import
-
-    scores = graphs.features.info if graphs else ()
-    disguise = Disguise(threads, text, keep, scores)
-    if disguise.left_out:
-        console.print(f"note: left out the kept columns {', '.join(disguise.left_out)}; see --keep")
-    return disguise

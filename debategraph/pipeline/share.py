@@ -10,6 +10,7 @@ import msgspec
 import torch
 from torch_geometric.data import HeteroData
 
+from debategraph.analysis.coverage import is_subset
 from debategraph.analysis.sharing import Disguise, shared_record
 from debategraph.analysis.tables import each_thread
 from debategraph.data.builder import GraphBuilder
@@ -55,7 +56,7 @@ relations, which count in no table, were left out.
 
 def write_study(graphs: GraphStore, disguise: Disguise, folder: Path) -> None:
     """Fill the stage of a shared study."""
-    if len(graphs.folders) > 1 or len(graphs) < graphs.manifests[0]["built"]["graphs"]:
+    if len(graphs.folders) > 1 or is_subset(graphs):
         raise DebateGraphError(
             f"{graphs.folders[0]}: a study is one whole folder of graphs; `build` makes one of these"
         )
@@ -151,6 +152,7 @@ def _public_names(features: Features) -> Callable[[str], str]:
 def _public_features(features: Features, public: Callable[[str], str], text: bool) -> Features:
     info = []
     for column in features.info:
+        # A column's name opens with its scorer's, which may itself hold full stops.
         scorer = max((n for n, _ in features.scorers if column.startswith(f"{n}.")), default="")
         info.append(public(scorer) + column.removeprefix(scorer) if scorer else column)
     features = replace(
