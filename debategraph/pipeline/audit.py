@@ -92,7 +92,8 @@ def draw_audit(
         items, overdue = population.draw(size + earlier.untouched, strata, drawn)
         write_sheet(items, Draw(seed, earlier.next_row, len(population), by), stage, earlier.cells)
     notes = population.notes()
-    if overdue:
+    deleted = max(earlier.next_row - 1 - len(earlier.rows), 0)
+    if overdue > deleted:  # a row that was deleted from the sheet is overdue too
         notes.append(
             f"The corpus has grown: all the earlier labels count again once {overdue:,} more "
             "replies are labelled, which come first"

@@ -182,6 +182,14 @@ def test_after_the_corpus_grew_a_top_up_is_a_sample_of_all_of_it(graphs, parts, 
         assert set(new.id) == set(filled(parts, "c.csv", size=len(new)).id)
 
 
+def test_a_top_up_does_not_take_a_deleted_row_for_growth(graphs, parts, capsys):
+    filled([graphs], size=30).drop(index=5).to_csv("a.csv", index=False)
+    dg.draw_audit(graphs, output="b.csv", top_up="a.csv", size=5)
+    assert "has grown" not in capsys.readouterr().err
+    dg.draw_audit(*parts, output="c.csv", top_up="a.csv", size=5)
+    assert "has grown" in capsys.readouterr().err
+
+
 def test_a_new_month_is_left_out_until_it_has_labels(graphs, parts):
     filled([graphs], size=100, by="month")
     early = dg.audit(*parts, labels="a.csv")
