@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.tables import read_table
 
 SPLITS = ("train", "validation", "test")
 _SPELLINGS = {"training": "train", "testing": "test"}
@@ -72,16 +69,3 @@ def _split_name(cell: str | None, place: str) -> str:
     if name and name not in SPLITS:
         raise DebateGraphError(f"{place}: {unknown('split', name, SPLITS)}")
     return name
-
-
-def table_splits(path: str | Path, columns: Sequence[str], label: str) -> list[str | None]:
-    """The split of each row that ``read_texts`` gives; None without the column or without a label."""
-    wanted = {plain_name(name) for name in (*columns, label)}
-    table = read_table(Path(path), lambda names: wanted <= set(map(plain_name, names)), label)
-    rows = [(place, {plain_name(k): v for k, v in row.items()}) for place, row in table]
-    splits = read_splits(
-        (str(number), place, None if row.get("split") is None else str(row["split"]))
-        for number, (place, row) in enumerate(rows)
-        if row[plain_name(label)] not in (None, "") and plain_name(label) != "split"
-    )
-    return [splits.get(str(number)) for number in range(len(rows))]

@@ -1,6 +1,6 @@
 """Label files: a label for each id, and the classes that the labels name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,22 +13,25 @@ from debategraph.ingestion.values import is_missing, parse_id, parse_number
 from debategraph.storage.formulas import returned_key, unguarded
 from debategraph.threads import bare_id
 
-_NAMES = {
+_LABEL_COLUMNS = ("label", "class", "goldlabel", "category")
+# For each field of a row, the names that its column may have. The first that a file has is taken.
+_COLUMNS: dict[str, Sequence[str]] = {
     "id": ("id", "commentid", "aduid", "nodeid"),
-    "label": ("label", "class", "goldlabel", "category", "target"),
+    "label": (*_LABEL_COLUMNS, "target"),
     "thread": ("threadid", "linkid"),
     "group": ("group",),
     "draw": ("auditdraw",),
     "split": ("split",),
 }
-_OF_EDGES: dict[str, Sequence[str]] = {
-    "id": ("sourceid", "source"),
-    "target": ("targetid", "target"),
-}
-_OF_EDGES |= {"label": _NAMES["label"][:-1]}
-_OF_THREADS: dict[str, Sequence[str]] = {"id": (*_NAMES["thread"], "id"), "thread": ()}
-_OF_AUTHORS: dict[str, Sequence[str]] = {
-    "id": ("author", "authorid", "username", "user", "participant", "id")
+# What differs from that when other things than comments or ADUs are labelled.
+_COLUMNS_OF: dict[str, dict[str, Sequence[str]]] = {
+    "edge": {
+        "id": ("sourceid", "source"),
+        "target": ("targetid", "target"),
+        "label": _LABEL_COLUMNS,
+    },
+    "thread": {"id": ("threadid", "linkid", "id"), "thread": ()},
+    "author": {"id": ("author", "authorid", "username", "user", "participant", "id")},
 }
 _NEVER_LABELS = ("note", "notes", "comments", "remarks", "reply", "sentence", "post", "index")
 
@@ -52,20 +55,15 @@ class Label:
 
 def read_labels(path: str | Path, column: str | None = None, of: str = "node") -> list[Label]:
     """The rows of a CSV, TSV, Excel or Parquet file. An empty label has the value ``""``."""
-    wanted: dict[str, Sequence[str]] = {
-        **_NAMES,
-        **{"edge": _OF_EDGES, "thread": _OF_THREADS, "author": _OF_AUTHORS}.get(of, {}),
-    }
-    wanted |= {"label": (column,)} if column else {}
+    wanted = _COLUMNS | _COLUMNS_OF.get(of, {})
+    if column:
+        wanted["label"] = (column,)
     ids = ["id", "target"] if of == "edge" else ["id"]
 
     @cache
     def columns(names: tuple[str, ...]) -> dict[str, str]:
         named = [name for name in names if name]
-        taken = {}
-        for key, choices in wanted.items():
-            if name := next(filter(None, (column_named(c, named) for c in choices)), None):
-                taken[key] = name
+        taken = find_columns(wanted, named)
         others = [name for name in named if name not in taken.values()]
         if "label" not in taken and not column and len(others) == 1 and _may_be_labels(others[0]):
             taken["label"] = others[0]
@@ -94,19 +92,9 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
             raise DebateGraphError(f"{place}: not UTF-8; save the file as UTF-8")
         for key in cells.keys() & {"id", "thread", "target"}:
             cells[key] = returned_key(cells[key] or "") or None
-        thread = cells.get("thread")
-        labels.append(
-            Label(
-                place,
-                cells["id"] or "",
-                unguarded(cells["label"] or ""),
-                thread and bare_id(thread),
-                cells.get("group"),
-                cells.get("draw"),
-                cells.get("split"),
-                cells.get("target"),
-            )
-        )
+        item, value = cells.pop("id") or "", unguarded(cells.pop("label") or "")
+        thread = cells.pop("thread", None)
+        labels.append(Label(place, item, value, thread and bare_id(thread), **cells))
     if not any(label.value for label in labels):
         raise DebateGraphError(f"{path}: holds no label")
     is_guessed = not column and plain_name(taken["label"]) not in wanted["label"]
@@ -116,6 +104,17 @@ def read_labels(path: str | Path, column: str | None = None, of: str = "node") -
             "label, say so with --label-column"
         )
     return labels
+
+
+def find_columns(wanted: Mapping[str, Sequence[str]], columns: Sequence[str]) -> dict[str, str]:
+    """For each key of ``wanted``, the column with the first of its names that the table has."""
+    taken = {}
+    for key, names in wanted.items():
+        for name in names:
+            if column := column_named(name, columns):
+                taken[key] = column
+                break
+    return taken
 
 
 def _may_be_labels(column: str) -> bool:
@@ -128,7 +127,7 @@ def _may_be_labels(column: str) -> bool:
 
 def _are_free_text(values: Sequence[str]) -> bool:
     """Classes recur, and have short names. Numbers need do neither, since bins may cut them."""
-    words = [value for value in values if isinstance(_key(value), str)]
+    words = [value for value in values if not is_number(value)]
     if len(set(words)) <= 0.8 * len(values):
         return False
     return len(words) >= 20 or 2 * sum(len(value.split()) > 3 for value in words) > len(words)
@@ -187,11 +186,16 @@ class Classes:
         raise DebateGraphError(f"{place}: {unknown('label', value, self.names)}")
 
 
+def is_number(label: str) -> bool:
+    return isinstance(_key(label), float)
+
+
 def _unlabelled(value: str) -> bool:
     return is_missing(value) and value.strip().lower() != "none"  # "none" is often a class
 
 
 def _key(name: str) -> str | float:
+    """What all spellings of one class have in common: its number, or its words in lower case."""
     try:
         number = None if name.strip().isalpha() else parse_number(name)
     except ValueError:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from debategraph.data.labels import Classes
-from debategraph.ingestion.values import parse_number
+from debategraph.data.labels import Classes, is_number
 from debategraph.threads import STANCES
 
 _SCALES = (
@@ -41,7 +40,7 @@ def class_ranks(names: Sequence[str], declared: bool) -> list[int] | None:
     """
     if ranks := _scale_ranks(names):
         return ranks
-    if declared or list(names) != sorted(names, key=str.casefold) or all(map(_is_number, names)):
+    if declared or list(names) != sorted(names, key=str.casefold) or all(map(is_number, names)):
         return list(range(len(names)))
     return None
 
@@ -66,10 +65,3 @@ def _scale_ranks(names: Sequence[str]) -> list[int] | None:
 def _word(name: str) -> str:
     word = re.sub(r"[\s_-]+", " ", name.casefold()).replace("favour", "favor")
     return re.sub(r"(?<=agree)(s|ment)$", "", word)
-
-
-def _is_number(name: str) -> bool:
-    try:
-        return not name.isalpha() and parse_number(name) is not None
-    except ValueError:
-        return False

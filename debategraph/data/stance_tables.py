@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from debategraph.data.labels import find_columns
 from debategraph.data.scales import stance_numbers
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.fields import column_named, plain_name
+from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.tables import read_table
 from debategraph.ingestion.values import is_missing, parse_key, parse_number
 from debategraph.seen import TrainingRecord
@@ -55,6 +56,7 @@ class StanceTable:
         self.path = Path(path)
         self.record = TrainingRecord.unrecorded("classifier")
         self.counts = dict.fromkeys(("used", "no_stance", "unknown_id"), 0)
+        # By the comment's id, and then by the thread that the row names, if any.
         self._rows: dict[str, dict[str | None, list[_Row]]] = defaultdict(dict)
         for place, cells in read_table(self.path, _is_header, _NEEDS, strict=False):
             columns = _columns(tuple(cells))
@@ -102,10 +104,13 @@ class StanceTable:
             if trained_on:
                 records.append(TrainingRecord.of_labels([(thread, trained_on)]))
         self.record = TrainingRecord.union(records)
-        every = (
-            row for by_thread in self._rows.values() for rs in by_thread.values() for row in rs
-        )
-        absent = [row for row in every if row not in thread_of]
+        absent = [
+            row
+            for by_thread in self._rows.values()
+            for rows in by_thread.values()
+            for row in rows
+            if row not in thread_of
+        ]
         if absent and not (filtered and thread_of):
             more = f", and {len(absent) - 1:,} more rows are like it" if absent[1:] else ""
             raise DebateGraphError(
@@ -190,10 +195,7 @@ def _is_header(names: list[str]) -> bool:
 @cache
 def _columns(names: tuple[str, ...]) -> dict[str, str]:
     """The column for each key of ``_NAMES``, and for each stance that of its probability."""
-    columns = {}
-    for key, choices in _NAMES.items():
-        if name := next(filter(None, (column_named(choice, names) for choice in choices)), None):
-            columns[key] = name
+    columns = find_columns(_NAMES, names)
     for name in names:
         if numbers := stance_numbers([plain_name(name).removeprefix("p")]):
             columns.setdefault(STANCES[numbers[0]], name)

@@ -10,7 +10,6 @@ import pyarrow as pa
 import torch
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.label_splits import table_splits
 from debategraph.data.labelling import label_nodes
 from debategraph.data.labels import Classes
 from debategraph.data.links import with_candidates
@@ -193,12 +192,11 @@ def _of_texts(
     classes, notes = Classes(model.head.config.classes), []
     true = torch.tensor([classes.index(row.label, row.place) for row in rows])
     if column:
-        splits = [split for path in tables for split in table_splits(path, model.columns, column)]
         labelled = int((true >= 0).sum())
-        true[[split in ("train", "validation") for split in splits]] = -1
+        true[[row.split in ("train", "validation") for row in rows]] = -1
         tested = int((true >= 0).sum())
         true[[text_fingerprint(*row.texts) in record.labelled for row in rows]] = -1
-        if any(splits):
+        if any(row.split for row in rows):
             notes.append(f"The test split has {tested:,} of the {labelled:,} labels")
         notes += record.notes(tested - int((true >= 0).sum()), tested, "labels")
 

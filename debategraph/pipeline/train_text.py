@@ -7,14 +7,13 @@ from pathlib import Path
 import torch
 from accelerate.utils import set_seed
 
-from debategraph.data.label_splits import table_splits
 from debategraph.data.labels import Classes
 from debategraph.data.records import backbone_record
 from debategraph.data.scales import class_ranks, found_classes
 from debategraph.data.texts import TextRow, read_texts
 from debategraph.errors import DebateGraphError
 from debategraph.losses.base import balanced_weights
-from debategraph.models.text_classifier import TextClassifier
+from debategraph.models.text_classifier import TextClassifier, Texts
 from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.splits import split_by_hash
 from debategraph.storage.formats import CARD, HEAD, TEXT_MODEL
@@ -81,30 +80,16 @@ def train_text(
         )
     rows = read_texts(table, columns, label)
     known = Classes(classes) if classes else found_classes((r.label for r in rows), choice.ordinal)
-    by_split: dict[str, list[TextRow]] = {"train": [], "validation": [], "test": []}
-    for row, name in zip(rows, table_splits(table, columns, label), strict=True):
-        by_split[name or "train"].append(row)
-    if held_out:
-        others = read_texts(held_out, columns, label)
-        for row, name in zip(others, table_splits(held_out, columns, label), strict=True):
-            by_split["test" if name == "test" else "validation"].append(row)
-    parts = [by_split["train"], by_split["validation"]]
-    if not by_split["validation"]:
-        rows = by_split["train"]
-        shares = (1 - settings.validation, settings.validation)
-        drawn = split_by_hash([row.texts[0] for row in rows], shares)
-        parts = [[rows[i] for i in positions] for positions in drawn]
-    split = []
-    for part in parts:
-        examples = [(row.texts, known.index(row.label, row.place)) for row in part]
-        split.append([(texts, y) for texts, y in examples if y >= 0])
-    if not split[0]:
+    held_out_rows = read_texts(held_out, columns, label) if held_out else []
+    training_rows, validation_rows = _split(rows, held_out_rows, settings.validation)
+    training, validation = _examples(training_rows, known), _examples(validation_rows, known)
+    if not training:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 
     with staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD)) as folder:
         set_seed(settings.seed)
         encoder = Backbone(BackboneSettings(backbone))
-        truth = torch.tensor([y for _, y in split[0]])
+        truth = torch.tensor([y for _, y in training])
         weights = balanced_weights(truth, len(known.names)) if settings.balanced else None
         further = list(map(make_objective, losses))
         layer, objectives = choice.make(
@@ -113,20 +98,38 @@ def train_text(
         ordered = class_ranks(known.names, declared=bool(classes)) is not None
         layer.config = replace(layer.config, ordered=ordered)
         model = TextClassifier(encoder, layer, columns)
-        history = fit(TextTask(model, objectives, split, settings.batch_size), settings)
+        task = TextTask(model, objectives, [training, validation], settings.batch_size)
+        history = fit(task, settings)
         if choice.ordinal and settings.balanced:
-            model.match_shares(split[0])
-        if by_split["test"]:
-            history.notes.append(
-                f"Set aside {many(len(by_split['test']), 'row')} of the test split"
-            )
+            model.match_shares(training)
+        if test_rows := sum(row.split == "test" for row in rows + held_out_rows):
+            history.notes.append(f"Set aside {many(test_rows, 'row')} of the test split")
         model.write(folder)
-        learned = frozenset(text_fingerprint(*texts) for part in split for texts, _ in part)
+        learned = frozenset(text_fingerprint(*texts) for texts, _ in training + validation)
         (backbone_record(backbone) | TrainingRecord(learned)).write(folder)
-        unlabelled = sum(map(len, parts)) - sum(map(len, split))
-        data = f"{len(split[0]):,} rows for training and {len(split[1]):,} for validation"
+        unlabelled = len(training_rows + validation_rows) - len(training + validation)
+        data = f"{len(training):,} rows for training and {len(validation):,} for validation"
         data += f" ({unlabelled:,} more had no label)"
         write_card(
             folder, f"Text classifier on {backbone}", data, history, [layer.config, settings]
         )
     return history
+
+
+def _split(
+    rows: list[TextRow], held_out: list[TextRow], share: float
+) -> tuple[list[TextRow], list[TextRow]]:
+    """The rows for training and for validation. If none is set apart, a ``share`` is drawn."""
+    training = [row for row in rows if row.split in (None, "train")]
+    validation = [row for row in rows if row.split == "validation"]
+    validation += [row for row in held_out if row.split != "test"]
+    if validation:
+        return training, validation
+    kept, drawn = split_by_hash([row.texts[0] for row in training], (1 - share, share))
+    return [training[i] for i in kept], [training[i] for i in drawn]
+
+
+def _examples(rows: list[TextRow], classes: Classes) -> list[tuple[Texts, int]]:
+    """The texts and the class of each row that has a label."""
+    examples = [(row.texts, classes.index(row.label, row.place)) for row in rows]
+    return [(texts, y) for texts, y in examples if y >= 0]
