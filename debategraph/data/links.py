@@ -25,20 +25,23 @@ REACH = 64  # ADUs around a source in its own comment, and from the start of its
 def unlinked_pairs(data: HeteroData) -> Tensor:
     """``[2, e]``: from each ADU to those of its comment and its parent that it has no relation to."""
     owner = adu_owners(data)
-    count = owner.bincount(minlength=data["comment"].num_nodes)
-    ends, number = count.cumsum(0), torch.arange(len(owner))
-    pairs = []
-    for comment, earliest in (
-        (owner, number - REACH // 2),
-        (comment_parents(data)[owner], 0 * number),
-    ):
-        first = (ends - count)[comment].maximum(earliest)
-        lengths = (ends[comment] - first).clamp(max=REACH) * (comment >= 0)
-        source = torch.repeat_interleave(lengths)
-        pairs.append(torch.stack([source, first[source] + places_in_runs(lengths)]))
-    (source, target), (start, end) = torch.cat(pairs, dim=1), relation_ends(data)
+    sizes = owner.bincount(minlength=data["comment"].num_nodes)
+    stops = sizes.cumsum(0)  # a comment's ADUs are those from its start up to its stop
+    starts = stops - sizes
+    adus, parent = torch.arange(len(owner)), comment_parents(data)[owner]
+    in_comment = _pairs_in_reach(starts[owner].maximum(adus - REACH // 2), stops[owner])
+    in_parent = _pairs_in_reach(starts[parent], stops[parent].where(parent >= 0, starts[parent]))
+    pairs = torch.cat([in_comment, in_parent], dim=1)
+    (source, target), (start, end) = pairs, relation_ends(data)
     linked = torch.isin(source * len(owner) + target, start * len(owner) + end)
-    return torch.stack([source, target])[:, ~linked & (source != target)]
+    return pairs[:, ~linked & (source != target)]
+
+
+def _pairs_in_reach(first: Tensor, stop: Tensor) -> Tensor:
+    """``[2, e]``: from each ADU ``i`` to the first ``REACH`` of ``range(first[i], stop[i])``."""
+    lengths = (stop - first).clamp(max=REACH)
+    source = torch.repeat_interleave(lengths)
+    return torch.stack([source, first[source] + places_in_runs(lengths)])
 
 
 def with_candidates(data: HeteroData) -> HeteroData:
@@ -63,18 +66,24 @@ def with_held_out_links(data: HeteroData) -> HeteroData:
     """
     random = torch.Generator().manual_seed(zlib.crc32(data.thread_id.encode()))
     owner, comments, ends = adu_owners(data), data["comment"].num_nodes, relation_ends(data)
-    of_pair = comments + ends.amin(0) * len(owner) + ends.amax(0)
-    inner = owner[ends[0]] == owner[ends[1]]
-    lots, lot = torch.where(inner, of_pair, owner[ends[0]]).unique(return_inverse=True)
-    hidden = (torch.rand(len(lots), generator=random) < HELD_OUT)[lot]
-    held = hidden.split([data[e].num_edges for e in RELATIONS])
-    links, others = ends[:, hidden], unlinked_pairs(data)
-    others = others[:, torch.randperm(others.shape[1], generator=random)]
-    keys, wanted = (source * comments + owner[target] for source, target in (others, links))
-    chosen = dict(zip(keys.tolist(), range(len(keys)), strict=True))
-    others = others[:, [chosen[key] for key in wanted.unique().tolist() if key in chosen]]
-    view = _unsided(without_relations(data, held))
-    kinds = 2 * (hidden.nonzero()[:, 0] >= data[ATTACK].num_edges)
-    view[PAIR].edge_index = torch.cat([links, others], dim=1)
-    view[PAIR].y = torch.cat([kinds, torch.ones_like(others[0])])
+    source_comment, target_comment = owner[ends]
+    pair_number = comments + ends.amin(0) * len(owner) + ends.amax(0)  # above any comment's number
+    together = torch.where(source_comment == target_comment, pair_number, source_comment)
+    groups, group_of_relation = together.unique(return_inverse=True)
+    hidden = (torch.rand(len(groups), generator=random) < HELD_OUT)[group_of_relation]
+    links = ends[:, hidden]
+    is_support = hidden.nonzero()[:, 0] >= data[ATTACK].num_edges
+
+    def source_and_target_comment(pairs: Tensor) -> Tensor:
+        return pairs[0] * comments + owner[pairs[1]]
+
+    unlinked = unlinked_pairs(data)
+    unlinked = unlinked[:, torch.randperm(unlinked.shape[1], generator=random)]
+    drawn = {key: i for i, key in enumerate(source_and_target_comment(unlinked).tolist())}
+    wanted = source_and_target_comment(links).unique().tolist()
+    unlinked = unlinked[:, [drawn[key] for key in wanted if key in drawn]]
+
+    view = _unsided(without_relations(data, hidden.split([data[e].num_edges for e in RELATIONS])))
+    view[PAIR].edge_index = torch.cat([links, unlinked], dim=1)
+    view[PAIR].y = torch.cat([2 * is_support, torch.ones_like(unlinked[0])])  # as in LINK_CLASSES
     return view

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -49,43 +49,19 @@ class Rounds:
     @classmethod
     def of(cls, data: HeteroData) -> "Rounds":
         node = data["comment"]
-        authors, texts = (node_values(data, "comment", name) for name in ("author", "text"))
-        parents, answers = comment_parents(data).tolist(), answers_parent(data).tolist()
-        depths = node.depth.tolist()
-        bots = [is_bot(Comment("", author=a, text=t)) for a, t in zip(authors, texts, strict=True)]
-        comments, seats, addressed, rows = list[int](), list[int](), [], []
-        speaker: dict[int, int] = {}
-        met = Counter[frozenset[int]]()
-        first_speaker = 0
-        for order in _threads_in_time(data):
-            numbers: dict[str | int, int] = {}
-            quotations = quoted_sources([texts[i] for i in order])
-            for i, quoted in zip(order, quotations, strict=True):
-                seats.append(numbers.setdefault(authors[i] or i, len(numbers)))
-                speaker[i] = first_speaker + seats[-1]
-                has_parent = answers[i] and parents[i] in speaker and not bots[parents[i]]
-                parent = speaker[parents[i]] if has_parent else speaker[i]
-                sources = {speaker[order[k]] for k in quoted if not bots[order[k]]}
-                others = [] if bots[i] else sorted((sources | {parent}) - {speaker[i]})
-                for other in others:
-                    pair = frozenset((speaker[i], other))
-                    is_post = other == parent and depths[parents[i]] == 0
-                    sizes = len(others), 1 + met[pair], (1 + len(texts[i])) / USUAL_LENGTH
-                    addressed.append((len(comments), other))
-                    rows.append([other == parent, is_post, other in sources, *map(math.log, sizes)])
-                    met[pair] += 1
-                comments.append(i)
-            first_speaker += len(numbers)
-
-        integers = node.depth.new_tensor
-        comment, exchanges = integers(comments), integers(addressed).reshape(-1, 2).T
+        threads = list(_threads_in_time(data))
+        speakers, seats = _speakers_and_seats(threads, node_values(data, "comment", "author"))
+        pairs, features = _exchanges(data, threads, speakers)
+        as_integers = node.depth.new_tensor
+        comment = as_integers(list(chain.from_iterable(threads)))
+        addressed = as_integers(pairs).reshape(-1, 2).T
         return cls(
-            comment,
-            integers(list(speaker.values())),
-            integers(seats),
-            exchanges,
-            reply_stances(data)[comment[exchanges[0]]],
-            node.x.new_tensor(rows).reshape(-1, len(EXCHANGE_FEATURES)),
+            comment=comment,
+            speaker=as_integers(speakers),
+            seat=as_integers(seats),
+            addressed=addressed,
+            stance=reply_stances(data)[comment[addressed[0]]],
+            features=node.x.new_tensor(features).reshape(-1, len(EXCHANGE_FEATURES)),
         )
 
 
@@ -95,7 +71,64 @@ def time_order(times: np.ndarray) -> np.ndarray:
 
 
 def _threads_in_time(data: HeteroData) -> Iterator[list[int]]:
+    """For each thread, its comments' nodes in the order in which they were posted."""
     node = data["comment"]
     times = node.created_utc.cpu().numpy()
     for start, end in pairwise(node.get("ptr", torch.tensor([0, len(times)])).tolist()):
         yield (start + time_order(times[start:end])).tolist()
+
+
+def _speakers_and_seats(
+    threads: list[list[int]], authors: list[str]
+) -> tuple[list[int], list[int]]:
+    """For each turn, its author's number among all the threads, and within its own thread."""
+    speakers, seats = [], []
+    first_speaker = 0
+    for thread in threads:
+        seat_of: dict[str | int, int] = {}
+        for comment in thread:
+            seat = seat_of.setdefault(authors[comment] or comment, len(seat_of))
+            seats.append(seat)
+            speakers.append(first_speaker + seat)
+        first_speaker += len(seat_of)
+    return speakers, seats
+
+
+def _exchanges(
+    data: HeteroData, threads: list[list[int]], speakers: list[int]
+) -> tuple[list[tuple[int, int]], list[list[float]]]:
+    """Each pair of a turn and someone whom it answers or quotes, and its ``EXCHANGE_FEATURES``.
+
+    Nobody addresses themselves, and bots neither address nor are addressed.
+    """
+    authors, texts = node_values(data, "comment", "author"), node_values(data, "comment", "text")
+    parents, answers = comment_parents(data).tolist(), answers_parent(data).tolist()
+    depths = data["comment"].depth.tolist()
+    comments = chain.from_iterable(threads)
+    quotations = chain.from_iterable(_quoted_comments(thread, texts) for thread in threads)
+    speaker_of: dict[int, int] = {}  # of the comments so far that can be addressed
+    met = Counter[frozenset[int]]()
+    pairs, features = [], []
+    for turn, (comment, quoted) in enumerate(zip(comments, quotations, strict=True)):
+        if is_bot(Comment("", author=authors[comment], text=texts[comment])):
+            continue
+        speaker = speaker_of[comment] = speakers[turn]
+        parent = parents[comment]
+        answered = {speaker_of[parent]} if answers[comment] and parent in speaker_of else set()
+        cited = {speaker_of[source] for source in quoted if source in speaker_of}
+        addressees = sorted((answered | cited) - {speaker})
+        for addressee in addressees:
+            couple = frozenset((speaker, addressee))
+            met[couple] += 1
+            is_parent = addressee in answered
+            flags = is_parent, is_parent and depths[parent] == 0, addressee in cited
+            sizes = len(addressees), met[couple], (1 + len(texts[comment])) / USUAL_LENGTH
+            pairs.append((turn, addressee))
+            features.append([*flags, *map(math.log, sizes)])
+    return pairs, features
+
+
+def _quoted_comments(thread: list[int], texts: list[str]) -> Iterator[list[int]]:
+    """For each of a thread's comments, the nodes of the earlier ones that it quotes."""
+    for positions in quoted_sources([texts[comment] for comment in thread]):
+        yield [thread[position] for position in positions]
