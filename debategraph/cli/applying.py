@@ -79,9 +79,8 @@ def neighbours(
         dataset = DebateDataset(graphs)
         for line, row in zip(lines, rows, strict=True):
             node = dataset.thread(row["thread_id"])["comment"]
-            text = dict(zip(node.id, node.text, strict=True)).get(
-                row.get("comment_id", row["id"]), ""
-            )
+            texts = dict(zip(node.id, node.text, strict=True))
+            text = texts.get(row.get("comment_id", row["id"]), "")
             line.append(" ".join(text[row.get("start") : row.get("end")].split())[:100])
     print(*table_lines(lines), sep="\n")
 

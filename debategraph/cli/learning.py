@@ -83,7 +83,6 @@ def train(
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
     file = read_config(config) if config else Config()
-    shape = file.encoder | ({"conv": conv} if conv else {})
     flags = dict(training)
     if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
         flags |= {"freeze": freeze, "fine_tune": fine_tune}
@@ -95,7 +94,7 @@ def train(
         output=output,
         losses=[*file.loss, *(losses or ())],
         preset=preset or file.preset,
-        encoder=shape,
+        encoder=file.encoder | ({"conv": conv} if conv else {}),
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
         head=head,

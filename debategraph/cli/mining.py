@@ -102,10 +102,8 @@ def evaluate_miner(inputs: Inputs, miner: MinerName = "bundled") -> None:
     from debategraph.pipeline.train_miner import evaluate_miner
 
     results = evaluate_miner(*inputs, miner=miner)
-    flat = {
-        name: {
-            f"{measure} ({scope})": v for scope, own in scores.items() for measure, v in own.items()
-        }
-        for name, scores in results.items()
-    }
-    print(*metric_lines(flat), sep="\n")
+    columns: dict[str, dict[str, float]] = {name: {} for name in results}
+    for name, by_scope in results.items():
+        for scope, scores in by_scope.items():
+            columns[name] |= {f"{measure} ({scope})": score for measure, score in scores.items()}
+    print(*metric_lines(columns), sep="\n")

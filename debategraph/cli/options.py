@@ -255,20 +255,22 @@ _GROUPS: dict[str, Callable[..., Any]] = {
 
 def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
     """Replace each parameter that is named after a group above, with no default, by its options."""
-    own = inspect.signature(command).parameters
+    declared = inspect.signature(command).parameters
     groups = {
-        name: grouped(_GROUPS[name])
-        for name, parameter in own.items()
+        name: grouped(_GROUPS[name])  # a group may hold another, as building holds backbone
+        for name, parameter in declared.items()
         if name in _GROUPS and parameter.default is parameter.empty
     }
     options = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
     def call(**values: Any) -> Any:
-        made = {name: groups[name](**{k: values.pop(k) for k in options[name]}) for name in groups}
-        return command(**values, **made)
+        settings = {}
+        for name, group in groups.items():
+            settings[name] = group(**{option: values.pop(option) for option in options[name]})
+        return command(**values, **settings)
 
-    parameters = [parameter for name, parameter in own.items() if name not in groups]
+    parameters = [parameter for name, parameter in declared.items() if name not in groups]
     parameters += [parameter for group in options.values() for parameter in group.values()]
     call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

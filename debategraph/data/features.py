@@ -106,10 +106,9 @@ class Features:
     def named(self, x: Mapping[str, Tensor], node: str) -> dict[str, Tensor]:
         """A node type's ``x`` by block, as views."""
         blocks = self.blocks(node)
-        if (found := x[node].shape[1]) != sum(blocks.values()):
-            raise DebateGraphError(
-                f"{node} nodes have {found} features, but {sum(blocks.values())} are needed"
-            )
+        width, needed = x[node].shape[1], sum(blocks.values())
+        if width != needed:
+            raise DebateGraphError(f"{node} nodes have {width} features, but {needed} are needed")
         return dict(zip(blocks, x[node].split(list(blocks.values()), dim=1), strict=True))
 
     @property
@@ -151,16 +150,18 @@ class Features:
 
     def differences(self, graphs: Features) -> list[str]:
         """Why a model of these features cannot read ``graphs``; empty if it can."""
-        wanted, found = self.backbone, graphs.backbone
+        wanted, actual = self.backbone, graphs.backbone
+        same_name = wanted.name == actual.name
         by_fingerprint = bool(self.fingerprint and graphs.fingerprint)
-        if self.fingerprint != graphs.fingerprint if by_fingerprint else wanted.name != found.name:
-            if wanted.name == found.name:
+        same_backbone = self.fingerprint == graphs.fingerprint if by_fingerprint else same_name
+        if not same_backbone:
+            if same_name:
                 return [f"another checkpoint named {wanted.name}"]
-            return [f"backbone {found.name}, not {wanted.name}"]
+            return [f"backbone {actual.name}, not {wanted.name}"]
         differences = []
-        if wanted.context_tokens != found.context_tokens:
+        if wanted.context_tokens != actual.context_tokens:
             differences.append(
-                f"context tokens {found.context_tokens}, not {wanted.context_tokens}"
+                f"context tokens {actual.context_tokens}, not {wanted.context_tokens}"
             )
         if self.summary_size != graphs.summary_size:
             differences.append(f"feature size {graphs.summary_size}, not {self.summary_size}")
@@ -184,8 +185,8 @@ class Features:
         }
 
 
-def _other_proposition(wanted: Proposition | None, found: Proposition | None) -> str:
-    if wanted and found and wanted.text == found.text:
+def _other_proposition(wanted: Proposition | None, actual: Proposition | None) -> str:
+    if wanted and actual and wanted.text == actual.text:
         return "another direction model"
-    texts = [repr(one.text) if one else "none" for one in (found, wanted)]
-    return "the proposition {}, not {}".format(*texts)
+    actual_text, wanted_text = (repr(one.text) if one else "none" for one in (actual, wanted))
+    return f"the proposition {actual_text}, not {wanted_text}"

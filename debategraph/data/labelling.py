@@ -157,12 +157,12 @@ def label_nodes(
         return NodeLabels("link", Classes(LINK_CLASSES), threads, ranks=[0, 1, 2])
     dataset = dataset.untransformed()
     if settings.dump_column:
-        rows = list(_from_column(dataset, settings))
+        rows = _from_column(dataset, settings.dump_column, settings.node)
     else:
         table = table or read_labels(Path(settings.source), settings.column, settings.node)
         rows = list(_from_table(dataset, settings.node, [row for row in table if row.value]))
-    values = [_binned(label, settings) for _, label in rows]
-    names = settings.classes or bin_names(settings.bins)
+    names = settings.classes or _bin_names(settings.bins)
+    values = [_binned(label, settings.bins, names) for _, label in rows]
     classes = Classes(names) if names else found_classes(values, ordered)
     labels = NodeLabels(settings.node, classes, ranks=class_ranks(classes.names, bool(names)))
     split_cells = []
@@ -183,7 +183,7 @@ def label_nodes(
     return labels
 
 
-def bin_names(edges: Sequence[float]) -> list[str]:
+def _bin_names(edges: Sequence[float]) -> list[str]:
     if not edges:
         return []
     between = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
@@ -214,9 +214,13 @@ def _from_table(
 
 
 def _threads(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, Label]]:
-    ids = {name.lower(): name for name in dataset.thread_ids} | {n: n for n in dataset.thread_ids}
+    """An id that no thread has exactly may differ from one in its letter case."""
+    ids = {name.lower(): name for name in dataset.thread_ids}
+    ids |= {name: name for name in dataset.thread_ids}
     for label in labels:
-        if not (thread := ids.get(name := bare_id(label.id)) or ids.get(name.lower())):
+        name = bare_id(label.id)
+        thread = ids.get(name) or ids.get(name.lower())
+        if not thread:
             raise DebateGraphError(f"{label.place}: the graphs have no thread with the id {name!r}")
         yield (thread, 0), label
 
@@ -262,37 +266,40 @@ def _edges(dataset: DebateDataset, labels: list[Label]) -> Iterator[tuple[Node, 
         yield (thread, numbers(thread)[source, target]), label
 
 
-def _from_column(dataset: DebateDataset, settings: LabelSettings) -> Iterator[tuple[Node, Label]]:
-    name, seen = settings.dump_column or "", False
-    if f"column.{name}" in dataset.features.info:
+def _from_column(dataset: DebateDataset, column: str, node: str) -> list[tuple[Node, Label]]:
+    if f"column.{column}" in dataset.features.info:
         console.print(
-            f"Warning: {name!r} is the label and also an input; build without that score."
+            f"Warning: {column!r} is the label and also an input; build without that score."
         )
+    rows = []
     for thread in map(graph_thread, dataset):
-        comments = thread.comments[: 1 if settings.node == "thread" else None]
-        places = [(position, comment.id) for position, comment in enumerate(comments)]
-        if settings.node == "author":
-            names = people([c.author or "" for c in comments], [c.text for c in comments])
+        comments = thread.comments[:1] if node == "thread" else thread.comments
+        items = [(position, comment.id) for position, comment in enumerate(comments)]
+        if node == "author":  # each comment labels its author, who lies at their first comment
+            authors = people([c.author or "" for c in comments], [c.text for c in comments])
             first: dict[str, int] = {}
-            places = [(first.setdefault(author, i), author) for i, author in enumerate(names)]
-        for (position, item), comment in zip(places, comments, strict=True):
-            if item and not is_missing(value := comment.column(name)):
-                seen, place = True, f"comment {comment.id}, column {name!r}"
-                cell = comment.column("split") if name != "split" else None
-                split = None if is_missing(cell) else str(cell)
-                yield (thread.id, position), Label(place, item, str(value), split=split)
-    if not seen:
+            items = [(first.setdefault(author, i), author) for i, author in enumerate(authors)]
+        for (position, item), comment in zip(items, comments, strict=True):
+            value = comment.column(column)
+            if not item or is_missing(value):
+                continue
+            cell = comment.column("split") if column != "split" else None
+            split = None if is_missing(cell) else str(cell)
+            label = Label(f"comment {comment.id}, column {column!r}", item, str(value), split=split)
+            rows.append(((thread.id, position), label))
+    if not rows:
         raise DebateGraphError(
-            f"no {settings.node} in the graphs has {name!r}; build with --keep {name}"
+            f"no {node} in the graphs has {column!r}; build with --keep {column}"
         )
+    return rows
 
 
-def _binned(label: Label, settings: LabelSettings) -> str:
-    if not settings.bins:
+def _binned(label: Label, edges: Sequence[float], names: Sequence[str]) -> str:
+    """The name of the bin that the label's number lies in; with no ``edges``, the label itself."""
+    if not edges:
         return label.value
     try:
         number = parse_number(label.value)
     except ValueError as error:
         raise DebateGraphError(f"{label.place}: {error}, which --bins needs") from error
-    names = settings.classes or bin_names(settings.bins)
-    return "" if number is None else names[bisect_right(settings.bins, number)]
+    return "" if number is None else names[bisect_right(edges, number)]

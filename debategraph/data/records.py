@@ -60,7 +60,8 @@ def graphs_record(folder: Path) -> TrainingRecord:
 def _weights_behind(manifest: Mapping[str, Any]) -> set[str]:
     """The fingerprints of the trained models that made graphs of version 1 or 2."""
     features = manifest["features"]
-    weights = {own for name, own in features.get("scorers", ()) if name.startswith(MINER_SCORES)}
+    scorers = features.get("scorers", ())
+    weights = {fingerprint for name, fingerprint in scorers if name.startswith(MINER_SCORES)}
     if features.get("reading"):
         weights.add(features["fingerprint"])
     if manifest["settings"]["miner"] not in _UNTRAINED:

@@ -1,5 +1,6 @@
 """The one logistic regression: the linear head, the probes of ``evaluate``, and the baselines."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +42,7 @@ def fit_probe(
     gain = torch.ones(x.shape[1])
     if c is None:
         sizes = [group.shape[1] for group in groups]
-        rows = slice(None, None, -(-len(x) // EVIDENCE_ROWS))
+        rows = slice(None, None, math.ceil(len(x) / EVIDENCE_ROWS))
         ridges = _ridges(x[rows].split(sizes, dim=1), one_hot(labels)[rows][:, present])
         # Near even odds, the log-loss curves 1 / classes as much as the squared error does.
         gain = (len(present) / ridges).sqrt().repeat_interleave(torch.tensor(sizes)).float()

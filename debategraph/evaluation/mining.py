@@ -43,8 +43,8 @@ class MiningScores:
         matches: dict[Place, Place] = {}
         for index, (truth, guess) in enumerate(zip(gold.comments, mined.comments, strict=True)):
             if truth.annotated:
-                found = self._add_spans(truth, guess.adus)
-                matches |= {(index, k): (index, j) for k, j in found.items()}
+                gold_of_mined = self._add_spans(truth, guess.adus)
+                matches |= {(index, k): (index, j) for k, j in gold_of_mined.items()}
         parents = gold.parents()
         wanted = {
             (r.source, r.target): r
@@ -85,7 +85,7 @@ class MiningScores:
             self.add_type(gold, mined.type)
 
     def add_type(self, gold: Relation, guess: str) -> None:
-        for scope in ("type", *([] if gold.is_inner else ["type_inter"])):
+        for scope in ["type"] if gold.is_inner else ["type", "type_inter"]:
             self.counts[f"{scope} {gold.type}", "gold"] += 1
             self.counts[f"{scope} {guess}", "mined"] += 1
             self.counts[f"{scope} {guess}", "right"] += guess == gold.type
@@ -116,5 +116,5 @@ def _side(relation: Relation) -> str:
 
 def _trimmed(text: str, adu: ADU) -> ADU:
     """Annotators take a sentence's full stop about as often as not, so edge punctuation is ignored."""
-    found = list(WORD.finditer(text, adu.start, adu.end))
-    return ADU(found[0].start(), found[-1].end(), adu.kind) if found else adu
+    words = list(WORD.finditer(text, adu.start, adu.end))
+    return ADU(words[0].start(), words[-1].end(), adu.kind) if words else adu

@@ -62,11 +62,11 @@ def embed(
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
     if block and encoder.blocks and block not in encoder.blocks.sizes:
         raise unknown("block", block, encoder.blocks.sizes)
-    parts = (
-        _on_ray(dataset, partial(_part_worker, dataset, encoder, level, block), ray, Path(output))
-        if ray
-        else level_vectors(dataset, encoder, level, block)
-    )
+    if ray:
+        make_worker = partial(_part_worker, dataset, encoder, level, block)
+        parts = _on_ray(dataset, make_worker, ray, Path(output))
+    else:
+        parts = level_vectors(dataset, encoder, level, block)
     return write_vectors(parts, output, overwrite)
 
 
@@ -103,18 +103,15 @@ def level_vectors(
         for rows, vectors in encoded_participants(dataset, encoder):
             yield _rounds(rows, vectors, running_mean=False)
         return
-    for rows, vectors in encoded_threads(
-        dataset, encoder, "adu" if level == "adu" else "comment", block
-    ):
+    node = "adu" if level == "adu" else "comment"
+    for rows, vectors in encoded_threads(dataset, encoder, node, block):
         if level == "participant":
             yield _rounds(rows, vectors, running_mean=True)
         elif level == "thread":
-            real = ~rows["placeholder"].to_numpy()
+            is_real = ~rows["placeholder"].to_numpy()
+            averaged = vectors[is_real] if is_real.any() else vectors
             ids = rows["thread_id"][:1]
-            yield (
-                pa.table({"thread_id": ids, "id": ids}),
-                vectors[real | ~real.any()].mean(0, keepdims=True),
-            )
+            yield pa.table({"thread_id": ids, "id": ids}), averaged.mean(0, keepdims=True)
         else:
             yield rows, vectors
 

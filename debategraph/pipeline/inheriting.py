@@ -45,10 +45,12 @@ def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings
     return merged
 
 
-def _filled(given: S, earlier: S) -> S:
-    defaults = type(given)()
-    unset = [f.name for f in fields(given) if getattr(given, f.name) == getattr(defaults, f.name)]
-    return replace(given, **{name: getattr(earlier, name) for name in unset})
+def _filled(settings: S, earlier: S) -> S:
+    """``settings``, with the ``earlier`` value in each field that is at its default."""
+    defaults = type(settings)()
+    names = [field.name for field in fields(settings)]
+    unset = [name for name in names if getattr(settings, name) == getattr(defaults, name)]
+    return replace(settings, **{name: getattr(earlier, name) for name in unset})
 
 
 def settings_for(features: Features, settings: BuildSettings) -> BuildSettings:

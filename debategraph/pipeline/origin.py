@@ -84,9 +84,8 @@ class Origin:
         entries = {entry.thread_id: entry for entry in self.stored.entries}
         for thread in threads:
             entry = entries.get(thread.id)
-            yield with_earlier_stances(
-                thread, graph_thread(read_graph(*entry[:3])) if entry else None
-            )
+            earlier = graph_thread(read_graph(*entry[:3])) if entry else None
+            yield with_earlier_stances(thread, earlier)
 
     def reusable(self, manifest: Json, miner: str) -> dict[str, StoredGraph]:
         """By thread, the graphs that were made as ``manifest`` says."""
@@ -110,10 +109,7 @@ class Origin:
     def continued_manifest(self, manifest: Json) -> Json:
         """Annotations and features that are kept are still those of what made them."""
         earlier = self._manifests
-        if (
-            self.annotated
-            and len({(old["settings"]["miner"], old["miner"]) for old in earlier}) == 1
-        ):
+        if self.annotated and _have_one_miner(earlier):
             thresholds = [old["settings"]["threshold"] for old in [manifest, *earlier]]
             manifest["settings"]["threshold"] = max(filter(None, thresholds), default=None)
             manifest["settings"]["miner"] = earlier[0]["settings"]["miner"]
@@ -152,6 +148,10 @@ def _holds_graphs(item: Any) -> bool:
     if isinstance(item, str | Path):
         return GRAPHS.describes(Path(item))
     return isinstance(item, DebateDataset)
+
+
+def _have_one_miner(manifests: list[Json]) -> bool:
+    return len({(manifest["settings"]["miner"], manifest["miner"]) for manifest in manifests}) == 1
 
 
 def _recipe(manifest: Json, miner: str) -> list[Any]:

@@ -50,6 +50,11 @@ class Prediction:
 
 @dataclass
 class _Job:
+    """The predictions to come, and what is known about their score beforehand.
+
+    ``trained_on`` has the thread's id and the comment's for each label that the head learned.
+    """
+
     batches: Iterator[Predicted]
     notes: list[str] = field(default_factory=list)
     baselines: dict[str, Metrics] = field(default_factory=dict)
@@ -101,8 +106,8 @@ def predict(
             f"{model}: its head labels {head.config.node}s, which {labels.source} does not"
         )
 
-    def tables(batches: Iterator[Predicted]) -> Iterator[pa.Table]:
-        for ids, probabilities, true in batches:
+    def tables(job: _Job) -> Iterator[pa.Table]:
+        for ids, probabilities, true in job.batches:
             chosen, absent = head.choose(probabilities), probabilities[:, 0].isnan().numpy()
             chosen_classes.update(chosen[~absent].tolist())
             truth.extend(true[true >= 0].tolist())
@@ -113,15 +118,12 @@ def predict(
                 table = table.append_column(f"p_{name}", pa.array(column.numpy(), mask=absent))
             if job.trained_on is not None:
                 keys = zip(ids["thread_id"].to_pylist(), ids["id"].to_pylist(), strict=True)
-                marks = pa.array(
-                    np.array([key in job.trained_on for key in keys], bool), mask=absent
-                )
-                table = table.append_column(TRAINED_ON_COLUMN, marks)
+                marks = np.array([key in job.trained_on for key in keys], bool)
+                table = table.append_column(TRAINED_ON_COLUMN, pa.array(marks, mask=absent))
             yield table
 
-    with staged_file(
-        output, overwrite, TABLE_SUFFIXES, [*inputs, labels and labels.source]
-    ) as stage:
+    sources = [*inputs, labels and labels.source]
+    with staged_file(output, overwrite, TABLE_SUFFIXES, sources) as stage:
         if head.config.node == "text":
             job = _of_texts(inputs, model, labels, record)
         else:
@@ -129,7 +131,7 @@ def predict(
             job = _of_graphs(dataset, body, head, labels, record, ranks)
             if head.config.gives_stances and (model / TRAINED_ON.file).exists():
                 job.trained_on = learned_comments(dataset, record)
-        rows = write_tables(tables(job.batches), stage)
+        rows = write_tables(tables(job), stage)
     if rows > 1 and len(chosen_classes) == 1:
         console.print(f"Warning: {one_class(classes[chosen_classes.pop()])}.")
     if labels and truth:  # a dataset may bring a y of its own, which nothing has checked

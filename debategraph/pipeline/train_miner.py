@@ -89,13 +89,8 @@ def train_miner(
         history.notes += verdicts
         if tests := len(by_split["test"]):
             history.notes.append(f"Set aside {many(tests, 'label')} of the test split")
-        write_card(
-            folder,
-            "Argument miner",
-            f"{data}, from {settings.backbone.name}",
-            history,
-            [model.settings, training],
-        )
+        data += f", from {settings.backbone.name}"
+        write_card(folder, "Argument miner", data, history, [model.settings, training])
     return history
 
 
@@ -109,9 +104,8 @@ def _trained(
     """A calibrated miner, its history, and its data in words. ``folder`` holds a checkpoint."""
     kept, held = _split(threads, by_split, training)
     threads, replies = kept + held, by_split["train"] + by_split["validation"]
-    examples, checks = (
-        [example for t in part for example in annotated_examples(t)] for part in (kept, held)
-    )
+    examples = [example for thread in kept for example in annotated_examples(thread)]
+    checks = [example for thread in held for example in annotated_examples(thread)]
     examples += by_split["train"]
     checks += by_split["validation"]
 
@@ -149,8 +143,8 @@ def _cross_validated(
     unseen = {
         name for name, t in labelled.items() if not record.has_labels_in(ThreadFingerprints(t))
     }
-    names = [reply.turn.thread.id for reply in by_split["train"]]
-    if not can_judge(judgeable := [name for name in names if name in unseen]):
+    judgeable = [r.turn.thread.id for r in by_split["train"] if r.turn.thread.id in unseen]
+    if not can_judge(judgeable):
         return too_few(judgeable)
     tested = list[MinerExample]()
     guesses = list[int]()
@@ -199,9 +193,10 @@ def _split(
     if held:
         return free, held
     shares = (1 - training.validation, training.validation)
-    parts = split_by_hash([thread.id for thread in free], shares, training.seed)
-    kept, held = ([free[i] for i in part] for part in (parts if parts[0] else parts[::-1]))
-    return kept, held
+    kept, drawn = split_by_hash([thread.id for thread in free], shares, training.seed)
+    if not kept:  # too few threads to spare any
+        return free, []
+    return [free[i] for i in kept], [free[i] for i in drawn]
 
 
 def _starting_model(settings: MinerSettings, texts: list[str]) -> ArgumentMiner:
@@ -261,25 +256,25 @@ def _annotated(inputs: tuple[Any, ...]) -> list[Thread]:
 def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[MinerExample]]:
     """By their split; all are for training if the file names none."""
     turns: dict[str, list[Turn]] = defaultdict(list)
-    for turn in (t for thread in read_threads(dump) for t in turns_of(thread) if t.parent):
-        turns[turn.comment.id].append(turn)
-    classes, rows = Classes(STANCES), []
+    for thread in read_threads(dump):
+        for turn in turns_of(thread):
+            if turn.parent:
+                turns[turn.comment.id].append(turn)
+    classes = Classes(STANCES)
+    examples, split_cells = [], []
     for label in read_labels(labels):
-        found = [t for t in turns[bare_id(label.id)] if label.thread in (None, t.thread.id)]
-        if not found:
+        matches = [t for t in turns[bare_id(label.id)] if label.thread in (None, t.thread.id)]
+        if not matches:
             raise DebateGraphError(f"{label.place}: {dump} has no reply {label.id!r}")
-        if len(found) > 1:
+        if len(matches) > 1:
             raise DebateGraphError(
                 f"{label.place}: several replies have the id {label.id!r}; add a thread_id column"
             )
-        if (index := classes.index(label.value, label.place)) >= 0:
-            rows.append((label, MinerExample(found[0], index)))
-    splits = read_splits(
-        (example.turn.thread.id, label.place, label.split) for label, example in rows
-    )
-    return {
-        name: [
-            example for _, example in rows if splits.get(example.turn.thread.id, "train") == name
-        ]
-        for name in SPLITS
-    }
+        if (stance := classes.index(label.value, label.place)) >= 0:
+            examples.append(MinerExample(matches[0], stance))
+            split_cells.append((matches[0].thread.id, label.place, label.split))
+    splits = read_splits(split_cells)
+    by_split: dict[str, list[MinerExample]] = {name: [] for name in SPLITS}
+    for example in examples:
+        by_split[splits.get(example.turn.thread.id, "train")].append(example)
+    return by_split
