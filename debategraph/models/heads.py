@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import msgspec
 import torch
@@ -83,10 +83,13 @@ class Head(nn.Module):
 
     def views(self, parts: list[Tensor]) -> list[Tensor]:
         """The hidden layer from the text alone, with each other part, and with all: SSLCL's views."""
-        present = [self.dropout(part) for part in parts if part.shape[1]]
-        text, *others = (layer(part) for layer, part in zip(self.parts, present, strict=False))
+        text, *others = (self.dropout(part) for part in parts if part.shape[1])
+        first, *layers = cast(list[nn.Linear], self.parts)
+        text = first(text[:, : first.in_features])  # a stored head may not read the text block
         if self.config.additive:
-            others = [part @ self.parts[0].weight.T for part in present[1:]]
+            others = [part @ first.weight[:, : part.shape[1]].T for part in others]
+        else:
+            others = [layer(part) for layer, part in zip(layers, others, strict=True)]
         sums = [text, *(text + other for other in others)]
         if len(others) > 1:
             sums.append(text + sum(others))

@@ -16,6 +16,7 @@ from debategraph.data.schema import ATTACK, PAIR, RELATIONS, relation_ends
 from debategraph.models.encoder import Encoding
 
 WHOLE_THREADS = ("author", "edge", "link", "thread")  # a piece of a thread cannot answer for these
+TEXT_BLOCK_LENGTH = 6  # that of a normalised part of the embedding is about the same
 _OF_COMMENTS = ("comment", "author", "thread")  # each is a comment, or the mean of some
 
 
@@ -71,13 +72,18 @@ class Items:
         return bool(self.encoding.views) and self.kind in _OF_COMMENTS
 
     def parts(self) -> list[Tensor]:
-        """The text, argument-graph and context parts."""
+        """The text, argument-graph and context parts.
+
+        If they are ``additive``, the ``text`` block follows the first, since the default embedding
+        keeps only the block's leading components.
+        """
         encoding = self.encoding
         if self.kind in _OF_COMMENTS:
             parts = encoding.parts
             if self.additive:
                 text, argued = encoding.views
-                parts = [text, argued - text, encoding.comment - argued]
+                block = TEXT_BLOCK_LENGTH * encoding.blocks["text"]
+                parts = [torch.cat([text, block], dim=1), argued - text, encoding.comment - argued]
             return parts if self.kind == "comment" else list(map(self._means, parts))
         text = encoding.spans["adu"]
         if encoding.views:
