@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 
 from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
+from debategraph.storage.weights import fingerprint
 from debategraph.text.large_model import BASE, LargeModel
 from debategraph.text.settings import Precision
-from debategraph.text.windows import Windower
+from debategraph.text.windows import Window, Windower
 
 WINDOW_TOKENS = 160  # the longest that the adapter was trained on
 
@@ -26,7 +27,8 @@ class Directions:
 
     Attributes:
         probabilities: ``[pairs, 3]``, of pro, neither and con.
-        states: ``[pairs, size]``, what its classifier reads.
+        states: ``[pairs, size]``, the mean state of the proposition's tokens, which have seen the
+            text. A head learns more from these than from what the model's own classifier reads.
     """
 
     probabilities: Tensor
@@ -48,8 +50,8 @@ class DirectionModel:
         adapter: Path | None = DIRECTION_FOLDER,
     ) -> None:
         self.large = LargeModel(precision, base, adapter)
-        self.fingerprint = self.large.fingerprint
-        self.size = int(self.large.model.config.pooler_hidden_size)
+        self.fingerprint = fingerprint({}, (self.large.fingerprint, "the proposition's states"))
+        self.size = int(self.large.model.config.hidden_size)
         self.windower = Windower(self.large.tokenizer, WINDOW_TOKENS)
 
     @torch.no_grad()
@@ -62,25 +64,27 @@ class DirectionModel:
         """
         distinct = list(dict.fromkeys(pairs))
         windows = [self.windows(text, proposition) for text, proposition in distinct]
-        read = self.large.read([ids for own in windows for ids in own])
+        read = self.large.read([window.ids for of_text in windows for window in of_text])
         probabilities = torch.zeros(len(distinct), len(DIRECTIONS))
         states = torch.zeros(len(distinct), self.size)
-        for row, own in enumerate(windows):
-            pooled = self.large.model.pooler(torch.stack([next(read)[:1] for _ in own]))
+        for row, of_text in enumerate(windows):
+            outputs = [(next(read), window.context) for window in of_text]
+            pooled = self.large.model.pooler(torch.stack([x[:1] for x, _ in outputs]))
+            of_proposition = torch.stack([x[at].sum(0) / max(len(x[at]), 1) for x, at in outputs])
             by_window = self.large.model.classifier(pooled).softmax(1)
             weights = 1.001 - by_window[:, DIRECTIONS.index("neither")]
             probabilities[row] = weights @ by_window / weights.sum()
-            states[row] = weights @ pooled / weights.sum()
+            states[row] = weights @ of_proposition / weights.sum()
             advance(1)
         advance(len(pairs) - len(distinct))
         row_of = {pair: row for row, pair in enumerate(distinct)}
         rows = [row_of[pair] for pair in pairs]
         return Directions(probabilities[rows], states[rows])
 
-    def windows(self, text: str, proposition: str) -> list[list[int]]:
-        """The token ids of each window of the text, with the proposition after it."""
-        own, context = self.windower.tokenize([text, proposition])
-        return [window.ids for window in self.windower.windows(own.ids, context.ids)]
+    def windows(self, text: str, proposition: str) -> list[Window]:
+        """The windows that cover the text, each with the proposition after it as its ``context``."""
+        tokens, context = self.windower.tokenize([text, proposition])
+        return list(self.windower.windows(tokens.ids, context.ids))
 
 
 @cache
