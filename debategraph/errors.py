@@ -1,6 +1,6 @@
 """The one exception that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -22,3 +22,10 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> DebateGraphError
     listed = list(dict.fromkeys(get_close_matches(str(name), options, n=3) + options))
     more = ", ..." if len(listed) > 16 else ""
     return DebateGraphError(f"unknown {what} {name!r}; choose from {', '.join(listed[:16])}{more}")
+
+
+def check_known(what: str, names: Iterable[str], choices: Collection[str]) -> None:
+    """Refuse the first of ``names`` that is not among the ``choices``."""
+    for name in names:
+        if name not in choices:
+            raise unknown(what, name, choices)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError, check_known
 
 S = TypeVar("S")
 
@@ -26,10 +26,11 @@ def check_threshold(threshold: float | None) -> None:
 def updated(settings: S, values: Mapping[str, Any]) -> S:
     """``settings`` with ``values`` from a file or the command line, checked by name and type."""
     names = [declared.name for declared in fields(settings)]  # type: ignore[arg-type]
-    for name in values.keys() - set(names):
-        raise unknown("setting", name, names)
-    given = {name: value for name, value in values.items() if value is not None}
+    check_known("setting", values, names)
+    changes = {name: value for name, value in values.items() if value is not None}
     try:
-        return msgspec.convert(msgspec.to_builtins(settings) | given, type(settings), strict=False)
+        return msgspec.convert(
+            msgspec.to_builtins(settings) | changes, type(settings), strict=False
+        )
     except msgspec.ValidationError as error:
         raise DebateGraphError(f"bad setting: {error}") from error

@@ -8,7 +8,7 @@ from typing import Any
 
 from debategraph.analysis.reliable import quotations, rests_on_quotation
 from debategraph.analysis.replies import is_claim_with_content
-from debategraph.errors import unknown
+from debategraph.errors import check_known
 from debategraph.ingestion.anonymising import Anonymiser, keyed_hash
 from debategraph.ingestion.mentions import is_ordinary
 from debategraph.ingestion.replacing import Replacement, offset_mover, replaced
@@ -58,8 +58,7 @@ class Disguise:
                 self._ids.update((comment.id, comment.named_parent or ""))
                 authors.add(comment.author)
                 columns.update(comment.extra)
-        for name in set(keep) - columns:
-            raise unknown("kept column", name, sorted(columns))
+        check_known("kept column", keep, sorted(columns))
         self._keep = {name for name in columns if name in keep or f"column.{name}" in scores}
         self.left_out = sorted(columns - self._keep)
         self._names = _BotKeepingAnonymiser(self._key, authors)

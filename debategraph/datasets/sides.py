@@ -30,9 +30,9 @@ def side_aucs(crowd: Mapping[str, Mapping[str, int]], sides: Mapping[str, Sides]
         truth = np.array(list(known.values()))
         a, b = np.triu_indices(len(truth), 1)
         if len(set(truth[a] == truth[b])) == 2:
-            given = {author.casefold(): side for author, side in sides[thread].items()}
-            nowhere = 0 * next(iter(given.values()), 0)
-            side = np.array([np.atleast_1d(given.get(author, nowhere)) for author in known])
+            by_author = {author.casefold(): side for author, side in sides[thread].items()}
+            nowhere = 0 * next(iter(by_author.values()), 0)
+            side = np.array([np.atleast_1d(by_author.get(author, nowhere)) for author in known])
             aucs.append(roc_auc_score(truth[a] == truth[b], (side[a] * side[b]).sum(-1)))
     return np.array(aucs)
 

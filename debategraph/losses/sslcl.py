@@ -1,5 +1,6 @@
 """Supervised sample-label contrastive learning with Soft-HGR maximal correlation (Shi et al.)."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -123,7 +124,7 @@ class SSLCLLoss(nn.Module):
 
     def _deal(self, rows: Tensor) -> list[Tensor]:
         """Rows as ``[chunks, size]``, dealt in turn so that neighbours part; sizes differ by one at most."""
-        count = -(-len(rows) // (self.chunk_size or len(rows)))
+        count = math.ceil(len(rows) / self.chunk_size) if self.chunk_size else 1
         size, spare = divmod(len(rows), count)
         dealt = rows[: count * size].view(size, count).T
         longer = torch.cat([dealt[:spare], rows[count * size :, None]], dim=1)

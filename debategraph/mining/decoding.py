@@ -95,7 +95,7 @@ def _find_adus(
         for s in sentences
     ]
     spans = _clause_spans(model, output, rows)
-    found = []
+    by_comment = []
     for turn, first_sentence, sentences in zip(
         output.turns, first_sentences, arguing, strict=False
     ):
@@ -108,8 +108,8 @@ def _find_adus(
                 adus.append(as_adu(turn.comment.text, clauses[first][0], clauses[end - 1][1], kind))
                 claim_probabilities.append(claim)
                 span_probabilities.append(float(by_kind.sum()))
-        found.append(CommentAdus(turn, adus, claim_probabilities, span_probabilities))
-    return found
+        by_comment.append(CommentAdus(turn, adus, claim_probabilities, span_probabilities))
+    return by_comment
 
 
 def _clause_spans(

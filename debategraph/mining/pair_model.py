@@ -83,11 +83,11 @@ class PairMiner(nn.Module):
     def _joined(self, one: PairInput, states: list[Tensor]) -> TokenStates:
         """A comment's tokens from the windows that see them best; the rest as means over windows."""
         windows = list(zip(one.windows, states, strict=True))
-        own = torch.cat([x[window.own] for window, x in windows])
+        comment = torch.cat([x[window.own] for window, x in windows])
         context = torch.stack([x[window.context] for window, x in windows]).mean(0)
         marker = torch.stack([x[0] for x in states]).mean(0).chunk(len(LAYERS))[0]
         return TokenStates(
-            self.standardise(own), one.tokens.offsets, marker, self.standardise(context)
+            self.standardise(comment), one.tokens.offsets, marker, self.standardise(context)
         )
 
     def _encode(self, inputs: Sequence[PairInput], tokens: list[TokenStates]) -> EncodedComments:

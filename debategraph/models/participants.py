@@ -72,8 +72,8 @@ class ParticipantEncoder(nn.Module):
         rounds = rounds or Rounds.of(data)
         text = data["comment"].x[rounds.comment, : self.in_channels].to(self.own_length)
         words = normalize(self.text(layer_norm(text, (self.in_channels,))))
-        own = orthogonal_codes(rounds.seat).to(words)
-        said = torch.cat([self.own_length * own, TEXT_LENGTH * words], dim=1)
+        codes = orthogonal_codes(rounds.seat).to(words)
+        said = torch.cat([self.own_length * codes, TEXT_LENGTH * words], dim=1)
 
         stance = rounds.stance
         if not self.signed:

@@ -139,7 +139,7 @@ class MetaPathConv(nn.Module):
             node: project(x_dict[node]).unflatten(1, (self.heads, -1))
             for node, project in zip(self.node_types, self.project, strict=True)
         }
-        ranks = {node: own.detach().sum((1, 2)) for node, own in h.items()}
+        ranks = {node: x.detach().sum((1, 2)) for node, x in h.items()}  # they settle ties
         steps = {step: edge_index_dict[step] for path in self.paths for step in path}
         strengths = {e: ranks[e[0]].new_ones(index.shape[1]) for e, index in steps.items()}
         strengths |= edge_weight_dict or {}
@@ -149,26 +149,21 @@ class MetaPathConv(nn.Module):
             if not ending:
                 out[node] = output(elu(h[node].flatten(1)))
                 continue
-            pairs = [
-                compose(self.paths[i], steps, strengths, ranks, self.max_neighbours) for i in ending
-            ]
-            messages, weights = zip(
-                *(
-                    self.attend[i](h[self.paths[i][0][0]], h[node], *own)
-                    for i, own in zip(ending, pairs, strict=True)
-                ),
-                strict=True,
-            )
+            messages, attended = [], []
+            for i in ending:
+                path = self.paths[i]
+                pairs, strength = compose(path, steps, strengths, ranks, self.max_neighbours)
+                message, weights = self.attend[i](h[path[0][0]], h[node], pairs, strength)
+                messages.append(message)
+                attended.append((path, pairs, weights))
             views = elu(torch.stack(messages, dim=1))  # [n, paths, width]
             scores = self.semantic(views)
             if groups and node in groups:
                 scores = scatter(scores, groups[node], reduce="mean")[groups[node]]
             semantic = scores.softmax(dim=1)
             out[node] = output((semantic * views).sum(1))
-            attention += [
-                PathAttention(self.paths[i], pairs[k][0], weights[k], semantic[:, k, 0])
-                for k, i in enumerate(ending)
-            ]
+            for k, (path, pairs, weights) in enumerate(attended):
+                attention.append(PathAttention(path, pairs, weights, semantic[:, k, 0]))
         return out, attention
 
 
@@ -192,8 +187,8 @@ class _Attention(MessagePassing):
     def forward(
         self, source: Tensor, target: Tensor, edge_index: Tensor, strength: Tensor
     ) -> tuple[Tensor, Tensor]:
-        count, own = edge_index.shape[1], torch.arange(len(target), device=target.device)
-        receiver = torch.cat([edge_index[1], own])
+        count = edge_index.shape[1]  # the edges come first, and then each target's self-loop
+        receiver = torch.cat([edge_index[1], torch.arange(len(target), device=target.device)])
         sent = [
             (source * self.from_source).sum(2)[edge_index[0]],
             (target * self.from_source).sum(2),

@@ -65,12 +65,12 @@ class ParticipantMemory(nn.Module):
         keep = self.keep_logit.sigmoid()
         states: dict[int, Tensor] = {}
         vectors = []
-        for who, words, own in zip(speaker.tolist(), said.unbind(), exchanges, strict=True):
+        for who, words, of_turn in zip(speaker.tolist(), said.unbind(), exchanges, strict=True):
             states[who] = keep * states[who] + words if who in states else words
-            for other, (taken, given) in own:
+            for other, (to_speaker, to_other) in of_turn:
                 if other in states:
-                    mine, theirs = normalize(states[who], dim=0), normalize(states[other], dim=0)
-                    states[who] = states[who] + taken * theirs
-                    states[other] = states[other] + given * mine
+                    speaker_direction = normalize(states[who], dim=0)
+                    states[who] = states[who] + to_speaker * normalize(states[other], dim=0)
+                    states[other] = states[other] + to_other * speaker_direction
             vectors.append(states[who])
         return normalize(torch.stack(vectors)) if vectors else said

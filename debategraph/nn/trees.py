@@ -98,7 +98,9 @@ class TreeLSTM(nn.Module):
         for step, above, share in zip(
             x[order].split(sizes), place[parent[order]].split(sizes), shares, strict=True
         ):
-            given = tuple(part[above] if share is None else share * part[above] for part in state)
-            state = self.cell(step, given or None)
+            inherited = tuple(part[above] for part in state)  # the parents' h and c; none for roots
+            if share is not None:
+                inherited = tuple(share * part for part in inherited)
+            state = self.cell(step, inherited or None)
             outputs.append(state[0])
         return torch.cat(outputs)[rank]

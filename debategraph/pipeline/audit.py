@@ -95,8 +95,8 @@ def draw_audit(
     deleted = max(earlier.next_row - 1 - len(earlier.rows), 0)
     if overdue > deleted:  # a row that was deleted from the sheet is overdue too
         notes.append(
-            f"The corpus has grown: all the earlier labels count again once {overdue:,} more "
-            "replies are labelled, which come first"
+            "The corpus has grown: all the earlier labels count again once you have labelled "
+            f"{many(overdue, 'more reply', 'more replies')}, which the sheet puts first"
         )
     size_of_sheet = len(earlier.rows) + len(items)
     if by and size_of_sheet < min(FEW_LABELS_A_GROUP * len(names), len(population)):

@@ -16,7 +16,7 @@ from torch import Tensor
 from debategraph.data.dataset import DebateDataset, as_dataset
 from debategraph.data.labelling import NodeLabels, label_nodes
 from debategraph.data.settings import LabelSettings
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError, check_known
 from debategraph.evaluation.metrics import Metrics, ranked_metrics
 from debategraph.evaluation.scorable import are_stances, scorable_labels
 from debategraph.evaluation.unseen import labels_record
@@ -88,9 +88,8 @@ def compare(
     settings = replace(settings or TrainSettings(), probe=False)
     recipes = model_recipes(models, seeds, settings)
     record = dataset.miner_record()
-    for (
-        recipe
-    ) in recipes.values():  # made now, so that a typo does not wait for the models before it
+    # Each is made now, so that a typo does not wait for the models before it.
+    for recipe in recipes.values():
         record |= starting_encoder(dataset, recipe).trained_on
     ordinal = any(HeadChoice(recipe["head"]).ordinal for recipe in recipes.values())
     data = unseen_comparison(dataset, label_nodes(dataset, labels, ordinal), record)
@@ -121,8 +120,7 @@ def model_recipes(models: Models, seeds: int, settings: TrainSettings) -> dict[s
             spec = parse_model_spec(spec, settings)
         elif callable(spec):
             spec = {"encoder": spec}
-        for key in spec.keys() - set(CHOICES):
-            raise unknown("argument", key, CHOICES)
+        check_known("argument", spec, CHOICES)
         recipes[name] = {"head": None, "settings": settings} | dict(spec)
     return recipes
 

@@ -61,9 +61,8 @@ def style_features(text: str) -> list[float]:
 
 def count_features(turn: Turn) -> list[float]:
     """The values of ``COUNT_NAMES``: counts as ``log(1 + n)``, and shares as they are."""
-    from sklearn.feature_extraction.text import (
-        ENGLISH_STOP_WORDS,
-    )  # slow, and only a build needs it
+    # Slow to import, and only a build needs it.
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     text = turn.comment.text.lower()
     words = WORD.findall(text)

@@ -55,8 +55,10 @@ class FastLongformer(nn.Module):
     def share_projections(self) -> None:
         """Let global tokens use the others' projections, so that training keeps the two alike."""
         for layer in self.model.encoder.layer:
-            own = layer.attention.self
-            own.query_global, own.key_global, own.value_global = own.query, own.key, own.value
+            attention = layer.attention.self
+            attention.query_global = attention.query
+            attention.key_global = attention.key
+            attention.value_global = attention.value
 
     @property
     def shares_projections(self) -> bool:

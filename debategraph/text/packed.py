@@ -40,9 +40,10 @@ def _states(backbone: Backbone, windows: Sequence[Window]) -> Sequence[Tensor]:
     states = [pad(torch.cat(embedded), (0, 0, 0, spare))]
     with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bf16()):
         for layer in model.encoder.layer:
-            own, x = layer.attention.self, states[-1]
-            parts = (p(x).float().split([*lengths, spare]) for p in (own.query, own.key, own.value))
-            mixed = [_attention(own, *each) for each in zip(windows, *parts, strict=False)]
+            attention, x = layer.attention.self, states[-1]
+            projections = attention.query, attention.key, attention.value
+            parts = [project(x).float().split([*lengths, spare]) for project in projections]
+            mixed = [_attention(attention, *each) for each in zip(windows, *parts, strict=False)]
             x = layer.attention.output(pad(torch.cat(mixed), (0, 0, 0, spare)), x)
             states.append(layer.output(layer.intermediate(x), x))
     tapped = torch.cat([states[number] for number in backbone.layers], dim=1)

@@ -21,7 +21,7 @@ def sentence_vectors(texts: Sequence[str], name: str = SENTENCE_ENCODER) -> NDAr
     ids = tokenizer(list(texts), truncation=True, max_length=SENTENCE_TOKENS)["input_ids"]
     vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
     with progress("Encoding sentences", len(texts)) as advance:
-        for batch in batches_by_length([len(own) for own in ids], 2048):
+        for batch in batches_by_length(list(map(len, ids)), 2048):
             inputs = tokenizer.pad({"input_ids": [ids[i] for i in batch]}, return_tensors="pt").to(
                 model.device
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError, check_known
 from debategraph.ingestion.archives import read_text
 from debategraph.models.settings import EncoderSettings
 from debategraph.settings import updated
@@ -28,8 +28,7 @@ def read_config(path: Path) -> Config:
     text = read_text(path)
     try:
         content = tomllib.loads(text)
-        for name in content.keys() - vars(Config()).keys():
-            raise unknown("section", name, vars(Config()))
+        check_known("section", content, vars(Config()))
         config = msgspec.convert(content, Config)
         updated(EncoderSettings(), config.encoder)
         updated(TrainSettings(), config.training)

@@ -1,6 +1,7 @@
 """Objectives: losses together with the labels that they read from a batch."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -255,7 +256,7 @@ class Metric(Objective):
         vectors = step.blocks[self.block] if self.block else step.embeddings
         vectors = step.views[-1] if self.needs_labels else vectors
         rows = (labels >= 0).nonzero()[:, 0]
-        parts = rows.tensor_split(-(-len(rows) // self.chunk) or 1) if self.chunk else [rows]
+        parts = rows.tensor_split(math.ceil(len(rows) / self.chunk) or 1) if self.chunk else [rows]
         if self.chunk and self.on == "thread":  # a run would often hold one thread, and no negative
             parts = [rows[i :: len(parts)] for i in range(len(parts))]
         losses = [self._loss(vectors[part], labels[part]) for part in parts]

@@ -31,12 +31,12 @@ class Exchanges(Objective):
         assert encode.encoder.participants
         vectors = encode.encoder.participants(data, rounds)[rounds.comment]
         contests = _contests(rounds, encode.rows[rounds.comment].tolist())
-        exchange, own, answer, *_ = contests.T
-        others = contests[:, 3:]
-        cosines = (vectors[own, None] * vectors[others]).sum(2)
+        exchange, previous_turn, answer = contests[:, :3].T
+        candidates = contests[:, 3:]
+        cosines = (vectors[previous_turn, None] * vectors[candidates]).sum(2)
         return {
             "candidate cosines": cosines,
-            "is candidate": others >= 0,
+            "is candidate": candidates >= 0,
             "addressee": answer,
             "exchange stance": rounds.stance[exchange],
         }

@@ -9,7 +9,7 @@ from torch import nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, PAIR
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
 from debategraph.models.inference import Model
@@ -129,8 +129,7 @@ def parse_model_spec(spec: str, settings: TrainSettings) -> dict[str, Any]:
     head = options.pop("head", None)
     loss = options.pop("loss", None)
     shape = {f.name: options.pop(f.name) for f in fields(EncoderSettings) if f.name in options}
-    for key in options.keys() - vars(settings).keys():
-        raise unknown("setting", key, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
+    check_known("setting", options, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
     arguments = {
         "head": None if head is None else str(head),
         "losses": str(loss).split("+") if loss else [],
