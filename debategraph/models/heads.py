@@ -85,7 +85,7 @@ class Head(nn.Module):
         """The hidden layer from the text alone, with each other part, and with all: SSLCL's views."""
         text, *others = (self.dropout(part) for part in parts if part.shape[1])
         first, *layers = cast(list[nn.Linear], self.parts)
-        text = first(text[:, : first.in_features])  # a stored head may not read the text block
+        text = first(text[:, : first.in_features])  # older heads read fewer columns
         if self.config.additive:
             others = [part @ first.weight[:, : part.shape[1]].T for part in others]
         else:

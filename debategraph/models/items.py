@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
+from torch.nn.functional import cosine_similarity, normalize
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
@@ -16,7 +16,7 @@ from debategraph.data.schema import ATTACK, PAIR, RELATIONS, relation_ends
 from debategraph.models.encoder import Encoding
 
 WHOLE_THREADS = ("author", "edge", "link", "thread")  # a piece of a thread cannot answer for these
-TEXT_BLOCK_LENGTH = 6  # that of a normalised part of the embedding is about the same
+PART_LENGTH = 6  # about that of each normalised part of the default embedding
 _OF_COMMENTS = ("comment", "author", "thread")  # each is a comment, or the mean of some
 
 
@@ -74,16 +74,17 @@ class Items:
     def parts(self) -> list[Tensor]:
         """The text, argument-graph and context parts.
 
-        If they are ``additive``, the ``text`` block follows the first, since the default embedding
-        keeps only the block's leading components.
+        If they are ``additive``, the first ends with the ``text`` block and a proposition's states,
+        of which the default embedding keeps too little for a head.
         """
         encoding = self.encoding
         if self.kind in _OF_COMMENTS:
             parts = encoding.parts
             if self.additive:
                 text, argued = encoding.views
-                block = TEXT_BLOCK_LENGTH * encoding.blocks["text"]
-                parts = [torch.cat([text, block], dim=1), argued - text, encoding.comment - argued]
+                whole = [encoding.blocks["text"], normalize(encoding.inputs.parts.direction_states)]
+                first = torch.cat([text, *(PART_LENGTH * x for x in whole)], dim=1)
+                parts = [first, argued - text, encoding.comment - argued]
             return parts if self.kind == "comment" else list(map(self._means, parts))
         text = encoding.spans["adu"]
         if encoding.views:

@@ -47,15 +47,35 @@ def test_a_model_with_no_proposition_gives_the_same_vectors(asked, graphs_of_the
     torch.testing.assert_close(encoder(asked[0])["comment"], expected, atol=1e-5, rtol=0)
 
 
-def test_a_trained_model_uses_its_proposition_and_takes_no_other(
-    asked, graphs_of_the_miner, tmp_path
-):
+@pytest.fixture
+def labels(asked, tmp_path):
     with (tmp_path / "labels.csv").open("w", newline="") as file:
         ids = [name for data in asked for name in data["comment"].id]
         csv.writer(file).writerows(
             [("id", "label"), *((n, "ab"[i % 2]) for i, n in enumerate(ids))]
         )
-    labels, settings = dg.LabelSettings(tmp_path / "labels.csv"), dg.TrainSettings(1, validation=0)
+    return dg.LabelSettings(tmp_path / "labels.csv")
+
+
+def test_a_head_on_a_frozen_encoder_reads_the_propositions_states(asked, labels, tmp_path):
+    settings = dg.TrainSettings(1, validation=0, freeze=True)
+    model = tmp_path / "model"
+    dg.train(asked, output=model, labels=labels, head="ce", init="bundled", settings=settings)
+
+    def without_states(data):
+        data["comment"].x = data["comment"].x.clone()
+        asked.features.named(data.x_dict, "comment")["direction_states"].zero_()
+        return data
+
+    for name, graphs in {"with": asked, "without": asked.with_transform(without_states)}.items():
+        dg.predict(graphs, model=model, output=tmp_path / f"{name}.csv")
+    assert (tmp_path / "with.csv").read_text() != (tmp_path / "without.csv").read_text()
+
+
+def test_a_trained_model_uses_its_proposition_and_takes_no_other(
+    asked, labels, graphs_of_the_miner, tmp_path
+):
+    settings = dg.TrainSettings(1, validation=0)
     dg.train(asked, output=tmp_path / "model", labels=labels, settings=settings)
 
     encoder, data = dg.DebateEncoder.from_pretrained(tmp_path / "model"), asked[0]
