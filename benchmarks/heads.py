@@ -43,25 +43,21 @@ class Labelled:
         return self.training[: int((sizes.cumsum(0) - sizes < count).sum())]
 
     @cached_property
-    def batches(self) -> list:
-        loader = ThreadBatches(self.test.with_transform(self.labels), 2048)
-        return list(map(loader.load, loader.plan()))
+    def batches(self) -> list[list]:
+        """Those of the validation threads, and those of the test threads."""
+        parts = self.validation, self.test
+        loaders = [ThreadBatches(part.with_transform(self.labels), 2048) for part in parts]
+        return [list(map(loader.load, loader.plan())) for loader in loaders]
 
-    def run(self, graphs: dg.DebateDataset, **options: object) -> tuple[Metrics, Metrics]:
+    def run(self, graphs: dg.DebateDataset, **options: object) -> list[Metrics]:
         """The metrics on the validation threads and on the test threads."""
         with TemporaryDirectory() as folder:
-            history = dg.train(graphs, output=folder, labels=self.labels, **options)
+            dg.train(graphs, output=folder, labels=self.labels, **options)
             encoder, head = dg.DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
-        with torch.no_grad():
-            items = [Items("comment", batch, encoder.encode(batch)) for batch in self.batches]
-            guess = torch.cat([head.choose(head.predict(own, encoder.features)) for own in items])
-        truth = torch.cat([own.labels for own in items])
-        return history.metrics["model"], classification_metrics(
-            truth[truth >= 0], guess[truth >= 0]
-        )
+        return [head_metrics(encoder, head, batches) for batches in self.batches]
 
     def tuned(self, graphs: dg.DebateDataset, head: str, epochs: int) -> list[Metrics]:
-        def run(rate: float, seed: int) -> tuple[Metrics, Metrics]:
+        def run(rate: float, seed: int) -> list[Metrics]:
             settings = dg.TrainSettings(epochs, 256, rate, seed=seed, balanced=False)
             return self.run(graphs, head=head, held_out=self.validation, settings=settings)
 
@@ -86,6 +82,14 @@ class Labelled:
                 ]
             for name, own in runs.items():
                 yield [len(seen.labels), name, *(spread([r[m] for r in own]) for m in self.metrics)]
+
+
+@torch.no_grad()
+def head_metrics(encoder: dg.DebateEncoder, head: Head, batches: list) -> Metrics:
+    items = [Items("comment", batch, encoder.encode(batch)) for batch in batches]
+    guess = torch.cat([head.choose(head.predict(part, encoder.features)) for part in items])
+    truth = torch.cat([part.labels for part in items])
+    return classification_metrics(truth[truth >= 0], guess[truth >= 0])
 
 
 def meld(data: Path, work: Path) -> Labelled:
