@@ -16,6 +16,7 @@ from debategraph.data.links import unlinked_pairs, with_held_out_links
 from debategraph.data.schema import PAIR, adu_owners, relation_ends
 from debategraph.evaluation.linear import fit_probe
 from debategraph.models.heads import Head, HeadConfig
+from debategraph.models.items import PART_LENGTH
 from tests.helpers import make_thread
 
 FIT = dg.TrainSettings(epochs=8, validation=0, learning_rate=5e-3)
@@ -277,7 +278,11 @@ def test_a_head_learns_through_the_vectors_that_embed_writes(tmp_path, chains, d
     head, found = Head.from_pretrained(tmp_path / "m"), []
     for model in ("m", "start"):
         dg.embed(chains, model=tmp_path / model, output=tmp_path / f"{model}.npy")
-        vectors = torch.from_numpy(np.load(tmp_path / f"{model}.npy"))
+        dg.embed(
+            chains, model=tmp_path / model, output=tmp_path / f"{model}-text.npy", block="text"
+        )
+        default, text = (np.load(tmp_path / f"{model}{end}.npy") for end in ("", "-text"))
+        vectors = torch.from_numpy(np.hstack([default, PART_LENGTH * text]))
         found.append(
             head.probabilities([vectors]).detach() - torch.tensor(table.iloc[:, 3:].values)
         )
