@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
+from debategraph.devices import best_device, reduced_precision
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import parse_number
 from debategraph.mining.learned import FrozenMiner
 from debategraph.storage.weights import fingerprint
-from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision
+from debategraph.text.hub import PretrainedFiles
 from debategraph.text.turns import Chunk
 from debategraph.text.windows import batches_by_length
 from debategraph.threads import STANCES

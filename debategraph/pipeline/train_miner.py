@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from accelerate.utils import set_seed
 
 from debategraph.data.label_splits import SPLITS, read_splits
 from debategraph.data.labels import Classes, read_labels
 from debategraph.data.loading import ModelLoader
 from debategraph.data.records import backbone_record, miner_record
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.gains import can_judge, judge_gain, too_few
 from debategraph.evaluation.miners import MinerEvaluation
@@ -109,16 +109,16 @@ def _trained(
     examples += by_split["train"]
     checks += by_split["validation"]
 
-    set_seed(training.seed)
-    model = _starting_model(settings, [example.turn.comment.text for example in examples])
-    if settings.fine_tune:
-        anchor(model, examples)
-    task = MinerTask(model, (examples, checks), training)
-    stances = [(reply.turn.texts, reply.stance) for reply in replies]
-    choices = [settings, training, kept, held, stances, len(checks)]
-    checkpoint = Checkpoint.of(folder, task, choices) if folder else None
-    history = fit(task, training, is_miner_model(settings.backbone.name), checkpoint)
-    fit_layout(model, (examples, checks), training.seed)
+    with seeded(training.seed):
+        model = _starting_model(settings, [example.turn.comment.text for example in examples])
+        if settings.fine_tune:
+            anchor(model, examples)
+        task = MinerTask(model, (examples, checks), training)
+        stances = [(reply.turn.texts, reply.stance) for reply in replies]
+        choices = [settings, training, kept, held, stances, len(checks)]
+        checkpoint = Checkpoint.of(folder, task, choices) if folder else None
+        history = fit(task, training, is_miner_model(settings.backbone.name), checkpoint)
+        fit_layout(model, (examples, checks), training.seed)
     frozen = FrozenMiner(model)
     calibrate_stance(frozen, checks)
     calibrate_links(frozen, held)

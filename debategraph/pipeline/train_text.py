@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from accelerate.utils import set_seed
 
 from debategraph.data.labels import Classes
 from debategraph.data.records import backbone_record
 from debategraph.data.scales import class_ranks, found_classes
 from debategraph.data.texts import TextRow, read_texts
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.losses.base import balanced_weights
 from debategraph.models.text_classifier import TextClassifier, Texts
@@ -86,8 +86,8 @@ def train_text(
     if not training:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 
-    with staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD)) as folder:
-        set_seed(settings.seed)
+    staged = staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD))
+    with staged as folder, seeded(settings.seed):
         encoder = Backbone(BackboneSettings(backbone))
         truth = torch.tensor([y for _, y in training])
         weights = balanced_weights(truth, len(known.names)) if settings.balanced else None

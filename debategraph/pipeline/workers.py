@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from debategraph.devices import DEVICE_VARIABLE, device_choice
 from debategraph.errors import DebateGraphError
 from debategraph.pipeline.settings import RaySettings
 
@@ -26,13 +27,19 @@ def run_jobs(
     A job names files on storage that all the workers share. Ray repeats the job of a worker
     that dies, so doing one twice must do no harm.
     """
+    if ":" in device_choice():
+        raise DebateGraphError(
+            f"Ray gives each worker its GPU, so the device cannot be {device_choice()}; "
+            "choose the GPUs with CUDA_VISIBLE_DEVICES"
+        )
     if listed := list(jobs):
         with connected(ray.address) as library:
             yield from _on_ray(library, make_worker, listed, ray.workers)
 
 
 class _Actor:
-    def __init__(self, make_worker: Callable[[], Worker], threads: int) -> None:
+    def __init__(self, make_worker: Callable[[], Worker], threads: int, device: str) -> None:
+        os.environ[DEVICE_VARIABLE] = device  # a cluster's workers lack the driver's environment
         torch.set_num_threads(threads)
         self.make_worker, self.worker = make_worker, None
 
@@ -49,12 +56,14 @@ def _on_ray(
     ray: Any, make_worker: Callable[[], Worker], jobs: list[Job], workers: int | None
 ) -> Iterator[Job]:
     resources = ray.cluster_resources()
-    cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
+    device = device_choice()
+    cpus = int(resources.get("CPU", 1))
+    gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
     count = min(workers or gpus or max(cpus // 4, min(cpus, 2)), len(jobs))
     threads = min(max(cpus // count, 1), 4)
     done = ray.data.from_items(jobs, override_num_blocks=len(jobs)).map(
         _Actor,
-        fn_constructor_args=(make_worker, threads),
+        fn_constructor_args=(make_worker, threads, device),
         compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=1),
         num_cpus=min(threads, cpus / count),
         num_gpus=min(gpus / count, 1),

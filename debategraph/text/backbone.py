@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import AutoModel
 
+from debategraph.devices import best_device, reduced_precision
 from debategraph.errors import DebateGraphError
 from debategraph.storage.weights import fingerprint
-from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision, save_pretrained
+from debategraph.text.hub import PretrainedFiles, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
 from debategraph.text.settings import BackboneSettings, parse_backbone
 from debategraph.text.windows import Window, Windower, batches_by_length, batches_of_fixed_shapes

@@ -138,13 +138,3 @@ def _quiet(bars: bool = True) -> Iterator[None]:
         hub_logging.set_verbosity(verbosity[1])
         if had_bars:
             logging.enable_progress_bar()
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """bf16 on the GPUs that have it. Most CPUs emulate it, ten times slower than fp32."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and wanted)

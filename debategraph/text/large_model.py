@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
+from debategraph.devices import best_device, reduced_precision
 from debategraph.storage.weights import fingerprint, load_tensors
 from debategraph.text.deberta import token_states
 from debategraph.text.frozen import worker_threads
-from debategraph.text.hub import PretrainedFiles, best_device, reduced_precision
+from debategraph.text.hub import PretrainedFiles
 from debategraph.text.quantised_deberta import QuantisedDeberta
 from debategraph.text.settings import Precision
 

@@ -7,8 +7,9 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModel
 
+from debategraph.devices import best_device
 from debategraph.progress import progress
-from debategraph.text.hub import PretrainedFiles, best_device
+from debategraph.text.hub import PretrainedFiles
 from debategraph.text.windows import batches_by_length
 
 SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256

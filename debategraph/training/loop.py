@@ -15,11 +15,13 @@ from typing import Any, TypeVar, cast
 import msgspec
 import torch
 from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs, set_seed
+from accelerate.state import is_initialized
+from accelerate.utils import DistributedDataParallelKwargs
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils import deterministic
 
+from debategraph.devices import best_device, seeded
 from debategraph.errors import DebateGraphError
 from debategraph.progress import progress
 from debategraph.training.checkpoint import Checkpoint
@@ -76,9 +78,18 @@ def shuffled_batches(items: Sequence[Item], size: int, seed: int) -> list[list[I
 
 
 def new_accelerator(**options: Any) -> Accelerator:
+    """An accelerator that joins the processes, and leaves the choice of a device to ``best_device``."""
     # A batch without Attack edges or labels leaves some parameters unused.
     handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
-    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=handlers, **options)
+    device = best_device()
+    # Its state is global, and cannot go over to the CPU once the caller has an accelerator.
+    cpu = device.type == "cpu" and not is_initialized()
+    accelerator = Accelerator(cpu=cpu, device_placement=False, kwargs_handlers=handlers, **options)
+    if accelerator.num_processes > 1 and device.index is not None:
+        raise DebateGraphError(
+            f"several processes cannot share {device}; choose their GPUs with CUDA_VISIBLE_DEVICES"
+        )
+    return accelerator
 
 
 def fit(
@@ -92,9 +103,11 @@ def fit(
 
     The start of a ``pretrained`` task competes too, so training cannot make it worse.
     Seeds are set anew for each epoch, so a run resumed from its ``checkpoint`` ends as an unbroken one.
+    The caller's random generators are left as they are.
     """
     accelerator = new_accelerator()
-    task.to(accelerator.device)
+    device = best_device()
+    task.to(device)
     groups = [
         {"params": parameters, "lr": settings.learning_rate * share}
         for parameters, share in task.parameter_groups()
@@ -106,13 +119,13 @@ def fit(
         best = restored[0]
         history = msgspec.convert(restored[1], History)
     else:
-        with _repeatable(accelerator):
+        with _repeatable(device):
             history = History([Epoch(0, {}, _validate(task, settings.seed))])
         best = _snapshot(task)
 
     total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
-        _repeatable(accelerator),
+        _repeatable(device),
         progress("Training", total, accelerator.is_main_process) as advance,
     ):
         for epoch in range(len(history.epochs), settings.epochs + 1):
@@ -120,16 +133,16 @@ def fit(
                 break
             started = time.perf_counter()
             seed = (settings.seed * 10_007 + epoch) % 2**31
-            set_seed(seed + accelerator.process_index)
-            batches = task.training_batches(seed)
-            # Epochs differ in their numbers of batches, so each has its own stretch of the schedule.
-            schedule = LambdaLR(optimizer, partial(_rate, epoch, settings.epochs, len(batches)))
             losses = []
-            model.train()
-            for batch in batches:
-                losses.append(_step(model(batch), task, optimizer, accelerator))
-                schedule.step()
-                advance(1)
+            with seeded(seed + accelerator.process_index):
+                batches = task.training_batches(seed)
+                # Epochs differ in their numbers of batches, so each has its stretch of the schedule.
+                schedule = LambdaLR(optimizer, partial(_rate, epoch, settings.epochs, len(batches)))
+                model.train()
+                for batch in batches:
+                    losses.append(_step(model(batch), task, optimizer, accelerator))
+                    schedule.step()
+                    advance(1)
             idle = Counter(name for terms in losses for name in terms if terms[name] is None)
             record = Epoch(
                 epoch, _means(losses), _validate(task, settings.seed), len(batches), dict(idle)
@@ -147,7 +160,7 @@ def fit(
                 checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)
     task.load_state_dict(best)
     task.eval()
-    with torch.no_grad():  # the last step's weights have given no loss yet
+    with torch.no_grad(), seeded(settings.seed):  # the last step's weights have given no loss yet
         for batch in task.training_batches(settings.seed)[:1]:
             _numbers(task(batch))
     return history
@@ -184,8 +197,8 @@ def _step(
 @torch.no_grad()
 def _validate(task: Task, seed: int) -> dict[str, float]:
     task.eval()
-    set_seed(seed)  # an objective that samples draws the same at every epoch
-    return _means([_numbers(task(batch)) for batch in task.validation_batches()])
+    with seeded(seed):  # an objective that samples draws the same at every epoch
+        return _means([_numbers(task(batch)) for batch in task.validation_batches()])
 
 
 def _numbers(terms: Terms) -> dict[str, float | None]:
@@ -210,12 +223,12 @@ def _snapshot(task: Task) -> dict[str, Tensor]:
 
 
 @contextmanager
-def _repeatable(accelerator: Accelerator) -> Iterator[None]:
+def _repeatable(device: torch.device) -> Iterator[None]:
     """Sums such as the gradient of indexing are taken in a racing order unless this is set."""
     before, flags = torch.are_deterministic_algorithms_enabled(), cast(Any, deterministic)
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     fills, flags.fill_uninitialized_memory = flags.fill_uninitialized_memory, False  # only slows it
-    on_gpu = accelerator.device.type == "cuda"
+    on_gpu = device.type == "cuda"
     if on_gpu:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS races without it
     # A CUDA kernel that has no deterministic form is named in a warning, and does not end the run.

@@ -1,5 +1,4 @@
 import os
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -103,7 +102,7 @@ def test_a_resumed_run_keeps_its_loss_scale(scalers, tmp_path):
 
 def test_a_gpu_trains_with_deterministic_kernels(monkeypatch):
     monkeypatch.setattr(os, "environ", {})
-    with loop._repeatable(SimpleNamespace(device=torch.device("cuda"))):
+    with loop._repeatable(torch.device("cuda")):
         assert torch.are_deterministic_algorithms_enabled()
         assert os.environ == {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
     assert not torch.are_deterministic_algorithms_enabled()
