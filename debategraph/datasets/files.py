@@ -27,22 +27,25 @@ from debategraph.text.settings import BUNDLED_MINER, parse_backbone
 
 GITHUB = "https://raw.githubusercontent.com"
 CHECKSUMS = Path(__file__).with_name("checksums")
+RETRIES = 4  # for each file, after pauses of 1, 2, 3 and 4 seconds
 
 
 def downloaded(name: str, address: str, folder: Path, mirror: str | Path | None) -> Path:
     """``folder``, once it holds every file of ``checksums/NAME.txt`` unchanged."""
     base = str(mirror or os.environ.get("DEBATEGRAPH_MIRROR") or GITHUB).rstrip("/")
-    files = pooch.create(folder, f"{base}/{address}/")
+    remote = "://" in base
+    files = pooch.create(folder, f"{base}/{address}/", retry_if_failed=RETRIES if remote else 0)
     files.load_registry(CHECKSUMS / f"{name}.txt")
     pooch.get_logger().setLevel("WARNING")  # it would print a line for each file
     with progress("Downloading", len(files.registry)) as advance:
         for file in files.registry:
             url = files.get_url(file)
             try:
-                files.fetch(file, downloader=None if "://" in base else _copy)
+                files.fetch(file, downloader=None if remote else _copy)
             except OSError as error:  # those of requests too
                 raise DebateGraphError(
-                    f"{url}: cannot be downloaded; --mirror names another place ({error})"
+                    f"{url}: cannot be downloaded; run again to go on from this file, or name "
+                    f"another place with --mirror ({error})"
                 ) from error
             except ValueError as error:  # another checksum
                 raise DebateGraphError(f"{url}: {error}") from error

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
+from types import SimpleNamespace
 
 import pooch
 import pytest
@@ -102,6 +103,13 @@ class Handler(SimpleHTTPRequestHandler):
     def log_request(self, *_):
         self.server.asked.append(self.path)
 
+    def do_GET(self):
+        """The server's ``faults`` come first: an HTTP status, or None for a connection that breaks."""
+        if not self.server.faults:
+            super().do_GET()
+        elif status := self.server.faults.pop(0):
+            self.send_error(status)
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
@@ -112,6 +120,7 @@ def server(tmp_path_factory):
         pooch.make_registry(served / kind.address, checksums / f"{kind.name}.txt")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served)) as http:
         http.asked, http.folder, http.checksums = [], served, checksums
+        http.faults = []
         http.address = f"http://127.0.0.1:{http.server_port}"
         Thread(target=http.serve_forever, daemon=True).start()
         yield http
@@ -127,6 +136,8 @@ def root(tmp_path_factory):
 def _only_the_local_server(server, root, monkeypatch):
     monkeypatch.setenv("DEBATEGRAPH_MIRROR", server.address)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(server, "faults", [])
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setattr(files, "CHECKSUMS", server.checksums)
     monkeypatch.setattr(pooch, "os_cache", lambda name: root)
 

@@ -44,6 +44,16 @@ def test_files_are_downloaded_once_and_checked(tmp_path, server):
     assert not file.exists()
 
 
+def test_a_download_outlasts_a_few_faults_and_gives_up_after_more(tmp_path, server):
+    server.faults += [503, None, 429]
+    folder = files.downloaded("debagreement", DEBAGREEMENT.address, tmp_path / "a", None)
+    served = server.folder / DEBAGREEMENT.address / "dev.csv"
+    assert (folder / "dev.csv").read_bytes() == served.read_bytes()
+    server.faults += [503] * 20
+    with pytest.raises(dg.DebateGraphError, match="cannot be downloaded; run again"):
+        files.downloaded("debagreement", DEBAGREEMENT.address, tmp_path / "b", None)
+
+
 def test_every_benchmark_ships_its_checksums():
     shipped = Path(files.__file__).with_name("checksums")
     counts = {path.stem: len(path.read_text().splitlines()) for path in shipped.iterdir()}
