@@ -44,6 +44,8 @@ class CommentFeatures:
 class GraphBuilder:
     """Turns a :class:`Thread` into a ``HeteroData``, with its ADUs, relations, stances and features.
 
+    It can be pickled, as for a spawned worker. The copy loads its models again by their names.
+
     Args:
         settings: how to build; the other arguments replace its fields.
         backbone: the model that gives the features, by name or as settings. By default the miner's
@@ -71,6 +73,7 @@ class GraphBuilder:
             backbone = replace(settings.backbone, name=backbone)
         self.models = ModelLoader(settings.precision, settings.revisions)
         miner = miner or settings.miner
+        self._own_miner = None if isinstance(miner, str) else miner
         if isinstance(miner, str):
             name = BUNDLED_MINER if miner == "auto" else miner
             miner = self.models.miner(name, settings.threshold)
@@ -78,6 +81,17 @@ class GraphBuilder:
             name = type(miner).__name__
         self.miner = miner
         self.settings = replace(settings, backbone=backbone or settings.backbone, miner=name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Models cannot be pickled, so a copy loads them again, from the same commits of the hub."""
+        loaded = ("models", "miner", "features", "_model", "_scorers")
+        state = {name: value for name, value in vars(self).items() if name not in loaded}
+        revisions = tuple(self.models.revisions.items())
+        return state | {"settings": replace(self.settings, revisions=revisions)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        GraphBuilder.__init__(self, self.settings, miner=self._own_miner)
 
     def __call__(self, thread: Thread) -> HeteroData:
         """Build the graph of one thread, which is left as it is.
