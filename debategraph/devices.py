@@ -1,4 +1,4 @@
-"""Where PyTorch computes: the choice of a device, its reduced precision, and its random generators."""
+"""Where PyTorch computes: the choice of a device, its precision, and its random generators."""
 
 import os
 import random
@@ -97,10 +97,9 @@ def _note_once(text: str) -> None:
     console.print(text)
 
 
-def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """bf16 on the GPUs that have it. Most CPUs emulate it, ten times slower than fp32."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and wanted)
+def has_bf16(device: torch.device) -> bool:
+    """Whether this is a GPU that computes in bf16. Most CPUs emulate it, ten times slower than fp32."""
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 @contextmanager
@@ -108,7 +107,7 @@ def seeded(seed: int = 0) -> Iterator[None]:
     """Seed the global generators of torch, numpy and ``random``, and give the caller theirs back after.
 
     It is a decorator too. Loading a model needs it, since layers draw their first weights at random.
-    Those of the GPUs exist once CUDA is in use, as it is after :func:`best_device` has chosen one.
+    The GPUs' generators are included once CUDA is in use, as after :func:`best_device` has chosen one.
     """
     generators = [torch.default_generator, *torch.cuda.default_generators]
     torch_states = [generator.get_state() for generator in generators]

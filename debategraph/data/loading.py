@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from debategraph.data.features import MINER_SCORES
+from debategraph.devices import seeded
 from debategraph.errors import unknown
 from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.info_scores import (
@@ -71,7 +72,8 @@ class ModelLoader:
             return LearnedMiner(self.frozen_miner(name), threshold)
         from debategraph._stored.miner import StoredMiner
 
-        return StoredMiner.from_pretrained(Path(name), self.checkpoint, threshold)
+        with seeded():
+            return StoredMiner.from_pretrained(Path(name), self.checkpoint, threshold)
 
     def frozen_miner(
         self, name: str = BUNDLED_MINER, context_tokens: int | None = None
@@ -123,7 +125,8 @@ class ModelLoader:
         if miner == STORED_SCORES:
             from debategraph._stored.scores import BACKBONE, StoredScorer
 
-            return StoredScorer(head, self.checkpoint(BACKBONE))
+            with seeded():
+                return StoredScorer(head, self.checkpoint(BACKBONE))
         name = miner if miner and self._has(miner, head) else BUNDLED_MINER
         return MinerScorer(head, self.frozen_miner(name), MINER_SCORES + name)
 

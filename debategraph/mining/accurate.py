@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from debategraph.devices import seeded
 from debategraph.mining.heads import LinkScores
 from debategraph.mining.learned import FrozenMiner
 from debategraph.mining.lexical_features import SentencePairs
@@ -64,6 +65,7 @@ class AccurateMiner:
         return LargeModel(self.precision, self.base, self.folder, LAYERS)
 
     @cached_property
+    @seeded()
     def pair_miner(self) -> PairMiner:
         miner = PairMiner(self.large.model.config.hidden_size)
         miner.load_state_dict(self._weights)

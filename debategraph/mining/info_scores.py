@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
-from debategraph.devices import best_device, reduced_precision
+from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.values import parse_number
 from debategraph.mining.learned import FrozenMiner
@@ -124,8 +124,8 @@ class ClassifierScorer:
             inputs = self.tokenizer.pad(
                 {"input_ids": [ids[i] for i in batch]}, return_tensors="pt", verbose=False
             )
-            with torch.no_grad(), reduced_precision(self.model.device):
-                logits[batch] = self.model(**inputs.to(self.model.device)).logits.float().cpu()
+            with torch.no_grad():  # in float32, since in bf16 a score would depend on its batch
+                logits[batch] = self.model(**inputs.to(self.model.device)).logits.cpu()
         owner = torch.tensor([sentences[i][0] for i in encoded["overflow_to_sample_mapping"]])
         probabilities = logits.softmax(1) if self.exclusive else logits.sigmoid()
         sizes = owner.bincount(minlength=len(chunk.turns)).tolist()

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.mining.clauses import clause_spans
 from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, Tagger, pool_tokens
@@ -259,6 +260,7 @@ class ArgumentMiner(nn.Module):
         save_tensors(halved, folder / "model.safetensors")
 
     @classmethod
+    @seeded()
     def from_pretrained(cls, folder: str | Path, context_tokens: int | None = None) -> Self:
         """A stored miner in eval mode, with its own window or with ``context_tokens`` of the parent."""
         folder = Path(folder)

@@ -24,9 +24,9 @@ def model_folder(name: str | Path) -> Path:
     on_hub = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+", Path(name).as_posix())
     if not on_hub or Path(on_hub[1]).exists():
         return Path(name)
-    from debategraph.text.hub import fetch  # it imports transformers
+    from debategraph.text.hub import fetch_saved_model  # it imports transformers
 
-    return fetch(on_hub[0])
+    return fetch_saved_model(on_hub[0])
 
 
 @dataclass

@@ -50,7 +50,12 @@ class LiveBackbone(nn.Module):
             parameter.requires_grad_(True)
 
     def train(self, mode: bool = True) -> Self:
-        """It has no dropout, so that views of one reading differ only as they are meant to."""
+        """It has no dropout, so that views of one reading differ only as they are meant to.
+
+        Only training uses bf16 on a GPU, in which a comment's features depend on its batch.
+        """
+        backbone = self.model.backbone if isinstance(self.model, ArgumentMiner) else self.model
+        backbone.full_precision = not mode
         return super().train(False)
 
     def forward(self, data: HeteroData) -> HeteroData:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from debategraph.devices import best_device, reduced_precision
+from debategraph.devices import best_device, has_bf16
 from debategraph.errors import DebateGraphError
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles, save_pretrained
@@ -20,6 +20,8 @@ from debategraph.text.settings import BackboneSettings, parse_backbone
 from debategraph.text.windows import Window, Windower, batches_by_length, batches_of_fixed_shapes
 
 TOKEN_BUDGET = {"cpu": 1536, "cuda": 8192}
+# The tokens in a batch of a fixed shape. It is small because the last batch of each shape is filled up.
+FIXED_BUDGET = 512
 LEAST_FILL = 0.88  # of a batch, by tokens that are not padding
 OPENING_TOKENS = 4
 Encode = Callable[[Sequence[Window]], Iterable[Tensor]]
@@ -131,18 +133,21 @@ class Backbone(nn.Module):
         )
 
     def encode(self, windows: Sequence[Window]) -> list[Tensor]:
-        """The hidden states of each window, batched by token budget in length order."""
+        """The hidden states of each window, batched by token budget in length order.
+
+        In bf16 and without gradients, a window's states do not depend on the others at all.
+        """
         device, states = self.device, dict[int, Tensor]()
-        lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
-        rounded = reduced_precision(device, not self.full_precision)
+        bf16 = not self.full_precision and has_bf16(device)
         batches: Iterable[tuple[list[int], tuple[int, int] | None]]
-        if device.type == "cuda" and not torch.is_grad_enabled():
-            batches = batches_of_fixed_shapes(lengths, budget, self.windower.limit)
+        if bf16 and not torch.is_grad_enabled():
+            batches = batches_of_fixed_shapes(windows, FIXED_BUDGET, self.windower.limit)
         else:
+            lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
             batches = ((b, None) for b in batches_by_length(lengths, budget, LEAST_FILL))
         for batch, shape in batches:
             inputs = self.collate([windows[i] for i in batch], shape)
-            with rounded:
+            with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
                 if isinstance(self.model, FastLongformer):
                     layers = self.model(**inputs)
                 else:

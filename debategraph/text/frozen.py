@@ -31,6 +31,7 @@ class FrozenBackbone:
         self._started = WeakKeyDictionary[Chunk, Iterator[TokenStates]]()
         self._finished = WeakKeyDictionary[Chunk, list[TokenStates]]()
 
+    @torch.no_grad()
     def start(self, chunk: Chunk, workers: Executor) -> None:
         """Begin to read a chunk, on the ``workers`` if the layers are quantised."""
         encode = partial(workers.map, self.quantised) if self.quantised else None

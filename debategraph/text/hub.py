@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging
 
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 
 PINNED = {
@@ -47,7 +48,12 @@ def fetch(name: str, revision: str | None = None) -> Path:
     return _snapshot(name, revision, [*_FILES, "pytorch_model*.bin"])
 
 
-def _snapshot(name: str, revision: str | None, files: list[str]) -> Path:
+def fetch_saved_model(name: str) -> Path:
+    """The snapshot of a model's folder of ours, with the checkpoints in its subfolders."""
+    return _snapshot(name, None, [*_FILES, "sources/*.bin"], subfolders=True)
+
+
+def _snapshot(name: str, revision: str | None, files: list[str], subfolders: bool = False) -> Path:
     try:
         with _quiet():
             return Path(
@@ -55,7 +61,7 @@ def _snapshot(name: str, revision: str | None, files: list[str]) -> Path:
                     name,
                     revision=revision or PINNED.get(name),
                     allow_patterns=files,
-                    ignore_patterns="*/*",
+                    ignore_patterns=None if subfolders else "*/*",
                     tqdm_class=_LateBar,
                 )
             )
@@ -89,6 +95,7 @@ class PretrainedFiles:
             )
         return tokenizer
 
+    @seeded()
     def model(self, loader: Any) -> Any:
         """``loader``'s model for ``self.config``, in float32 and in eval mode."""
         model, report = self._load(
@@ -97,6 +104,7 @@ class PretrainedFiles:
             dtype=torch.float32,
             output_loading_info=True,
             ignore_mismatched_sizes=True,  # so that they are reported, and refused below
+            use_kernels=False,  # or on a GPU it would fetch code from the hub, and run that instead
         )
         bare = model.base_model is model
         absent = {k for k in report["missing_keys"] if not (bare and k.startswith("pooler."))}

@@ -119,17 +119,20 @@ def batches_by_length(
 
 
 def batches_of_fixed_shapes(
-    lengths: Sequence[int], token_budget: int, limit: int
+    windows: Sequence[Window], token_budget: int, limit: int
 ) -> Iterator[tuple[list[int], tuple[int, int]]]:
     """Indices with the shape to pad them to, which follows from each one's own length alone.
 
-    A GPU picks its kernels by shape, and in bf16 they round differently.
+    A GPU picks its kernels by shape, and in bf16 they round differently. The number of markers
+    shapes a Longformer's global attention, so the windows of a batch share that too.
     """
-    shapes: dict[int, list[int]] = {}
-    for index, length in enumerate(lengths):
+    shapes: dict[tuple[int, int], list[int]] = {}
+    for index, window in enumerate(windows):
+        length = len(window.ids)
         step = max(32, 1 << max(length.bit_length() - 2, 0))
-        shapes.setdefault(min((length // step + 1) * step, limit), []).append(index)
-    for length, indices in shapes.items():
+        padded = min((length // step + 1) * step, limit)
+        shapes.setdefault((padded, len(window.markers)), []).append(index)
+    for (length, _), indices in shapes.items():
         rows = max(token_budget // length, 1)
         for start in range(0, len(indices), rows):
             yield indices[start : start + rows], (rows, length)

@@ -3,9 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debategraph import BackboneSettings
+from debategraph import BackboneSettings, Comment, DebateEncoder, Thread
 from debategraph.text.backbone import Backbone
-from debategraph.text.windows import batches_by_length, batches_of_fixed_shapes
+from debategraph.text.frozen import FrozenBackbone, worker_threads
+from debategraph.text.turns import Chunk, turns_of
+from debategraph.text.windows import Window, batches_by_length, batches_of_fixed_shapes
 
 PAIRS = [("cats are good", "dogs are bad and no"), ("yes", None), ("", "dogs")]
 
@@ -54,14 +56,77 @@ def test_batches_keep_to_the_budget():
     assert list(batches_by_length([3, 50, 9, 10, 2], 20)) == [[1], [3, 2], [0, 4]]
 
 
-@given(st.lists(st.integers(1, 4096), min_size=1, max_size=30))
-def test_a_fixed_shape_follows_from_a_windows_own_length(lengths):
-    shapes = {
-        i: shape for batch, shape in batches_of_fixed_shapes(lengths, 8192, 4096) for i in batch
-    }
-    for i, length in enumerate(lengths):
-        assert [shapes[i]] == [shape for _, shape in batches_of_fixed_shapes([length], 8192, 4096)]
-        assert length <= shapes[i][1] <= max(1.5 * length, length + 32)
+@given(st.lists(st.tuples(st.integers(1, 4096), st.integers(1, 2)), min_size=1, max_size=30))
+def test_a_fixed_shape_follows_from_a_window_alone(sizes):
+    windows = [Window([5] * n, [0] * markers, slice(n), slice(0)) for n, markers in sizes]
+    batches = list(batches_of_fixed_shapes(windows, 8192, 4096))
+    assert sorted(i for batch, _ in batches for i in batch) == list(range(len(windows)))
+    for batch, shape in batches:
+        assert len({len(windows[i].markers) for i in batch}) == 1
+        for i in batch:
+            assert list(batches_of_fixed_shapes([windows[i]], 8192, 4096)) == [([0], shape)]
+            length = len(windows[i].ids)
+            assert length <= shape[1] <= max(1.5 * length, length + 32)
+
+
+@pytest.fixture
+def shapes_on_a_gpu(monkeypatch):
+    """Call it, and backbones take themselves to be on a GPU with bf16. It lists their batches' shapes."""
+    shapes, collate = [], Backbone.collate
+
+    def collate_on_the_cpu(backbone, windows, shape=None):
+        with monkeypatch.context() as patch:
+            patch.setattr(Backbone, "device", torch.device("cpu"))
+            inputs = collate(backbone, windows, shape)
+        shapes.append(tuple(inputs["input_ids"].shape))
+        return inputs
+
+    def autocast(device_type, dtype, enabled):
+        return cpu_autocast("cpu", dtype, enabled)
+
+    def pretend():
+        monkeypatch.setattr(Backbone, "device", torch.device("cuda"))
+        monkeypatch.setattr(Backbone, "collate", collate_on_the_cpu)
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+        monkeypatch.setattr(torch, "autocast", autocast)
+        return shapes
+
+    cpu_autocast = torch.autocast
+    return pretend
+
+
+def chunk_of(*texts):
+    posts = [Thread(str(i), [Comment(str(i), text=text)]) for i, text in enumerate(texts)]
+    return Chunk([turn for post in posts for turn in turns_of(post)])
+
+
+def test_on_a_gpu_a_build_reads_a_comment_in_one_shape_whatever_is_beside_it(
+    building, shapes_on_a_gpu
+):
+    frozen, shapes = FrozenBackbone(Backbone(building.backbone), "fast"), shapes_on_a_gpu()
+    states = []
+    for chunk in (chunk_of("cats are good"), chunk_of("cats are good", "dogs are bad", "no")):
+        with worker_threads() as workers:
+            frozen.start(chunk, workers)  # as a build does, with gradients on
+            states.append(frozen(chunk)[0].states)
+    assert len(set(shapes)) == 1
+    assert states[0].equal(states[1])
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("precision", "most"), [("fast", 1024), ("full", 300)])
+def test_on_a_gpu_a_few_comments_are_padded_little(building, shapes_on_a_gpu, precision, most):
+    frozen, shapes = FrozenBackbone(Backbone(building.backbone), precision), shapes_on_a_gpu()
+    frozen(chunk_of("cats " * 200, "dogs " * 60))
+    assert 260 < sum(rows * length for rows, length in shapes) <= most
+
+
+def test_on_a_gpu_a_fine_tuned_backbone_rounds_only_in_training(dataset, shapes_on_a_gpu):
+    encoder = DebateEncoder(dataset.features).attach_backbone().eval()
+    exact = encoder.read(dataset[0])["comment"].x
+    shapes_on_a_gpu()
+    assert not encoder.train().read(dataset[0])["comment"].x.allclose(exact, atol=1e-4)
+    assert encoder.eval().read(dataset[0])["comment"].x.allclose(exact, atol=1e-5)
 
 
 def test_padding_to_a_fixed_shape_changes_no_state(building):

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -9,11 +10,12 @@ from huggingface_hub import constants
 from huggingface_hub.utils import filter_repo_objects
 
 import debategraph as dg
-from debategraph.text import hub
+from debategraph.mining.direction import DirectionModel
+from debategraph.text import hub, large_model
 from debategraph.text.backbone import Backbone
 from debategraph.text.sentence_encoder import SENTENCE_ENCODER
 from debategraph.text.settings import NLI_BACKBONE
-from tests.helpers import SAMPLE
+from tests.helpers import SAMPLE, files_of
 
 
 @pytest.fixture
@@ -93,3 +95,48 @@ def test_one_file_of_weights_is_downloaded(tmp_path, monkeypatch, offered, fetch
 
     monkeypatch.setattr(hub, "snapshot_download", download)
     assert [path.name for path in hub.fetch("someone/unpinned").iterdir()] == [fetched]
+
+
+def test_no_layer_is_replaced_by_code_from_the_hub(tiny_bert):
+    assert not Backbone(dg.BackboneSettings(tiny_bert)).train().model.use_kernels
+
+
+def test_the_large_model_in_an_offline_folder_is_the_hubs(tmp_path, monkeypatch):
+    stored = dg.DebateDataset(Path(__file__).parents[1] / "fixtures/v0.2/proposition-graphs")
+    shutil.copytree(hub.fetch(large_model.BASE), tmp_path / large_model.BASE)
+    monkeypatch.chdir(tmp_path)
+    assert DirectionModel("full").fingerprint == stored.features.proposition.fingerprint
+
+
+def test_other_weights_in_that_folder_are_another_model(tiny_deberta, tmp_path, monkeypatch):
+    def fingerprint():
+        return DirectionModel("full", adapter=None).fingerprint
+
+    monkeypatch.chdir(tmp_path)
+    folder = shutil.copytree(tiny_deberta, tmp_path / large_model.BASE)
+    before = fingerprint()
+    assert fingerprint() == before
+    change_weights(folder, lambda weights: {k: 2 * v for k, v in weights.items()})
+    assert fingerprint() != before
+
+
+def test_a_model_from_the_hub_brings_the_checkpoint_that_made_its_features(
+    folder, building, tmp_path, monkeypatch
+):
+    def download(name, allow_patterns, ignore_patterns, **_):
+        offered = list(files_of(tmp_path / "uploaded"))
+        for file in filter_repo_objects(
+            offered, allow_patterns=allow_patterns, ignore_patterns=ignore_patterns
+        ):
+            (tmp_path / "snapshot" / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(tmp_path / "uploaded" / file, tmp_path / "snapshot" / file)
+        return tmp_path / "snapshot"
+
+    settings = replace(building, backbone=dg.BackboneSettings(str(folder)))
+    dg.build(*SAMPLE, output=tmp_path / "graphs", settings=settings)
+    dg.train(tmp_path / "graphs", output=tmp_path / "uploaded", settings=dg.TrainSettings(epochs=0))
+    shutil.rmtree(folder)
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    dg.build(tmp_path / "graphs", output=tmp_path / "again", for_model="someone/debates")
+    assert dg.embed(tmp_path / "again", model="someone/debates", output=tmp_path / "e.npy")[0] == 66
+    assert dg.DebateEncoder.from_pretrained("someone/debates").attach_backbone().backbone
