@@ -15,7 +15,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.ingestion.annotations import FLAGS, thread_messages
 from debategraph.ingestion.readers.annotated import annotated_record
 from debategraph.stances import awaiting_stances, reasons_for_no_stance
-from debategraph.storage.spreadsheets import write_for_spreadsheets
+from debategraph.storage.spreadsheets import PAIR_COLUMNS, write_for_spreadsheets
 from debategraph.threads import Place, Thread
 
 Threads = Callable[[], Iterable[Thread]]  # a function, since AIF needs two passes
@@ -28,7 +28,7 @@ _NODE_ATTRIBUTES = {
 }
 _EDGE_ATTRIBUTES = {"type": "string", "confidence": "double", "orphan": "boolean"}
 _COMMENT_FIELDS = ("text", "score", "created_utc", "stance", *FLAGS)
-_PAIRS = pa.schema(dict.fromkeys(("thread_id", "id", "title", "parent", "reply"), pa.string()))
+_PAIRS = pa.schema(dict.fromkeys(PAIR_COLUMNS, pa.string()))
 _AIF_SCHEMES = {
     "Support": {"type": "RA", "text": "Default Inference"},
     "Attack": {"type": "CA", "text": "Default Conflict"},

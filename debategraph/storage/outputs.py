@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 from debategraph.errors import DebateGraphError
 from debategraph.storage.formats import FOLDERS, Format
 from debategraph.storage.listings import changed_files, listed_files, record_files
-from debategraph.storage.spreadsheets import check_holds_no_work
+from debategraph.storage.spreadsheets import check_holds_no_work, check_loses_no_column
 
 _PARTIAL = ".debategraph.partial"
+_NOTES = (".md", ".txt", ".pdf", ".cff", "")  # such as a licence or a paper
 
 
 def partial_path(target: Path) -> Path:
@@ -40,7 +41,7 @@ def staged_file(
     """Yield a path to write, which becomes ``target`` if the block succeeds.
 
     If ``target`` has a suffix, it must be one of ``suffixes``. It may be none of the ``inputs``,
-    nor a sheet that a person has worked on.
+    nor a table that a person has worked on.
     """
     target = Path(target)
     if suffixes and target.suffix.lower() not in (*suffixes, ""):
@@ -55,6 +56,7 @@ def staged_file(
         yield stage
         _check_free(target, overwrite)
         check_holds_no_work(target)  # it may have been saved in the meantime
+        check_loses_no_column(target, stage)
         stage.replace(target.resolve())
 
 
@@ -100,6 +102,18 @@ def staged_folder(
         shutil.rmtree(stage)
 
 
+def check_holds_no_other_data(target: Path, kind: Format) -> None:
+    """A folder that is to be shared may hold notes beside an earlier output, but no other data."""
+    earlier = listed_files(target, kind)
+    for path in sorted(target.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(target).parts)
+        if path.is_file() and not (is_hidden or path in earlier or path.suffix.lower() in _NOTES):
+            raise DebateGraphError(
+                f"{path}: would be shared as it is, with any names in it; move it or choose "
+                "another output"
+            )
+
+
 def resume(folder: Path) -> None:
     """Turn a finished output inside a stage back into the stage that it came from."""
     _beside(folder).mkdir(exist_ok=True)
@@ -128,6 +142,12 @@ def _replaced(target: Path, kind: Format, planned: set[Path]) -> set[Path]:
             f"{foreign[0]}: is not as debategraph wrote it in an output of this kind, and would be "
             "lost; move it or choose another output"
         )
+    for other in FOLDERS:
+        if other.file not in kind.files and other.describes(target):
+            raise DebateGraphError(
+                f"{target}: holds another kind of output ({other.name}), whose files would stay "
+                "beside the new ones; delete it or choose another output"
+            )
     return earlier
 
 

@@ -4,12 +4,14 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.storage.tables import write_tables
@@ -25,10 +27,13 @@ GUIDE = (
     "cannot sway yours.",
     "The rows are in random order: work from the top and skip none. You may stop early.",
 )
+PAIR_COLUMNS = ["thread_id", "id", "title", "parent", "reply"]
 AUDIT_COLUMNS = ["id", "thread_id", "title", "parent", "reply", "label", "notes", "audit_draw"]
 # An audit sheet is known by any of these, whichever columns its coder removed.
 _MARK = re.compile(rb"audit_draw|audit v\d+, seed|\bparent\W{1,4}reply\W{1,4}label")
 _ROW_MARK = re.compile(r"audit v\d+, seed -?\d+, row \d+, from \d+(, by .+)?")
+# Arrow quotes every name in a header. Spreadsheets and pandas do not, so their saving shows.
+_OUR_HEADER = re.compile(r'"[^\r\n]*"\n')
 
 
 def write_for_spreadsheets(tables: Iterable[pa.Table], path: Path) -> int:
@@ -101,31 +106,84 @@ def workbook_rows(path: Path, formulas: bool = False) -> list[tuple[str, int, Se
 
 
 def check_holds_no_work(path: Path) -> None:
-    """Raise DebateGraphError if the file at ``path`` is a sheet that may hold a person's work.
+    """Raise DebateGraphError if the file at ``path`` is a table that may hold a person's work.
 
-    That is any workbook, and any audit sheet in CSV or TSV, unless it is as ``audit`` drew it.
+    That is any workbook, and any table that another program has saved. An audit's sheet is
+    judged by its content, whatever saved it.
     """
-    if not path.is_file():
+    if not path.is_file() or not (head := _head(path)):
         return
-    with path.open("rb") as file:
-        head = file.read(1 << 16)
     is_workbook = path.suffix.lower() == ".xlsx" or head.startswith(b"PK\x03\x04")
-    is_table = path.suffix.lower() in (".csv", ".tsv", "") and not head.startswith(b"PAR1")
-    is_marked = _MARK.search(head.replace(b"\0", b""))  # in UTF-16 too
-    if not head or not (is_workbook or (is_table and is_marked)):
-        return
     try:
-        untouched = _is_untouched_workbook(path) if is_workbook else _is_untouched_text(path)
-    except (ValueError, csv.Error) as error:
+        names, is_ours = ([], False) if is_workbook else _header(path)
+        if is_workbook:
+            untouched = _is_untouched_workbook(path)
+        elif _is_text_table(path, head) and _MARK.search(head):
+            untouched = _are_as_drawn(_file_rows(path))
+        elif set(PAIR_COLUMNS) <= set(names):
+            untouched = is_ours and names == PAIR_COLUMNS
+        else:
+            untouched = is_ours or not names
+    except (ValueError, OSError, csv.Error) as error:
         raise DebateGraphError(
             f"{path}: cannot be read, and any labels in it would be lost; move or delete it, or "
             "choose another output"
         ) from error
     if not untouched:
         raise DebateGraphError(
-            f"{path}: holds labels or other work, which would be lost; move or delete it, or choose "
-            "another output"
+            f"{path}: holds labels or other work, or was saved by another program, and that would "
+            "be lost; move or delete it, or choose another output"
         )
+
+
+def check_loses_no_column(path: Path, new: Path) -> None:
+    """Raise DebateGraphError if the table at ``path`` goes on beyond the last column of ``new``."""
+    before, after = (_header(file)[0] if file.is_file() else [] for file in (path, new))
+    if after and after[-1] in before:
+        beyond = before[before.index(after[-1]) + 1 :]
+        # A model with more classes has left more probabilities.
+        if added := [name for name in beyond if name not in after and not name.startswith("p_")]:
+            raise DebateGraphError(
+                f"{path}: its column {added[0]!r} would be lost; move or delete the file, or "
+                "choose another output"
+            )
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(1 << 16).replace(b"\0", b"")  # so that UTF-16 reads like ASCII
+
+
+def _is_text_table(path: Path, head: bytes) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", "") and not head.startswith(
+        (b"PAR1", b"{", b"<")
+    )
+
+
+def _header(path: Path) -> tuple[list[str], bool]:
+    """A table's columns, and whether it is saved in the way of ``write_tables``. Other files have none."""
+    head = _head(path)
+    if head.startswith(b"PAR1"):
+        with pq.ParquetFile(path) as file:
+            schema, writer = file.schema_arrow, file.metadata.created_by
+        return schema.names, "arrow" in str(writer) and not schema.metadata
+    if not _is_text_table(path, head):
+        return [], False
+    text = head.decode("utf-8-sig", errors="ignore")
+    lines = list(
+        dropwhile(lambda line: not re.search("[,\t;]", line), text.splitlines())
+    )  # a title
+    return next(_text_rows(lines), []), bool(_OUR_HEADER.match(text))
+
+
+def _text_rows(lines: Sequence[str], strict: bool = False) -> Iterator[list[str]]:
+    separator = max(",\t;", key="".join(lines[:1]).count)
+    return filter(None, csv.reader(lines, delimiter=separator, strict=strict))
+
+
+def _file_rows(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(_text_rows(file.readlines(), strict=True))
 
 
 def _is_untouched_workbook(path: Path) -> bool:
@@ -139,15 +197,6 @@ def _is_untouched_workbook(path: Path) -> bool:
     with ZipFile(path) as archive:
         has_remarks = any("comment" in name.lower() for name in archive.namelist())
     return _are_as_drawn(rows) and not has_remarks
-
-
-def _is_untouched_text(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        separator = max(",\t;", key=file.readline().count)
-        file.seek(0)
-        return _are_as_drawn(
-            [row for row in csv.reader(file, delimiter=separator, strict=True) if row]
-        )
 
 
 def _are_as_drawn(rows: list[list[str]]) -> bool:

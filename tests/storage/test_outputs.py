@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from filelock import FileLock
@@ -16,6 +18,7 @@ import debategraph as dg
 from debategraph import DebateGraphError
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.outputs import staged_file, staged_folder
+from debategraph.storage.tables import write_tables
 from tests.helpers import SAMPLE, files_of
 
 QUICK = dg.TrainSettings(epochs=1)
@@ -78,6 +81,51 @@ def test_one_kind_of_output_does_not_replace_another(tmp_path, building, model):
         with pytest.raises(DebateGraphError, match="in an output of this kind"):
             write()
     assert files_of(tmp_path) == before
+
+
+def test_nor_is_it_written_beside_another(tmp_path, graphs):
+    dg.export(graphs, output=tmp_path)
+    before = files_of(tmp_path)
+    for write in (
+        lambda: dg.export(graphs, output=tmp_path, text=False, overwrite=True),
+        lambda: dg.tables(graphs, output=tmp_path, overwrite=True),
+    ):
+        with pytest.raises(DebateGraphError, match=r"another kind of output \(convokit\)"):
+            write()
+    assert files_of(tmp_path) == before
+
+
+def test_a_shared_folder_holds_notes_but_no_other_data(tmp_path, graphs):
+    (tmp_path / "LICENSE").write_text("mine")
+    dg.export(graphs, output=tmp_path, text=False, overwrite=True)
+    dg.export(graphs, output=tmp_path / "debates.graphml")
+    with pytest.raises(DebateGraphError, match=r"debates\.graphml: would be shared as it is"):
+        dg.export(graphs, output=tmp_path, text=False, overwrite=True)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+@pytest.mark.parametrize("work", ["a column", "a cell", "a column, with Arrow"])
+@pytest.mark.parametrize("columns", ["thread_id id title parent reply", "id label p_a p_b"])
+def test_a_table_that_was_worked_on_is_kept(tmp_path, suffix, work, columns):
+    path, table = tmp_path / f"t.{suffix}", pa.table({name: ["x"] for name in columns.split()})
+
+    def write():
+        with staged_file(path, overwrite=True) as stage:
+            write_tables([table], stage)
+
+    write()
+    write()  # nobody has touched it
+    frame = pd.DataFrame(table.to_pydict()).assign(**{"id" if work == "a cell" else "mine": "y"})
+    if "Arrow" in work:
+        write_tables([table.append_column("mine", [["y"]])], path)
+    elif suffix == "parquet":
+        frame.to_parquet(path)
+    else:
+        frame.to_csv(path, sep=",\t"[suffix == "tsv"], index=False)
+    before = path.read_bytes()
+    with pytest.raises(DebateGraphError, match="would be lost"):
+        write()
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("name", ["comments.csv", "author_pairs.graphml", "tables.json"])
