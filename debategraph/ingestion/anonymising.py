@@ -1,27 +1,38 @@
-"""Put a keyed hash in the place of each name: as an author, in a text, and in a kept column."""
+"""Put a keyed hash in the place of each name, and a mark in that of each address and phone number.
+
+``--anonymise`` and ``export --share`` both hide people in this way, and differ in the key.
+"""
 
 import hmac
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from debategraph.errors import DebateGraphError
 from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.mentions import Names
+from debategraph.ingestion.mentions import Names, addresses, handles, phone_numbers
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.normalising import authors_among
-from debategraph.ingestion.replacing import Replacement, offset_mover, replaced
+from debategraph.ingestion.replacing import Replacement, merged, offset_mover, replaced
 from debategraph.ingestion.report import ReadReport
+from debategraph.stances import is_bot
+from debategraph.threads import Comment
 
 HASH_LENGTH = 16
+# What takes the place of a passage must match ``seen.STAND_IN``.
+BOT = "_bot"  # a bot is known by its name, and its replies must go on having no stance
+LINK = "https://link.invalid"  # still a link to the miner, and one that leads nowhere
+PHONE = "[phone]"
 NAME_WORDS, NAME_CHARACTERS = 5, 40  # the most of an earlier author's name, where it has no mark
-_HASH = re.compile(rf"[0-9a-f]{{{HASH_LENGTH}}}")
+_PSEUDONYM = re.compile(rf"([0-9a-f]{{{HASH_LENGTH}}})(?:{BOT})?")
 _WITH_NAMES = ("author", "subreddit", "extra", "text", "title_length", "annotation")
 # The plain name of a kept column whose cells are people, like link_author or approved_by.
 _PERSON_COLUMN = re.compile(r"(author|user|speaker|screen|display)(full)?(name)?s?$|login$|edby$")
+_PHONE_COLUMN = re.compile(r"(phone|^mobile|^tel|^fax)(number|no)?$")
 
 
 class Anonymiser:
@@ -29,7 +40,11 @@ class Anonymiser:
 
     def __init__(self, salt: str, authors: Collection[str | None]) -> None:
         self._salt = salt
-        self._names = Names(authors_among(authors))
+        names = authors_among(authors)
+        self._names = Names(names)
+        self._bots = {keyed_hash(salt, name) for name in names if _is_bots(name)}
+        if hashes := {match[1] for name in names if (match := _PSEUDONYM.fullmatch(name))}:
+            _check_hashed_once(hashes, (keyed_hash(salt, name) for name in names))
 
     def table(self, table: pa.Table) -> pa.Table:
         """A table of whole threads without their names. Offsets move with the text."""
@@ -53,12 +68,30 @@ class Anonymiser:
                 entry[key] = self.value(entry[key])
 
     def pseudonym(self, name: str) -> str:
-        return keyed_hash(self._salt, name)
+        """The same for every spelling of a name."""
+        hashed = keyed_hash(self._salt, name)
+        return hashed + BOT if hashed in self._bots or _is_bots(name) else hashed
 
-    def replacements(self, text: str, present: Container[str] = ()) -> list[Replacement]:
-        """A pseudonym for each name in ``text``. ``present`` are its thread's authors, in lower case."""
-        mentions = self._names.mentions(text, present)
-        return [Replacement(start, end, self.pseudonym(name)) for start, end, name in mentions]
+    def subreddit(self, name: str | None) -> str | None:
+        """It holds a name if it is somebody's own profile."""
+        return "u_" + self.pseudonym(name[2:]) if name and name.startswith("u_") else name
+
+    def replacements(
+        self, text: str, present: Container[str] = (), is_prose: bool = True
+    ) -> list[Replacement]:
+        """What hides the people in ``text``. ``present`` are its thread's authors, in lower case.
+
+        Only in prose is a word with underscores taken for a name: in a column it is a category.
+        """
+        mentions = [*self._names.mentions(text, present), *(handles(text) if is_prose else ())]
+        names = [Replacement(start, end, self.pseudonym(name)) for start, end, name in mentions]
+        every = merged([*self._marks(text), *names])
+        return [r for r in every if text[r.start : r.end].replace("\\", "") != r.new]
+
+    def _marks(self, text: str) -> list[Replacement]:
+        """For the passages that get no hash."""
+        links = [Replacement(*span, LINK) for span in addresses(text)]
+        return links + [Replacement(*span, PHONE) for span in phone_numbers(text)]
 
     def _present(self, authors: set[str]) -> Container[str]:
         """The names of a thread's authors, from its column of them."""
@@ -67,8 +100,7 @@ class Anonymiser:
     def _hide_in_row(self, row: dict[str, Any], present: Container[str]) -> None:
         if row["author"]:
             row["author"] = self.pseudonym(row["author"])
-        if (row["subreddit"] or "").startswith("u_"):  # the posts on somebody's own profile
-            row["subreddit"] = "u_" + self.pseudonym(row["subreddit"][2:])
+        row["subreddit"] = self.subreddit(row["subreddit"])
         if row["extra"]:
             row["extra"] = json.dumps(self.value(json.loads(row["extra"]), present))
         replacements = self.replacements(row["text"], present)
@@ -84,12 +116,14 @@ class Anonymiser:
             row["annotation"] = json.dumps(annotation)
 
     def value(self, value: Any, present: Container[str] = (), is_person: bool = False) -> Any:
-        """A value of JSON, without the names in it."""
+        """A value of JSON, without the names, addresses and phone numbers in it."""
         if isinstance(value, list | tuple):
             return [self.value(item, present, is_person) for item in value]
         if isinstance(value, dict):
             return {
-                self.value(key): self.value(item, present, _holds_people(key, is_person))
+                self.value(key): PHONE
+                if item and item is not True and _PHONE_COLUMN.search(plain_name(key))
+                else self.value(item, present, _holds_people(key, is_person))
                 for key, item in value.items()
             }
         if not isinstance(value, str):
@@ -98,13 +132,26 @@ class Anonymiser:
         is_participant = name.lower() in present and not name.isdecimal()
         if is_participant or (is_person and name not in ("", "[deleted]")):
             return self.pseudonym(name)
-        return replaced(value, self.replacements(value, present))
+        return replaced(value, self.replacements(value, present, is_prose=False))
 
 
 def keyed_hash(salt: str, name: str) -> str:
     """Reddit ignores the case of a name, so the hash does too."""
     key = name.lower().encode(errors="replace")
     return hmac.digest(salt.encode(), key, "sha256").hex()[:HASH_LENGTH]
+
+
+def _is_bots(name: str) -> bool:
+    return is_bot(Comment("", author=name))
+
+
+def _check_hashed_once(authors: set[str], hashes_of_authors: Iterable[str]) -> None:
+    """Exported threads do not say that they are anonymised, but a person who is there twice shows it."""
+    if not authors.isdisjoint(hashes_of_authors):
+        raise DebateGraphError(
+            "some of the input's names have been hashed once more than the others, so one person "
+            "would be two; build the original dumps together, with --anonymise"
+        )
 
 
 def _holds_people(key: str, inside_person: bool) -> bool:
@@ -119,15 +166,23 @@ class LaterNames:
 
     def __init__(self, salt: str) -> None:
         self._salt = salt
-        self._hashes = set[str | None]()  # of the earlier authors
+        self._hashes = set[str]()  # of the earlier authors
+        self._bots = set[str]()  # those of them that are marked as bots
         self._recognised = dict[str, str]()  # by hash, the names that new texts give them
 
     def meet(self, messages: Sequence[Message], are_hidden: bool) -> None:
-        """New rows have their authors hashed at once, so that a copy of an earlier row is told as one."""
+        """Every author becomes a bare hash at once, so that a copy of an earlier row is told as one."""
         if are_hidden:
-            self._hashes.update(message.author for message in messages)
+            for message in messages:
+                if message.author:
+                    hashed = message.author.removesuffix(BOT)
+                    self._hashes.add(hashed)
+                    if hashed != message.author:
+                        self._bots.add(hashed)
+                    message.author = hashed
             return
         people = set(authors_among({message.author for message in messages}))
+        _check_hashed_once(self._hashes, (name.removesuffix(BOT) for name in people))
         phrases = set[str]()
         for message in messages:
             name = re.sub("^/?u/", "", (message.author or "").strip(" "))
@@ -141,25 +196,25 @@ class LaterNames:
 
     def anonymiser(self, authors: Collection[str | None]) -> Anonymiser:
         """For the texts of all the rows. ``authors`` are as they were read, hashed or not."""
-        new = authors_among(set(authors) - self._hashes)
-        by_hash = self._recognised | {keyed_hash(self._salt, name): name for name in sorted(new)}
-        return _TextAnonymiser(self._salt, by_hash)
+        earlier = self._hashes | {hashed + BOT for hashed in self._bots}
+        new = {keyed_hash(self._salt, n): n for n in sorted(authors_among(set(authors) - earlier))}
+        twice = (keyed_hash(self._salt, hashed) for hashed in new)
+        _check_hashed_once(self._hashes, twice)
+        return _TextAnonymiser(self._salt, self._recognised | new, self._bots)
 
 
 class _TextAnonymiser(Anonymiser):
-    """For rows whose authors are hashes already. It leaves every hash as it is."""
+    """For rows whose authors are hashes already. A hash stays, and is marked if it is a bot's."""
 
-    def __init__(self, salt: str, by_hash: dict[str, str]) -> None:
+    def __init__(self, salt: str, by_hash: dict[str, str], bots: set[str]) -> None:
         super().__init__(salt, by_hash.values())
         self._by_hash = by_hash
+        self._bots |= bots
 
     def pseudonym(self, name: str) -> str:
-        hashed = super().pseudonym(name)
-        return name if _HASH.match(name) and hashed not in self._by_hash else hashed
-
-    def replacements(self, text: str, present: Container[str] = ()) -> list[Replacement]:
-        every = super().replacements(text, present)
-        return [r for r in every if text[r.start : r.end].replace("\\", "") != r.new]
+        if not _PSEUDONYM.match(name) or keyed_hash(self._salt, name) in self._by_hash:
+            return super().pseudonym(name)
+        return name + BOT if name in self._bots else name
 
     def _present(self, authors: set[str]) -> Container[str]:
         return {self._by_hash[author].lower() for author in authors if author in self._by_hash}

@@ -1,4 +1,4 @@
-"""Find people's names in a text, in time linear in its length."""
+"""Find people's names, addresses and phone numbers in a text, in time linear in its length."""
 
 import re
 from collections.abc import Container, Iterable, Iterator
@@ -36,6 +36,40 @@ _CLAUSE_END = re.compile(r"[,.!?]|\s*$")
 _TITLE_CASE = re.compile(r" [A-Z][a-z]")
 _WEB_WORDS = ("http", "https", "www", "com", "org", "reddit", "online", "lol", "edit", "okay")
 
+# Words are not joined by underscores, so these are taken for names. Reddit's ids and boards are
+# not, nor what forums write for an emoticon.
+_JOINED = re.compile(
+    r"(?<![a-z\d])(?<![a-z\d][_-])(?<!\br/)(?!t[1345]\\?_)"
+    r"(?:[a-z\d]++-)*+[a-z\d]++(?:\\?_)++[a-z\d]++(?:(?:\\?[_-])++[a-z\d]++)*+",
+    re.IGNORECASE | re.ASCII,
+)
+_REST = r"(?:[^\s()<>\[\]]|\([^\s()]*\))*(?<![.,;:!?*\"'])"
+_AT, _DOT = r"(?:@| ?[\[(]at[\])] ?)", r"(?:\.| ?[\[(]dot[\])] ?)"
+# Any address may hold a name or an id, and none can be told from the harmless ones.
+_ADDRESS = re.compile(
+    r"(?<=\]\()[^\s()]++(?:\([^\s()]*\)[^\s()]*+)?"  # of a link in Markdown
+    rf"|(?:https?://|www\.){_REST}"
+    rf"|(?<![\w.+\\-])[\w.+\\-]++{_AT}[\w-]+(?:{_DOT}[\w-]+)+"
+    rf"|(?<![\w.-])(?:[\w-]++\.)+[a-z]{{2,}}/{_REST}"
+    rf"|(?:/?\b(?:r|u|user)/[\w-]++/(?=\w)|(?<!\w)/comments/){_REST}",
+    re.IGNORECASE,
+)
+_ADDRESS_HINT = re.compile(r"[/@]|\]\(|www\.|at[\])]", re.IGNORECASE)
+_GAP = r"[ \xa0.()/–-]{0,3}"
+_DATE = r"(?:\d\d[./-]){1,2}(?:19|20)\d\d\b|\d{4}-\d\d-\d\d"
+_PHONE = re.compile(
+    r"(?<![a-z\d+$€£])(?<!\d[.,/-])(?:"
+    rf"\(?\+\d(?:{_GAP}\d){{7,14}}"  # with a country's code
+    rf"|(?<!\d )(?!{_DATE})\(?0\d(?:{_GAP}\d){{7,12}}"  # national
+    r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"  # North American
+    r")(?![a-z\d])"
+    r"|\b(?:call|ring|text|dial|(?:tele)?phone|tel|mobile|cell|fax|whatsapp)\b"
+    r"(?:[ .:#]+(?:me|us|him|her|them|at|on|is|number|no)\b){0,3}[ .:#]+"
+    rf"(?!{_DATE})(?P<after_cue>\(?\d(?:{_GAP}\d){{6,14}})(?![a-z\d])",
+    re.IGNORECASE,
+)
+_PHONE_HINT = re.compile(rf"\d(?:{_GAP}\d){{6}}")
+
 
 class Mention(NamedTuple):
     """``text[start:end]`` stands for the person who is called ``name``."""
@@ -43,6 +77,28 @@ class Mention(NamedTuple):
     start: int
     end: int
     name: str
+
+
+def addresses(text: str) -> list[tuple[int, int]]:
+    """The spans of its links, permalinks and e-mail addresses."""
+    return [m.span() for m in _ADDRESS.finditer(text)] if _ADDRESS_HINT.search(text) else []
+
+
+def phone_numbers(text: str) -> list[tuple[int, int]]:
+    """The spans of numbers that are written as phone numbers are, or follow a word like "call"."""
+    if not _PHONE_HINT.search(text):
+        return []
+    return [match.span(match.lastgroup or 0) for match in _PHONE.finditer(text)]
+
+
+def handles(text: str) -> list[Mention]:
+    """The words like ``real_ann``, which name somebody whether or not they are a known author."""
+    matches = _JOINED.finditer(text) if "_" in text else ()
+    return [
+        Mention(*match.span(), match[0].replace("\\", ""))
+        for match in matches
+        if not match[0][0].isdigit() and "emoticon_" not in match[0]
+    ]
 
 
 class Names:

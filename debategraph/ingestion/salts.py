@@ -17,6 +17,34 @@ def salt_check(salt: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", salt.encode(), b"debategraph", 100_000, 2).hex()
 
 
+def check_hashed_alike(
+    name: str, reports: Sequence[Mapping[str, Any]], salt: str | None, has_dumps: bool = False
+) -> None:
+    """Refuse to hash names twice, or to join threads in which one person would have two names.
+
+    Args:
+        name: that of the inputs, for the error.
+        reports: those of the corpora or graphs among them.
+        salt: the one that is asked for now, if any.
+        has_dumps: whether there is other input, whose names are not hashed.
+    """
+    hashed = list(filter(is_anonymised, reports))
+    if not hashed:
+        return
+    checks = {report["salt_check"] for report in hashed if "salt_check" in report}
+    if has_dumps or len(hashed) < len(reports) or len(checks) > 1:
+        raise DebateGraphError(
+            f"{name}: only some of these are anonymised, or with different salts, so one person "
+            "would have two names; add the dumps themselves to anonymised graphs, as in "
+            "`build GRAPHS DUMP --anonymise SALT`"
+        )
+    if salt:
+        raise DebateGraphError(
+            f"{name}: is anonymised already, and later input would not match names that are hashed "
+            "twice; leave out --anonymise, or use `export --share` for new names"
+        )
+
+
 def check_same_names(
     earlier: EarlierBuild, corpora: Sequence[Mapping[str, Any]], salt: str | None, check: str | None
 ) -> None:

@@ -19,13 +19,14 @@ from debategraph.data.settings import BuildSettings
 from debategraph.data.stance_tables import StanceTable
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.reading import as_corpus
+from debategraph.ingestion.salts import is_anonymised
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
 from debategraph.ingestion.store import corpus_threads
 from debategraph.mining.duration import announce_duration
 from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.pipeline.inheriting import inherited_reading, inherited_settings, settings_for
-from debategraph.pipeline.origin import Origin
+from debategraph.pipeline.origin import WITHHELD, Origin, public_record
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.shards import write_shards
 from debategraph.seen import TrainingRecord
@@ -80,7 +81,7 @@ def build(
     table = StanceTable(stances) if stances else None
     asks_for_features = replace(settings, threshold=None) != BuildSettings() or for_model
     only_stances = bool(table) and not (asks_for_features or reading.anonymise)
-    origin = Origin(inputs, settings.miner, only_stances)
+    origin = Origin(inputs, settings.miner, only_stances, reading.anonymise)
     if origin.stored and (origin.dumps or table) and not for_model:
         settings = inherited_settings(settings, origin.stored)
     if origin.stored and origin.dumps:
@@ -110,6 +111,12 @@ def build(
                 manifest["stances"] = [*origin.tables, table.source]
                 report["stances"] = table.source | table.counts
                 record |= table.record
+            record = origin.record(record, builder.settings.miner)
+            if is_anonymised(report):
+                record = public_record(record, map(record.of_thread, corpus_threads(corpus)))
+            if reading.anonymise:
+                for source in (*manifest.get("stances", ()), report.get("stances", {})):
+                    source["fingerprint"] = WITHHELD
             earlier = origin.reusable(manifest, builder.settings.miner)
             if ray is None:
                 announce_duration(builder.miner, corpus_threads(corpus), at_most=bool(earlier))
@@ -122,7 +129,7 @@ def build(
             built.update(summary["counts"])
         if origin.stored:
             report["reused"] = sum(summary["reused"] for summary in summaries)
-        (record | origin.record(builder.settings.miner)).write(folder)
+        record.write(folder)
         GRAPHS.write(folder, manifest | {"built": built, "shards": shards})
         REPORT.write(folder, report | {"built": built})
     return report | {"built": dict(built)}

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.analysis import exports
+from debategraph.analysis.coverage import is_filtered
 from debategraph.data.arrays import graph_thread
 from debategraph.data.store import GraphStore, open_graphs
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.ingestion.reading import as_corpus
+from debategraph.ingestion.salts import is_anonymised
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
 from debategraph.progress import console
 from debategraph.storage.formats import CONVOKIT, GRAPHS, REPORT, STUDY
-from debategraph.storage.outputs import staged_file, staged_folder
+from debategraph.storage.outputs import check_holds_no_other_data, staged_file, staged_folder
 from debategraph.storage.tables import TABLE_SUFFIXES
 from debategraph.threads import Thread
 
@@ -48,7 +50,7 @@ def export(
             decides: ``.graphml``, ``.json`` for AIF, ``.jsonl``, and that of a table for pairs.
             With none it is ConvoKit, or a study if it is shared.
         overwrite: replace an earlier output.
-        share: replace names and ids by random ones, also in the text, and remove its links.
+        share: replace names and ids by random ones, also in the text, and remove its addresses.
         text: with False, share without the text and its vectors, and with times cut to the day.
         keep: the kept columns to share. The others are left out.
 
@@ -80,6 +82,8 @@ def export(
         if format in ("convokit", "study"):
             kind = STUDY if format == "study" else CONVOKIT
             stage = stack.enter_context(staged_folder(output, kind, overwrite, inputs=inputs))
+            if share:
+                check_holds_no_other_data(Path(output), kind)
             kind.write(stage, {})
         else:
             stage = stack.enter_context(staged_file(output, overwrite, FORMATS[format][1], inputs))
@@ -97,6 +101,12 @@ def export(
         disguise = Disguise(threads(), text, keep, graphs.features.info if graphs else ())
         if left_out := ", ".join(disguise.left_out):
             console.print(f"note: left out the kept columns {left_out}; see --keep")
+        reports = graphs.reports if graphs and text else []
+        if any(is_filtered(report) and not is_anonymised(report) for report in reports):
+            console.print(
+                "note: the graphs do not know the authors of the threads that were filtered out, so "
+                "a bare mention of one may stay; build with --anonymise to replace those too"
+            )
         if graphs and format == "study":
             from debategraph.pipeline.share import write_study  # it imports torch
 

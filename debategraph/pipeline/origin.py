@@ -1,6 +1,6 @@
 """The inputs of a build, and what it takes over from the stored graphs among them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,21 @@ import msgspec
 from debategraph.data.arrays import graph_thread
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.features import Features
+from debategraph.data.records import miner_record
 from debategraph.data.shards import read_graph
 from debategraph.data.stance_tables import with_earlier_stances
 from debategraph.data.store import StoredGraph, open_graphs
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.earlier import EarlierBuild
+from debategraph.ingestion.salts import check_hashed_alike
 from debategraph.ingestion.short_paths import without_locations
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS
+from debategraph.text.settings import BUNDLED_MINER
 from debategraph.threads import Thread
 
 Json = dict[str, Any]
+WITHHELD = "withheld"  # the fingerprint of a table that may hold names, and would confirm a guess
 _OF_ONE_BUILD = ("format", "version", "stances")  # keys of a report
 
 
@@ -30,6 +34,7 @@ class Origin:
         inputs: those of the build.
         miner: the one that the user names, or ``auto``.
         only_stances: nothing is asked for but other stances.
+        salt: that of ``--anonymise``, if it is given.
 
     Attributes:
         stored, dumps: the graphs among the inputs, if any, and all the others.
@@ -38,7 +43,9 @@ class Origin:
         tables: those that gave them stances, unless a miner is to replace these.
     """
 
-    def __init__(self, inputs: Sequence[Any], miner: str, only_stances: bool) -> None:
+    def __init__(
+        self, inputs: Sequence[Any], miner: str, only_stances: bool, salt: str | None
+    ) -> None:
         graphs = [item for item in inputs if _holds_graphs(item)]
         self.stored = open_graphs(*graphs) if graphs else None
         self.dumps = [item for item in inputs if not _holds_graphs(item)]
@@ -48,6 +55,7 @@ class Origin:
         self.tables = self._continued.stance_tables if self._continued else []
         self._manifests = self.stored.manifests if self.stored else []
         self._reports = list(map(without_locations, self.stored.reports)) if self.stored else []
+        self._salt = salt
         self._check()
 
     def _check(self) -> None:
@@ -64,6 +72,8 @@ class Origin:
             else:
                 continue
             raise DebateGraphError(f"{folder}: {fault}")
+        name = ", ".join(map(str, folders))
+        check_hashed_alike(name, self._reports, None if self.dumps else self._salt)
 
     def sources(self, miner: str) -> list[Any]:
         """What to read. Stored graphs come first, so that a later copy of a comment wins."""
@@ -100,11 +110,13 @@ class Origin:
             alike = {folder for folder in alike if _recipe(GRAPHS.read(folder), miner) == wanted}
         return {entry.thread_id: entry for entry in entries if entry.folder in alike}
 
-    def record(self, miner: str) -> TrainingRecord:
-        """What was learned by whatever made the annotations that are kept."""
+    def record(self, new: TrainingRecord, miner: str) -> TrainingRecord:
+        """The ``new`` record, with what was learned by whatever made the annotations that are kept."""
         if self._continued and (self.tables or miner == "gold"):
-            return self._continued.miner_record()
-        return TrainingRecord()
+            new |= self._continued.miner_record()
+        if self.stored and self._salt:  # a record without aliases gets them while the texts match
+            new |= TrainingRecord.union(new.of_thread(graph_thread(graph)) for graph in self.stored)
+        return new
 
     def continued_manifest(self, manifest: Json) -> Json:
         """Annotations and features that are kept are still those of what made them."""
@@ -142,6 +154,16 @@ class Origin:
             if "salt_check" in old:
                 report.setdefault("salt_check", old["salt_check"])
         return report | {"selection": selections + report["selection"]}
+
+
+def public_record(record: TrainingRecord, of_threads: Iterable[TrainingRecord]) -> TrainingRecord:
+    """For anonymised graphs: what ``record`` says of their threads, and the bundled miner's part.
+
+    That part is public. Any other could be searched for the texts as they were, and so for names.
+    """
+    bundled = miner_record(BUNDLED_MINER)
+    public = [bundled] if bundled.labelled <= record.labelled else []
+    return TrainingRecord.union([*of_threads, *public])
 
 
 def _holds_graphs(item: Any) -> bool:

@@ -11,13 +11,12 @@ import torch
 from torch_geometric.data import HeteroData
 
 from debategraph.analysis.coverage import is_subset
-from debategraph.analysis.sharing import Disguise, shared_record
+from debategraph.analysis.sharing import Disguise
 from debategraph.analysis.tables import each_thread
 from debategraph.data.builder import GraphBuilder
 from debategraph.data.counts import graph_counts
 from debategraph.data.features import MINER_SCORES, Features
 from debategraph.data.loading import HEADS, STORED_SCORES
-from debategraph.data.records import miner_record
 from debategraph.data.reuse import Rebuilder
 from debategraph.data.schema import graph_structure
 from debategraph.data.settings import BuildSettings
@@ -26,9 +25,9 @@ from debategraph.data.store import GraphStore, StoredGraph
 from debategraph.errors import DebateGraphError
 from debategraph.mining.settings import LARGE_MINERS
 from debategraph.pipeline.inheriting import inherited_settings, settings_for
+from debategraph.pipeline.origin import WITHHELD, public_record
 from debategraph.pipeline.shards import in_shards, shard_entry
 from debategraph.pipeline.tables import tables
-from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, REPORT, STUDY
 from debategraph.storage.listings import record_files
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings, parse_backbone
@@ -44,8 +43,9 @@ _README = """\
 Every name and id was replaced by a random one, alike in all of these files. No key to them was kept.
 """
 _WITH_TEXT = """\
-In the texts, names were replaced too, every address by `https://link.invalid`, and ids by `[id]`.
-The features of the comments that this changed, and of the replies below them, were computed again.
+In the texts, names were replaced too, every address by `https://link.invalid`, phone numbers by
+`[phone]`, and ids by `[id]`. The features of the comments that this changed, and of the replies
+below them, were computed again.
 """
 _WITHOUT_TEXT = """\
 The texts were left out, and so were the vectors that were made from them. Marks stand in their place,
@@ -78,7 +78,7 @@ def _write_graphs(graphs: GraphStore, disguise: Disguise, folder: Path) -> None:
     def copies() -> Iterator[Thread]:
         for _, thread in each_thread(graphs, "Sharing"):
             copy = disguise(thread)
-            records.append(shared_record(record, thread, copy))
+            records.append(record.of_thread(thread, copy))
             yield copy
 
     shards, built = [], Counter[str]()
@@ -92,11 +92,7 @@ def _write_graphs(graphs: GraphStore, disguise: Disguise, folder: Path) -> None:
         shards.append(entry)
         built.update(counts)
 
-    # The bundled miner's record is public. Any other could be searched for the source's texts.
-    bundled = miner_record(BUNDLED_MINER)
-    if bundled.labelled <= record.labelled:
-        records.append(bundled)
-    TrainingRecord.union(records).write(folder)
+    public_record(record, records).write(folder)
     manifest = _public_manifest(graphs.manifests[0], features, public)
     GRAPHS.write(
         folder, manifest | {"shared": {"text": disguise.text}, "built": built, "shards": shards}
@@ -181,7 +177,7 @@ def _public_manifest(
     shared = {"features": msgspec.to_builtins(features), "settings": settings}
     shared |= {"miner": manifest["miner"], "release": manifest.get("release")}
     if "stances" in manifest:  # a table's fingerprint would confirm a guess at its ids
-        shared["stances"] = [{"table": "a table", "fingerprint": "withheld"}]
+        shared["stances"] = [{"table": "a table", "fingerprint": WITHHELD}]
     return shared
 
 

@@ -100,7 +100,7 @@ CORPUS = Format(
     | {"parts": list[str], "files": list[dict], "notes": list[str], "annotated": int | bool}
     | {"largest_thread": int, "repaired": dict[str, int], "dropped": dict[str, int]},
 )
-TRAINED_ON = Format("trained-on", "trained_on.json", 1)
+TRAINED_ON = Format("trained-on", "trained_on.json", 2)
 GRAPHS = Format(
     "graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file), migrations={1: manifest_1_to_2}
 )
