@@ -34,8 +34,8 @@ def learned_comments(dataset: DebateDataset, record: TrainingRecord) -> set[tupl
     """The comments of these graphs whose labels were learned, by their thread's id and their own."""
     learned = set()
     for thread in stored_threads(dataset):
-        fingerprints = zip(thread.comments, ThreadFingerprints(thread).comments, strict=True)
-        learned |= {(thread.id, c.id) for c, mark in fingerprints if mark in record.labelled}
+        flags = zip(thread.comments, record.learned(ThreadFingerprints(thread)), strict=True)
+        learned |= {(thread.id, comment.id) for comment, is_learned in flags if is_learned}
     return learned
 
 
@@ -58,7 +58,7 @@ def unseen_labels(
             if not record.has_encoded(fingerprints):
                 kept[thread.id] = labels.by_thread[thread.id]
             continue
-        seen = [fingerprint in record.labelled for fingerprint in fingerprints.comments]
+        seen = record.learned(fingerprints)
         owners = _owners(thread, labels.node)
         for position, label in labels.by_thread[thread.id].items():
             if not seen[owners[position]]:

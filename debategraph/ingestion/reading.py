@@ -17,7 +17,12 @@ from debategraph.ingestion.messages import Message
 from debategraph.ingestion.recognition import Source, recognise, source_name
 from debategraph.ingestion.repair import repair
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.salts import check_same_names, is_anonymised, salt_check
+from debategraph.ingestion.salts import (
+    check_hashed_alike,
+    check_same_names,
+    is_anonymised,
+    salt_check,
+)
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.short_paths import without_locations
@@ -81,6 +86,9 @@ def _record_options(sources: Sequence[Source], settings: ReadSettings, report: R
         report.salt_check = checks.pop()
     for earlier in builds:
         check_same_names(earlier, corpora, settings.anonymise, report.salt_check)
+    if not builds:
+        name = _names([source.item for source in sources])
+        check_hashed_alike(name, corpora, settings.anonymise, len(corpora) < len(sources))
 
 
 def read_into(
