@@ -14,6 +14,7 @@ from debategraph.analysis.comparisons import Comparison, Sample, compare, with_e
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
 from debategraph.data.finder import Node, NodeFinder
+from debategraph.data.labels import Label
 from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Array, Score, cohen_kappa, macro_f1, with_interval
@@ -113,11 +114,25 @@ def _usable_labels(
     population: Population, sheet: FilledSheet, strata: Array
 ) -> tuple[Array, list[str]]:
     """Each reply's label, or -1 without one that counts; and in words which labels do not."""
-    by_node = _labels_by_node(population.graphs, sheet)
+    # A sample of threads loses some when input is added, which leaves the other labels a sample.
+    threads = {None, *population.graphs.thread_ids}
+    present = [pair for pair in sheet.labels if pair[0].thread in threads or not pair[0].draw]
+    by_node = _labels_by_node(population.graphs, present)
+    nodes = [node for node in by_node if node in population.rows]
+    items = population.items(np.array([population.rows[node] for node in nodes], int))
     labels = np.full(len(population), -1)
-    for node in by_node.keys() & population.rows.keys():
-        labels[population.rows[node]] = by_node[node]
-    left_out = list(_left_out(by_node.keys() - population.rows.keys(), population))
+    for node, item in zip(nodes, items, strict=True):
+        label, stance = by_node[node]
+        if not sheet.was_edited(label, item):
+            labels[population.rows[node]] = stance
+    unused = by_node.keys() - population.rows.keys()
+    counts = {
+        "that the miner was trained or tuned on": len(unused & population.seen),
+        "that have no stance in the graphs": len(unused - population.seen),
+        "that were edited since the draw, or whose parent was": len(nodes) - (labels >= 0).sum(),
+        "whose thread is no longer in the graphs": len(sheet.labels) - len(present),
+    }
+    left_out = [f"left out {many(n, 'label')} of replies {why}" for why, n in counts.items() if n]
 
     # Replies that came after the draw leave gaps in it. Until those are labelled too, the labels
     # beyond a gap would make the older replies count for too much.
@@ -139,27 +154,20 @@ def _usable_labels(
     return labels, left_out
 
 
-def _labels_by_node(graphs: GraphStore, sheet: FilledSheet) -> dict[Node, int]:
-    find = NodeFinder(graphs, "comment", [label.id for label, _ in sheet.labels])
-    stances: dict[Node, int] = {}
-    for label, stance in sheet.labels:
+def _labels_by_node(
+    graphs: GraphStore, labels: list[tuple[Label, int]]
+) -> dict[Node, tuple[Label, int]]:
+    find = NodeFinder(graphs, "comment", [label.id for label, _ in labels])
+    by_node: dict[Node, tuple[Label, int]] = {}
+    for label, stance in labels:
         thread, position = find(label.id, label.place, label.thread)
         if position == 0:
             raise DebateGraphError(
                 f"{label.place}: {label.id!r} has no stance to check: it is a post"
             )
-        if stances.setdefault((thread, position), stance) != stance:
+        if by_node.setdefault((thread, position), (label, stance))[1] != stance:
             raise DebateGraphError(f"{label.place}: {label.id!r} already has another label")
-    return stances
-
-
-def _left_out(unused: set[Node], population: Population) -> Iterator[str]:
-    seen = len(unused & population.seen)
-    stanceless = len(unused) - seen
-    if seen:
-        yield f"left out {many(seen, 'label')} of replies that the miner was trained or tuned on"
-    if stanceless:
-        yield f"left out {many(stanceless, 'label')} of replies that have no stance in the graphs"
+    return by_node
 
 
 def _warnings(sheet: FilledSheet, labelled: int, population: Population) -> Iterator[str]:

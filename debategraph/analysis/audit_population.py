@@ -48,13 +48,13 @@ class Population:
         self._places: list[tuple[int, int]] = []  # of each reply and its parent in their thread
         threads, keys, stances, probabilities = [], [], [], []
         for number, (_, thread) in enumerate(each_thread(graphs, "Reading replies")):
-            fingerprints = ThreadFingerprints(thread).comments
+            learned = self.record.learned(ThreadFingerprints(thread))
             no_stance = reasons_for_no_stance(thread)
             self._titles.append(title(thread))
             self.answering += len(thread.comments) - 1
             self.answering -= sum(reason in _WITHOUT_TWO_TEXTS for reason in no_stance.values())
             for reply in replies(thread, no_stance):
-                if fingerprints[reply.index] in self.record.labelled:
+                if learned[reply.index]:
                     self.seen.add((thread.id, reply.index))
                     continue
                 comment = thread.comments[reply.index]
@@ -108,7 +108,10 @@ class Population:
         """
         overdue = int(sampling.overdue(self.keys, strata, drawn).sum())
         size = max(size, min(overdue, MOST_OVERDUE))
-        rows = sampling.draw_order(self.keys, strata, drawn)[:size]
+        return self.items(sampling.draw_order(self.keys, strata, drawn)[:size]), overdue
+
+    def items(self, rows: Array) -> list[Item]:
+        """The replies in these rows, with their texts."""
         items = {}
         thread_ids = self.graphs.thread_ids
         for thread in np.unique(self.threads[rows]):
@@ -122,7 +125,7 @@ class Population:
                     parent=text["comment/text"][parent],
                     reply=text["comment/text"][reply],
                 )
-        return [items[row] for row in rows], overdue
+        return [items[row] for row in rows]
 
 
 def _random_key(name: str) -> float:

@@ -11,7 +11,9 @@ import pyarrow as pa
 from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.fields import column_named
+from debategraph.ingestion.replacing import is_anonymised_form
 from debategraph.ingestion.tables import read_table
+from debategraph.seen import text_fingerprint
 from debategraph.storage.formulas import unguarded
 from debategraph.storage.spreadsheets import (
     AUDIT_COLUMNS,
@@ -27,6 +29,8 @@ VERSION = 2  # which added the groups
 _WIDTHS = {"title": 30, "parent": 70, "reply": 70, "notes": 30, "audit_draw": 44}
 _DRAW = re.compile(r"audit v(\d+), seed (-?\d+), row (\d+), from (\d+)(?:, by (.+))?")
 _FILLED_BY_US = {"id", "thread_id", "title", "parent", "reply", "audit_draw"}
+# What is left of letters beyond ASCII when a sheet is saved or opened in the wrong encoding.
+_GARBLED = re.compile("\ufffd|[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜‘-›€™]|‚Ä|√")
 Cells = dict[str, str]
 
 
@@ -81,6 +85,7 @@ class FilledSheet:
         deleted: how many more such rows are no longer in the sheet.
         draw: that of the last row; None unless the rows are marked as coming from one seed.
         warnings: why the labels may not be a random sample.
+        texts: by a row's place, the ``parent`` and the ``reply`` that its coder read, if it has them.
     """
 
     labels: list[tuple[Label, int]]
@@ -88,6 +93,12 @@ class FilledSheet:
     deleted: int
     draw: Draw | None
     warnings: list[str]
+    texts: dict[str, Cells]
+
+    def was_edited(self, label: Label, item: Item) -> bool:
+        """Whether the graphs now have another reply or parent than the one that was labelled."""
+        cells = self.texts.get(label.place, {})
+        return not all(_shows(cell, getattr(item, name)) for name, cell in cells.items())
 
 
 @dataclass(frozen=True)
@@ -163,7 +174,36 @@ def read_filled(path: Path, column: str | None = None) -> FilledSheet:
             "and intervals hold only for a simple random sample of the replies"
         )
     last_draw = _last_draw(path, list(draws.values()))
-    return FilledSheet(labels, skipped, max(missing - len(skipped), 0), last_draw, warnings)
+    deleted, texts = max(missing - len(skipped), 0), _texts(path) if draws else {}
+    return FilledSheet(labels, skipped, deleted, last_draw, warnings, texts)
+
+
+def _texts(path: Path) -> dict[str, Cells]:
+    def is_header(names: list[str]) -> bool:
+        return bool(column_named("audit_draw", names))
+
+    texts = {}
+    for place, record in read_table(path, is_header, "the column audit_draw", strict=False):
+        columns = {name: column_named(name, list(record)) for name in ("parent", "reply")}
+        cells = {name: record[column] for name, column in columns.items() if column}
+        texts[place] = {name: cell for name, cell in cells.items() if isinstance(cell, str)}
+    return texts
+
+
+def _shows(cell: str, text: str) -> bool:
+    """Whether a cell has the words of a text, whatever saving or anonymising has done to either."""
+    text = _fitted(text)
+    is_latin = all(letter < "\u0370" for letter in cell if letter.isalpha())
+    is_garbled = _GARBLED.search(cell) or (is_latin and cell.count("?") > text.count("?"))
+
+    def plain(text: str) -> str:
+        text = re.sub(r"[^ -~\n\r\t]|\?", "", text) if is_garbled else text
+        return " ".join(unguarded(text.replace("_x000D_", "")).split())
+
+    shown, stored = plain(cell), plain(text)
+    if not shown or text_fingerprint(shown) == text_fingerprint(stored):
+        return True
+    return is_anonymised_form(stored, shown) or is_anonymised_form(shown, stored)
 
 
 def read_earlier(path: Path) -> EarlierSheet:

@@ -12,6 +12,7 @@ from debategraph.data.labels import find_columns
 from debategraph.data.scales import stance_numbers
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.ingestion.fields import plain_name
+from debategraph.ingestion.replacing import is_anonymised_form
 from debategraph.ingestion.tables import read_table
 from debategraph.ingestion.values import is_missing, parse_key, parse_number
 from debategraph.seen import TrainingRecord
@@ -27,7 +28,9 @@ _NAMES = {
     "stance": ("stance", "label"),
     "trained_on": (TRAINED_ON_COLUMN,),
     "draw": ("audit_draw",),
+    "ours": ("no_stance",),  # it marks the comments of `tables`, which hold the miner's answers
 }
+_NEVER_STANCES = ("id", "thread_id", "parent_id", "author", "parent_author", "subreddit", "text")
 _NEEDS = "the columns id and stance (or label), or id and p_disagree, p_neutral and p_agree"
 _LINK_TYPES: dict[str, RelationType] = {"disagree": "Attack", "agree": "Support"}
 
@@ -40,6 +43,31 @@ class _Row:
     probabilities: tuple[float, float, float]
     stance: int
     trained_on: bool
+
+
+class _RivalColumns:
+    """Refuses a second column of stances that differs from the one which would be read."""
+
+    def __init__(self) -> None:
+        self._with_stances = set[str]()
+        self._differing = dict[str, str]()  # the first place for each column
+
+    def check(self, place: str, cells: dict[str, Any], columns: dict[str, str]) -> None:
+        taken = columns.get("stance")
+        stance = stance_numbers([str(cells[taken]).strip()]) if taken else None
+        for name, cell in cells.items():
+            may_rival = name not in _NEVER_STANCES if "ours" in columns else _is_label(name)
+            if name == taken or not may_rival:
+                continue
+            if other := stance_numbers([str(cell).strip()]):
+                self._with_stances.add(name)
+            if other != stance:
+                self._differing.setdefault(name, place)
+            if name in self._with_stances and name in self._differing:
+                raise DebateGraphError(
+                    f"{self._differing[name]}: the columns {taken or 'p_agree'!r} and {name!r} give "
+                    "different stances; keep only the one to use, and call it label"
+                )
 
 
 class StanceTable:
@@ -58,6 +86,7 @@ class StanceTable:
         self.counts = dict.fromkeys(("used", "no_stance", "unknown_id"), 0)
         # By the comment's id, and then by the thread that the row names, if any.
         self._rows: dict[str, dict[str | None, list[_Row]]] = defaultdict(dict)
+        rivals = _RivalColumns()
         for place, cells in read_table(self.path, _is_header, _NEEDS, strict=False):
             columns = _columns(tuple(cells))
             if "draw" in columns:
@@ -67,6 +96,7 @@ class StanceTable:
                 )
             if "trained_on" in columns:
                 self.record = TrainingRecord()
+            rivals.check(place, cells, columns)
             try:
                 row = _row(place, {key: cells[name] for key, name in columns.items()})
             except ValueError as error:
@@ -147,13 +177,16 @@ class StanceTable:
 
 
 def with_earlier_stances(thread: Thread, earlier: Thread | None) -> Thread:
-    """A copy with the stances that a table gave before, where neither of the two texts has changed."""
+    """A copy with the stances that a table gave before, where neither of the two texts was edited."""
     labelled = awaiting_stances(thread)
-    before = dict(_by_texts(earlier)) if earlier else {}
-    for key, reply in _by_texts(labelled):
-        if key in before and before[key].stance_from_table:
-            reply.stance = before[key].stance
-            reply.stance_probabilities = before[key].stance_probabilities
+    before = {pair[0].id: pair for pair in _with_parents(earlier)} if earlier else {}
+    for reply, parent in _with_parents(labelled):
+        if reply.id not in before:
+            continue
+        old, old_parent = before[reply.id]
+        texts = (reply.text, old.text), (parent.text, old_parent.text)
+        if old.stance_from_table and all(is_anonymised_form(*pair) for pair in texts):
+            reply.stance, reply.stance_probabilities = old.stance, old.stance_probabilities
     return _without_meaningless(labelled)
 
 
@@ -182,9 +215,9 @@ def _without_meaningless(thread: Thread) -> Thread:
     return thread
 
 
-def _by_texts(thread: Thread) -> Iterable[tuple[tuple[str, str, str], Comment]]:
+def _with_parents(thread: Thread) -> Iterable[tuple[Comment, Comment]]:
     for reply, parent in zip(thread.comments[1:], thread.parents()[1:], strict=True):
-        yield (reply.id, reply.text, thread.comments[parent].text), reply
+        yield reply, thread.comments[parent]
 
 
 def _is_header(names: list[str]) -> bool:
@@ -193,9 +226,16 @@ def _is_header(names: list[str]) -> bool:
 
 
 @cache
+def _is_label(name: str) -> bool:
+    return plain_name(name) in _NAMES["stance"]
+
+
+@cache
 def _columns(names: tuple[str, ...]) -> dict[str, str]:
     """The column for each key of ``_NAMES``, and for each stance that of its probability."""
     columns = find_columns(_NAMES, names)
+    if "ours" in columns and plain_name(columns.get("stance", "")) == "label":
+        return columns  # the labels are the user's, and the probabilities the miner's
     for name in names:
         if numbers := stance_numbers([plain_name(name).removeprefix("p")]):
             columns.setdefault(STANCES[numbers[0]], name)
