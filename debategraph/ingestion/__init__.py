@@ -4,7 +4,7 @@
 
 1. ``recognition`` tells each input's format, and ``dispatch`` hands it to one of the ``readers``.
 2. A format that holds whole threads yields threads. Any other yields records, which ``records``
-   turns into ``messages``: ``fields`` and ``layouts`` say which column holds what, and
+   turns into ``messages``: ``fields``, ``layouts`` and ``joins`` say which column holds what, and
    ``placement`` decides whether a record is a post. A table's row is read like a flat record of JSON.
 3. ``grouping`` sorts the messages by thread on disk, after ``normalising`` and ``identity``.
 4. ``repair`` makes each thread a tree, and ``selection`` applies the filters.

@@ -28,6 +28,7 @@ class ColumnUsage:
         self.layout = ""
         self.names: set[str] = set()  # the plain names that the user may ask for
         self.has_parents = False  # whether any record has a key for its parent, or for replies
+        self.has_doubtful_parents = False  # whether such a key may only name the thread
         self.in_html = 0  # texts with tags
         self.faults: dict[str, str] = {}  # by key
         self._keep = list(map(plain_name, keep))
@@ -79,7 +80,7 @@ class ColumnUsage:
         if not self._fields:
             return
         if not self.has_parents:
-            report.without_parents.add(path)
+            (report.in_doubt if self.has_doubtful_parents else report.without_parents).add(path)
         fields = {f: list(self._fields[f]) for f in (*FIELDS, "kept") if f in self._fields}
         entry = next((entry for entry in report.mappings if entry["fields"] == fields), None)
         if entry is None:

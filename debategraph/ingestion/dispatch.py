@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
+from pathlib import Path
 from typing import Any
 
 from debategraph.errors import DebateGraphError
@@ -53,7 +54,8 @@ def read_messages(
         uses[name] += 1
         if source.format in ("frame", "threads") and uses[name] > 1:
             name = f"{name} {uses[name]}"
-        reader = RecordReader(name, settings, report, source.format in ("table", "frame"))
+        path = source.item if isinstance(source.item, Path) else None
+        reader = RecordReader(name, settings, report, source.format in ("table", "frame"), path)
         for batch in _counted(source, reader, most):
             yield name, batch
 

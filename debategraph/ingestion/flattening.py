@@ -8,6 +8,7 @@ from typing import Any
 
 from debategraph.ingestion.fields import ColumnMapping, Columns, map_columns, plain_name
 from debategraph.ingestion.layouts import KEYED_LISTS
+from debategraph.ingestion.values import is_missing
 
 OPENED_LEVELS = 4  # deeper objects, and lists, are opened only where the user names a path
 _REPLIES = re.compile(
@@ -38,9 +39,16 @@ class FlatRecord:
 
 
 def flatten(
-    record: dict[str, Any], columns: Columns, keep: tuple[str, ...], in_table: bool
+    record: dict[str, Any],
+    columns: Columns,
+    keep: tuple[str, ...],
+    in_table: bool,
+    partition: dict[str, str],
 ) -> FlatRecord:
-    """Flatten ``record``, with the paths that the user names in ``columns`` and ``keep``."""
+    """Flatten ``record``, with the paths that the user names in ``columns`` and ``keep``.
+
+    It gains those cells of its file's ``partition`` that it lacks.
+    """
     cells: dict[str, Any] = {}
     replies: dict[str, Any] = {}
     lists: dict[str, list[Any]] = {}
@@ -72,14 +80,17 @@ def flatten(
         cells = record  # a row of CSV is flat already
     else:
         add("", record.items(), 0)
+    spare = tuple(key for key in partition if key not in cells)
+    if spare:
+        cells = cells | {key: partition[key] for key in spare}
     keys = [*cells, *replies, *lists]
     if not in_table:
         keys.sort()  # so that records that only shuffle their keys share a mapping
-    mapping = map_columns(tuple(keys), columns)
+    mapping = map_columns(tuple(keys), columns, spare)
     values = _values(cells, mapping)
     if "path" in values and _is_other_path(values, mapping, columns):
         keys.remove(mapping.fields["path"][0])
-        mapping = map_columns(tuple(keys), columns)
+        mapping = map_columns(tuple(keys), columns, spare)
         values = _values(cells, mapping)
     for key in mapping.layout.ignored.split():
         replies.pop(key, None)
@@ -91,7 +102,8 @@ def _values(cells: dict[str, Any], mapping: ColumnMapping) -> dict[str, Any]:
     for field, keys in mapping.fields.items():
         for key in keys:
             values[field] = cells.get(key)
-            if values[field] not in (None, ""):
+            is_blank = values[field] in (None, "")
+            if not (is_blank or (field == "thread_id" and is_missing(values[field]))):
                 break
     return values
 

@@ -57,15 +57,26 @@ def group_by_thread(
             order = "min(position) OVER (PARTITION BY thread_id)" if keep_order else "thread_id"
             if seed is not None:
                 order = f"md5('{seed:d}:' || thread_id)"
-            unlinked = [n for n, name in enumerate(sources) if name in report.without_parents]
+            unlinked = _unlinked(db, sources, report)
             query = f"""
-                SELECT * EXCLUDE (on_reddit, source, scope),
+                SELECT * EXCLUDE (on_reddit, scope),
                        if(annotation IS NULL, source IN (SELECT unnest({unlinked}::INT[])),
                           flagged(annotation, 'unknown_parent')) AS unknown_parent
                 FROM ({rows}) ORDER BY {order}"""
             yield from _whole_threads(db.sql(query).to_arrow_reader(CHUNK_ROWS))
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise DebateGraphError(f"{scratch}: cannot sort the rows on disk ({error})") from error
+
+
+def _unlinked(db: duckdb.DuckDBPyConnection, sources: list[str], report: ReadReport) -> list[int]:
+    """The numbers of the sources that name no parents, or only ever the thread as one."""
+    unlinked = [n for n, name in enumerate(sources) if name in report.without_parents]
+    if doubtful := [n for n, name in enumerate(sources) if name in report.in_doubt]:
+        query = f"""
+            SELECT source FROM threaded WHERE source IN (SELECT unnest({doubtful})) AND NOT is_post
+            GROUP BY source HAVING bool_and(bare(parent_id) = thread_id)"""
+        unlinked += [source for (source,) in db.execute(query).fetchall()]
+    return unlinked
 
 
 def _spool(batches: Iterable[tuple[str, list[Message]]], path: Path) -> list[str]:

@@ -31,11 +31,15 @@ CREATE TABLE copies AS
 SELECT thread_id, id, is_post, implied, position, source, scope, folder, file,
        on_reddit AND NOT regexp_full_match(id, '[0-9][0-9]?[0-9]?(_[0-9]+)*') AS on_reddit,
        lower(author) AS author, created_utc AS time, gist(text[:title_length]) AS title,
-       if(deleted, NULL, gist(text[title_length + 1:])) AS words
+       if(deleted, NULL, gist(text[title_length + 1:])) AS words, bare(parent_id) AS parent,
+       if(created_utc IS NULL AND NOT deleted, nullif(text[:300], ''), NULL) AS opening
 FROM ({normalised("(FROM spool WHERE hash(bare(id)) IN (FROM repeated))")}) JOIN sources USING (source)
 """
 # Copies may differ in their text where an edit explains it: they have one time and no two authors.
 # Reddit's own ids are never reused, so there one author is sign enough. A date is no time.
+# Failing those signs, a copy with no other author or parent is an edit if it only adds to the text,
+# or if the thread's unchanged copies are as many as its changed ones (more, if the post changed).
+# An unchanged one counts only if it is in as many files, or a copy of one file would vouch for it.
 _CLASHES = """
 SELECT thread_id, first(id ORDER BY NOT clash, NOT reworded, id) AS id,
        first(sources ORDER BY NOT clash, NOT reworded, id) AS sources
@@ -45,11 +49,18 @@ FROM (
            agree(time) AND (min(time) % 86400 <> 0 OR agree(author)) AS one_time,
            differ(is_post) OR if(reddit,
                reworded AND (differ(author) OR NOT (agree(author) OR agree(time))),
-               if(one_time, reworded AND differ(author), reworded OR differ(author))) AS clash
+               if(one_time, reworded AND differ(author), differ(author) OR (reworded AND differ(parent))))
+               AS clash,
+           reworded AND NOT coalesce(differ(opening) AND max(opening) ^@ min(opening), false) AS changed,
+           changed AND NOT reddit AND NOT one_time AS unexplained,
+           count(DISTINCT source) AS files,
+           NOT reworded AND (agree(words) OR (agree(title) AND NOT implied))
+               AND files >= max(if(changed, files, 0)) OVER (PARTITION BY thread_id, part) AS unchanged
     FROM {copies} GROUP BY thread_id, part, id, kind, implied HAVING count(*) > 1
 ) GROUP BY thread_id, part
-HAVING bool_or(clash) OR (bool_or(post AND reworded AND NOT reddit)
-                          AND count_if(reworded) > greatest(1, count(*) / 2))
+HAVING bool_or(clash)
+    OR (bool_or(unexplained) AND count_if(unchanged) < count_if(changed) + count_if(post AND changed))
+    OR (bool_or(post AND changed AND NOT reddit) AND count_if(changed) > greatest(1, count(*) / 2))
 """
 _IN_THREADS = "(SELECT *, is_post AS kind FROM copies)"
 _UNPLACED = """(SELECT * REPLACE ('' AS thread_id), 0 AS kind

@@ -191,7 +191,13 @@ LAYOUTS = (
     Layout(
         "Mastodon",
         "id content account.acct",
-        {"author": "account.acct", "html": "content", "score": "favourites_count"},
+        {"author": "account.acct", "html": "content", "score": "favourites_count"}
+        | {"server": "account.url account.uri"},  # acct leaves out the server that was asked
+    ),
+    Layout(
+        "Misskey",
+        "id replyId user.username user.host",
+        {"id": "id", "parent_id": "replyId", "server": "user.host"},
     ),
     Layout("Bluesky", "post.uri post.record.text", _under("post", _BLUESKY), beside="parent"),
     Layout("Bluesky", "uri record.text", _BLUESKY),

@@ -22,6 +22,7 @@ from debategraph.ingestion.values import (
 from debategraph.threads import bare_id
 
 _POST_KEYS = ("postid", "submissionid", "storyid")
+_OF_COMMENT = ("id", "text", "author", "created_utc", "score")
 
 
 @dataclass(slots=True)
@@ -76,8 +77,10 @@ class Placer:
         values = record.values
         mapping = record.mapping
         above = context.above
-        if mapping.name("id") == "commentid" and is_missing(values["id"]) and values.get("title"):
-            values["id"] = None  # a post's row has NA for what only comments have
+        if _is_post_alone(record):
+            values.update(
+                {field: None for field in _OF_COMMENT if is_missing(values.get(field, 0))}
+            )
         is_comment = self.titles_are_the_posts or _is_named_comment(record)
         is_titled = bool(values.get("title")) and not is_comment
         address = _address(record, is_titled)
@@ -100,6 +103,8 @@ class Placer:
             place.thread = place.thread or above.thread
         if not place.thread and values.get("title") and is_comment:
             place.thread = _thread_of_title(place.parent, record)
+        if not is_comment and _is_own_parent(place, record):
+            place.id, place.parent = place.id or place.thread, None
         if not place.id:
             has_opening = (values.get("title") or values.get("selftext")) and not is_comment
             place.id = place.thread if has_opening and not place.parent else None
@@ -183,6 +188,32 @@ class Placer:
         self._report.repaired["made_up_id"] += 1
         name = _digest(place.thread, place.parent, *record.values.values())
         return f"{self._made_up}-{name[:6]}" if is_placed else name
+
+
+def _is_post_alone(record: FlatRecord) -> bool:
+    """Whether it is a post's row in a table of comments, with NA for what only comments have."""
+    values, mapping = record.values, record.mapping
+    if not (mapping.has("id") and is_missing(values["id"]) and values.get("title")):
+        return False
+    return mapping.name("id") == "commentid" or (
+        mapping.has("post_author") and is_missing(values.get("text"))
+    )
+
+
+def _is_own_parent(place: Placement, record: FlatRecord) -> bool:
+    """Whether it is a post whose parent is itself, by its thread's id or with Reddit's prefix."""
+    if not place.parent or place.parent.startswith("t1_") or not _same(place.parent, place.thread):
+        return False
+    values, mapping = record.values, record.mapping
+    has_text = any(not is_missing(values.get(field)) for field in ("text", "html"))
+    is_titled = not is_missing(values.get("title")) and not has_text
+    if place.id:  # a database may number a comment like its post
+        is_named = bool(values.get("title")) and not place.id.isdecimal()
+        return _same(place.id, place.parent) and (is_titled or is_named)
+    # Beside a text, the title is the record's own unless it is plainly repeated from the post.
+    return is_titled or (
+        mapping.name("title") == "title" and bool(values["title"]) and not mapping.has("selftext")
+    )
 
 
 def _is_in_outline(place: Placement, record: FlatRecord) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.dispatch import read_messages
-from debategraph.ingestion.earlier import continue_report
+from debategraph.ingestion.earlier import EarlierBuild, continue_report
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.grouping import group_by_thread
 from debategraph.ingestion.messages import Message
@@ -66,13 +66,15 @@ def ingest(
 
 
 def _record_options(sources: Sequence[Source], settings: ReadSettings, report: ReadReport) -> None:
-    """Set the report's ``selection`` and ``salt_check``, which a corpus among the inputs hands on."""
+    """Record the options in the report. A corpus among the inputs hands on its own."""
     corpora = [CORPUS.read(source.item) for source in sources if source.format == "corpus"]
     builds = [source.item for source in sources if source.format == "graphs"]
     report.selection = [options for corpus in corpora for options in corpus.get("selection", [])]
     applied = settings.applied()
     if applied or len(corpora) < len(sources):  # a mere copy is no further reading
         report.selection.append(applied)
+    listed = settings.thread_ids or [name for old in corpora for name in old.get("thread_ids", [])]
+    report.thread_ids = list(dict.fromkeys(listed)) or None
 
     checks = {corpus.get("salt_check") for corpus in corpora}
     if settings.anonymise:
@@ -110,7 +112,7 @@ def read_into(
                 if later_names and earlier:
                     later_names.meet(messages, are_hidden=name == earlier.name)
                 yield name, messages
-        _check_named_columns(inputs, settings, report)
+        _check_named_columns(inputs, settings, report, earlier)
 
     # Thread objects, and one corpus alone, keep their order unless the first ids are asked for.
     formats = [source.format for source in sources]
@@ -141,7 +143,16 @@ def read_into(
     CORPUS.write(folder, report.as_dict() | {"parts": parts})
 
 
-def _check_named_columns(inputs: Sequence[Any], settings: ReadSettings, report: ReadReport) -> None:
+def _check_named_columns(
+    inputs: Sequence[Any], settings: ReadSettings, report: ReadReport, earlier: EarlierBuild | None
+) -> None:
+    """Refuse a name that no row has. One that stored threads were read with was in their rows."""
+    readings = report.selection[:-1]
+    for old in earlier.reports if earlier else []:
+        readings += old.get("selection", [])
+    for options in readings:
+        report.columns.update(map(plain_name, options.get("keep", [])))
+        report.columns.update(plain_name(name) for _, name in options.get("columns", []))
     named = [name for _, name in settings.columns]
     named += [name for name in settings.keep if name not in _BUILT_IN]
     for name in named:

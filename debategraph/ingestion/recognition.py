@@ -25,6 +25,7 @@ from debategraph.threads import Thread
 
 _RECORD_LINE = re.compile(r'^\{[ \t]*".*\}[ \t]*$', re.MULTILINE)
 _REDDIT_EXPORT = ("posts.csv", "comments.csv")
+_OF_PARTITIONED_TABLE = ("_SUCCESS", "_metadata", "_common_metadata")  # they hold no rows
 _OTHER_XML = (
     "XML other than CMV's is not read; load it with pandas.read_xml, and save a table with the "
     'columns id, parent_id and text, as "Other sources" in docs/input.md does for Stack Exchange'
@@ -91,7 +92,8 @@ def _files(
         yield from (Source("table", path / n) for n in _REDDIT_EXPORT if (path / n).is_file())
     elif path.is_dir():
         for entry in sorted(path.iterdir()):
-            if not entry.name.startswith(".") and entry.suffix != ".partial":
+            is_hidden = entry.name.startswith(".") or entry.name in _OF_PARTITIONED_TABLE
+            if not is_hidden and entry.suffix != ".partial":
                 yield from _files(entry, settings, report, in_folder=True)
     elif not path.is_file():
         raise DebateGraphError(f"{path}: is a pipe or a device; save it to a file first")

@@ -1,14 +1,17 @@
 """Turn the records of one input into messages, whatever their fields are called."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from debategraph.ingestion.diagnostics import ColumnUsage
-from debategraph.ingestion.fields import POST_FIELDS, plain_name
+from debategraph.ingestion.fields import POST_FIELDS, TEXTS, plain_name
 from debategraph.ingestion.flattening import FlatRecord, flatten
+from debategraph.ingestion.joins import settling_column
 from debategraph.ingestion.messages import Message, to_json
 from debategraph.ingestion.placement import Context, Placement, Placer
 from debategraph.ingestion.report import ReadReport
@@ -18,6 +21,7 @@ from debategraph.ingestion.values import AmbiguousError, ScoreColumn, is_missing
 from debategraph.threads import bare_id
 
 REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class RecordReader:
@@ -28,10 +32,16 @@ class RecordReader:
         settings: The user's options.
         report: Counts what is dropped and repaired.
         in_table: In a table an unreadable time or score is an error. In JSON it is left empty.
+        path: The input's file, if it has one.
     """
 
     def __init__(
-        self, name: str, settings: ReadSettings, report: ReadReport, in_table: bool
+        self,
+        name: str,
+        settings: ReadSettings,
+        report: ReadReport,
+        in_table: bool,
+        path: Path | None,
     ) -> None:
         self.name = name
         self.settings = settings
@@ -42,6 +52,7 @@ class RecordReader:
         self.placer = Placer(Path(name).name.partition(".")[0] or "comments", report)
         self.times = TimeColumn(settings.date_order, settings.zone, None if in_table else False)
         self.scores = ScoreColumn()
+        self._partition = _partition(path) if path else {}
         self._scopes = 0
         self._posts: set[str] = set()
 
@@ -51,12 +62,26 @@ class RecordReader:
         return self._scopes
 
     def flatten(self, record: dict[str, Any]) -> FlatRecord:
-        flat = flatten(record, self.columns, self.settings.keep, self.in_table)
+        flat = flatten(record, self.columns, self.settings.keep, self.in_table, self._partition)
+        if not self.in_table and self.settle_join([flat]):  # JSON is read without looking ahead
+            return self.flatten(record)
         layout = flat.mapping.layout
         if self.times.order is None and layout.day_first is not None:
             self.times.order = "day" if layout.day_first else "month"
         self.times.is_local |= layout.local_time
         return flat
+
+    def settle_join(self, records: Sequence[FlatRecord]) -> bool:
+        """Learn which of two joined sides is the post's. True if records are now read otherwise."""
+        mapping = records[0].mapping
+        if not (mapping.join and mapping.join.twins and mapping.has(*TEXTS)):
+            return False
+        both = mapping.join.post | mapping.join.comment
+        one_sided = [field for field, keys in mapping.fields.items() if keys[0] not in both]
+        fields = [{field: record.values[field] for field in one_sided} for record in records]
+        column = settling_column(mapping.join, [record.cells for record in records], fields)
+        self.columns = column + self.columns  # those of the user come last, and so count first
+        return bool(column)
 
     def is_skipped(self, record: FlatRecord) -> bool:
         """Whether its layout says that the record is no message."""
@@ -109,9 +134,21 @@ class RecordReader:
                 self._posts.clear()
             self._posts.add(thread)
         self.usage.add(record, by_address=place.address is not None)
-        if "parent_id" in values or "path" in values or (record.replies and not place.is_post):
+        if self._may_name_thread(record, place):
+            self.usage.has_doubtful_parents = True
+        elif "parent_id" in values or "path" in values or (record.replies and not place.is_post):
             self.usage.has_parents = True
         return place, messages
+
+    def _may_name_thread(self, record: FlatRecord, place: Placement) -> bool:
+        """Whether the column of parents may be the thread's under another name."""
+        mapping = record.mapping
+        if not mapping.has("parent_id") or mapping.layout.name or "parent_id" in dict(self.columns):
+            return False
+        if mapping.name("parent_id") in ("parentpostid", "commenton"):
+            return mapping.name("id") != "postid"  # on a message board, each message is a post
+        is_reddits = str(record.values["parent_id"]).startswith(("t1_", "t3_"))
+        return place.address is not None and not mapping.has("thread_id") and not is_reddits
 
     def _body(self, record: FlatRecord) -> str | None:
         if record.is_true(record.mapping.layout.hidden.split()):
@@ -140,7 +177,9 @@ class RecordReader:
         self, message: Message, record: FlatRecord, prefix: str = ""
     ) -> None:
         """Give ``message`` the author, score and time of the fields that have this prefix."""
-        message.author = _text(record, f"{prefix}author")
+        message.author = _account(
+            _text(record, f"{prefix}author"), record.values.get(f"{prefix}server")
+        )
         message.score = self._number(record, f"{prefix}score", self.scores.read)
         time = self._number(record, f"{prefix}created_utc", self.times.read)
         if time and "time_of_day" in record.values and not prefix:
@@ -162,6 +201,21 @@ class RecordReader:
             fault = f"what is unreadable in {key!r} was left out: {error}"
             self.usage.faults.setdefault(key, fault)
             return None
+
+
+def _partition(path: Path) -> dict[str, str]:
+    """The columns that Arrow, Spark or DuckDB moved into folders, like ``subreddit=NAME``."""
+    folders = (re.fullmatch(r"([^=]+)=(.*)", folder.name) for folder in path.absolute().parents)
+    pairs = [folder.groups() for folder in takewhile(bool, folders) if folder]
+    return {unquote(key): "" if cell == _NO_VALUE else unquote(cell) for key, cell in pairs[::-1]}
+
+
+def _account(name: str | None, server: Any) -> str | None:
+    """``name@host``, since each server has its own names. ``server`` may be any address on it."""
+    if is_missing(server) or not name or is_missing(name) or re.search(r".@|^\[", name):
+        return name  # it has its server already, or is a notice like [deleted]
+    host = re.sub(r"^\w+://", "", str(server).strip()).partition("/")[0]
+    return f"{name.strip().removeprefix('@')}@{host.lower()}"
 
 
 def _text(record: FlatRecord, field: str) -> str | None:

@@ -82,14 +82,21 @@ def _check_lengths(table: pa.Table) -> None:
 
 
 def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
-    """Of one comment's copies keep the last that still has its text."""
+    """Of one comment's copies keep the last that has its text, unless a later source deletes it."""
     key = 2 * (_codes(table["thread_id"]) * len(table) + _codes(table["id"]))
     key += _mask(table["is_post"])
     if np.diff(np.sort(key)).all():
         return table
-    blank = _mask(table["deleted"]) | _mask(table["placeholder"])
+    deleted, source = _mask(table["deleted"]), table["source"].to_numpy()
+    comment = np.unique(key, return_inverse=True)[1]
+    last_deletion = np.full(len(table), -1)
+    np.maximum.at(last_deletion, comment[deleted], source[deleted])
+    withdrawn = source < last_deletion[comment]
+    table = _with_columns(table, author=pc.if_else(withdrawn, None, table["author"]))
+    blank = deleted | _mask(table["placeholder"])
     wordless = pc.equal(pc.utf8_length(table["text"]), table["title_length"])
-    worse = (-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank)
+    worse = [-table["position"].to_numpy(), _mask(wordless), _mask(table["implied"]), blank]
+    worse.append(withdrawn | _mask(table["placeholder"]))
     order = np.lexsort((*worse, key))  # each comment's copies together, the best first
     first = np.diff(key[order], prepend=-1) != 0
     report.dropped["duplicate"] += int((~first).sum())

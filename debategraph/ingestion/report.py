@@ -7,7 +7,7 @@ from typing import Any
 from debategraph.ingestion.short_paths import without_locations
 
 MAX_NOTES = 50
-_NOT_STORED = ("columns", "before_filters", "without_parents")
+_NOT_STORED = ("columns", "before_filters", "without_parents", "in_doubt")
 
 
 @dataclass
@@ -17,6 +17,7 @@ class ReadReport:
     ``mappings`` say which column was taken for what. ``warnings`` say why the result looks wrong.
     ``selection`` has the options of each reading that the threads went through, the earliest first.
     ``salt_check`` tells, of anonymised threads, whether later input is given the same salt.
+    ``thread_ids`` is the list that chose the threads, which goes on to choose among later input.
     """
 
     rows: int = 0
@@ -34,11 +35,13 @@ class ReadReport:
     warnings: list[str] = field(default_factory=list)
     selection: list[dict[str, Any]] = field(default_factory=list)
     salt_check: str | None = None
-    # Not stored: the plain names of the columns met, counts taken before the filters, and the
-    # sources that say nothing of who replies to whom.
+    thread_ids: list[str] | None = None
+    # Not stored: the plain names of the columns met, counts taken before the filters, the sources
+    # that say nothing of who replies to whom, and those whose parents may all be threads.
     columns: set[str] = field(default_factory=set)
     before_filters: Counter[str] = field(default_factory=Counter)
     without_parents: set[str] = field(default_factory=set)
+    in_doubt: set[str] = field(default_factory=set)
 
     def note(self, message: str) -> None:
         if message and len(self.notes) < MAX_NOTES:
@@ -59,6 +62,4 @@ class ReadReport:
         stored = {k: v for k, v in vars(self).items() if k not in _NOT_STORED}
         for name in ("dropped", "repaired"):
             stored[name] = {reason: n for reason, n in sorted(stored[name].items()) if n}
-        if self.salt_check is None:
-            del stored["salt_check"]
-        return without_locations(stored)
+        return without_locations({key: value for key, value in stored.items() if value is not None})

@@ -32,6 +32,8 @@ FIELDS = (
     "post_created_utc",
     "post_score",
     "opener_id",
+    "server",
+    "post_server",
 )
 KEYWORD_PLACES = ("thread", "post", "title")
 _FIELD_ALIASES = {

@@ -7,6 +7,7 @@ and that finds the header and the separator, also under a title or notes.
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -45,22 +46,25 @@ def read_table(
 
 
 def read_sheets(
-    path: Path, is_header: IsHeader, needs: str, strict: bool = True
+    path: Path, is_header: IsHeader, needs: str, strict: bool = True, twins: bool = False
 ) -> list[Iterator[Record]]:
-    """As :func:`read_table`, with the sheets of a workbook apart. Any other file is one sheet."""
+    """As :func:`read_table`, with the sheets of a workbook apart. Any other file is one sheet.
+
+    Of two columns of one name the first counts, unless ``twins`` asks for :func:`numbered_twins`.
+    """
     if not path.is_file():
         raise DebateGraphError(f"{path}: no such file")
     head = read_head(path)
     if head.startswith(PARQUET_MAGIC):
         return [_parquet(path, is_header, needs)]
     if not head.startswith(WORKBOOK_MAGIC):
-        return [_delimited(path, is_header, needs, strict)]
+        return [_delimited(path, is_header, needs, strict, twins)]
     sheets = []
     for sheet, group in groupby(workbook_rows(path), itemgetter(0)):
         rows = [(f"{path}, sheet {sheet}, row {n}", _values(cells)) for _, n, cells in group]
         for number, (_, cells) in enumerate(rows[:HEADER_WITHIN], start=1):
             if is_header(names := _names(cells)):
-                sheets.append(_records(names, rows[number:]))
+                sheets.append(_records(names, rows[number:], twins))
                 break
     if not sheets:
         raise DebateGraphError(f"{path}: no header with {needs}")
@@ -95,6 +99,16 @@ def find_header(lines: list[str], is_header: IsHeader) -> tuple[int, str, list[s
     return None
 
 
+def numbered_twins(names: Iterable[str]) -> list[str]:
+    """A name that comes again, as after a join in SQL, gets a number: ``id``, ``id.1``, ``id.2``."""
+    seen = Counter[str]()
+    numbered = []
+    for name in names:
+        numbered.append(f"{name}.{seen[name]}" if name and seen[name] else name)
+        seen[name] += 1
+    return numbered
+
+
 def _names(cells: Sequence[Any]) -> list[str]:
     return [str(cell).strip() for cell in cells]
 
@@ -106,9 +120,12 @@ def _values(cells: Sequence[Any]) -> list[Any]:
     return [unescape(value) if isinstance(value, str) else value for value in values]
 
 
-def _records(names: list[str], rows: Iterable[tuple[str, list[Any]]]) -> Iterator[Record]:
-    """Empty rows and repeated headers are left out. Of two columns of one name, the first counts."""
-    columns = {name: names.index(name) for name in names}
+def _records(
+    names: list[str], rows: Iterable[tuple[str, list[Any]]], twins: bool
+) -> Iterator[Record]:
+    """Empty rows and repeated headers are left out."""
+    distinct = numbered_twins(names) if twins else names
+    columns = {name: distinct.index(name) for name in distinct}
     for place, cells in rows:
         is_empty = not any(str(cell).strip() for cell in cells)
         if not is_empty and (str(cells[0]).strip() != names[0] or _names(cells) != names):
@@ -125,7 +142,9 @@ def _parquet(path: Path, is_header: IsHeader, needs: str) -> Iterator[Record]:
         raise DebateGraphError(f"{path}: damaged Parquet ({error})") from error
 
 
-def _delimited(path: Path, is_header: IsHeader, needs: str, strict: bool) -> Iterator[Record]:
+def _delimited(
+    path: Path, is_header: IsHeader, needs: str, strict: bool, twins: bool
+) -> Iterator[Record]:
     lines = _lines(path, strict)
     top = list(islice(lines, HEADER_WITHIN))
     header = find_header(top, is_header)
@@ -150,7 +169,7 @@ def _delimited(path: Path, is_header: IsHeader, needs: str, strict: bool) -> Ite
                 f"{place}: a quotation mark is not closed or not doubled ({error})"
             ) from error
 
-    return _records(names, rows())
+    return _records(names, rows(), twins)
 
 
 def _check_cells(cells: list[str], width: int, separator: str, place: str) -> None:

@@ -7,9 +7,11 @@ from debategraph.data.features import Features
 from debategraph.data.loading import HEADS, STORED_SCORES
 from debategraph.data.settings import BuildSettings
 from debategraph.data.store import GraphStore
+from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.progress import console
 from debategraph.settings import updated
+from debategraph.storage.formulas import unguarded
 from debategraph.text.settings import BackboneSettings
 
 S = TypeVar("S", BuildSettings, ReadSettings)
@@ -31,8 +33,10 @@ def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings
         for applied in report.get("selection", []):
             options |= applied
     options.pop("anonymised", None)
-    if "thread_ids" in options:  # only their number is recorded
-        options["thread_ids"] = stored.thread_ids
+    if "thread_ids" in options:  # the options hold only their number
+        options["thread_ids"] = _listed_threads(stored, is_needed=not reading.thread_ids)
+        if set(reading.thread_ids) == set(options["thread_ids"]):
+            options["thread_ids"] = reading.thread_ids  # their order makes no difference
     earlier = updated(ReadSettings(), options)
     merged = _filled(reading, earlier)
     if taken := [name for name in options if getattr(merged, name) != getattr(reading, name)]:
@@ -43,6 +47,20 @@ def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings
             "and these options might keep some; for those, name the earlier dumps too"
         )
     return merged
+
+
+def _listed_threads(stored: GraphStore, is_needed: bool) -> list[str]:
+    """The list that chose the stored threads, with those on it that have not come yet."""
+    listed = {name.lower(): name for name in map(unguarded, stored.thread_ids)}
+    for report in stored.reports:
+        listed |= {unguarded(name).lower(): name for name in report.get("thread_ids", [])}
+        counts = [old["thread_ids"] for old in report.get("selection", []) if "thread_ids" in old]
+        if is_needed and counts and counts[-1] > report["threads"] and "thread_ids" not in report:
+            raise DebateGraphError(
+                f"{stored.folders[0]}: holds {report['threads']:,} of {counts[-1]:,} listed "
+                "threads, and does not record the others; pass --thread-ids again"
+            )
+    return list(listed.values())
 
 
 def _filled(settings: S, earlier: S) -> S:

@@ -105,7 +105,7 @@ def _decode_pushshift(lines: bytes, keep: tuple[str, ...]) -> list[Message] | No
     for decoder in _DECODERS:
         with suppress(ValueError, RecursionError):
             messages: list[Message] = decoder.decode_lines(lines)  # type: ignore[assignment]
-            if any(message.id == message.parent_id for message in messages):
+            if any(m.parent_id and m.parent_id.removeprefix("t3_") == m.id for m in messages):
                 return None  # it may be a post
             if keep:
                 for message, kept in zip(messages, _keeper(keep).decode_lines(lines), strict=True):

@@ -9,12 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from debategraph.errors import DebateGraphError
 from debategraph.ingestion.fields import TEXTS, Columns, map_columns, plain_name
 from debategraph.ingestion.flattening import FlatRecord
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.readers.nested_json import read_value
 from debategraph.ingestion.records import RecordReader
-from debategraph.ingestion.tables import Record, numbered_records, read_sheets
+from debategraph.ingestion.tables import Record, numbered_records, numbered_twins, read_sheets
+from debategraph.ingestion.values import AmbiguousError
 from debategraph.threads import Thread
 
 NEEDS = "columns for the id and the text (name others like --column text=Message)"
@@ -29,7 +31,8 @@ def is_dump_header(columns: Columns, names: list[str], has_addresses: bool = Tru
         return mapping.has(*TEXTS)
     by_title = mapping.has("title") and mapping.name("text").startswith("comment")
     has_thread = mapping.has("thread_id") or by_title
-    return mapping.has(*TEXTS) and has_thread and not mapping.has("parent_id")
+    are_posts = mapping.name("thread_id") in ("postid", "submissionid") and not mapping.has("text")
+    return mapping.has(*TEXTS) and has_thread and (are_posts or not mapping.has("parent_id"))
 
 
 def is_label_header(columns: Columns, names: list[str]) -> bool:
@@ -41,19 +44,22 @@ def is_label_header(columns: Columns, names: list[str]) -> bool:
 
 
 def read_table_file(path: Path, reader: RecordReader) -> Iterator[Message | Thread]:
-    for sheet in read_sheets(path, partial(is_dump_header, reader.settings.columns), NEEDS):
+    is_header = partial(is_dump_header, reader.settings.columns)
+    for sheet in read_sheets(path, is_header, NEEDS, twins=True):
         yield from _read_rows(sheet, reader)
 
 
 def read_frame(table: Any, reader: RecordReader) -> Iterator[Message | Thread]:
     if hasattr(table, "iloc"):  # Arrow refuses a pandas column of mixed types
         table = (table.reset_index() if table.index.name else table).rename(columns=str)
-        names = list(table.columns)
+        names = numbered_twins(table.columns)
+        table = table.set_axis(names, axis="columns")
         parts = (table.iloc[start : start + 4096] for start in range(0, len(table), 4096))
         batches = (p.astype(object).where(p.notna(), None).to_dict("records") for p in parts)
     else:
         table = pa.table(table)
-        names = table.column_names
+        names = numbered_twins(table.column_names)
+        table = table.rename_columns(names)
         batches = (batch.to_pylist() for batch in table.to_batches(4096))
     is_header = partial(is_dump_header, reader.settings.columns)
     rows = numbered_records("the table", names, chain.from_iterable(batches), is_header, NEEDS)
@@ -66,8 +72,13 @@ def _read_rows(rows: Iterable[Record], reader: RecordReader) -> Iterator[Message
     if not first_rows:
         return
     reader.columns = reader.settings.columns
+    try:
+        reader.settle_join([reader.flatten(row) for _, row in first_rows])
+    except AmbiguousError as error:
+        raise DebateGraphError(f"{reader.name}: {error}") from error
+    joined = reader.columns
     _learn_from([reader.flatten(row) for _, row in first_rows], reader)
-    fields = map_columns(tuple(first_rows[0][1]), reader.settings.columns).fields
+    fields = map_columns(tuple(first_rows[0][1]), joined).fields
     substance = [key for field in _SUBSTANCE for key in fields.get(field, ())]
     for where, row in chain(first_rows, rows):
         if all(row[key] in (None, "") for key in substance):
