@@ -54,10 +54,14 @@ def caution(graphs: GraphStore, min_confidence: float | None = None) -> str:
     if links:
         precision, recall = links
         text += (
-            f" A link between two comments is shown from a confidence of {least:g}. Going by another "
+            f" A link between two comments is counted from a confidence of {least:g}. Going by another "
             f"model's labels, {precision:.0%} of those are right, and they are {recall:.0%} of the "
             "links that there are."
         )
+    _, stored = counted_from(graphs, 0)
+    with_guesses = _precision_and_recall(measured["inter_links"], stored)
+    if with_guesses and stored < least:
+        text += f" Less sure links are guesses: with them, {with_guesses[0]:.0%} are right."
     return text
 
 

@@ -1,17 +1,22 @@
-"""What a thread's camps believe: the claims that are typical of their members."""
+"""What a thread's camps differ on: a claim of each, where the direction model finds the two opposed."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from debategraph.analysis.assertions import plainness, subject_words
+import numpy as np
+
+from debategraph.analysis.assertions import plainness
+from debategraph.analysis.denials import most_opposed
 from debategraph.analysis.replies import adu_places, is_claim_with_content, passage, title
 from debategraph.analysis.rows import ThreadRows
+from debategraph.evaluation.scores import Array
+from debategraph.text.quotations import phrase_of
 from debategraph.threads import Place
 
-SHOWN_BELIEFS = 3
-PADDING = 15  # words added to a claim's length, so that a fragment does not win by being short
+MOST_CLAIMS = 200  # of a camp, since each is compared with each of the other's
+MOST_PAIRS = 12  # that the direction model reads for one thread
+# The cosine of two claims that are about one thing. The model finds unrelated claims opposed too.
+LEAST_SIMILARITY = 0.45
 
 
 class Belief(NamedTuple):
@@ -20,47 +25,51 @@ class Belief(NamedTuple):
     text: str
 
 
-def beliefs(rows: ThreadRows) -> list[list[Belief]]:
-    """For each of the two camps, a few claims with content by different members, the most typical first."""
-    thread = rows.thread
-    members = {name for camp in rows.camps.named for name in camp}
-    claims_of = defaultdict(list)
-    for place in adu_places(thread):
-        author = rows.authors[place[0]] or ""
-        is_by_member = author in members and place not in rows.quotations
-        if is_by_member and is_claim_with_content(thread, place):
-            claims_of[author].append(Belief(place, author, passage(thread, place)))
-    return [
-        _typical([claim for name in camp for claim in claims_of[name]], rows)
-        for camp in rows.camps.named
-    ]
+def opposed_beliefs(rows: ThreadRows, meanings: Array) -> list[Belief]:
+    """A claim of each camp that contradicts the other's, or nothing if no such pair is found.
 
-
-def _typical(claims: Sequence[Belief], rows: ThreadRows) -> list[Belief]:
-    """A claim is typical if it is dense in the words that other members use too, or that the title has.
-
-    It counts for more the plainer it is, and the surer its author's side is.
+    Args:
+        rows: the analysed thread.
+        meanings: ``[adus, dim]``, the unit vectors of its ADUs.
     """
-    stems = {claim: _stems(claim.text) for claim in claims}
-    users = defaultdict(set)
-    for claim in claims:
-        for stem in stems[claim]:
-            users[stem].add(claim.author)
-    in_title = _stems(title(rows.thread))
-
-    def typicality(claim: Belief) -> float:
-        shared = math.fsum(math.log(len(users[stem])) + (stem in in_title) for stem in stems[claim])
-        density = shared / (len(claim.text.split()) + PADDING)
-        return density * math.sqrt(plainness(claim.text) * abs(rows.camps.sides[claim.author]))
-
-    best_of: dict[str, Belief] = {}
-    for claim in sorted(claims, key=typicality, reverse=True):
-        best_of.setdefault(claim.author, claim)
-    shown = list(best_of.values())[:SHOWN_BELIEFS]
-    # A member who said nothing nearly as typical as the first does not speak for the camp.
-    others = [claim for claim in shown[1:] if typicality(claim) > typicality(shown[0]) / 3]
-    return shown[:1] + others
+    vectors = dict(zip(adu_places(rows.thread), meanings, strict=True))
+    pairs = _candidates([_claims(rows, set(camp)) for camp in rows.camps.named], vectors)
+    chosen = most_opposed([(first.text, second.text) for first, second in pairs])
+    return [] if chosen is None else list(pairs[chosen])
 
 
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:6] for word in subject_words(text)}
+def _claims(rows: ThreadRows, members: set[str]) -> list[Belief]:
+    """Their own claims with content. The title heads the page already, and is often only a subject."""
+    thread = rows.thread
+    heading = phrase_of(title(thread))
+    claims = []
+    for place in adu_places(thread):
+        comment, text = thread.comments[place[0]], passage(thread, place)
+        if comment.author not in members or place in rows.quotations:
+            continue
+        is_title = comment.adus[place[1]].end <= comment.title_length or phrase_of(text) == heading
+        if not is_title and is_claim_with_content(thread, place):
+            claims.append(Belief(place, comment.author, text))
+    return claims
+
+
+def _candidates(
+    camps: list[list[Belief]], vectors: Mapping[Place, Array]
+) -> list[tuple[Belief, Belief]]:
+    """Pairs of a claim of each camp: plain ones, near each other and near the thread's subject."""
+    if not all(camps):
+        return []
+    subject = np.mean([vectors[claim.place] for camp in camps for claim in camp], axis=0)
+    typicality = {
+        claim: max(float(vectors[claim.place] @ subject), 0) * plainness(claim.text) ** 0.5
+        for camp in camps
+        for claim in camp
+    }
+    first, second = (sorted(camp, key=lambda c: -typicality[c])[:MOST_CLAIMS] for camp in camps)
+    of_first, of_second = (np.stack([vectors[c.place] for c in camp]) for camp in (first, second))
+    similarity = of_first @ of_second.T
+    scores = {
+        (first[i], second[j]): similarity[i, j] * typicality[first[i]] * typicality[second[j]]
+        for i, j in np.argwhere(similarity >= LEAST_SIMILARITY)
+    }
+    return sorted(scores, key=lambda pair: -scores[pair])[:MOST_PAIRS]

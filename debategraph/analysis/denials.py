@@ -12,6 +12,8 @@ from debategraph.progress import progress
 from debategraph.text.quotations import phrase_of
 
 LEAST_CON = 0.4  # chosen on the development set of Perspectrum (benchmarks.analysis)
+# The best of many pairs needs more, since one of them may pass by chance. Chosen on forum threads.
+CLEARLY_CON = 0.8
 
 
 def contradict(pairs: Sequence[tuple[str, str]]) -> Array:
@@ -28,6 +30,17 @@ def contradict(pairs: Sequence[tuple[str, str]]) -> Array:
     against[doubted] = (against[doubted] + reverse) / 2
     denied = set(compress(asked, against >= LEAST_CON))
     return np.array([pair in denied for pair in pairs], bool)
+
+
+def most_opposed(pairs: Sequence[tuple[str, str]]) -> int | None:
+    """The position of the pair whose texts are most surely against each other, if any clearly are."""
+    if not pairs:  # and so the model need not be loaded
+        return None
+    against = _against(pairs, "Comparing claims")
+    likely = against >= CLEARLY_CON
+    reverse = _against([(b, a) for a, b in compress(pairs, likely)], "Comparing claims")
+    against[likely] = np.minimum(against[likely], reverse)
+    return int(against.argmax()) if against.max() >= CLEARLY_CON else None
 
 
 def _against(pairs: Sequence[tuple[str, str]], task: str) -> Array:

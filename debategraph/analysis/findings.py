@@ -4,7 +4,8 @@ import heapq
 from collections import Counter
 from dataclasses import dataclass, field
 
-from debategraph.analysis.beliefs import beliefs
+from debategraph.analysis.assertions import has_content
+from debategraph.analysis.beliefs import Belief
 from debategraph.analysis.intervals import wilson
 from debategraph.analysis.replies import passage
 from debategraph.analysis.rows import TableRow, ThreadRows
@@ -19,7 +20,7 @@ CLAIMS_A_THREAD = 2  # so that no thread fills the list
 
 @dataclass(frozen=True)
 class ContestedClaim:
-    """``thread`` is a row of ``Findings.threads``, and ``answer`` the surest attack."""
+    """``thread`` is a row of ``Findings.threads``, and ``answer`` one of the attacks."""
 
     thread: TableRow
     place: Place
@@ -38,20 +39,21 @@ class Findings:
     totals: Counter[str] = field(default_factory=Counter)
     timeline: Timeline = field(default_factory=Timeline)
 
-    def add(self, rows: ThreadRows, link: str = "") -> None:
-        """``link`` leads to the thread's page."""
+    def add(self, rows: ThreadRows, link: str = "", beliefs: list[Belief] | None = None) -> None:
+        """``link`` leads to the thread's page, and ``beliefs`` are its camps' opposed claims."""
         thread = rows.thread
         summary = next(rows.threads())
         summary |= {"replies": len(rows.replies), "camps": rows.camps, "link": link}
-        summary["beliefs"] = beliefs(rows)
+        summary["beliefs"] = beliefs
         self.threads.append(summary)
         self.totals += rows.totals()
         for place in rows.received.contested()[:CLAIMS_A_THREAD]:
+            answers = [passage(thread, r.source) for r in rows.received.to(place, "Attack")]
             claim = ContestedClaim(
                 thread=summary,
                 place=place,
                 text=passage(thread, place),
-                answer=passage(thread, rows.received.to(place, "Attack")[0].source),
+                answer=max(answers, key=has_content),  # the surest that can be read on its own
                 heat=rows.received.heat(place),
                 supporters=rows.received.repliers(place, "Support"),
             )

@@ -3,13 +3,35 @@
 The graph keeps them all, as weights for encoders.
 """
 
-from collections.abc import Container
+import re
+from collections.abc import Container, Iterable
 
+from debategraph.analysis.replies import Reply, passage
 from debategraph.analysis.settings import LEAST_INNER_CONFIDENCE, LEAST_INTER_CONFIDENCE
 from debategraph.settings import check_threshold
 from debategraph.stances import is_bot
-from debategraph.text.quotations import copied_from_earlier, is_copy
+from debategraph.text.quotations import copied_from_earlier, is_copy, phrase_of
 from debategraph.threads import Place, Relation, Thread
+
+# Patterns for a passage's words, in lower case and with a space after each.
+_LEAD_IN = r"(?:(?:yes|yeah|yep|ok|okay|oh|ah|well|and|again|hmm|lol|wow) ){0,3}"
+_DEGREE = r"(?:(?:(?!hardly|scarcely|barely|rarely)\w+ly|so|very|quite|all|also|do|100) ){0,3}"
+_CONCURS = re.compile(  # whatever follows
+    rf"{_LEAD_IN}{_DEGREE}(?:agreed|(?:this |that )?(?:i|we) (?:think i |have to |tend to |must |can )?"
+    rf"{_DEGREE}(?:agree|concur)|(?:i )?could(?:n't| not) agree more|i (?:second|stand corrected)"
+    rf"|(?:i think )?(?:you're|youre|you are) {_DEGREE}(?:right|correct)|well (?:said|put)"
+    rf"|(?:(?:that's|that is|this is|you make|you have) )?(?:an? )?{_DEGREE}"
+    r"(?:good|great|fair|excellent|valid) (?:points?|post)|fair enough|point taken) "
+)
+_ASSENTS = re.compile(  # if nothing else follows: "Yes they have." contradicts
+    rf"{_LEAD_IN}(?:(?:that's|that is|this is|it's|it is|that) )?(?:{_DEGREE}"
+    r"(?:yes|yeah|yep|yup|ok|okay|agree|true|right|correct|fair|indeed|exactly|precisely|absolutely"
+    r"|definitely|amen|ditto|seconded|spot on|me too|same here|hear hear|makes sense|my point"
+    r"|thanks|thank you) ){1,4}"
+)
+_OBJECTS = re.compile(
+    r"\b(?:but|however|though|although|yet|except|unless|if|only|just not|disagree|yeah right)\b"
+)
 
 
 def least_confidences(min_confidence: float | None) -> tuple[float, float]:
@@ -36,6 +58,23 @@ def rests_on_quotation(relation: Relation, quoted: set[Place]) -> bool:
     return relation.confidence != 1 and (relation.source in quoted or relation.target in quoted)
 
 
+def only_agrees(text: str) -> bool:
+    """Whether a passage assents or concedes, as "Agreed." does, and raises no objection."""
+    words = "".join(f"{word} " for word in phrase_of(text))
+    if "?" in text or _OBJECTS.search(words):
+        return False
+    return bool(_CONCURS.match(words) or _ASSENTS.fullmatch(words))
+
+
+def attacks_by_agreeing(thread: Thread, relation: Relation) -> bool:
+    """Whether it is a mined attack from a passage that :func:`only_agrees`.
+
+    The miner types a link by the stance of its whole reply, which may concede before it objects.
+    """
+    is_mined_attack = relation.type == "Attack" and relation.confidence != 1
+    return is_mined_attack and only_agrees(passage(thread, relation.source))
+
+
 def reliable_relations(
     thread: Thread, quoted: set[Place], no_stance: Container[int], min_confidence: float | None
 ) -> list[Relation]:
@@ -53,6 +92,17 @@ def reliable_relations(
             return False
         if ignored[source] or (target == parents[source] and source in no_stance):
             return False
-        return not rests_on_quotation(relation, quoted)
+        return not (rests_on_quotation(relation, quoted) or attacks_by_agreeing(thread, relation))
 
     return list(filter(is_reliable, thread.relations))
+
+
+def likeliest_links(relations: Iterable[Relation], replies: Iterable[Reply]) -> dict[int, Relation]:
+    """By a reply's position, its surest relation to its parent that is of the type of its stance."""
+    types = {"disagree": "Attack", "agree": "Support"}
+    wanted = {reply.index: (reply.parent, types.get(reply.stance)) for reply in replies}
+    likeliest: dict[int, Relation] = {}
+    for relation in sorted(relations, key=lambda relation: -relation.confidence):
+        if wanted.get(relation.source[0]) == (relation.target[0], relation.type):
+            likeliest.setdefault(relation.source[0], relation)
+    return likeliest

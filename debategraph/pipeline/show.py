@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from debategraph.analysis.accuracy import camp_caution, caution
+from debategraph.analysis.beliefs import Belief, opposed_beliefs
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.findings import Findings
 from debategraph.analysis.rows import ThreadRows
 from debategraph.analysis.tables import each_thread
-from debategraph.data.arrays import graph_thread
+from debategraph.data.arrays import Graph, feature_block, graph_thread
 from debategraph.data.dataset import DebateDataset, as_dataset
+from debategraph.data.features import Features
+from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Score
 from debategraph.ingestion.reasons import GAPS, in_words
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
+from debategraph.progress import console
 from debategraph.report.page import Page
 from debategraph.report.paragraphs import own_words
 from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, participant_paths
@@ -46,8 +50,9 @@ def show(
         thread: the thread's id. By default it is the first.
         model: an encoder or its folder, whose attention the page shows. By default it is the
             bundled one if that can read the graphs, and otherwise none.
-        min_confidence: the least confidence of a relation that is shown. By default it is the one
-            from which six in ten are right.
+        min_confidence: the least confidence of a relation that is shown when the page opens. By
+            default it is the one from which six in ten are right, and a reply with no such
+            relation shows its likeliest target as a guess.
 
     Returns:
         A page that shows itself in a notebook. It has the text ``html``, and a method
@@ -68,7 +73,26 @@ def show(
         caution(dataset, min_confidence),
         min_confidence=min_confidence,
         camp_caution=camp_caution(dataset),
+        beliefs=_CampClaims(dataset.features)(data, ThreadRows(graph_thread(data))),
     )
+
+
+class _CampClaims:
+    """Gives a thread's :func:`opposed_beliefs`, or None where claims cannot be compared."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self.can_compare = "meaning" in features.blocks("adu")
+
+    def __call__(self, graph: Graph, rows: ThreadRows) -> list[Belief] | None:
+        if not self.can_compare:
+            return None
+        try:
+            return opposed_beliefs(rows, feature_block(graph, self.features, "adu", "meaning"))
+        except DebateGraphError as error:  # a download must not cost a run at its last step
+            console.print(f"warning: the pages show no claims of the camps: {error}")
+            self.can_compare = False
+            return None
 
 
 def write_report(
@@ -83,14 +107,22 @@ def write_report(
     findings = Findings()
     warning = caution(dataset)
     camp_warning = camp_caution(dataset)
+    camp_claims = _CampClaims(dataset.features)
     shutil.rmtree(folder / "threads", ignore_errors=True)  # an interrupted run's
     (folder / "threads").mkdir()
     for number, (data, thread) in enumerate(each_thread(dataset, "Writing pages"), start=1):
         link = f"threads/{number}.html"
-        findings.add(ThreadRows(thread), link)
+        rows = ThreadRows(thread)
+        beliefs = camp_claims(data, rows)
+        findings.add(rows, link, beliefs)
         fits = len(thread.comments) <= BATCH_COMMENTS  # attention needs the thread in one batch
         page = thread_page(
-            data, encoder if fits else None, warning, linked=True, camp_caution=camp_warning
+            data,
+            encoder if fits else None,
+            warning,
+            linked=True,
+            camp_caution=camp_warning,
+            beliefs=beliefs,
         )
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())

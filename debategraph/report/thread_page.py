@@ -1,13 +1,15 @@
 """One thread: its reply tree, its camps, its ADUs and their relations, and the encoder's attention."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 import torch
 from torch_geometric.data import HeteroData
 
 from debategraph.analysis.accuracy import CAMPS_UNMEASURED, UNMEASURED
-from debategraph.analysis.beliefs import beliefs
-from debategraph.analysis.reliable import least_confidences
+from debategraph.analysis.beliefs import Belief
+from debategraph.analysis.reliable import least_confidences, likeliest_links, reliable_relations
+from debategraph.analysis.replies import ReceivedRelations, passage
 from debategraph.analysis.rows import ThreadRows
 from debategraph.data.arrays import graph_thread
 from debategraph.data.subtrees import depth_first
@@ -16,6 +18,7 @@ from debategraph.report.page import Page
 from debategraph.report.paragraphs import paragraphs
 from debategraph.stances import NO_STANCE
 from debategraph.text.turns import turns_of
+from debategraph.threads import Place
 from debategraph.wording import excerpt
 
 
@@ -26,21 +29,39 @@ def thread_page(
     linked: bool = False,
     min_confidence: float | None = None,
     camp_caution: str = CAMPS_UNMEASURED,
+    beliefs: list[Belief] | None = None,
 ) -> Page:
-    """The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report."""
+    """The page holds relations of any confidence, and marks those under the threshold as guesses.
+
+    The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report.
+    ``beliefs`` are the camps' opposed claims, or None if their claims were not compared.
+    """
     thread = graph_thread(data)
     rows = ThreadRows(thread, min_confidence)
     parents = thread.parents()
     order = depth_first(parents)
     number = {position: shown for shown, position in enumerate(order, start=1)}
     stances = {reply.index: reply.stance for reply in rows.replies}
-    camps = rows.camps.towards_post()
+    camp_names = ("for", "against") if rows.camps.oriented else ("one", "other")
+    camps = {
+        author: name
+        for name, members in zip(camp_names, rows.camps.named, strict=True)
+        for author in members
+    }
     weights = _attention(data, encoder)
     turns = turns_of(thread)
+
+    def label(place: Place) -> str:
+        return f"{number[place[0]]}.{place[1] + 1}"
+
+    relations = reliable_relations(thread, rows.quotations, rows.no_stance, 0)
+    counted = set(rows.reliable)
+    # Whoever names a threshold has asked to see nothing under it.
+    likeliest = likeliest_links(relations, rows.replies) if min_confidence is None else {}
+    guesses = {i: relation for i, relation in likeliest.items() if relation not in counted}
     links = defaultdict(list)
-    for relation in rows.reliable:
-        target = f"{number[relation.target[0]]}.{relation.target[1] + 1}"
-        links[relation.source].append((relation, target))
+    for relation in relations:
+        links[relation.source].append(relation)
     children = defaultdict(list)
     for i in order[1:]:
         if not thread.comments[i].orphan:
@@ -60,23 +81,28 @@ def thread_page(
                 "no_stance": NO_STANCE.get(rows.no_stance.get(i, "")),
                 "paragraphs": paragraphs(turns[i]),
                 "replies": children[i],
+                "guess": guesses.get(i),
                 "links": [links[i, j] for j in range(len(comment.adus))],
                 "weights": weights.get(i, [0.0] * len(comment.adus)),
             }
         )
     summary = next(rows.threads())
-    contested = rows.received.contested()
+    least_inner, least_inter = least_confidences(min_confidence)
     return Page.render(
         "thread.html",
         title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
         summary=summary,
         camps=rows.camps,
-        beliefs=beliefs(rows),
+        beliefs=beliefs,
         camp_caution=camp_caution,
         activity=activity,
         people={name: rank for rank, (name, _) in enumerate(activity, start=1)},
-        least=min(least_confidences(min_confidence)),
-        contested=contested[0] if contested else None,
+        least_inner=least_inner,
+        least_inter=least_inter,
+        counted=counted,
+        contested=sorted(ReceivedRelations(thread, relations).contested()),
+        label=label,
+        passage=partial(passage, thread),
         comments=comments,
         attended=bool(weights),
         caution=caution,

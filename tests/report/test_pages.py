@@ -196,8 +196,6 @@ def test_the_report_says_what_was_left_out_and_its_contents_lead_on(tab, run):
     tab.keyboard.press("Tab")
     assert tab.locator(".cards.wide :focus").count() == 1
     assert "How often they are wrong" in tab.inner_text("#camps + p")
-    tab.locator(".camps .against blockquote a", has_text="Nobody values").click()
-    assert tab.inner_text(".here .adu:focus") == "Nobody values what is free."
 
 
 def test_every_thread_can_be_reached_and_leads_back(tab, run):
@@ -223,8 +221,91 @@ def test_camps_the_poster_and_what_a_passage_receives(bus):
     assert bus.locator("#c1 .tally").all_inner_texts() == ["attacked by 2 replies"]
     assert bus.locator("#c2 .tally").all_inner_texts() == ["attacked by 1 reply"]  # not his own
     assert bus.locator("#c3 .tally").all_inner_texts() == ["supported by 1 reply"]
-    believed = bus.locator(".camps .for blockquote a").all_inner_texts()
-    assert believed == ["Buses should be free for everyone."]  # cat's claim shares no word with it
+    assert bus.locator(".camps blockquote").count() == 0  # these graphs have no meaning vectors
+
+
+def test_the_reports_camps_lead_to_their_opposed_claims(tab, tmp_path):
+    thread = debate(
+        "t",
+        ("ann", "Homework"),
+        (0, "bob", "disagree", "Homework should be banned in primary schools."),
+        (0, "cat", "agree", "Homework should not be banned in primary schools."),
+        (0, "dan", "disagree", "Wrong."),
+    )
+    dg.run([thread], output=tmp_path / "o", building=dg.BuildSettings(miner="gold"))
+    tab.goto((tmp_path / "o/report.html").as_uri())
+    assert tab.locator(".camps cite").all_inner_texts() == ["cat", "bob"]
+    tab.click(".camps .against blockquote a")
+    assert tab.inner_text(".here .adu:focus") == thread.comments[1].text
+
+
+def test_camps_are_marked_on_comments_where_the_posts_side_is_unknown(tab, gold_builder):
+    replies = [(0, "bob", "neutral", "Tea."), (1, "cat", "disagree", "Coffee.")]
+    tab.set_content(thread_page(gold_builder(debate("t", ("ann", "Which?"), *replies))).html)
+    assert tab.locator(".camps b").all_inner_texts() == ["● One camp (1)", "■ The other camp (1)"]
+    assert tab.locator("header [role=img]").all_inner_texts() == ["●", "■"]
+    colours = "all => all.map(a => getComputedStyle(a).borderLeftColor)"
+    assert len(set(tab.eval_on_selector_all("article", colours))) == 3
+
+
+@pytest.fixture
+def unsure(gold_builder):
+    """Three replies attack the post unsurely, and one attacks the first of those surely."""
+    thread = debate(
+        "t",
+        ("ann", "Parks should close at night."),
+        (0, "bob", "disagree", "Joggers need the paths."),
+        (0, "cat", "disagree", "Gates cost money. Thieves climb."),
+        (0, "dan", "disagree", "Nights are quiet."),
+        (1, "eve", "disagree", "Streets will do."),
+    )
+    thread.comments[2].adus = [ADU(0, 17), ADU(18, 32)]
+    thread.relations = [
+        Relation((1, 0), (0, 0), "Attack", 0.3),
+        Relation((2, 0), (0, 0), "Attack", 0.02),
+        Relation((2, 1), (0, 0), "Attack", 0.25),
+        Relation((2, 1), (2, 0), "Support", 0.42),
+        Relation((3, 0), (0, 0), "Attack", 0.1),
+        Relation((4, 0), (1, 0), "Attack", 0.6),
+    ]
+    return gold_builder(thread)
+
+
+def test_a_reply_leads_to_its_likeliest_target_which_is_marked_and_not_counted(tab, unsure):
+    tab.set_content(thread_page(unsure).html)
+    chips = ["perhaps attacks 1.1 0.25", "supports 4.1 0.42"]
+    assert tab.locator("#c4 .link:visible").all_inner_texts() == chips
+    assert tab.inner_text("#count") == "5 of 6 relations (3 guessed)"
+    assert tab.locator(".tally:visible").all_inner_texts() == [
+        "perhaps attacked by 3 replies",
+        "attacked by 1 reply",
+    ]
+    guess = "Likeliest target (a guess): Parks should close at night."
+    assert tab.locator(".likeliest").all_inner_texts() == [guess] * 3
+    tab.click("#c5 .likeliest a")
+    assert tab.get_attribute(":focus", "data-adu") == "1.1"
+    assert tab.inner_text("#ends h3") == "Perhaps attacked by 3 replies"
+
+
+def test_the_slider_reaches_every_link_and_the_most_contested_claim_follows(tab, unsure):
+    def at(least):
+        tab.fill("#threshold", least)
+        contested = tab.locator("#contested:visible :is(span, a)").all_inner_texts()
+        return tab.locator(".link:visible").count(), contested
+
+    tab.set_content(thread_page(unsure).html)
+    joggers = ["attacked by 1 reply", "Joggers need the paths."]
+    assert at("0.5") == (5, joggers)
+    assert at("0") == (6, ["perhaps attacked by 3 replies", "Parks should close at night."])
+    assert at("0.55") == (1, joggers)
+    assert at("0.7") == (0, [])
+    assert tab.locator(".likeliest:visible").count() == 0
+
+
+def test_a_page_opens_with_nothing_under_a_threshold_that_was_asked_for(tab, unsure):
+    tab.set_content(thread_page(unsure, min_confidence=0.28).html)
+    assert tab.inner_text("#count") == "3 of 6 relations"
+    assert tab.locator(".likeliest").count() == 0
 
 
 def test_ordering_and_folding(bus):

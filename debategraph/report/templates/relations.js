@@ -2,11 +2,18 @@
 const MOST_ARROWS = 200;
 const parts = new Map();
 for (const span of all("[data-adu]")) parts.set(span.dataset.adu, [...(parts.get(span.dataset.adu) ?? []), span]);
-const links = all(".link").map((chip) => ({ chip, ...chip.dataset, type: chip.classList[1] }));
+const links = all(".link").map((chip) => ({
+  chip, ...chip.dataset, type: chip.matches(".Attack") ? "Attack" : "Support",
+  isGuess: chip.matches(".guess"), isLikeliest: "likeliest" in chip.dataset,
+}));
 const drawable = links.filter((link) => parts.has(link.source) && parts.has(link.target));
 const commentOf = (name) => name.split(".")[0];
 const isInner = (link) => commentOf(link.source) === commentOf(link.target);
 const replies = (count) => `${count.toLocaleString("en")} ${count === 1 ? "reply" : "replies"}`;
+const wordsOf = (name) => parts.get(name).map((span) => span.textContent).join("");
+const addressOf = (name) => `#${nodes[commentOf(name) - 1].article.querySelector(`sup[data-source="${name}"]`).dataset.address}`;
+const visible = (some) => some.filter((link) => !link.chip.hidden);
+const repliers = (some) => new Set(some.map((link) => commentOf(link.source))).size;
 const panel = $("#ends");
 let focus = null;
 let held = false;
@@ -27,7 +34,7 @@ function arc(link, lit) {
   const edge = link.article.getBoundingClientRect().right + 8;
   const bulge = edge + Math.min(16 + 7 * Math.sqrt(Math.abs(y1 - y2)), innerWidth * 0.1, 170);
   const opacity = lit ? 1 : focus ? 0.12 : 0.35 + 0.6 * link.confidence;
-  return `<path class="${link.type}" d="M${edge} ${y1}C${bulge} ${y1} ${bulge} ${y2} ${edge} ${y2}"
+  return `<path class="${link.type}${link.isGuess ? " guess" : ""}" d="M${edge} ${y1}C${bulge} ${y1} ${bulge} ${y2} ${edge} ${y2}"
     opacity="${opacity}" stroke-width="${lit ? 2 : 0.6 + 1.6 * link.confidence}" marker-end="url(#${link.type})"/>`;
 }
 
@@ -44,30 +51,64 @@ const watcher = new IntersectionObserver((entries) => {
 });
 for (const link of drawable) watcher.observe((link.article = link.chip.closest("article")));
 
-// A ring after each passage counts the replies that attack it, and one those that support it.
+// What replies do to a passage, in words: first by their counted links, then by guesses. Either may be empty.
+function tallied(type, received) {
+  const sure = repliers(received.filter((link) => !link.isGuess));
+  const more = repliers(received) - sure;
+  const verb = `${type.toLowerCase()}ed by`;
+  return [sure ? `${verb} ${replies(sure)}` : "", more ? `perhaps ${sure ? `by ${more} more` : `${verb} ${replies(more)}`}` : ""];
+}
+const tally = (type, received) => tallied(type, received).filter(Boolean).join(", and ");
+
+// Rings after each passage count the replies that attack it, and those that support it.
 const tallies = new Map();
 for (const link of drawable.filter((l) => !isInner(l)).sort((a, b) => b.type.localeCompare(a.type))) {
   const key = `${link.type} ${link.target}`;
-  if (!tallies.has(key)) {
-    const ring = element("small", `tally ${link.type}`, "");
-    ring.dataset.source = link.target;
-    parts.get(link.target).at(-1).after(ring);
-    tallies.set(key, { ring, type: link.type, received: [] });
-  }
+  if (!tallies.has(key)) tallies.set(key, { type: link.type, target: link.target, received: [] });
   tallies.get(key).received.push(link);
 }
+for (const entry of tallies.values()) {
+  entry.rings = ["tally", "tally guess"].map((kind) => element("small", `${kind} ${entry.type}`, ""));
+  for (const ring of entry.rings) ring.dataset.source = entry.target;
+  const needed = entry.rings.filter((ring) => entry.received.some((link) => link.isGuess === ring.matches(".guess")));
+  parts.get(entry.target).at(-1).after(...needed);
+}
 
+// The claim that most replies attack from the slider's confidence on, or else most surely.
+// Likeliest targets under that confidence decide only if nothing else is attacked.
+function showContested(least) {
+  const total = (some) => some.reduce((sum, link) => sum + +link.confidence, 0);
+  const claims = $("#contested").dataset.claims.split(" ").map((name) => {
+    const shown = visible(tallies.get(`Attack ${name}`)?.received ?? []);
+    return { name, shown, passing: shown.filter((link) => +link.confidence >= least) };
+  }).filter((claim) => claim.shown.length);
+  const by = claims.some((claim) => claim.passing.length) ? "passing" : "shown";
+  const [most] = claims.sort((a, b) => repliers(b[by]) - repliers(a[by]) || total(b[by]) - total(a[by]));
+  $("#contested").hidden = !most;
+  if (!most) return;
+  $("#contested span").textContent = tally("Attack", most.shown);
+  Object.assign($("#contested a"), { href: addressOf(most.name), textContent: wordsOf(most.name) });
+}
+
+// Links within comments start from a lower confidence. Raising the slider also hides the likeliest targets.
 function filter(least, inner) {
-  $("output").textContent = least;
-  for (const link of links) link.chip.hidden = +link.confidence < least || (!inner && isInner(link));
-  const visible = (some) => some.filter((link) => !link.chip.hidden);
-  for (const { ring, type, received } of tallies.values()) {
-    const count = new Set(visible(received).map((link) => commentOf(link.source))).size;
-    ring.hidden = !count;
-    ring.textContent = `${type.toLowerCase()}ed by ${replies(count)}`;
+  const isRaised = least > +$("#threshold").defaultValue;
+  const leastInner = isRaised ? least : Math.min(least, +$("#inner").dataset.least);
+  $("#least").textContent = least;
+  $("#least-inner").textContent = leastInner;
+  for (const link of links) {
+    const passes = isInner(link) ? inner && +link.confidence >= leastInner : +link.confidence >= least;
+    link.chip.hidden = !passes && (isRaised || !link.isLikeliest);
+  }
+  for (const line of all(".likeliest")) line.hidden = isRaised;
+  for (const { rings, type, received } of tallies.values()) {
+    tallied(type, visible(received)).forEach((words, i) => Object.assign(rings[i], { textContent: words, hidden: !words }));
   }
   const [shown, total] = [visible(links).length, links.length].map((n) => n.toLocaleString("en"));
+  const guessed = visible(links).filter((link) => link.isGuess).length;
   $("#count").textContent = `${shown === total ? "" : `${shown} of `}${total} relation${links.length === 1 ? "" : "s"}`;
+  if (guessed) $("#count").append(` (${guessed.toLocaleString("en")} guessed)`);
+  showContested(least);
   light(focus);
 }
 
@@ -79,12 +120,12 @@ function rowsOf(some, end) {
     if (!rows.has(number)) {
       const { article } = nodes[number - 1];
       const row = element("a", "", "");
-      row.href = `#${article.querySelector(`sup[data-source="${name}"]`).dataset.address}`;
+      row.href = addressOf(name);
       row.append(element("b", "", `${number} ${article.querySelector(".author").textContent}`));
       rows.set(number, row);
     }
-    const words = element("bdi", "", parts.get(name).map((span) => span.textContent).join(""));
-    words.append(element("small", "soft", ` ${(+link.confidence).toFixed(2)}`));
+    const words = element("bdi", "", wordsOf(name));
+    words.append(element("small", "soft", ` ${(+link.confidence).toFixed(2)}${link.isGuess ? ", a guess" : ""}`));
     rows.get(number).append(words);
   }
   return [...rows.values()];
@@ -92,9 +133,10 @@ function rowsOf(some, end) {
 
 function lists(related, type) {
   const received = related.filter((link) => link.type === type && link.target === focus);
-  const fromReplies = rowsOf(received.filter((link) => !isInner(link)), "source");
+  const fromReplies = received.filter((link) => !isInner(link));
+  const counts = tally(type, fromReplies);
   return [
-    [`${type}ed by ${replies(fromReplies.length)}`, fromReplies],
+    [counts.charAt(0).toUpperCase() + counts.slice(1), rowsOf(fromReplies, "source")],
     [`${type}ed within its comment`, rowsOf(received.filter(isInner), "source")],
     [`${type}s`, rowsOf(related.filter((link) => link.type === type && link.source === focus), "target")],
   ].flatMap(([heading, rows]) => (rows.length ? [element("h3", type, heading), ...rows] : []));
