@@ -76,10 +76,15 @@ class Findings:
         return [row for row in self.by_contest()[:SHOWN_THREADS] if row["disagree"]]
 
     def divided(self) -> list[TableRow]:
-        """The clearest splits, with size counting as above. A camp takes two people."""
+        """The clearest splits, with size counting as above, and first those with opposed claims.
+
+        A camp takes two people.
+        """
         split = [
             row for row in self.threads if row["split"] and min(map(len, row["camps"].named)) > 1
         ]
         return heapq.nlargest(
-            SHOWN_CAMPS, split, lambda row: wilson(row["split"], row["replies"]).low
+            SHOWN_CAMPS,
+            split,
+            lambda row: (bool(row["beliefs"]), wilson(row["split"], row["replies"]).low),
         )

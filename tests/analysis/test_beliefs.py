@@ -6,7 +6,8 @@ import pytest
 import debategraph as dg
 from debategraph.analysis.accuracy import CAMPS_UNMEASURED, camp_caution
 from debategraph.analysis.assertions import has_content
-from debategraph.analysis.beliefs import MOST_PAIRS, opposed_beliefs
+from debategraph.analysis.beliefs import MOST_PAIRS, Belief, opposed_beliefs
+from debategraph.analysis.findings import Findings
 from debategraph.analysis.rows import ThreadRows
 from debategraph.data.store import GraphStore
 from tests.debates import debate
@@ -113,6 +114,18 @@ def test_a_page_is_made_without_the_direction_model(workspace, monkeypatch, caps
     page = dg.show(workspace / "graphs", thread="demo5").html
     assert ("claims were not compared" in page, "<cite>" in page) == (True, False)
     assert "out of reach" in capsys.readouterr().err
+
+
+def test_the_report_lists_camps_with_opposed_claims_first():
+    findings, pair = Findings(), [Belief((1, 0), "bob", DEAR), Belief((2, 0), "cat", CHEAP)]
+    replies = [
+        (0, "bob", "disagree", DEAR),
+        (0, "cat", "agree", CHEAP),
+        (0, "dan", "disagree", DEAR),
+    ]
+    for name, beliefs in (("none", []), ("pair", pair)):
+        findings.add(ThreadRows(debate(name, ("ann", TITLE), *replies)), beliefs=beliefs)
+    assert [row["thread_id"] for row in findings.divided()] == ["pair", "none"]
 
 
 def test_an_error_rate_is_given_only_for_the_stances_that_were_measured(debates, workspace):

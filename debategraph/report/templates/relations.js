@@ -75,15 +75,13 @@ for (const entry of tallies.values()) {
 }
 
 // The claim that most replies attack from the slider's confidence on, or else most surely.
-// Likeliest targets under that confidence decide only if nothing else is attacked.
 function showContested(least) {
   const total = (some) => some.reduce((sum, link) => sum + +link.confidence, 0);
   const claims = $("#contested").dataset.claims.split(" ").map((name) => {
     const shown = visible(tallies.get(`Attack ${name}`)?.received ?? []);
     return { name, shown, passing: shown.filter((link) => +link.confidence >= least) };
-  }).filter((claim) => claim.shown.length);
-  const by = claims.some((claim) => claim.passing.length) ? "passing" : "shown";
-  const [most] = claims.sort((a, b) => repliers(b[by]) - repliers(a[by]) || total(b[by]) - total(a[by]));
+  }).filter((claim) => claim.passing.length);
+  const [most] = claims.sort((a, b) => repliers(b.passing) - repliers(a.passing) || total(b.passing) - total(a.passing));
   $("#contested").hidden = !most;
   if (!most) return;
   $("#contested span").textContent = tally("Attack", most.shown);
