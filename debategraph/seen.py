@@ -77,7 +77,11 @@ class ThreadFingerprints:
             self.comments.append(_digest(text))
 
     def aliases(self, index: int, part: str) -> Iterator[bytes]:
-        """What a record stores of a comment in its set ``part``, beside the fingerprint."""
+        """What a record stores of a comment in its set ``part``, beside the fingerprint.
+
+        A changed text looks for the alias that is marked ``any``, and an unchanged one for the one
+        marked ``changed``. So two unchanged texts that merely share their ids never match.
+        """
         by_id, by_words = self._keys[index]
         sides = ("any", "changed") if self.changed[index] else ("any",)
         if self._is_shared:
@@ -87,10 +91,7 @@ class ThreadFingerprints:
         return (_digest(f"{part} {side} {key}") for key, side in keys if key)
 
     def are_in(self, record: "TrainingRecord", *parts: str) -> list[bool]:
-        """For each comment, whether one of these sets of the record holds it.
-
-        An alias counts only if one of the two texts was changed, since others can be compared.
-        """
+        """For each comment, whether one of these sets of the record holds it or an alias of it."""
         sets = [getattr(record, part) for part in parts]
         found = [any(fingerprint in known for known in sets) for fingerprint in self.comments]
         for index, (by_id, by_words) in enumerate(self._keys if record.aliases else ()):

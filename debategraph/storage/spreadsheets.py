@@ -155,9 +155,8 @@ def _head(path: Path) -> bytes:
 
 
 def _is_text_table(path: Path, head: bytes) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", "") and not head.startswith(
-        (b"PAR1", b"{", b"<")
-    )
+    is_other = head.startswith((b"PAR1", b"{", b"<"))  # Parquet, JSON or XML
+    return path.suffix.lower() in (".csv", ".tsv", "") and not is_other
 
 
 def _header(path: Path) -> tuple[list[str], bool]:
@@ -170,9 +169,8 @@ def _header(path: Path) -> tuple[list[str], bool]:
     if not _is_text_table(path, head):
         return [], False
     text = head.decode("utf-8-sig", errors="ignore")
-    lines = list(
-        dropwhile(lambda line: not re.search("[,\t;]", line), text.splitlines())
-    )  # a title
+    # A title may stand above the header.
+    lines = list(dropwhile(lambda line: not re.search("[,\t;]", line), text.splitlines()))
     return next(_text_rows(lines), []), bool(_OUR_HEADER.match(text))
 
 
