@@ -112,6 +112,7 @@ class RecordReader:
         messages = [message]
         if not place.is_post and not mapping.has("text", "html"):
             message.body, selftext = message.body or selftext, None
+        repeats_post = not is_missing(title) or (mapping.aliases and not is_missing(selftext))
         if place.is_post:
             message.is_post = True
             message.title = title or context.title
@@ -119,7 +120,7 @@ class RecordReader:
             for field, post_field in POST_FIELDS.items():
                 if values.get(field) in (None, ""):
                     values[field] = values.get(post_field)
-        elif not is_missing(title) and thread and thread not in self._posts:
+        elif repeats_post and thread and thread not in self._posts:
             post = Message(f"t3_{thread}", place.thread, is_post=True, implied=True)
             post.title = title
             post.selftext = selftext

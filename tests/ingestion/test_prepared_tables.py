@@ -91,6 +91,16 @@ def test_a_join_whose_columns_share_their_names(tmp_path, apart):
     assert said(tmp_path / "sql.csv") == said(table) == apart
 
 
+def test_a_join_with_no_titles_and_a_total(tmp_path):
+    table = joined("{}_x", "{}_y").drop(columns="title").head(2)
+    (tmp_path / "joined.csv").write_text(table.to_csv(index=False) + "Total\n")
+    assert [c[2:4] for c in said(tmp_path / "joined.csv")["aa"]] == [
+        ("ida", "For shade."),
+        ("jo", "They sicken."),
+        ("ida", "Not the new kinds."),
+    ]
+
+
 def joined_on_key():
     posts = POSTS.rename(columns={"id": "post_id"})
     comments = COMMENTS.assign(post_id=COMMENTS.link_id.str[3:]).drop(columns="link_id")

@@ -79,6 +79,7 @@ def _read_rows(rows: Iterable[Record], reader: RecordReader) -> Iterator[Message
     joined = reader.columns
     _learn_from([reader.flatten(row) for _, row in first_rows], reader)
     fields = map_columns(tuple(first_rows[0][1]), joined).fields
+    fields = fields | {"thread_id": fields.get("thread_id", ())[:1]}  # a post's id may say "Total"
     substance = [key for field in _SUBSTANCE for key in fields.get(field, ())]
     for where, row in chain(first_rows, rows):
         if all(row[key] in (None, "") for key in substance):
