@@ -224,19 +224,24 @@ def test_camps_the_poster_and_what_a_passage_receives(bus):
     assert bus.locator(".camps blockquote").count() == 0  # these graphs have no meaning vectors
 
 
-def test_the_reports_camps_lead_to_their_opposed_claims(tab, tmp_path):
-    thread = debate(
-        "t",
-        ("ann", "Homework"),
-        (0, "bob", "disagree", "Homework should be banned in primary schools."),
-        (0, "cat", "agree", "Homework should not be banned in primary schools."),
-        (0, "dan", "disagree", "Wrong."),
-    )
-    dg.run([thread], output=tmp_path / "o", building=dg.BuildSettings(miner="gold"))
+def test_the_report_shows_and_leads_to_only_those_claims_that_are_opposed(tab, tmp_path):
+    ban = "Homework should be banned in primary schools."
+
+    def answered(name, claim):
+        replies = [("bob", "disagree", ban), ("cat", "agree", claim), ("dan", "disagree", "Wrong.")]
+        return debate(name, ("ann", "Homework is a problem."), *[(0, *reply) for reply in replies])
+
+    threads = [
+        answered("allied", "Primary schools should stop giving homework."),
+        answered("opposed", "Homework should not be banned in primary schools."),
+    ]
+    dg.run(threads, output=tmp_path / "o", building=dg.BuildSettings(miner="gold"))
     tab.goto((tmp_path / "o/report.html").as_uri())
+    assert tab.locator(".camps").count() == 2
     assert tab.locator(".camps cite").all_inner_texts() == ["cat", "bob"]
     tab.click(".camps .against blockquote a")
-    assert tab.inner_text(".here .adu:focus") == thread.comments[1].text
+    assert tab.inner_text(".here .adu:focus") == ban
+    assert "Thread opposed" in tab.inner_text("main")
 
 
 def test_camps_are_marked_on_comments_where_the_posts_side_is_unknown(tab, gold_builder):
