@@ -1,5 +1,6 @@
 """A stage neither reseeds nor advances its caller's random generators."""
 
+import importlib
 import random
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def states():
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_leaves_the_generators_alone(stage, tmp_path, monkeypatch):
     monkeypatch.chdir(STORED)
+    importlib.import_module("rich.style")  # which draws one number when it is first imported
+    torch.rand(1), np.random.rand(), random.random()  # away from any state that a seed gives
     before = states()
     STAGES[stage](tmp_path / "out")
     assert states() == before
