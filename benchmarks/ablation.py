@@ -7,7 +7,6 @@ and on the participants task.
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
 import debategraph as dg
 from benchmarks.bundle_encoder import DEBATES
@@ -17,8 +16,9 @@ from benchmarks.embeddings import Tests
 from debategraph.cli.printing import spread
 from debategraph.datasets import Benchmark
 from debategraph.datasets.sides import encoder_sides, side_aucs
-from debategraph.training.head_selection import Sample
-from debategraph.training.settings import PRESETS
+from debategraph.models.classifiers import LinearClassifier
+from debategraph.models.inference import labelled_sample
+from debategraph.models.settings import PRESETS
 
 DEFAULT = PRESETS["default"].encoder
 VARIANTS = {
@@ -36,12 +36,12 @@ def stance_f1(benchmark: Benchmark, encoder: dg.DebateEncoder, group: str = "vec
     """MT-CSD's measure, for a probe on one group of columns that is fitted on each training split."""
     scores = []
     for target in benchmark.targets:
-        known, unseen = (
-            Sample.of(benchmark.part(split, target), encoder, "comment", vectors=True)
-            for split in ("train", "test")
-        )
-        guess = unseen.probed(known.probe(len(benchmark.classes), group), group).argmax(1)
-        scores.append(benchmark._measures(unseen.labels, guess)["stance_f1"])
+        parts = (benchmark.part(split, target) for split in ("train", "test"))
+        samples = (labelled_sample(part, benchmark.labels, encoder, vectors=True) for part in parts)
+        known, unseen = (replace(one, groups={group: one.groups[group]}) for one in samples)
+        probe = LinearClassifier(benchmark.num_classes, balanced=True).fit(known)
+        guess = probe.predict_proba(unseen).argmax(1)
+        scores.append(benchmark._measures(unseen.y.numpy(), guess.numpy())["stance_f1"])
     return fmean(scores)
 
 
@@ -53,9 +53,7 @@ def main() -> None:
     def scores(name: str, seed: int) -> list[float]:
         epochs = 0 if name == "Untrained" else args.epochs
         settings = dg.TrainSettings(epochs, batch_size=256, validation=0, seed=seed)
-        with TemporaryDirectory() as folder:
-            dg.train(*graphs, output=folder, encoder=VARIANTS[name], settings=settings)
-            encoder = dg.DebateEncoder.from_pretrained(folder)
+        encoder = dg.train(*graphs, encoder=VARIANTS[name], settings=settings).encoder
         debates = tests.graphs["Sides"]
         sides = side_aucs(debates.sides, encoder_sides(debates, encoder)).mean()
         return [stance_f1(mt_csd, encoder), sides, *(tests.score(t, encoder).value for t in PROBED)]

@@ -7,15 +7,13 @@ does that alone, and ``--only record`` writes the record of what it learns from.
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-import torch
 
 import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import FORUM, debate_threads, forum_threads, graphs_of
 from debategraph.data.records import miner_record
+from debategraph.models.provenance import certify, training_record
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED
 
@@ -43,16 +41,15 @@ def main() -> None:
     def trained(names: tuple[str, ...], epochs: int, **recipe: Any) -> dg.DebateEncoder:
         parts = [graphs_of(args.work / name, partial(threads, args.data, name)) for name in names]
         settings = dg.TrainSettings(epochs, batch_size=256, learning_rate=4e-3, validation=0)
-        with TemporaryDirectory() as folder:
-            dg.train(*parts, output=folder, settings=settings, **recipe)
-            return dg.DebateEncoder.from_pretrained(folder)
+        return dg.train(*parts, settings=settings, **recipe).encoder
 
     if args.only == "participants":
         encoder = dg.DebateEncoder.from_pretrained()
     else:
         encoder = trained(COMMUNITIES, epochs=3)
-    torch.manual_seed(0)
-    encoder.attach_participants()
+    record = training_record(encoder)
+    encoder.participants = None  # train makes a new one
+    certify(encoder, record)
     encoder = trained(DEBATES, epochs=4, init=encoder, losses=["exchanges"])
     encoder.save_pretrained(args.output, overwrite=True)
 

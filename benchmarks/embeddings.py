@@ -18,12 +18,14 @@ from benchmarks.data import csv_rows, key_points, named_graphs, published, write
 from debategraph.data.arrays import graph_thread
 from debategraph.data.augment import without_relations
 from debategraph.data.batching import ThreadBatches
+from debategraph.data.labelling import resolve
 from debategraph.data.schema import RELATIONS, REVERSE
 from debategraph.datasets.sides import BASELINES, side_aucs
-from debategraph.evaluation.baselines import baseline_scores
+from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.scores import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
 from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.settings import SENTENCE_ENCODER
 
 Change = Callable[[HeteroData], HeteroData]
 SETS = ("Agreement", "Persuasion", "Participants", "Sides")
@@ -42,7 +44,7 @@ class Tests:
         rows = [{"id": row.id, "label": row.value, "group": row.group} for row in replies]
         labels = write_rows(work / "agreement.parquet", rows)
         self.tasks = {
-            "Agreement": LabelProbe.of(own["Agreement"], dg.LabelSettings(labels)),
+            "Agreement": LabelProbe.of(own["Agreement"], resolve(own["Agreement"], labels)),
             "Persuasion": PairProbe.of(own["Persuasion"], own["Persuasion"].pairs),
             "Participants": Participants.of(own["Participants"]),
         }
@@ -64,7 +66,9 @@ class Tests:
     def score(self, name: str, encoder: dg.DebateEncoder, change: Change = copy) -> Score:
         vectors = self.vectors(name, encoder, change)
         if task := self.tasks.get(name):
-            return task.score(np.stack([vectors[thread][i] for thread, i in task.nodes]))
+            return task.score(
+                np.stack([vectors[item.thread][item.position] for item in task.labels])
+            )
         sides = {}
         for index, thread in enumerate(self.graphs[name].thread_ids):
             sums, authors = defaultdict(int), self.graphs[name].text(index)["comment/author"]
@@ -75,7 +79,8 @@ class Tests:
 
     def baselines(self, name: str) -> dict[str, float]:
         if task := self.tasks.get(name):
-            return {k: own.value for k, own in baseline_scores(task, self.graphs[name]).items()}
+            inputs = baseline_inputs(self.graphs[name], task.labels, SENTENCE_ENCODER)
+            return {k: task.score_baseline(k, x).value for k, x in inputs.items()}
         threads = list(map(graph_thread, self.graphs[name]))
         crowd = self.graphs[name].sides
         return {

@@ -6,9 +6,8 @@ Every loss fine-tunes the bundled encoder at the better of two learning rates, b
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 
@@ -16,12 +15,11 @@ import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest, graphs_of, published, write_rows
 from debategraph.cli.printing import spread
-from debategraph.data.batching import ThreadBatches
-from debategraph.data.labelling import NodeLabels, label_nodes
+from debategraph.data.labelling import resolve
 from debategraph.evaluation.metrics import classification_metrics
-from debategraph.models.heads import Head
-from debategraph.models.items import Items
-from debategraph.training.head_selection import Sample
+from debategraph.labels.table import Labels
+from debategraph.models.classifiers import LinearClassifier, Sample
+from debategraph.models.inference import labelled_sample, predict_items
 
 RATES = (5e-4, 2e-3)
 Metrics = dict[str, float]
@@ -34,7 +32,7 @@ class Labelled:
     training: dg.DebateDataset
     validation: dg.DebateDataset
     test: dg.DebateDataset
-    labels: NodeLabels
+    labels: Labels
     heads: tuple[str, ...]
     metrics: tuple[str, ...]
 
@@ -42,19 +40,11 @@ class Labelled:
         sizes = torch.tensor([len(self.labels.by_thread[t]) for t in self.training.thread_ids])
         return self.training[: int((sizes.cumsum(0) - sizes < count).sum())]
 
-    @cached_property
-    def batches(self) -> list[list]:
-        """Those of the validation threads, and those of the test threads."""
-        parts = self.validation, self.test
-        loaders = [ThreadBatches(part.with_transform(self.labels), 2048) for part in parts]
-        return [list(map(loader.load, loader.plan())) for loader in loaders]
-
-    def run(self, graphs: dg.DebateDataset, **options: object) -> list[Metrics]:
+    def run(self, graphs: dg.DebateDataset, **options: Any) -> list[Metrics]:
         """The metrics on the validation threads and on the test threads."""
-        with TemporaryDirectory() as folder:
-            dg.train(graphs, output=folder, labels=self.labels, **options)
-            encoder, head = dg.DebateEncoder.from_pretrained(folder), Head.from_pretrained(folder)
-        return [head_metrics(encoder, head, batches) for batches in self.batches]
+        model = dg.train(graphs, labels=self.labels, **options)
+        parts = self.validation, self.test
+        return [head_metrics(model, part.with_labels(self.labels)) for part in parts]
 
     def tuned(self, graphs: dg.DebateDataset, head: str, epochs: int) -> list[Metrics]:
         def run(rate: float, seed: int) -> list[Metrics]:
@@ -68,27 +58,23 @@ class Labelled:
     def rows(self) -> Iterator[list[object]]:
         encoder = dg.DebateEncoder.from_pretrained()
 
-        def sample(graphs: dg.DebateDataset) -> Sample:
-            return Sample.of(graphs.with_transform(self.labels), encoder, "comment", vectors=True)
+        def probed(seen: Sample, group: str) -> Metrics:
+            known, scored = (replace(s, groups={group: s.groups[group]}) for s in (seen, unseen))
+            probe = LinearClassifier(len(self.labels.classes)).fit(known)
+            return classification_metrics(scored.y, probe.predict_proba(scored).argmax(1))
 
-        unseen, classes = sample(self.test), len(self.labels.classes.names)
+        unseen = labelled_sample(self.test, self.labels, encoder, vectors=True)
         for count, epochs in ((100, 8), (500, 6), (10**9, 3)):
-            seen = sample(graphs := self.first(count))
+            seen = labelled_sample(graphs := self.first(count), self.labels, encoder, vectors=True)
             runs = {head: self.tuned(graphs, head, epochs) for head in self.heads}
-            for group in ("vector", "text"):
-                guess = unseen.probed(seen.probe(classes, group, balanced=False), group)
-                runs[f"probe on the {group}"] = [
-                    classification_metrics(unseen.labels, guess.argmax(1))
-                ]
+            runs |= {f"probe on the {group}": [probed(seen, group)] for group in ("vector", "text")}
             for name, own in runs.items():
-                yield [len(seen.labels), name, *(spread([r[m] for r in own]) for m in self.metrics)]
+                yield [len(seen.y), name, *(spread([r[m] for r in own]) for m in self.metrics)]
 
 
-@torch.no_grad()
-def head_metrics(encoder: dg.DebateEncoder, head: Head, batches: list) -> Metrics:
-    items = [Items("comment", batch, encoder.encode(batch)) for batch in batches]
-    guess = torch.cat([head.choose(head.predict(part, encoder.features)) for part in items])
-    truth = torch.cat([part.labels for part in items])
+def head_metrics(model: dg.Model, graphs: dg.DebateDataset) -> Metrics:
+    answers = [(p.true, p.chosen) for p in predict_items(graphs, model.encoder, model.head)]
+    truth, guess = map(torch.cat, zip(*answers, strict=True))
     return classification_metrics(truth[truth >= 0], guess[truth >= 0])
 
 
@@ -106,7 +92,7 @@ def meld(data: Path, work: Path) -> Labelled:
         graphs.append(graphs_of(work / f"meld-{part}", threads.copy))
     train, dev, test = graphs
     file = write_rows(work / "meld.parquet", labels)
-    known = label_nodes(train.joined(dev).joined(test), dg.LabelSettings(file))
+    known = resolve(train.joined(dev).joined(test), dg.LabelSettings(file))
     order = sorted(range(len(train)), key=[digest(name) for name in train.thread_ids].__getitem__)
     return Labelled(
         train.subset(order), dev[:40], test, known, ("ce", "sslcl"), ("weighted_f1", "macro_f1")
@@ -118,8 +104,9 @@ def agreement(data: Path, work: Path) -> Labelled:
     dataset = published(data, work, "debagreement")
     calibrating = dataset.part("validation")
     train, test = calibrating.joined(dataset.part("train")), dataset.part("test")
-    known = replace(dataset.labels, splits={})
-    groups = [known.groups[name] for name in train.thread_ids]
+    known = replace(dataset.labels, items=tuple(replace(i, split="") for i in dataset.labels))
+    units = {item.thread: item.unit for item in known}
+    groups = [units[name] for name in train.thread_ids]
     order = sorted(range(len(train)), key=lambda i: (i >= len(calibrating), digest(groups[i])))
     held = {groups[i] for i in order[:100]}
     parts = (

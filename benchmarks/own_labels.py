@@ -14,9 +14,9 @@ from benchmarks.data import csv_rows, digest, graphs_of, published
 from benchmarks.miner_data import _untokenised
 from debategraph.analysis.audit_population import Population
 from debategraph.evaluation.scores import macro_f1
-from debategraph.models.heads import miner_inputs
+from debategraph.models.classifiers import Sample
 from debategraph.threads import STANCES
-from debategraph.training.miner_adjustment import cross_validated
+from debategraph.training.selection import adjust_miner
 
 LABELS, DRAWS, BOARD_PAIRS = 200, 40, 900
 COLUMNS = [f"p_{stance}" for stance in STANCES]
@@ -55,12 +55,16 @@ def over_draws(replies: pd.DataFrame) -> list[float]:
     results = []
     for own, rest in (split(replies, seed) for seed in range(DRAWS)):
         known, truth = (part.label.map(STANCES.index).to_numpy() for part in (own, rest))
-        result = cross_validated(
+        result = adjust_miner(
             own[COLUMNS].to_numpy(copy=True), known, list(own.thread_id), [0, 1, 2]
         )
-        inputs = miner_inputs(torch.tensor(rest[COLUMNS].to_numpy())).numpy()
+        sample = Sample(mined=torch.tensor(rest[COLUMNS].to_numpy()))
         commonest = np.full_like(truth, np.bincount(known).argmax())
-        guesses = [commonest, inputs[:, :3].argmax(1), (inputs @ result.weights).argmax(1)]
+        guesses = [
+            commonest,
+            inputs[:, :3].argmax(1),
+            result.classifier.predict_proba(sample).argmax(1).numpy(),
+        ]
         accuracies = [(guess == truth).mean() for guess in guesses]
         results.append([*accuracies, *(macro_f1(truth, guess) for guess in guesses), result.gains])
     return np.mean(results, 0).tolist()

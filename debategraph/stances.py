@@ -32,7 +32,8 @@ _BOT_TEXT = re.compile(
 
 def is_bot(comment: Comment) -> bool:
     """Whether its author's name, or its own words, say that a program wrote it."""
-    if _BOT_NAME.search(comment.author or ""):
+    name = comment.author or ""
+    if _BOT_NAME.search(name) or _BOT_NAME.search(name.lstrip("@").partition("@")[0]):
         return True
     could_match = "bot" in comment.text or "delta" in comment.text  # far quicker than the pattern
     return could_match and bool(_BOT_TEXT.search(comment.text))

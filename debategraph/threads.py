@@ -1,6 +1,7 @@
 """A discussion as plain Python objects."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -187,12 +188,32 @@ class Thread:
 
 
 def posting_order(thread: Thread) -> list[int]:
-    """The positions of its comments by time. None comes before its parent, even with no time."""
-    times: list[float] = []
-    for comment, parent in zip(thread.comments, thread.parents(), strict=True):
-        posted = -math.inf if comment.created_utc is None else comment.created_utc
-        times.append(max(posted, times[parent]) if parent >= 0 else posted)
-    return sorted(range(len(times)), key=times.__getitem__)
+    """The positions of its comments in the order in which they were posted."""
+    return time_order([comment.created_utc for comment in thread.comments], thread.parents())
+
+
+def time_order(times: Sequence[float | None], parents: Sequence[int]) -> list[int]:
+    """The one order of a thread: by time, then as listed, and never a reply before its parent.
+
+    A comment with no time (None or NaN) follows all those listed before it, unless a reply shows
+    that it was earlier. So a comment that is appended to a thread moves none of the others.
+
+    Args:
+        times: When each comment was posted.
+        parents: The position of each one's parent, or -1.
+    """
+    known = [math.inf if time is None or math.isnan(time) else time for time in times]
+    first_reply = list(known)
+    for child in reversed(range(len(known))):
+        if (parent := parents[child]) >= 0:
+            first_reply[parent] = min(first_reply[parent], first_reply[child])
+    posted: list[float] = []
+    latest = -math.inf
+    for time, answered, parent in zip(known, first_reply, parents, strict=True):
+        time = min(latest, answered) if time == math.inf else time
+        posted.append(max(time, posted[parent]) if 0 <= parent < len(posted) else time)
+        latest = max(latest, posted[-1])
+    return sorted(range(len(posted)), key=posted.__getitem__)
 
 
 def bare_id(name: str) -> str:

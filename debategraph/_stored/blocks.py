@@ -23,7 +23,8 @@ class BlocksV1(nn.Module):
     """A comment's vector is four blocks side by side: speaker, text, stance and counts."""
 
     version = 1
-    sizes = _SIZES
+    block_names = tuple(_SIZES)
+    additive = False
     out_channels = sum(_SIZES.values())
     components: Tensor
     scramble: Tensor
@@ -47,11 +48,15 @@ class BlocksV1(nn.Module):
         self.carry = _SpeakerCarry(cues, traits)
         self.stance = nn.Linear(_DIGEST, len(_STANCE_SCORES))
 
-    def forward(self, inputs: Any, parts: list[Tensor], adus: Tensor) -> dict[str, Any]:
-        text_part, argument, context = parts
-        info_size = len(self.info_names)
-        spans, info = text_part.split([text_part.shape[1] - info_size, info_size], dim=1)
-        digest = self.from_encoder(torch.cat([context, argument, info, spans], dim=1))
+    def head_inputs(self, encoding: Any, node: str) -> list[Tensor]:
+        if node == "comment":
+            return encoding.parts
+        return [encoding.spans["adu"], encoding.nodes["adu"], encoding.context[encoding.owner]]
+
+    def forward(self, body: Any, wanted: Any) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        inputs, info = body.inputs, body.info
+        parts = [body.context, body.argument, info, body.spans["comment"]]
+        digest = self.from_encoder(torch.cat(parts, dim=1))
         mean = self.text_scale(inputs.parts.summary[:, : self.dim])
         text = mean @ self.components
         counts = self.count_scale(inputs.counts)
@@ -77,7 +82,7 @@ class BlocksV1(nn.Module):
             "speaker_weights": weights,
         }
         comment = torch.cat([length * blocks[name] for name, length in _LENGTHS.items()], dim=1)
-        return {"comment": comment, "blocks": blocks}
+        return comment, body.nodes["adu"], blocks
 
 
 class _Scale(nn.Module):

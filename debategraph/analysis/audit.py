@@ -14,10 +14,10 @@ from debategraph.analysis.comparisons import Comparison, Sample, compare, with_e
 from debategraph.analysis.coverage import coverage
 from debategraph.analysis.intervals import corrected_shares, hit_rate, sample_shares
 from debategraph.data.finder import Node, NodeFinder
-from debategraph.data.labels import Label
 from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Array, Score, cohen_kappa, macro_f1, with_interval
+from debategraph.labels.files import Label
 from debategraph.seen import NothingToScoreError
 from debategraph.threads import STANCES
 from debategraph.wording import excerpt, many

@@ -12,10 +12,10 @@ from debategraph.analysis.audit_sheets import Item
 from debategraph.analysis.replies import replies, title
 from debategraph.analysis.tables import each_thread
 from debategraph.data.finder import Node, NodeFinder
-from debategraph.data.labels import Label
 from debategraph.data.store import GraphStore
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Array
+from debategraph.labels.files import Label
 from debategraph.seen import NothingToScoreError, ThreadFingerprints
 from debategraph.stances import reasons_for_no_stance
 from debategraph.threads import STANCES

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from debategraph.data.labels import Classes, Label, read_labels
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.fields import column_named
 from debategraph.ingestion.replacing import is_anonymised_form
 from debategraph.ingestion.tables import read_table
+from debategraph.labels.classes import Classes
+from debategraph.labels.files import Label, read_labels
 from debategraph.seen import text_fingerprint
 from debategraph.storage.formulas import unguarded
 from debategraph.storage.spreadsheets import (

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from debategraph.analysis.reliable import quotations, rests_on_quotation
+from debategraph.analysis.reliable import attacks_by_agreeing, quotations, rests_on_quotation
 from debategraph.analysis.replies import is_claim_with_content
 from debategraph.errors import check_known
 from debategraph.ingestion.anonymising import Anonymiser, keyed_hash
@@ -76,7 +76,11 @@ class Disguise(Anonymiser):
         relations = thread.relations
         if not self.text:  # these count for nothing, which only the text could tell
             quoted = quotations(thread)
-            relations = [r for r in relations if not rests_on_quotation(r, quoted)]
+            relations = [
+                r
+                for r in relations
+                if not (rests_on_quotation(r, quoted) or attacks_by_agreeing(thread, r))
+            ]
         return Thread(ids[0], comments, relations, self.subreddit(thread.subreddit))
 
     def thread_id(self, name: str) -> str:

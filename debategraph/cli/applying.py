@@ -8,9 +8,10 @@ import typer
 from typer import Argument, Option
 
 from debategraph.cli.analysing import MinConfidence
-from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped
+from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped, listed
 from debategraph.cli.printing import metric_lines, table_lines
-from debategraph.data.settings import LabelSettings
+from debategraph.errors import DebateGraphError
+from debategraph.labels.settings import LabelSettings
 from debategraph.pipeline.settings import RaySettings
 
 app = typer.Typer()
@@ -89,6 +90,7 @@ def neighbours(
     epilog=examples(
         "evaluate graphs",
         "evaluate graphs --labels labels.csv -o scores.json",
+        "evaluate graphs --labels labels.csv --vectors mine.npy --shots 20,100",
         "evaluate graphs --pairs pairs.csv",
     )
 )
@@ -96,16 +98,34 @@ def neighbours(
 def evaluate(
     graphs: Graphs,
     labelling: LabelSettings | None,
-    model: Model = "bundled",
+    model: Annotated[
+        str | None,
+        Option(help="A folder written by train, a name on the hub, or by default bundled."),
+    ] = None,
+    vectors: Annotated[
+        Path | None, Option(help="Your own instead: a file as embed writes it, or a .npy matrix.")
+    ] = None,
+    shots: Annotated[
+        str | None, Option(metavar="20,100", help="Also learn from only so many labels.")
+    ] = None,
     pairs: Annotated[Path | None, Option(help="A table of winner and loser ids.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Also write JSON here.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score vectors on a task, beside simple baselines."""
-    from debategraph.pipeline.evaluate import evaluate
+    from debategraph.evaluation.evaluate import evaluate
 
+    if not all(map(str.isdecimal, listed(shots))):
+        raise DebateGraphError(f"--shots takes whole numbers with commas between, not {shots!r}")
     scores = evaluate(
-        *graphs, model=model, labels=labelling, pairs=pairs, output=output, overwrite=overwrite
+        *graphs,
+        model=model,
+        vectors=vectors,
+        labels=labelling,
+        shots=list(map(int, listed(shots))),
+        pairs=pairs,
+        output=output,
+        overwrite=overwrite,
     )
     print(*metric_lines(scores), "In brackets: 95% intervals, resampling threads.", sep="\n")
 
@@ -127,7 +147,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Write labels and probabilities; with --labels, score those that the model has not seen."""
-    from debategraph.pipeline.predict import predict
+    from debategraph.evaluation.predict import predict
 
     result = predict(*inputs, model=model, output=output, labels=labelling, overwrite=overwrite)
     lines = [*metric_lines(result.metrics), *(f"{note}." for note in result.notes)]

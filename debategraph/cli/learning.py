@@ -22,8 +22,9 @@ from debategraph.cli.options import (
     listed,
 )
 from debategraph.cli.printing import comparison_lines
-from debategraph.data.settings import BuildSettings, LabelSettings
+from debategraph.data.settings import BuildSettings
 from debategraph.errors import DebateGraphError
+from debategraph.labels.settings import LabelSettings
 from debategraph.report.stages import learned_lines
 from debategraph.settings import updated
 from debategraph.text.settings import NLI_BACKBONE
@@ -76,9 +77,9 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an encoder on graphs, and with labels a head."""
-    from debategraph.pipeline.train import train
     from debategraph.training.card import learned
     from debategraph.training.config import Config, read_config
+    from debategraph.training.train import train
 
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
@@ -126,7 +127,7 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Train models on fixed splits, and score them beside baselines."""
-    from debategraph.pipeline.compare import compare
+    from debategraph.training.compare import compare
 
     if not labelling:
         raise DebateGraphError("compare needs --labels")

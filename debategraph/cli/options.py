@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from debategraph.data.settings import BuildSettings, LabelSettings
+from debategraph.data.settings import BuildSettings
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
+from debategraph.labels.settings import LabelSettings
 from debategraph.pipeline.settings import RaySettings
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings

@@ -26,8 +26,10 @@ def table_lines(rows: list[list[str]]) -> list[str]:
 
 def metric_lines(metrics: dict[str, dict[str, Any]]) -> list[str]:
     """One column for each outer key, and one row for each inner one."""
-    names = next(iter(metrics.values()), {})
-    rows = [[name, *(f"{column[name]:.3f}" for column in metrics.values())] for name in names]
+    names = dict.fromkeys(name for column in metrics.values() for name in column)
+    rows = [
+        [name, *(f"{c[name]:.3f}" if name in c else "" for c in metrics.values())] for name in names
+    ]
     return table_lines([["", *metrics], *rows]) if rows else []
 
 

@@ -26,10 +26,14 @@ ANSWERS, ANSWERED_BY = ("author", "Answers", "author"), ("author", "AnsweredBy",
 
 
 def people(authors: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """Each comment's author in lower case; empty if unknown, or if any of their comments is a bot's."""
-    written = zip(authors, texts, strict=True)
-    bots = {name for name, text in written if is_bot(Comment("", author=name, text=text))}
-    return ["" if name in bots else name.casefold() for name in authors]
+    """Each comment's author in lower case; empty if unknown, or if the comment is a bot's.
+
+    Each comment is judged alone, so that a later one changes nothing about an earlier one.
+    """
+    return [
+        "" if is_bot(Comment("", author=name, text=text)) else name.casefold()
+        for name, text in zip(authors, texts, strict=True)
+    ]
 
 
 @dataclass
@@ -65,8 +69,8 @@ class Authors:
         tensor = node.depth.new_tensor
         return cls(tensor(of_comment), tensor(first), [names[i] for i in first])
 
-    def labels(self, of_comments: Tensor) -> Tensor:
-        """``[authors]``: the one class that each author's comments carry; -1 for none, or for several."""
+    def shared(self, of_comments: Tensor) -> Tensor:
+        """``[authors]``: the one number that each author's comments carry; -1 for none, or for several."""
         rows = (self.of_comment >= 0) & (of_comments >= 0)
         lowest, highest = (
             torch.full_like(self.first, -1).scatter_reduce(
@@ -106,14 +110,17 @@ class AddAuthors(BaseTransform):
             data: A graph, or a ``Batch`` of them.
 
         Returns:
-            The same with authors. If its authors are labelled, they have a ``y``.
+            The same with authors. If its authors are labelled, they have ``y`` and the masks.
         """
         authors, comments = Authors.of(data, self.across_threads), data["comment"]
         del data["author"]  # those of single threads, if they were added before the batch was made
         data["author"].x = comments.x.new_ones(len(authors.names), 1)
         data["author"].id = Texts(authors.names)
         if "author_y" in comments:
-            data["author"].y = authors.labels(comments.author_y)
+            data["author"].y = authors.shared(comments.author_y)
+        for mask in ("train_mask", "val_mask", "test_mask"):
+            if f"author_{mask}" in comments:
+                data["author"][mask] = authors.shared(comments[f"author_{mask}"].long() - 1) == 0
 
         writer = authors.of_comment
         written = (writer >= 0).nonzero()[:, 0]
@@ -134,7 +141,8 @@ class AddAuthors(BaseTransform):
 def reply_stances(data: HeteroData) -> Tensor:
     """``[comments, 3]``, the probabilities of disagree, neutral and agree.
 
-    Where there are none, the stance is certain; and without that, it is that of the relations to the parent.
+    Where there are none, the stance is certain. Without a stance it is that of the relations to the
+    parent, unless a table gives the stances: a reply that the table lacks has zeros.
     """
     node, owner, parent = data["comment"], adu_owners(data), comment_parents(data)
     support = node.stance_probabilities.new_zeros(node.num_nodes)
@@ -145,4 +153,5 @@ def reply_stances(data: HeteroData) -> Tensor:
         support += sign * scatter(confidence, source[to_parent], dim_size=len(support))
     certain = torch.where(node.stance >= 0, node.stance, support.sign().long() + 1)
     probabilities = node.stance_probabilities
-    return torch.where(probabilities.isnan(), one_hot(certain, len(STANCES)), probabilities)
+    stances = torch.where(probabilities.isnan(), one_hot(certain, len(STANCES)), probabilities)
+    return stances * ~(node.stance_from_table & (node.stance < 0))[:, None]

@@ -7,7 +7,6 @@ from functools import cache
 from torch_geometric.data import Batch, HeteroData
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.labelling import NodeLabels
 from debategraph.data.subtrees import SubtreeChunks
 
 Plan = list[tuple[int, int]]  # (thread, piece of it)
@@ -35,7 +34,7 @@ class ThreadBatches:
         self.size = size
         self.ancestors = ancestors
         self.longest = max([size, *dataset.sizes]) if whole else size
-        fixed = isinstance(dataset.transform, NodeLabels | None) and not dataset.features.tokens
+        fixed = not dataset.transform and not dataset.features.tokens
         self._piece = (
             cache(self._cut) if keep and fixed and sum(dataset.sizes) <= KEPT else self._cut
         )

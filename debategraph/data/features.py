@@ -46,6 +46,11 @@ class Proposition:
     fingerprint: str
     size: int
 
+    def __post_init__(self) -> None:
+        # Release 0.2 gave the same direction model another fingerprint in an offline folder.
+        if self.fingerprint == "0bdd20081f12fae8":
+            object.__setattr__(self, "fingerprint", "61361d3d8b951536")
+
     @property
     def blocks(self) -> dict[str, int]:
         return {"direction": len(DIRECTIONS), "direction_states": self.size}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -15,7 +14,7 @@ from debategraph.data.authors import reply_stances
 from debategraph.data.schema import answers_parent, comment_parents, node_values
 from debategraph.stances import is_bot
 from debategraph.text.quotations import quoted_sources
-from debategraph.threads import Comment
+from debategraph.threads import Comment, time_order
 
 # What is known of an exchange besides the stance of its turn, in the order of the columns.
 EXCHANGE_FEATURES = (
@@ -65,17 +64,13 @@ class Rounds:
         )
 
 
-def time_order(times: np.ndarray) -> np.ndarray:
-    """The positions of a thread's comments by time. Those with none come last, in the thread's order."""
-    return np.argsort(times, kind="stable")
-
-
 def _threads_in_time(data: HeteroData) -> Iterator[list[int]]:
     """For each thread, its comments' nodes in the order in which they were posted."""
     node = data["comment"]
-    times = node.created_utc.cpu().numpy()
+    times, parents = node.created_utc.tolist(), comment_parents(data)
     for start, end in pairwise(node.get("ptr", torch.tensor([0, len(times)])).tolist()):
-        yield (start + time_order(times[start:end])).tolist()
+        order = time_order(times[start:end], (parents[start:end] - start).clamp(min=-1).tolist())
+        yield [start + position for position in order]
 
 
 def _speakers_and_seats(

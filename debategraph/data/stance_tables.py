@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from debategraph.data.labels import find_columns
-from debategraph.data.scales import stance_numbers
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.ingestion.fields import plain_name
 from debategraph.ingestion.replacing import is_anonymised_form
 from debategraph.ingestion.tables import read_table
 from debategraph.ingestion.values import is_missing, parse_key, parse_number
+from debategraph.labels.classes import stance_numbers
+from debategraph.labels.files import find_columns
 from debategraph.seen import TrainingRecord
 from debategraph.stances import awaiting_stances, reasons_for_no_stance
 from debategraph.storage.formulas import returned_key

@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import pooch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.label_splits import SPLITS
-from debategraph.data.labelling import label_nodes
-from debategraph.data.settings import BuildSettings, Labelled, LabelSettings
+from debategraph.data.labelling import resolve
+from debategraph.data.settings import BuildSettings
 from debategraph.datasets.contents import Contents
 from debategraph.datasets.files import cached_graphs, downloaded
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.evaluation.metrics import Metrics
-from debategraph.pipeline.compare import Arguments, runs, starting_encoder, unseen_comparison
+from debategraph.evaluation.scores import Array
+from debategraph.labels.settings import LabelSettings, LevelName
+from debategraph.labels.table import SPLITS, Labels
 from debategraph.settings import updated
+from debategraph.training.compare import Arguments, runs
 
 WHOLE = "all"  # the one target of a benchmark that has none
 
@@ -50,13 +51,14 @@ class Benchmark(DebateDataset):
         published: The published figure.
     """
 
+    labels: Labels
     name: ClassVar[str]
     address: ClassVar[str]  # OWNER/REPOSITORY/COMMIT/FOLDER on GitHub
     measure: ClassVar[str]
     credit: ClassVar[str]
     published: ClassVar[str]
     classes: ClassVar[tuple[str, ...]]
-    node: ClassVar[Labelled] = "comment"
+    node: ClassVar[LevelName] = "comment"
     splits: ClassVar[tuple[str, ...]] = SPLITS
     stated: ClassVar[Mapping[str, str]] = {}
 
@@ -102,12 +104,9 @@ class Benchmark(DebateDataset):
                 replace(row, split=self._split_of[row.thread or ""]) for row in self.label_rows
             ]
         wanted = LabelSettings(self.name, self.classes, self.node)
-        self.labels = label_nodes(DebateDataset(*folders), wanted, table=self.label_rows)
+        self._label(resolve(self, wanted, self.label_rows))
         self.transform = transform
         self._indices: Sequence[int] | None = self.part(split).indices() if split else None
-
-    def get(self, idx: int) -> HeteroData:
-        return self.labels(super().get(idx))
 
     def part(self, split: str | None = None, target: str | None = None) -> Self:
         """Take the threads of one split, of one target, or of both.
@@ -163,7 +162,7 @@ class Benchmark(DebateDataset):
         raise NotImplementedError
 
     @staticmethod
-    def _measures(truth: Tensor, guess: Tensor) -> Metrics:
+    def _measures(truth: Array, guess: Array) -> Metrics:
         """The benchmark's own, if the usual metrics of a head lack it."""
         return {}
 
@@ -172,15 +171,5 @@ class Benchmark(DebateDataset):
     ) -> Iterator[dict[str, Any]]:
         """A row for each run and baseline, with the ``weight`` of these threads in a mean of targets."""
         labels = self.labels.only(self.thread_ids)
-        if split == "validation":  # it takes the test's place, so it must not choose the epoch too
-            labels = labels.without(labels.in_split("test"))
-            renamed = {
-                item: "train" if s == "train" else "test" for item, s in labels.splits.items()
-            }
-            labels = replace(labels, splits=renamed)
-        record = self.miner_record()
-        for recipe in recipes.values():
-            record |= starting_encoder(self, recipe).trained_on
-        data = unseen_comparison(self, labels, record, split)
-        for row in runs(recipes, seeds, data, balanced, self._measures):
+        for row in runs(self, labels, recipes, seeds, balanced, self._measures, split):
             yield row | {"weight": 1}

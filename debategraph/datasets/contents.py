@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from debategraph.data.labels import Label
+from debategraph.labels.files import Label
 
 Row = dict[str, Any]  # with the keys of a Pushshift dump, so that it is cleaned as any dump is
 

@@ -10,9 +10,9 @@ from debategraph.datasets.base import Benchmark
 from debategraph.datasets.contents import Contents, digest
 from debategraph.datasets.frozen import frozen_encoders
 from debategraph.datasets.sides import BASELINES, encoder_sides, side_aucs, text_sides
-from debategraph.evaluation.unseen import stored_threads, unseen_labels, unseen_threads
-from debategraph.pipeline.compare import Arguments
+from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
 from debategraph.progress import console
+from debategraph.training.compare import Arguments
 
 MAJORITY = 0.6  # of the votes, for an author to have a side
 
@@ -55,11 +55,10 @@ class FourForums(Benchmark):
     @property
     def sides(self) -> dict[str, dict[str, int]]:
         """For each of these threads, the side of its labelled authors, by their name in lower case."""
-        labels = self.labels.only(self.thread_ids)
-        return {
-            thread: {labels.authors[thread, first]: side for first, side in known.items()}
-            for thread, known in labels.by_thread.items()
-        }
+        sides: dict[str, dict[str, int]] = {}
+        for item in self.labels.only(self.thread_ids):
+            sides.setdefault(item.thread, {})[item.unit] = item.y
+        return sides
 
     @classmethod
     def _read(cls, raw: Path, target: str) -> Contents:
@@ -87,10 +86,10 @@ class FourForums(Benchmark):
             return
         encoders, record = frozen_encoders(recipes, seeds, graphs)
         new, notes = unseen_threads(graphs, record)  # an encoder learns who is who
-        unseen, more = unseen_labels(new, self.labels, record)
+        unseen, more = held_out(new, self.labels.only(new.thread_ids), record)
         for note in dict.fromkeys(notes + more):
             console.print(f"{split.capitalize()} split: {note}.")
-        graphs = unseen.threads_of(graphs)
+        graphs = graphs.of_threads(unseen.by_thread).with_labels(unseen)
 
         threads = list(stored_threads(graphs))
         guesses = [(name, seed, encoder_sides(graphs, encoder)) for name, seed, encoder in encoders]

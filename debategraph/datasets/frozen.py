@@ -2,21 +2,25 @@
 
 from dataclasses import replace
 
-from debategraph.data.batching import ThreadBatches
-from debategraph.data.dataset import DebateDataset
-from debategraph.errors import DebateGraphError
-from debategraph.models.encoder import DebateEncoder
-from debategraph.pipeline.compare import Arguments, seeded, starting_encoder
-from debategraph.seen import TrainingRecord
-from debategraph.training.trainer import SCALING_SAMPLE
+from torch import nn
 
-Run = tuple[str, int | None, DebateEncoder]  # a model's name, its seed if it has one, and the model
+from debategraph.data.dataset import DebateDataset
+from debategraph.devices import best_device, seeded
+from debategraph.errors import DebateGraphError
+from debategraph.models.interface import untrained_twin
+from debategraph.models.provenance import is_untrained, training_record
+from debategraph.seen import TrainingRecord
+from debategraph.training.compare import Arguments, with_seeds
+from debategraph.training.recipe import Recipe
+from debategraph.training.trainer import fit_inputs
+
+Run = tuple[str, int | None, nn.Module]  # a model's name, its seed if it has one, and the model
 
 
 def frozen_encoders(
     recipes: dict[str, Arguments], seeds: int, dataset: DebateDataset
 ) -> tuple[list[Run], TrainingRecord]:
-    """Each trained model once, and each untrained one for every seed; and all that they have seen."""
+    """Each trained model once, and every model untrained for each seed; and all that they have seen."""
     runs: list[Run] = []
     record = dataset.miner_record()
     for name, recipe in recipes.items():
@@ -24,14 +28,18 @@ def frozen_encoders(
             raise DebateGraphError(
                 f"{name}: this benchmark trains nothing, so a model takes no head or loss"
             )
-        for run in seeded(recipe, seeds):
+        for number, run in enumerate(with_seeds(recipe, seeds)):
             settings = replace(run["settings"], freeze=bool(run.get("init")))
-            encoder = starting_encoder(dataset, run | {"settings": settings}).eval()
-            record |= encoder.trained_on
-            if encoder.fitted:
-                runs.append((name, None, encoder))
-                break
-            batches = ThreadBatches(dataset, SCALING_SAMPLE)
-            encoder.fit_inputs(batches.load(batches.plan(0)[0]))
+            with seeded(settings.seed):
+                encoder = Recipe.of(
+                    dataset, supervised=True, **run | {"settings": settings}
+                ).encoder
+                record |= training_record(encoder)
+                if is_untrained(encoder):
+                    fit_inputs(encoder.to(best_device()), dataset)
+                else:
+                    if not number:
+                        runs.append((name, None, encoder))
+                    encoder = untrained_twin(encoder)
             runs.append((f"{name}, untrained", settings.seed, encoder))
     return runs, record

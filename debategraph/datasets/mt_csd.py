@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from sklearn.metrics import f1_score
-from torch import Tensor
 
 from debategraph.datasets.base import Benchmark
 from debategraph.datasets.contents import Contents
 from debategraph.evaluation.metrics import Metrics
+from debategraph.evaluation.scores import Array
 
 _FILES = {"train": "train.json", "validation": "valid.json", "test": "test.json"}
 
@@ -63,6 +63,6 @@ class MTCSD(Benchmark):
         return contents
 
     @staticmethod
-    def _measures(truth: Tensor, guess: Tensor) -> Metrics:
+    def _measures(truth: Array, guess: Array) -> Metrics:
         f1 = f1_score(truth, guess, labels=[0, 2], average="macro", zero_division=0)
         return {"stance_f1": float(f1)}

@@ -11,11 +11,11 @@ import pyarrow as pa
 from debategraph.datasets import BENCHMARKS, Benchmark
 from debategraph.datasets.base import WHOLE
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.pipeline.compare import Models, model_recipes
 from debategraph.progress import console
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
+from debategraph.training.compare import Models, model_recipes
 from debategraph.training.registry import HeadChoice
 from debategraph.training.settings import TrainSettings
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
+from torch import nn
 
 from debategraph.analysis.replies import Reply, replies
 from debategraph.analysis.sides import camps
 from debategraph.data.dataset import DebateDataset
 from debategraph.evaluation.scores import Array
-from debategraph.models.encoder import DebateEncoder
+from debategraph.models.interface import block_names
 from debategraph.pipeline.embed import level_vectors
 from debategraph.threads import Thread
 
@@ -37,9 +38,9 @@ def side_aucs(crowd: Mapping[str, Mapping[str, int]], sides: Mapping[str, Sides]
     return np.array(aucs)
 
 
-def encoder_sides(dataset: DebateDataset, encoder: DebateEncoder) -> dict[str, Sides]:
+def encoder_sides(dataset: DebateDataset, encoder: nn.Module) -> dict[str, Sides]:
     """By thread, each participant's last vector at unit length: the ``stance`` block, if there is one."""
-    block = "stance" if encoder.blocks else None
+    block = "stance" if block_names(encoder) else None
     sides: dict[str, dict[str, Array]] = defaultdict(dict)
     for rows, vectors in level_vectors(dataset, encoder, "participant", block):
         for row, vector in zip(rows.to_pylist(), vectors, strict=True):  # in the order of rounds

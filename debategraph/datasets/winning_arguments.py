@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from debategraph.data.labels import Label
 from debategraph.datasets.base import Benchmark
 from debategraph.datasets.contents import Contents, digest
 from debategraph.datasets.frozen import frozen_encoders
-from debategraph.evaluation.baselines import baseline_scores
+from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.tasks import PairProbe
-from debategraph.pipeline.compare import Arguments
-from debategraph.pipeline.evaluate import node_vectors
+from debategraph.evaluation.vectors import encoder_vectors
+from debategraph.labels.files import Label
 from debategraph.progress import console
 from debategraph.threads import bare_id
+from debategraph.training.compare import Arguments
 
 
 class WinningArguments(Benchmark):
@@ -74,7 +74,7 @@ class WinningArguments(Benchmark):
         for note in task.notes:
             console.print(f"{split.capitalize()} split: {note}.")
         for name, seed, encoder in encoders:
-            score = task.score(node_vectors(graphs, encoder, task.nodes))
+            score = task.score(encoder_vectors(graphs, task.labels, encoder)["model"])
             yield {"model": name, "seed": seed, "accuracy": score.value, "weight": 1}
-        for name, score in baseline_scores(task, graphs, text_model=None).items():
-            yield {"model": name, "seed": None, "accuracy": score.value, "weight": 1}
+        for name, x in baseline_inputs(graphs, task.labels, text_model=None).items():
+            yield {"model": name, "seed": None, "accuracy": task.score(x).value, "weight": 1}

@@ -1,93 +1,142 @@
-"""The baselines of a task: a comment's length and counts, a sentence encoder, and the reply tree."""
+"""The one list of baselines: what a user has without a model.
 
-from dataclasses import dataclass
-from functools import partial
+Most are plain inputs, which a task scores as it scores a model's vectors. The others are guesses
+at the labels.
+"""
+
+from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from debategraph.data.arrays import feature_block
+from debategraph.analysis.replies import replies
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.finder import Node
-from debategraph.evaluation.scores import Array, Score
-from debategraph.evaluation.tasks import EvaluationTask, Participants
-from debategraph.text.sentence_encoder import SENTENCE_ENCODER, sentence_vectors
+from debategraph.data.levels import Level
+from debategraph.data.schema import adu_owners, comment_parents, node_values
+from debategraph.evaluation.held_out import stored_threads
+from debategraph.evaluation.metrics import Guesses
+from debategraph.evaluation.scores import Array
+from debategraph.evaluation.structure import structure_guesses
+from debategraph.evaluation.vectors import Matrices, graph_vectors
+from debategraph.labels.classes import stance_numbers
+from debategraph.labels.table import Labels
+from debategraph.models.classifiers import LinearClassifier
+from debategraph.models.inference import labelled_sample
+from debategraph.nn.trees import of_parent
+
+MOST_LABELS = 20_000  # that a probe is fitted on
+# Linear heads on the graphs' features, each with the group of columns that it reads, or None for all.
+PROBES = {"probe on counts": "counts", "probe on text": "text", "probe on all inputs": None}
 
 
-@dataclass
-class _CommentInputs:
-    """What the baselines know of one comment."""
+def baseline_inputs(dataset: DebateDataset, labels: Labels, text_model: str | None) -> Matrices:
+    """The items' ``raw features`` as an encoder gets them, and plainer inputs from the stored graphs.
 
-    text: str
-    vector: Array
-    counts: Array
-    parent: Node | None
+    A comment's text is read by ``text_model``. Without one, and at other levels, a text's vector is
+    the one that the graphs hold.
+    """
 
+    def raw(items: Level) -> dict[str, Tensor]:
+        return {"raw features": items.pool(items.data[items.node].x)}
 
-def baseline_scores(
-    task: EvaluationTask, dataset: DebateDataset, text_model: str | None = SENTENCE_ENCODER
-) -> dict[str, Score]:
-    """With no ``text_model``, a text's vector is the one that the graphs hold already."""
-    by_node = _comments(dataset, {thread for thread, _ in task.nodes})
-    comments = [by_node[node] for node in task.nodes]
-    if text_model:
-        needed = list(dict.fromkeys([*task.nodes, *(c.parent for c in comments if c.parent)]))
-        encoded = sentence_vectors([by_node[node].text for node in needed], text_model)
-        for node, vector in zip(needed, encoded, strict=True):
-            by_node[node].vector = vector
-    vectors = np.stack([c.vector for c in comments])
-    parent_vectors = np.stack(
-        [by_node[c.parent].vector if c.parent else np.zeros_like(c.vector) for c in comments]
+    def plain(items: Level) -> dict[str, Tensor]:
+        return {name: items.pool(x) for name, x in _plain_inputs(items, dataset).items()}
+
+    inputs = graph_vectors(dataset, labels, raw) | graph_vectors(
+        dataset.untransformed(), labels, plain
     )
-    counts = np.stack([c.counts for c in comments])
-    length = np.log1p([[len(c.text.split())] for c in comments])
-    lineages = [_lineage(node, by_node) for node in task.nodes]
+    if text_model and labels.level == "comment":
+        own, parents = _sentence_vectors(dataset, labels, text_model)
+        inputs |= {"text": own, "text with parent": np.hstack([own, parents])}
+    return inputs | {"counts": inputs["counts"] - inputs["counts"].mean(0)}
 
-    if isinstance(task, Participants):
-        by_length = task.score_similarity(lambda rows: -np.abs(length[rows] - length[rows].T))
-        by_tree = task.score_similarity(partial(_walk_similarity, lineages))
-    else:
-        depths = np.array([[len(lineage) - 1] for lineage in lineages])
-        by_length = task.score(length)
-        by_tree = task.score(np.hstack([np.log1p(depths), depths % 2]))
+
+def baseline_guesses(
+    dataset: DebateDataset, labels: Labels, fitted: Labels | None = None
+) -> Guesses:
+    """The commonest label; the miner's own stance for stances; and the bare structure for links.
+
+    They learn from the ``fitted`` labels, or without those from the scored ones.
+    """
+    guesses = {}
+    truth, commonest = commonest_label(labels, fitted)["commonest label"]
+    if labels.level == "link":
+        training = dataset.of_threads(fitted.by_thread).with_labels(None) if fitted else None
+        scored = dataset.of_threads(labels.by_thread).with_labels(None)
+        links, guess = structure_guesses(scored, training)
+        if guess is not None:
+            guesses["structure alone"] = links, guess
+    elif labels.level == "comment" and (mined := _miner_stances(dataset, labels)).max() >= 0:
+        guesses["miner's stance"] = truth, np.where(mined < 0, commonest, mined)
+    return guesses | commonest_label(labels, fitted)
+
+
+def commonest_label(labels: Labels, fitted: Labels | None = None) -> Guesses:
+    """The one baseline that needs no graphs."""
+    guess = np.full(len(labels), np.bincount((fitted or labels).y).argmax())
+    return {"commonest label": (labels.y, guess)}
+
+
+def probe_guesses(
+    dataset: DebateDataset, labels: Labels, fitted: Labels, balanced: bool
+) -> Guesses:
+    """Those of the ``PROBES``, once they have learned the ``fitted`` labels."""
+    samples = labelled_sample(dataset, fitted, most=MOST_LABELS), labelled_sample(dataset, labels)
+    guesses = {}
+    for name, group in PROBES.items():
+        if group is None or group in samples[0].groups:
+            known, scored = (
+                replace(one, groups={group: one.groups[group]}) if group else one for one in samples
+            )
+            probe = LinearClassifier(len(labels.classes), balanced=balanced).fit(known)
+            guesses[name] = scored.y.numpy(), probe.predict_proba(scored).argmax(1).numpy()
+    return guesses
+
+
+def _plain_inputs(items: Level, dataset: DebateDataset) -> dict[str, Tensor]:
+    """For each node. An ADU has its own length and text, and the rest of its comment."""
+    data = items.data
+    parts, depth = dataset.features.parts(data.x_dict), data["comment"].depth[:, None]
+    texts, text = node_values(data, "comment", "text"), parts.summary[:, : dataset.features.dim]
+    counts, parents = parts.counts, of_parent(text, comment_parents(data))
+    if items.node == "adu":
+        owner = adu_owners(data)
+        spans = zip(owner.tolist(), data["adu"].span.tolist(), strict=True)
+        texts, text = [texts[i][start:end] for i, (start, end) in spans], parts.adu_mean
+        counts, parents, depth = counts[owner], parents[owner], depth[owner]
     return {
-        "length": by_length,
-        "counts": task.score(counts - counts.mean(0)),
-        "text": task.score(vectors),
-        "text with parent": task.score(np.hstack([vectors, parent_vectors])),
-        "tree": by_tree,
+        "length": torch.tensor([len(one.split()) for one in texts]).log1p()[:, None],
+        "counts": counts,
+        "text": text,
+        "text with parent": torch.cat([text, parents], dim=1),
+        "tree": torch.cat([depth.log1p(), depth % 2], dim=1),
     }
 
 
-def _comments(dataset: DebateDataset, threads: set[str]) -> dict[Node, _CommentInputs]:
-    comments = {}
-    for index, thread in enumerate(dataset.thread_ids):
-        if thread not in threads:
-            continue
-        data = dataset[index]
-        parents = {i: (thread, parent) for i, parent in data["RepliesTo"].edge_index.T.tolist()}
-        vectors = data["comment"].x[:, : dataset.features.dim].numpy().copy()
-        counts = feature_block(data, dataset.features, "comment", "counts").copy()
-        for i, text in enumerate(data["comment"].text):
-            comments[thread, i] = _CommentInputs(text, vectors[i], counts[i], parents.get(i))
-    return comments
+def _sentence_vectors(dataset: DebateDataset, labels: Labels, model: str) -> tuple[Array, Array]:
+    """Of each labelled comment, and of its parent; zeros for a post's."""
+    from debategraph.text.sentence_encoder import sentence_vectors  # it imports transformers
+
+    pairs: dict[tuple[str, int], tuple[str | None, str | None]] = {}
+    for thread in stored_threads(dataset, labels.by_thread):
+        texts, parents = [*(comment.text for comment in thread.comments), None], thread.parents()
+        pairs |= {
+            (thread.id, i): (texts[i], texts[parents[i]]) for i in labels.by_thread[thread.id]
+        }
+    distinct = list(dict.fromkeys(t for pair in pairs.values() for t in pair if t is not None))
+    vectors: dict[str | None, Array] = dict(
+        zip(distinct, sentence_vectors(distinct, model), strict=True)
+    )
+    vectors[None] = np.zeros_like(vectors[distinct[0]])
+    own, above = (np.stack([vectors[pairs[item.key][k]] for item in labels]) for k in (0, 1))
+    return own, above
 
 
-def _lineage(node: Node | None, comments: dict[Node, _CommentInputs]) -> set[Node]:
-    """A comment and its ancestors."""
-    lineage = set()
-    while node:
-        lineage.add(node)
-        node = comments[node].parent
-    return lineage
-
-
-def _walk_similarity(lineages: list[set[Node]], rows: Array) -> Array:
-    """Ranks pairs of comments by the walk between them: up the tree, then down.
-
-    People take turns, so walks of even length come first, above all those with an even number of
-    steps up. Among equals, the shorter comes first.
-    """
-    steps_up = np.array([[len(lineages[a] - lineages[b]) for b in rows] for a in rows])
-    length = steps_up + steps_up.T
-    parity = 2 * (length % 2) + steps_up % 2
-    return -(parity * (length.max() + 1) + length)
+def _miner_stances(dataset: DebateDataset, labels: Labels) -> Array:
+    """The class that the miner gave each comment; -1 if none, or if the classes are no stances."""
+    stances, mined = stance_numbers(labels.classes.names), {}
+    for thread in stored_threads(dataset, labels.by_thread) if stances else ():
+        for reply in replies(thread):
+            mined[thread.id, reply.index] = np.take(reply.probabilities, stances or []).argmax()
+    return np.array([mined.get(item.key, -1) for item in labels])

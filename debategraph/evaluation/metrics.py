@@ -8,8 +8,14 @@ from scipy.stats import kendalltau
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 Metrics = dict[str, float]
+Guesses = dict[str, tuple[np.ndarray, np.ndarray]]  # by name, the true and the guessed classes
 Ranks = Sequence[int] | None  # each class's place in their order, if they have one
 _NOMINAL = ("accuracy", "macro_f1", "weighted_f1")
+
+
+def metrics_by_name(guesses: Guesses, ranks: Ranks) -> dict[str, Metrics]:
+    """:func:`ranked_metrics` of a model and of its baselines."""
+    return {name: ranked_metrics(truth, guess, ranks) for name, (truth, guess) in guesses.items()}
 
 
 def ranked_metrics(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> Metrics:
@@ -47,13 +53,3 @@ def quadratic_kappa(truth: np.ndarray, predicted: np.ndarray) -> float:
     # A class that neither side names still lies between its neighbours.
     classes = np.arange(max(truth.max(), predicted.max()) + 1)
     return float(cohen_kappa_score(truth, predicted, labels=classes, weights="quadratic"))
-
-
-def beside_majority(labels: ArrayLike, predictions: ArrayLike, ranks: Ranks) -> dict[str, Metrics]:
-    """The metrics of the predictions, and of always answering the commonest label."""
-    truth = np.asarray(labels)
-    majority = np.full_like(truth, np.bincount(truth).argmax())
-    return {
-        "model": ranked_metrics(truth, predictions, ranks),
-        "commonest label": ranked_metrics(truth, majority, ranks),
-    }

@@ -5,25 +5,28 @@ together. ``GridSearchCV`` would average the measure over folds, and refuse a fo
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GroupKFold
 
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.linear import fit_probe
 from debategraph.evaluation.scores import Array, Score, macro_f1, mean_score, with_interval
+from debategraph.models.linear import fit_probe
 
 FOLDS = 5
 INNER_FOLDS = 3
+DRAWS = 10  # of a label budget
 C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1)
 Measure = Callable[[Array, Array], float]  # of the true and the predicted classes
 
 
 def classification_probe(
-    x: Array, labels: Sequence[Any], groups: Sequence[Any], training: int = 0
+    x: Array, labels: ArrayLike, groups: ArrayLike, training: int = 0
 ) -> Score:
     """The macro-F1 of a probe on ``x``, ``[items, size]``.
 
@@ -37,6 +40,44 @@ def classification_probe(
         predicted = _cross_validated(x, y, group, macro_f1)
     truth = y[training:]
     return with_interval(lambda rows: macro_f1(truth[rows], predicted[rows]), group[training:])
+
+
+def few_shot_probe(x: Array, y: Array, groups: Array, shots: int, training: int = 0) -> Score:
+    """The macro-F1 of a probe that learns from ``shots`` labels, as a mean over random draws.
+
+    A draw has each class at least once. It is from the first rows, if those are for ``training``, and
+    otherwise from the other folds. So few labels cannot choose C, so their marginal likelihood does.
+    The interval allows for the draws too.
+    """
+    rows = np.arange(len(y))
+    folds = [(rows[:training], rows[training:])]
+    if not training:
+        _check_groups(groups, FOLDS, "labels")
+        folds = list(GroupKFold(FOLDS).split(x, y, groups))
+    fewest, classes = min(len(train) for train, _ in folds), len(set(y))
+    if not classes <= shots <= fewest:
+        raise DebateGraphError(
+            f"--shots {shots}: a budget lies between the {classes} classes and the {fewest:,} labels "
+            "that there are to learn from"
+        )
+    rng, inputs = np.random.default_rng(0), torch.tensor(x, dtype=torch.float)
+    predicted = np.zeros((DRAWS, len(y)), y.dtype)
+    for guesses in predicted:
+        for train, test in folds:
+            order = rng.permutation(train)
+            firsts = order[np.unique(y[order], return_index=True)[1]]
+            drawn = np.concatenate([firsts, order[~np.isin(order, firsts)]])[:shots]
+            probe = fit_probe([inputs[drawn]], torch.tensor(y[drawn]), y.max() + 1, balanced=True)
+            guesses[test] = probe(inputs[test]).argmax(1).numpy()
+    truth, predicted = y[training:], predicted[:, training:]
+
+    def mean_f1(rows: Array, draws: Array) -> float:
+        return float(np.mean([macro_f1(truth[rows], predicted[draw, rows]) for draw in draws]))
+
+    score = with_interval(
+        lambda rows: mean_f1(rows, rng.integers(DRAWS, size=DRAWS)), groups[training:]
+    )
+    return replace(score, value=mean_f1(np.arange(len(truth)), np.arange(DRAWS)))
 
 
 def pairwise_probe(winners: Array, losers: Array, groups: Sequence[Any]) -> Score:
@@ -76,4 +117,6 @@ def _predictions(x: Array, y: Array, x_test: Array, c_values: Sequence[float]) -
 def _check_groups(groups: Array, folds: int, what: str) -> None:
     count = len(set(groups))
     if count < folds:
-        raise DebateGraphError(f"a probe needs {what} in at least {folds} threads, not {count}")
+        raise DebateGraphError(
+            f"a probe needs {what} in at least {folds} threads (or of as many authors), not {count}"
+        )

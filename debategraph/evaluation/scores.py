@@ -1,7 +1,7 @@
 """A score with its bootstrap interval, and the measures that are computed on every resample.
 
 scikit-learn has those measures too, but checks its input on each call, which over a thousand
-resamples takes seconds.
+resamples takes seconds. SciPy has the bootstrap, but importing it would add half to an audit's time.
 """
 
 from collections.abc import Callable, Sequence

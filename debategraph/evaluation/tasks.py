@@ -1,4 +1,4 @@
-"""Downstream tasks: each names the comments that it needs, and scores vectors for them.
+"""Downstream tasks: each names the items that it needs, and scores a matrix with a row for each.
 
 Given a ``record`` of what the vectors' model was trained on, a task leaves that out, and says so
 in its ``notes``.
@@ -6,76 +6,99 @@ in its ``notes``.
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.finder import Node, NodeFinder
-from debategraph.data.labelling import NodeLabels, label_nodes
-from debategraph.data.labels import Classes, Label
-from debategraph.data.settings import LabelSettings
+from debategraph.data.levels import CommentLevel
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.probes import classification_probe, pairwise_probe
+from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
+from debategraph.evaluation.probes import classification_probe, few_shot_probe, pairwise_probe
 from debategraph.evaluation.scores import Array, Score, mean_score
-from debategraph.evaluation.unseen import labels_record, unseen_labels, unseen_threads
+from debategraph.labels.classes import Classes
+from debategraph.labels.files import Label
+from debategraph.labels.table import Item, Labels
 from debategraph.seen import NothingToScoreError, TrainingRecord
 
 PARTICIPANT_THREADS = 60
 PARTICIPANT_SIZES = range(20, 151)  # comments, without the post
 NO_RECORD = TrainingRecord()
+_UNUSED = Classes(("no", "yes"))  # of a table that only lists items
 
 
 @dataclass
-class LabelProbe:
-    """If the labels name splits, the first ``training`` nodes fit the probe, and the rest test it."""
+class Task:
+    """A measure of some vectors.
 
-    nodes: list[Node]
-    labels: list[int]
-    groups: list[str]
+    Attributes:
+        labels: The items that it needs, in the order of the rows that ``score`` takes.
+        blocks: The projection heads that are meant for it.
+    """
+
+    labels: Labels
+    notes: list[str] = field(default_factory=list, kw_only=True)
+    blocks: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        """What is scored, with the measure in brackets."""
+        raise NotImplementedError
+
+    def score(self, x: Array) -> Score:
+        raise NotImplementedError
+
+    def score_baseline(self, name: str, x: Array) -> Score:
+        return self.score(x)
+
+
+@dataclass
+class LabelProbe(Task):
+    """A linear probe predicts the labels.
+
+    Attributes:
+        training: If the labels name splits, so many of the first items fit it, and the rest test it.
+        shots: If given, it learns from only so many labels, over repeated draws.
+    """
+
     training: int = 0
-    notes: list[str] = field(default_factory=list)
-    name = "labels"
-    measure = "macro-F1"
+    shots: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"labels, {self.shots} shots (macro-F1)" if self.shots else "labels (macro-F1)"
 
     @classmethod
     def of(
-        cls, dataset: DebateDataset, settings: LabelSettings, record: TrainingRecord = NO_RECORD
+        cls, dataset: DebateDataset, labels: Labels, record: TrainingRecord = NO_RECORD
     ) -> "LabelProbe":
-        if settings.node != "comment":
+        if labels.level == "link":
             raise DebateGraphError(
-                "evaluate probes the labels of comments; for others, use compare"
+                "links are held out while a head trains; score them with compare"
             )
-        known = label_nodes(dataset, settings)
-        tested = known.for_testing()
-        if not tested.count:
-            raise DebateGraphError(f"{settings.source}: no label has the split test")
-        fitted = known.without(tested)
-        scored, notes = unseen_labels(dataset, tested, record | labels_record(dataset, fitted))
-        if known.splits:
-            notes.insert(0, f"The test split has {tested.count:,} of the {known.count:,} labels")
-        _check_any_left(scored.count, notes)
-        labels = {
-            (thread, position): y
-            for thread, classes in [*fitted.by_thread.items(), *scored.by_thread.items()]
-            for position, y in classes.items()
-        }
-        groups = [known.groups.get(thread, thread) for thread, _ in labels]
-        return cls(list(labels), list(labels.values()), groups, fitted.count, notes)
+        fitted = labels.in_split("train", "validation")
+        if len(fitted) == len(labels):
+            raise DebateGraphError("no label has the split test")
+        scored, notes = held_out(dataset, labels, record, fitted)
+        _check_any_left(len(scored), notes)
+        return cls(replace(labels, items=fitted.items + scored.items), len(fitted), notes=notes)
 
     def score(self, x: Array) -> Score:
-        return classification_probe(x, self.labels, self.groups, self.training)
+        y, units = self.labels.y, np.array([item.unit for item in self.labels])
+        if self.shots:
+            return few_shot_probe(x, y, units, self.shots, self.training)
+        return classification_probe(x, y, units, self.training)
 
 
 @dataclass
-class PairProbe:
-    """``nodes`` are the winners, then the losers."""
+class PairProbe(Task):
+    """A probe tells winners from losers. ``pairs`` has their places among the items, ``[pairs, 2]``."""
 
-    nodes: list[Node]
-    notes: list[str] = field(default_factory=list)
-    name = "pairs"
-    measure = "accuracy"
+    pairs: Array
+    name = "pairs (accuracy)"
 
     @classmethod
     def of(
@@ -84,39 +107,37 @@ class PairProbe:
         rows: Sequence[tuple[Label, Label]],
         record: TrainingRecord = NO_RECORD,
     ) -> "PairProbe":
-        find = NodeFinder(dataset, "comment", [side.id for pair in rows for side in pair])
-        pairs = [[find(side.id, side.place, side.thread) for side in pair] for pair in rows]
-        labels = NodeLabels("comment", Classes(["winner", "loser"]))
-        for pair in pairs:
-            for side, (thread, position) in enumerate(pair):
-                labels.by_thread.setdefault(thread, {})[position] = side
-        unseen = unseen_labels(dataset, labels, record)[0].by_thread
-        kept = [pair for pair in pairs if all(i in unseen.get(thread, ()) for thread, i in pair)]
+        sides = [
+            item for item, _ in CommentLevel.locate(dataset, [s for pair in rows for s in pair])
+        ]
+        every = Labels("comment", _UNUSED, tuple(dict.fromkeys(sides)))
+        unseen, _ = held_out(dataset, every, record)
+        place = {item: i for i, item in enumerate(unseen)}
+        pairs = np.array([place.get(item, -1) for item in sides]).reshape(-1, 2)
+        kept = pairs[(pairs >= 0).all(1)]
         notes = record.notes(len(pairs) - len(kept), len(pairs), "pairs")
         _check_any_left(len(kept), notes)
-        winners, losers = zip(*kept, strict=True)
-        return cls([*winners, *losers], notes)
+        return cls(unseen, kept, notes=notes)
 
     def score(self, x: Array) -> Score:
-        half = len(x) // 2
-        return pairwise_probe(x[:half], x[half:], [thread for thread, _ in self.nodes[:half]])
+        winners, losers = self.pairs.T
+        return pairwise_probe(x[winners], x[losers], [self.labels.items[i].thread for i in winners])
 
 
 @dataclass
-class Participants:
-    """Does a comment's vector find its author's other comments in the thread?"""
+class Participants(Task):
+    """Does a comment's vector find its author's other comments in the thread?
 
-    nodes: list[Node]
-    authors: list[str]
-    notes: list[str] = field(default_factory=list)
-    name = "participants"
-    measure = "mean average precision"
+    An item's ``unit`` is its author. ``lineages`` has each one's position with its ancestors'.
+    """
+
+    lineages: list[set[int]] = field(default_factory=list)
+    name = "participants (mean average precision)"
+    blocks = ("speaker",)
 
     @classmethod
-    def of(
-        cls, dataset: DebateDataset, record: TrainingRecord = NO_RECORD
-    ) -> "Participants | None":
-        """On the first threads of a usual size by the SHA-256 of their id; None if nobody writes twice."""
+    def of(cls, dataset: DebateDataset, record: TrainingRecord = NO_RECORD) -> "Participants":
+        """On the first threads of a usual size, by the SHA-256 of their id."""
         notes = record.notes(0, len(dataset), "threads")
         if record.encoded and len(dataset):
             dataset, notes = unseen_threads(dataset, record)
@@ -125,21 +146,36 @@ class Participants:
         usual = [i for i, size in enumerate(sizes) if size - 1 in PARTICIPANT_SIZES]
         small = [i for i, size in enumerate(sizes) if 3 < size <= PARTICIPANT_SIZES.stop]
         chosen = sorted(usual or small, key=lambda i: hashlib.sha256(ids[i].encode()).digest())
-        authors = {}
-        for i in chosen[:PARTICIPANT_THREADS]:
-            for position, author in enumerate(dataset.text(i)["comment/author"]):
-                if author:
-                    authors[ids[i], position] = author
-        participants = {(thread, author) for (thread, _), author in authors.items()}
-        if len(participants) == len(authors):
-            return None
-        return cls(list(authors), list(authors.values()), notes)
+        items, lineages = [], []
+        for thread in stored_threads(dataset.subset(chosen[:PARTICIPANT_THREADS])):
+            lineage: dict[int, set[int]] = {-1: set()}
+            for position, parent in enumerate(thread.parents()):
+                lineage[position] = lineage[parent] | {position}
+                if author := thread.comments[position].author:
+                    items.append(Item(thread.id, position, 0, unit=author))
+                    lineages.append(lineage[position])
+        if len({(item.thread, item.unit) for item in items}) == len(items):
+            raise NothingToScoreError(
+                "nothing to evaluate: no author writes twice in a thread that the model has not "
+                "seen; give --labels or --pairs"
+            )
+        return cls(Labels("comment", _UNUSED, tuple(items)), lineages, notes=notes)
 
     def score(self, x: Array) -> Score:
-        return self.score_similarity(lambda rows: cosine_similarity(x[rows]))
+        return self._score(lambda rows: cosine_similarity(x[rows]))
 
-    def score_similarity(self, similarity: Callable[[Array], Array]) -> Score:
-        """``similarity`` gives the matrix for some of ``nodes``, which are those of one thread."""
+    def score_baseline(self, name: str, x: Array) -> Score:
+        """A cosine says nothing of one number, nor of two places in a tree."""
+        if name == "length":
+            return self._score(lambda rows: -np.abs(x[rows] - x[rows].T))
+        if name == "tree":
+            return self._score(partial(_walk_similarity, self.lineages))
+        if name == "raw features":  # its columns have different scales
+            return self.score((x - x.mean(0)) / (x.std(0) + 1e-6))
+        return self.score(x)
+
+    def _score(self, similarity: Callable[[Array], Array]) -> Score:
+        """``similarity`` gives the matrix for some of the items, which are those of one thread."""
         threads, values = zip(*self._precisions(similarity), strict=True)
         return mean_score(np.array(values), threads)
 
@@ -149,8 +185,8 @@ class Participants:
         Ties are ranked in the thread's order. scikit-learn would rank them all last, which is
         another figure for the baselines of the tree and of length, where most are ties.
         """
-        threads = np.array([thread for thread, _ in self.nodes])
-        authors = np.array(self.authors)
+        threads = np.array([item.thread for item in self.labels])
+        authors = np.array([item.unit for item in self.labels])
         for thread in np.unique(threads):
             rows = np.flatnonzero(threads == thread)
             for query, scores in enumerate(similarity(rows)):
@@ -160,9 +196,18 @@ class Participants:
                     yield thread, float(np.mean(np.arange(1, len(hits) + 1) / (hits + 1)))
 
 
+def _walk_similarity(lineages: list[set[int]], rows: Array) -> Array:
+    """Ranks pairs of comments by the walk between them: up the tree, then down.
+
+    People take turns, so walks of even length come first, above all those with an even number of
+    steps up. Among equals, the shorter comes first.
+    """
+    steps_up = np.array([[len(lineages[a] - lineages[b]) for b in rows] for a in rows])
+    length = steps_up + steps_up.T
+    parity = 2 * (length % 2) + steps_up % 2
+    return -(parity * (length.max() + 1) + length)
+
+
 def _check_any_left(left: int, notes: list[str]) -> None:
     if not left:
         raise NothingToScoreError(f"nothing is left to score. {'. '.join(notes)}")
-
-
-EvaluationTask = LabelProbe | PairProbe | Participants

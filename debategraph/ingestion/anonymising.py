@@ -41,7 +41,8 @@ class Anonymiser:
     def __init__(self, salt: str, authors: Collection[str | None]) -> None:
         self._salt = salt
         names = authors_among(authors)
-        self._names = Names(names)
+        # A text calls ann@example.org by her name alone.
+        self._names = Names({*names, *(name.partition("@")[0] or name for name in names)})
         self._bots = {keyed_hash(salt, name) for name in names if _is_bots(name)}
         if hashes := {match[1] for name in names if (match := _PSEUDONYM.fullmatch(name))}:
             _check_hashed_once(hashes, (keyed_hash(salt, name) for name in names))

@@ -59,7 +59,7 @@ def group_by_thread(
                 order = f"md5('{seed:d}:' || thread_id)"
             unlinked = _unlinked(db, sources, report)
             query = f"""
-                SELECT * EXCLUDE (on_reddit, scope),
+                SELECT * EXCLUDE (scope),
                        if(annotation IS NULL, source IN (SELECT unnest({unlinked}::INT[])),
                           flagged(annotation, 'unknown_parent')) AS unknown_parent
                 FROM ({rows}) ORDER BY {order}"""

@@ -60,7 +60,40 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     )
     rank = table["rank"].fill_null(-1).to_numpy()
     keeps_order = _is_in_order(rank, parent, thread, is_post)
-    return table.take(np.lexsort((age, np.where(keeps_order, rank, depth), thread)))
+    turn = _turns(table, parent, thread, is_post)
+    return table.take(np.lexsort((age, depth, np.where(keeps_order, rank, turn), thread)))
+
+
+def _turns(table: pa.Table, parent: Indices, thread: Indices, is_post: Mask) -> Indices:
+    """Where times are equal or absent, a thread's own order must say what came first; elsewhere 0.
+
+    That is the order of its rows, unless a time or a reply contradicts it. Then, and on Reddit, which
+    counts its ids up, it is that of the times and the ids.
+    """
+    time, position = table["created_utc"].to_numpy(), table["position"].to_numpy()
+    position = np.where(is_post, -1, position)  # posts often come in a file of their own
+    by_time = np.lexsort((position, time, thread))
+    later, earlier = by_time[1:], by_time[:-1]
+    is_next = (thread[later] == thread[earlier]) & ~np.isnan(time[later])
+
+    def any_in_thread(rows: Indices, flags: Mask) -> Mask:
+        return (np.bincount(thread[rows], flags, thread.max() + 1) > 0)[thread]
+
+    rows = np.arange(len(time))
+    is_unclear = any_in_thread(later, is_next & (time[later] == time[earlier]))
+    is_unclear |= any_in_thread(rows, np.isnan(time) & ~is_post)
+    is_contradicted = any_in_thread(later, is_next & (position[later] < position[earlier]))
+    is_contradicted |= any_in_thread(
+        rows, (position < position[parent]) | _mask(table["on_reddit"])
+    )
+    keys = pa.table(
+        [table["created_utc"], pc.utf8_length(table["id"]), table["id"]], names=list("abc")
+    )
+    by_id = pc.sort_indices(keys, [(name, "ascending") for name in "abc"]).to_numpy().argsort()
+    turn = np.where(is_contradicted, np.where(is_post, -1, by_id), position) * is_unclear
+    while not is_post[parent].all():  # no reply before its ancestors
+        turn, parent = np.maximum(turn, turn[parent]), parent[parent]
+    return turn
 
 
 def _is_in_order(rank: Indices, parent: Indices, thread: Indices, is_post: Mask) -> Mask:
@@ -111,6 +144,8 @@ def _without_duplicates(table: pa.Table, report: ReadReport) -> pa.Table:
     filled = {}
     for column in ("author", "created_utc", "score", "subreddit"):
         filled[column] = table[column].take(best_copies(_mask(table[column].is_null())))
+    earliest = np.lexsort((table["position"].to_numpy(), key))[first]
+    filled["position"] = table["position"].take(earliest[in_table_order])  # an edit is no new turn
     linked = best_copies(_mask(table["unknown_parent"]))
     for column in ("parent_id", "unknown_parent"):
         filled[column] = table[column].take(linked)
@@ -132,6 +167,7 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
     report.repaired["missing_post"] += len(rootless)
     ids = table["thread_id"].take(rootless)
     blank = {"text": "", "title_length": 0, "position": -1, "orphan": False, "deleted": False}
+    blank |= {"on_reddit": False}
     blank |= {"placeholder": True, "is_post": True}
     columns = {
         f.name: pa.repeat(pa.scalar(blank.get(f.name), f.type), len(ids)) for f in table.schema

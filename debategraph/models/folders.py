@@ -1,15 +1,13 @@
 """Find the folder of a saved encoder, and read and write its ``config.json``."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
-from torch import nn
 
 from debategraph.data.features import Features
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError
 from debategraph.models.settings import EncoderSettings
 from debategraph.models.source_copies import copy_sources, with_copied_sources
 from debategraph.storage.formats import BUNDLED, MODEL
@@ -34,15 +32,19 @@ class ModelConfig:
     """What an encoder must be built from before its weights can be loaded.
 
     Attributes:
+        features: Those of the graphs that it reads; None for a module that never met ``train``.
+        class_name: The name of its class.
+        encoder: The architecture of a debate encoder. The other fields are also of such a one.
         blocks_version: The ``version`` of its projection heads, or None if it has none.
         backbone: Whether the weights include those of a fine-tuned backbone.
         modules: The class names of the user's own ``conv`` and ``pool``.
         participants: Whether the weights include those of a participant encoder.
     """
 
-    features: Features
-    encoder: EncoderSettings
-    blocks_version: int | None
+    features: Features | None
+    class_name: str
+    encoder: EncoderSettings | None = None
+    blocks_version: int | None = None
     backbone: bool = False
     modules: dict[str, str] = field(default_factory=dict)
     participants: bool = False
@@ -50,25 +52,13 @@ class ModelConfig:
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
         config = MODEL.read_as(folder, cls)
-        return replace(config, features=with_copied_sources(config.features, folder))
+        if config.encoder and not config.features:
+            raise DebateGraphError(f"{folder / MODEL.file}: damaged (it names no features)")
+        return replace(
+            config, features=config.features and with_copied_sources(config.features, folder)
+        )
 
     def write(self, folder: Path) -> None:
         MODEL.write(folder, msgspec.to_builtins(self))
-        copy_sources(self.features, folder)
-
-    def check_modules(self, folder: Path, modules: Mapping[str, object]) -> None:
-        """Refuse to load the folder unless the caller passes the modules that it was saved with."""
-        if self.modules.keys() - modules.keys():
-            arguments = "".join(f", {role}={name}(...)" for role, name in self.modules.items())
-            raise DebateGraphError(
-                f"{folder}: was saved with modules of its own; "
-                f"load it in Python with DebateEncoder.from_pretrained(folder{arguments})"
-            )
-
-    def stored_blocks(self, parts: tuple[int, int, int]) -> nn.Module:
-        """Projection heads of an earlier version, for a body whose parts have these sizes."""
-        from debategraph._stored.blocks import STORED_BLOCKS
-
-        if self.blocks_version not in STORED_BLOCKS:
-            raise unknown("blocks_version", self.blocks_version, map(str, STORED_BLOCKS))
-        return STORED_BLOCKS[self.blocks_version](self.features, self.encoder, parts)
+        if self.features:
+            copy_sources(self.features, folder)

@@ -1,179 +1,165 @@
-"""Heads: from a node's or a text's vector to the probabilities of its classes."""
+"""A head: from an item's vector to its label and the probabilities of the classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, cast
+from typing import Self
 
 import msgspec
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
-from debategraph.data.features import Features
-from debategraph.data.scales import stance_numbers
-from debategraph.data.settings import Labelled
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
-from debategraph.losses import CoralLayer
-from debategraph.models.items import Items
+from debategraph.labels.classes import Classes, stance_numbers
+from debategraph.models.classifiers import (
+    LinearClassifier,
+    MinerClassifier,
+    NetworkClassifier,
+    NetworkShape,
+    Sample,
+    ridge_shift,
+)
 from debategraph.storage.formats import HEAD
-from debategraph.storage.weights import load_weights, save_tensors
+from debategraph.storage.migrations import head_weights_3_to_4
+from debategraph.storage.weights import load_tensors, load_weights, save_tensors
 
-MATCHING_ROUNDS = 20
+LEAST_TO_CALIBRATE = 5  # held-out labels of each class
 
 
-@dataclass(frozen=True)
-class HeadConfig:
-    """The shape of a head.
+@dataclass
+class _HeadConfig:
+    classes: tuple[str, ...]
+    level: str
+    ordered: bool
+    parentless: bool
+    network: NetworkShape | None
+    linear_channels: int
+    linear_share: float
+    linear_reads_vectors: bool
+    miner_weights: list[list[float]]
+    class_factors: list[float]
+
+
+class Head(nn.Module):
+    """A network, a logistic regression or the mean of the two; for stances, perhaps the miner instead.
 
     Attributes:
-        parts: the sizes of the text, argument and context inputs; a text head has the first alone.
-        additive: the parts add up to one vector, and so share a layer.
-        probe, probe_share: the input size of a linear probe, and its share of the probabilities.
-        probe_vectors: it reads the encoder's vectors too.
-        ordered: the classes are known to be in their order.
-        parentless: most of its labels were of comments that answer no parent.
-        miner_weights: from ``miner_inputs`` to logits, if the miner's stances predict where there are any.
+        level: What it labels, such as ``comment``; ``text`` for the rows of a table.
+        parentless: Whether most of its labels were of comments that answer no parent.
+        linear_share: The share of the logistic regression in the scores.
+        linear_reads_vectors: Whether that reads the encoder's vectors beside its inputs.
+        miner: If there is one, it predicts wherever the graphs have a miner's probabilities.
+        class_factors: What turns the scores into probabilities for the classes' real shares.
     """
 
-    classes: tuple[str, ...]
-    parts: tuple[int, ...]
-    node: Labelled | Literal["text"] = "comment"
-    coral: bool = False
-    hidden: int = 128
-    dropout: float = 0.1
-    additive: bool = False
-    probe: int = 0
-    probe_share: float = 0.0
-    probe_vectors: bool = False
-    ordered: bool = False
-    parentless: bool = False
-    miner_weights: tuple[tuple[float, ...], ...] = ()
+    def __init__(
+        self,
+        classes: Classes,
+        level: str,
+        network: NetworkClassifier | None,
+        parentless: bool = False,
+    ) -> None:
+        super().__init__()
+        self.classes, self.level, self.parentless = classes, level, parentless
+        self.network = network
+        self.linear: LinearClassifier | None = None
+        self.linear_share = 0.0
+        self.linear_reads_vectors = False
+        self.miner: MinerClassifier | None = None
+        self.class_factors = [1.0] * len(classes)
 
     @property
     def gives_stances(self) -> bool:
         """Whether it labels a reply's stance towards its parent, which other comments lack."""
-        return self.node == "comment" and bool(stance_numbers(self.classes)) and not self.parentless
+        is_stance = bool(stance_numbers(self.classes.names))
+        return self.level == "comment" and is_stance and not self.parentless
 
+    def scores(self, sample: Sample) -> Tensor:
+        """``[items, classes]``: the classifiers' probabilities, in which classes may have been weighed."""
+        shares = (self.network, 1 - self.linear_share), (self.linear, self.linear_share)
+        scores = [share * one.predict_proba(sample) for one, share in shares if one and share]
+        return torch.stack(scores).sum(0)
 
-@dataclass
-class _Stored:
-    head: HeadConfig
-
-
-class Head(nn.Module):
-    """One hidden layer over the parts of a node's vector, then the classes' logits."""
-
-    def __init__(self, config: HeadConfig) -> None:
-        super().__init__()
-        self.config, self.dropout = config, nn.Dropout(config.dropout)
-        self.parts = nn.ModuleList(
-            nn.Linear(size, config.hidden, bias=not i)
-            for i, size in enumerate(config.parts[: 1 if config.additive else None])
-            if size
-        )
-        self.output = (CoralLayer if config.coral else nn.Linear)(
-            config.hidden, len(config.classes)
-        )
-        self.probe = nn.Linear(config.probe, len(config.classes)) if config.probe else None
-
-    def with_probe(self, probe: nn.Linear, share: float, vectors: bool) -> None:
-        self.probe = probe.to(next(self.parameters()).device)
-        self.config = replace(
-            self.config, probe=probe.in_features, probe_share=share, probe_vectors=vectors
-        )
-
-    def views(self, parts: list[Tensor]) -> list[Tensor]:
-        """The hidden layer from the text alone, with each other part, and with all: SSLCL's views."""
-        text, *others = (self.dropout(part) for part in parts if part.shape[1])
-        first, *layers = cast(list[nn.Linear], self.parts)
-        text = first(text[:, : first.in_features])  # older heads read fewer columns
-        if self.config.additive:
-            others = [part @ first.weight[:, : part.shape[1]].T for part in others]
-        else:
-            others = [layer(part) for layer, part in zip(layers, others, strict=True)]
-        sums = [text, *(text + other for other in others)]
-        if len(others) > 1:
-            sums.append(text + sum(others))
-        return [torch.tanh(total) for total in sums]
-
-    def forward(self, view: Tensor) -> Tensor:
-        return self.output(self.dropout(view))
-
-    def probabilities(self, parts: list[Tensor]) -> Tensor:
-        return self.classify(self.views(parts)[-1])
-
-    def classify(self, view: Tensor) -> Tensor:
-        """The probabilities of the classes, from the hidden layer."""
-        logits = self(view)
-        return CoralLayer.probabilities(logits) if self.config.coral else logits.softmax(1)
-
-    def predict(self, items: Items, features: Features) -> Tensor:
-        """The probabilities of the trained layers, mixed with the probe's if there is one."""
-        config = self.config
-        trained = self.probabilities(items.parts())
-        if self.probe is None:
-            return trained
-        x = torch.cat([*items.groups(features, config.probe_vectors).values()], dim=1)
-        return trained.lerp(self.probe(x).softmax(1), config.probe_share)
-
-    def with_miner(self, probabilities: Tensor, mined: Tensor) -> Tensor:
-        """Replace the head's ``probabilities`` by the adjusted ``mined`` ones, where those are not NaN."""
-        adjusted = (miner_inputs(mined) @ mined.new_tensor(self.config.miner_weights)).softmax(1)
-        return torch.where(adjusted.isnan(), probabilities, adjusted)
-
-    def choose(self, probabilities: Tensor) -> Tensor:
-        """The likeliest class; for CORAL, which counts the thresholds passed, the median."""
-        if self.config.coral and self.config.probe_share < 1:
-            return (probabilities.cumsum(1)[:, :-1] < 0.5).sum(1)
-        return probabilities.argmax(1)
+    def choose(self, scores: Tensor) -> Tensor:
+        """The class with the best score; for CORAL, which counts the thresholds passed, the median."""
+        if self.network and self.network.shape.coral and self.linear_share < 1:
+            return (scores.cumsum(1)[:, :-1] < 0.5).sum(1)
+        return scores.argmax(1)
 
     @torch.no_grad()
-    def match_shares(self, view: Tensor, labels: Tensor) -> None:
-        """Shift the output's biases, so that each class is as common for ``view`` as in ``labels``.
+    def predict(self, sample: Sample) -> tuple[Tensor, Tensor]:
+        """Each item's class, and its probabilities ``[items, classes]``."""
+        scores = self.scores(sample).float()
+        chosen = self.choose(scores)
+        probabilities = normalize(scores * scores.new_tensor(self.class_factors), p=1)
+        if not self.miner:
+            return chosen, probabilities
+        mined = self.miner.predict_proba(sample)
+        lacking = mined.isnan()
+        return chosen.where(lacking[:, 0], mined.argmax(1)), probabilities.where(lacking, mined)
 
-        An ordinal loss is least when a head in doubt answers with the middle class. Such a head ranks
-        its items well, but left alone it seldom names either end.
+    def calibrate(
+        self, learned: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor], weighed: bool
+    ) -> None:
+        """Set the ``class_factors``, so that each class's probabilities add up to its count.
+
+        Args:
+            learned: The scores and the true classes of all the labels, which give the shares.
+            held_out: The same of labels that the scores had not learned. They are used if there are
+                enough of each class, since the others look surer than they are.
+            weighed: Whether the scores are those of equally common classes. The factors then start
+                from the shares, as Bayes' rule has it.
         """
-        logits = self(view)
-        shares = labels.bincount(minlength=len(self.config.classes)) / len(labels)
-        if isinstance(self.output, CoralLayer):
-            cuts = zip(logits.T, shares.cumsum(0).tolist(), strict=False)
-            self.output.biases.sub_(torch.stack([_cut(column, below) for column, below in cuts]))
-            return
-        for _ in range(MATCHING_ROUNDS):
-            for label, share in enumerate(shares.tolist()):
-                rivals = torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1)
-                shift = _cut(rivals.amax(1) - logits[:, label], share)
-                logits[:, label] += shift
-                self.output.bias[label] += shift
+        count = len(self.classes)
+        shares = learned[1].bincount(minlength=count).numpy() / len(learned[1])
+        enough = held_out[1].bincount(minlength=count).numpy()[shares > 0] >= LEAST_TO_CALIBRATE
+        scores, y = (x.numpy() for x in (held_out if enough.all() else learned))
+        start = np.log(shares.clip(1e-6)) if weighed else np.zeros(count)
+        weight = len(y) * shares[y] / np.bincount(y)[y]
+        logits = np.log(scores.astype(float).clip(1e-9)) + start
+        [shift] = ridge_shift(logits, np.ones((len(y), 1)), y, weight)
+        self.class_factors = np.exp(start + shift).tolist()
 
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""
-        HEAD.write(folder, {"head": msgspec.to_builtins(self.config)})
+        config = _HeadConfig(
+            self.classes.names,
+            self.level,
+            self.classes.ranks is not None,
+            self.parentless,
+            self.network.shape if self.network else None,
+            self.linear.layer.in_features if self.linear else 0,
+            self.linear_share,
+            self.linear_reads_vectors,
+            self.miner.weights.tolist() if self.miner else [],
+            self.class_factors,
+        )
+        HEAD.write(folder, msgspec.to_builtins(config))
         save_tensors(self.state_dict(), folder / "head.safetensors")
 
     @classmethod
+    @seeded()
     def from_pretrained(cls, folder: str | Path) -> Self:
         folder = Path(folder)
         if folder.is_dir() and not HEAD.describes(folder):
             raise DebateGraphError(f"{folder}: this model has no head; train it with --labels")
-        head = cls(HEAD.read_as(folder, _Stored).head)
-        load_weights(head, folder / "head.safetensors")
+        config = HEAD.read_as(folder, _HeadConfig)
+        network = NetworkClassifier(config.classes, config.network) if config.network else None
+        head = cls(
+            Classes(config.classes, config.ordered), config.level, network, config.parentless
+        )
+        if config.linear_channels:
+            head.linear = LinearClassifier(len(config.classes), config.linear_channels)
+        if config.miner_weights:
+            head.miner = MinerClassifier(np.array(config.miner_weights))
+        head.linear_share = config.linear_share
+        head.linear_reads_vectors = config.linear_reads_vectors
+        head.class_factors = config.class_factors
+        path = folder / "head.safetensors"
+        load_weights(head, path, head_weights_3_to_4(load_tensors(path)))
         return head.eval()
-
-
-def _cut(values: Tensor, share: float) -> Tensor:
-    """A number with this share of the values below it: 0 if that will do, or else the middle of the gap."""
-    ordered = torch.cat([values.min()[None] - 2, values.sort().values, values.max()[None] + 2])
-    count = round(share * len(values))
-    if (values < 0).sum() == count:
-        return values.new_zeros(())
-    return ordered[count : count + 2].mean()
-
-
-def miner_inputs(probabilities: Tensor) -> Tensor:
-    """``[replies, 4]``: the centred logarithms of the miner's three probabilities, and 1."""
-    logarithms = probabilities.clamp(min=1e-4).log()
-    return nn.functional.pad(logarithms - logarithms.mean(1, keepdim=True), (0, 1), value=1)
 
 
 def one_class(name: str) -> str:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import HeteroData
 
+from debategraph.data.augment import without_hidden_reading
 from debategraph.data.features import Features
 from debategraph.data.schema import adu_owners, comment_parents, node_values
 from debategraph.data.span_features import checkpoint_features, miner_features
@@ -60,6 +61,10 @@ class LiveBackbone(nn.Module):
 
     def forward(self, data: HeteroData) -> HeteroData:
         """A graph that it has read already, or a view of one, is left as it is."""
+        if not isinstance(data, HeteroData):
+            raise DebateGraphError(
+                "this encoder reads the text, which x_dict lacks; pass the graph"
+            )
         if "live" in data.stores[0]:
             return data
         turns, owner = _turns(data), adu_owners(data)
@@ -84,7 +89,7 @@ class LiveBackbone(nn.Module):
         if self.features.tokens:
             data.tokens = tokens
         data.live = True
-        return data
+        return without_hidden_reading(data)
 
     def _read(
         self, turns: Sequence[Turn], adu_tokens: Sequence[Tensor]

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize
 from torch_geometric.data import HeteroData
+from torch_geometric.nn.inits import reset
 
 from debategraph.data.rounds import EXCHANGE_FEATURES, Rounds
+from debategraph.models.inputs import check_dtype
 from debategraph.nn.participants import CODE_CHANNELS, ParticipantMemory, orthogonal_codes
 from debategraph.threads import STANCES
 
@@ -48,16 +50,22 @@ class ParticipantEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.in_channels, self.exchanges, self.signed = in_channels, exchanges, signed
-        self.own_length = nn.Parameter(torch.tensor(OWN_LENGTH))
+        self.own_length = nn.Parameter(torch.empty(()))
         self.text = nn.Sequential(
             nn.Dropout(dropout), nn.Linear(in_channels, TEXT_CHANNELS, bias=False)
         )
         self.memory = ParticipantMemory()
+        self.exchange_weights = nn.Linear(len(STANCES) + len(EXCHANGE_FEATURES), 2, bias=False)
+        self.reset_parameters()
 
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Draw a new projection of the text, and go back to the weights that training starts from."""
+        reset(self.text)
+        self.memory.reset_parameters()
+        self.own_length.fill_(OWN_LENGTH)
         start = [*STANCE_WEIGHTS, *(QUOTING_WEIGHT * (n == "is_quoted") for n in EXCHANGE_FEATURES)]
-        self.exchange_weights = nn.Linear(len(start), 2, bias=False)
-        with torch.no_grad():
-            self.exchange_weights.weight.copy_(torch.tensor(start))
+        self.exchange_weights.weight.copy_(torch.tensor(start))
 
     def forward(self, data: HeteroData, rounds: Rounds | None = None) -> Tensor:
         """Encode the participants of a graph or a batch.
@@ -69,6 +77,7 @@ class ParticipantEncoder(nn.Module):
         Returns:
             ``[comments, out_channels]``, unit vectors in the order of the graph's comments.
         """
+        check_dtype(self.own_length.dtype)
         rounds = rounds or Rounds.of(data)
         text = data["comment"].x[rounds.comment, : self.in_channels].to(self.own_length)
         words = normalize(self.text(layer_norm(text, (self.in_channels,))))

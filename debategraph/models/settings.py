@@ -1,11 +1,12 @@
-"""The shape of an encoder."""
+"""The architecture of a debate encoder, and the presets."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from debategraph.data.settings import SpanEncoder
-from debategraph.errors import DebateGraphError
+from debategraph.errors import DebateGraphError, unknown
 from debategraph.settings import at_least
+from debategraph.storage.migrations import encoder_settings_4_to_5
 
 ADU_PATHS = (
     ("Attack",),
@@ -50,6 +51,9 @@ class EncoderSettings:
         extra_features: How many columns of your own end the ``x`` of comments, and of ADUs.
         extra_nodes: Your own node types, each with the number of columns of its ``x``.
         extra_edges: Your own edge types. One that no meta-path names is a path by itself.
+        edges_as_stored: Whether every edge type is read as the graph has it, as in ContraDebate. By
+            default ``AttackedBy`` and ``SupportedBy`` are derived from ``Attack`` and ``Support``, and
+            the convolution gets no edges of what ``adus`` and ``tree`` turn off.
 
     Example:
         >>> settings = dg.EncoderSettings(adu_paths=[["Attack"], ["Support", "Attack"]], layers=2)
@@ -78,6 +82,11 @@ class EncoderSettings:
     extra_features: tuple[int, int] = (0, 0)
     extra_edges: tuple[tuple[str, str, str], ...] = ()
     extra_nodes: tuple[tuple[str, int], ...] = ()
+    edges_as_stored: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A ``torch.save`` file holds the fields of the release that wrote it."""
+        vars(self).update(encoder_settings_4_to_5(state))
 
     def __post_init__(self) -> None:
         for name in ("adu_paths", "comment_paths", "extra_edges", "extra_nodes"):
@@ -100,6 +109,13 @@ class EncoderSettings:
     def node_types(self) -> list[str]:
         """Comments, ADUs and the extra ones."""
         return ["comment", "adu", *(name for name, _ in self.extra_nodes)]
+
+    @property
+    def edge_types(self) -> list[tuple[str, str, str]]:
+        """Those of a debate graph, and the extra ones."""
+        from debategraph.data.schema import EDGE_TYPES  # it imports torch
+
+        return [*EDGE_TYPES, *self.extra_edges]
 
     @property
     def paths(self) -> MetaPaths:
@@ -127,3 +143,43 @@ class EncoderSettings:
         plain = EncoderSettings(extra_edges=self.extra_edges, extra_nodes=self.extra_nodes)
         usual = plain.path_options(True)
         return {name: value for name, value in options.items() if value != usual[name]}
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An encoder with the losses that it is meant to be trained by."""
+
+    encoder: EncoderSettings
+    losses: tuple[str, ...]
+
+
+PRESETS = {
+    "default": Preset(
+        EncoderSettings(blocks=True, dropout=0.4),
+        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3", "exchanges"),
+    ),
+    "plain": Preset(EncoderSettings(), ("supcon",)),
+    "contradebate": Preset(
+        EncoderSettings(
+            span_encoder="lstm-minus",
+            hidden=256,
+            heads=3,
+            head_size=256,
+            comment_paths=(),
+            context_size=200,
+            inner_reverse=False,
+            weighted=False,
+            typed=False,
+            edges_as_stored=True,
+        ),
+        ("hierarchical",),
+    ),
+}
+
+
+def preset_named(name: str | None, custom: bool = False) -> Preset:
+    """With no name: the blocks, which only their own losses train, or ``plain`` for ``custom`` ones."""
+    name = name or ("plain" if custom else "default")
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return PRESETS[name]

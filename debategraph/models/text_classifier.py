@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
+from debategraph.models.classifiers import Sample
 from debategraph.models.heads import Head
 from debategraph.storage.formats import TEXT_MODEL
 from debategraph.text.backbone import Backbone
@@ -15,7 +15,6 @@ from debategraph.text.settings import BackboneSettings
 from debategraph.text.windows import Window
 
 Texts = tuple[str, str | None]
-MATCHED_ROWS = 512
 
 
 class TextClassifier(nn.Module):
@@ -51,15 +50,9 @@ class TextClassifier(nn.Module):
         return torch.stack([of_text.mean(0) for of_text in markers])
 
     @torch.no_grad()
-    def probabilities(self, texts: Sequence[Texts]) -> Tensor:
-        return self.head.probabilities([self(self.windows(texts))]).cpu()
-
-    @torch.no_grad()
-    def match_shares(self, examples: Sequence[tuple[Texts, int]]) -> None:
-        """:meth:`Head.match_shares`, on a sample of some texts with their classes."""
-        drawn = Random(0).sample(examples, min(len(examples), MATCHED_ROWS))
-        vectors = self(self.windows([texts for texts, _ in drawn]))
-        self.head.match_shares(self.head.views([vectors])[-1], torch.tensor([y for _, y in drawn]))
+    def sample(self, texts: Sequence[Texts]) -> Sample:
+        """What the head reads of some texts."""
+        return Sample([self(self.windows(texts))])
 
     def write(self, folder: Path) -> None:
         """Put the config and the weights into a folder that the caller is staging."""

@@ -1,5 +1,7 @@
 """A memory for each participant of a debate, which their turns and exchanges update in order."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -44,7 +46,13 @@ class ParticipantMemory(nn.Module):
 
     def __init__(self, keep: float = 0.9) -> None:
         super().__init__()
-        self.keep_logit = nn.Parameter(torch.tensor(keep).logit())
+        self.keep = keep
+        self.keep_logit = nn.Parameter(torch.empty(()))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Go back to the share that it was made with."""
+        nn.init.constant_(self.keep_logit, math.log(self.keep / (1 - self.keep)))
 
     def forward(self, said: Tensor, speaker: Tensor, addressed: Tensor, weight: Tensor) -> Tensor:
         """Run through the turns.

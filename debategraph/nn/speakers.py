@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
+from torch_geometric.nn.inits import reset
 
 from debategraph.nn.trees import ancestor_at, depths, levels
 
@@ -45,14 +46,21 @@ class SpeakerCarry(nn.Module):
             nn.Dropout(dropout), nn.Linear(in_channels, described), nn.Tanh()
         )
         self.compare = nn.Linear(trait_channels, 1, bias=False)
-        nn.init.constant_(self.compare.weight, 0.1)
         sources = len(STEPS_UP) + 2
         self.gate = nn.Sequential(
             nn.Linear(described * sources + _DEPTHS + sources, hidden),
             nn.ReLU(),
             nn.Linear(hidden, sources),
         )
-        self.by_depth = nn.Parameter(torch.zeros(_DEPTHS, sources))
+        self.by_depth = nn.Parameter(torch.empty(_DEPTHS, sources))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new random weights."""
+        reset(self.describe)
+        reset(self.gate)
+        nn.init.constant_(self.compare.weight, 0.1)
+        nn.init.zeros_(self.by_depth)
 
     def forward(
         self, x: Tensor, traits: Tensor, own: Tensor, parent: Tensor

@@ -15,6 +15,10 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("std", torch.ones(channels))
 
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.mean.any() or (self.std != 1).any())
+
     def fit(self, x: Tensor) -> None:
         if len(x) > 1 and x.numel():
             std = x.std(0)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 
 def parents_from_edges(child_to_parent: Tensor, num_nodes: int) -> Tensor:
@@ -14,6 +15,11 @@ def parents_from_replies(replies: Tensor, count: int) -> Tensor:
     child, parent = replies
     mutual = torch.isin(child * count + parent, parent * count + child)
     return parents_from_edges(replies[:, ~mutual | (child > parent)], count)
+
+
+def of_parent(x: Tensor, parent: Tensor) -> Tensor:
+    """Each node's parent's row of ``x``; zeros for a root."""
+    return x[parent] * (parent >= 0)[:, None]
 
 
 def depths(parent: Tensor) -> Tensor:
@@ -48,6 +54,18 @@ def carried_down(own: Tensor, share: Tensor, parent: Tensor) -> Tensor:
         own, share = own + share[:, None] * own[parent], share * share[parent]
         parent = torch.where(climbing, parent[parent], -1)
     return own
+
+
+def signed_codes(own: Tensor, evidence: Tensor, parent: Tensor) -> Tensor:
+    """``v[i] = r[i] v[parent[i]] + sqrt(1 - r[i]²) own[i]``, with ``r = tanh(evidence)``.
+
+    ``evidence`` is negative for a node that opposes its parent. If the ``own`` vectors are nearly
+    orthogonal, the cosine of two results is the product of ``r`` along the walk between them: the
+    attacker of my attacker is on my side.
+    """
+    evidence = evidence.clamp(-5, 5)
+    own = normalize(own) / evidence.cosh()[:, None]
+    return normalize(carried_down(own, evidence.tanh(), parent))
 
 
 def levels(depth: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:

@@ -147,6 +147,8 @@ def _builder(settings: BuildSettings, for_model: str | Path | None) -> GraphBuil
     if for_model is None:
         return GraphBuilder(settings)
     features = ModelConfig.read(model_folder(for_model)).features
+    if features is None:
+        raise DebateGraphError(f"{for_model}: was not made by train, and names no features")
     builder = GraphBuilder(settings_for(features, settings))
     if differences := features.differences(builder.features):
         raise DebateGraphError(

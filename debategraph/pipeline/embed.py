@@ -3,32 +3,38 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import torch
+from torch import nn
 
-from debategraph.data.dataset import DebateDataset
-from debategraph.data.rounds import time_order
+from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
+from debategraph.data.levels import CommentLevel
+from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.models.encoder import DebateEncoder
-from debategraph.models.inference import Model, encoded_participants, encoded_threads, loaded
+from debategraph.models.inference import batches, described_comments, thread_vectors
+from debategraph.models.interface import block_names
+from debategraph.models.model import ModelSource, encoder_for
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.workers import Job, Worker, run_jobs
 from debategraph.progress import progress
 from debategraph.storage.outputs import partial_path
 from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
+from debategraph.threads import time_order
 
 LEVELS = ("comment", "adu", "participant", "thread")
 JOB_THREADS = 256
 
 
 def embed(
-    *graphs: str | Path | DebateDataset,
+    *graphs: Graphs,
     output: str | Path,
-    model: Model = "bundled",
+    model: ModelSource = "bundled",
     level: str = "comment",
     block: str | None = None,
     ray: RaySettings | None = None,
@@ -39,7 +45,7 @@ def embed(
     Args:
         *graphs: Folders written by ``build``, or datasets.
         output: A Parquet file; or a ``.npy`` file ``[rows, size]``, with the ids in a file beside it.
-        model: A model's folder, its name on the Hugging Face hub, ``bundled``, or an encoder.
+        model: A model's folder, its name on the Hugging Face hub, ``bundled``, or any encoder.
         level: What gets a row: ``comment``; ``adu``; ``thread``, the mean of its comments; or
             ``participant``, for each turn of an author in a thread the mean of their turns so far,
             or with the block ``stance`` their vector from the :class:`ParticipantEncoder`.
@@ -57,11 +63,12 @@ def embed(
     """
     if level not in LEVELS:
         raise unknown("level", level, LEVELS)
-    dataset, encoder = loaded(graphs, model)
-    if block and (level == "adu" or not encoder.blocks):
+    dataset = as_dataset(*graphs)
+    encoder = encoder_for(dataset, model)
+    if block and (level == "adu" or not block_names(encoder)):
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
-    if block and encoder.blocks and block not in encoder.blocks.sizes:
-        raise unknown("block", block, encoder.blocks.sizes)
+    if block and block not in block_names(encoder):
+        raise unknown("block", block, block_names(encoder))
     if ray:
         make_worker = partial(_part_worker, dataset, encoder, level, block)
         parts = _on_ray(dataset, make_worker, ray, Path(output))
@@ -87,7 +94,7 @@ def _on_ray(
 
 
 def _part_worker(
-    dataset: DebateDataset, encoder: DebateEncoder, level: str, block: str | None
+    dataset: DebateDataset, encoder: nn.Module, level: str, block: str | None
 ) -> Worker:
     def work(job: Job) -> None:
         part = dataset[int(job["start"]) : int(job["stop"])]
@@ -97,14 +104,15 @@ def _part_worker(
 
 
 def level_vectors(
-    dataset: DebateDataset, encoder: DebateEncoder, level: str, block: str | None
+    dataset: DebateDataset, encoder: Any, level: str, block: str | None
 ) -> Iterator[Vectors]:
+    """Each thread's rows and vectors at one of the ``LEVELS``."""
     if level == "participant" and block == "stance" and encoder.participants:
-        for rows, vectors in encoded_participants(dataset, encoder):
+        for rows, vectors in _participant_vectors(dataset, encoder):
             yield _rounds(rows, vectors, running_mean=False)
         return
     node = "adu" if level == "adu" else "comment"
-    for rows, vectors in encoded_threads(dataset, encoder, node, block):
+    for rows, vectors in thread_vectors(dataset, encoder, node, block):
         if level == "participant":
             yield _rounds(rows, vectors, running_mean=True)
         elif level == "thread":
@@ -113,14 +121,27 @@ def level_vectors(
             ids = rows["thread_id"][:1]
             yield pa.table({"thread_id": ids, "id": ids}), averaged.mean(0, keepdims=True)
         else:
-            yield rows, vectors
+            yield rows.drop_columns("parent") if level == "comment" else rows, vectors
+
+
+@torch.no_grad()
+def _participant_vectors(dataset: DebateDataset, encoder: Any) -> Iterator[Vectors]:
+    """Each thread's comments in the graph's order, with the vectors of their authors at that time."""
+    device = best_device()
+    encoder.to(device).eval()
+    for data in batches(dataset, "Embedding", whole_threads=True):
+        data = data.to(device)
+        vectors = encoder.participants(encoder.backbone(data) if encoder.backbone else data)
+        rows = described_comments(CommentLevel(data))
+        for start, end in pairwise(data["comment"].ptr.tolist()):
+            yield rows[start:end], vectors[start:end].float().cpu().numpy()
 
 
 def _rounds(rows: pa.Table, vectors: np.ndarray, running_mean: bool) -> Vectors:
     """One thread's comments by author, and then by time. ``[deleted]`` is nobody."""
     turns = defaultdict(list)
     authors = rows["author"].to_pylist()
-    for row in time_order(rows["created_utc"].to_numpy()):
+    for row in time_order(rows["created_utc"].to_pylist(), rows["parent"].to_pylist()):
         if authors[row]:
             turns[authors[row]].append(row)
     order = np.array(list(chain.from_iterable(turns.values())), np.int64)

@@ -153,6 +153,8 @@ class Origin:
         for old in earlier:
             if "salt_check" in old:
                 report.setdefault("salt_check", old["salt_check"])
+        if listed := [name for old in earlier for name in old.get("thread_ids", [])]:
+            report.setdefault("thread_ids", listed)
         return report | {"selection": selections + report["selection"]}
 
 

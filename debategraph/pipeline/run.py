@@ -10,14 +10,17 @@ from debategraph import progress
 from debategraph.analysis.methods import encoder_sentence, methods
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.settings import BuildSettings
+from debategraph.devices import seeded
+from debategraph.evaluation.evaluate import Scores, as_json, evaluate
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.encoder import DebateEncoder
+from debategraph.models.model import bundled_for
+from debategraph.models.saving import write_encoder
+from debategraph.models.settings import preset_named
 from debategraph.pipeline.build import build
 from debategraph.pipeline.embed import embed
-from debategraph.pipeline.evaluate import Scores, as_json, evaluate
 from debategraph.pipeline.settings import RaySettings
 from debategraph.pipeline.show import write_report
-from debategraph.pipeline.train import train
 from debategraph.report.stages import built_lines, learned_lines, read_lines, score_lines
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
@@ -25,9 +28,11 @@ from debategraph.storage.outputs import resume, staged_folder
 from debategraph.training.card import learned, write_card
 from debategraph.training.loop import Epoch, History
 from debategraph.training.registry import LossSpec, make_objective
-from debategraph.training.settings import TrainSettings, preset_named
+from debategraph.training.settings import TrainSettings
+from debategraph.training.train import train
 
 
+@seeded()
 def run(
     *inputs: Any,
     output: str | Path,
@@ -90,7 +95,7 @@ def run(
 
         built = perf_counter()
         dataset = DebateDataset(graphs)
-        init = None if preset or losses else DebateEncoder.bundled_for(dataset.features)
+        init = None if preset or losses else bundled_for(dataset.features)
         if init and not training:
             history, unseen = _keep_bundled(model), dataset
         else:
@@ -123,7 +128,7 @@ def _keep_bundled(folder: Path) -> History:
     """Store a copy, so that the run gives the same vectors whatever a later release bundles."""
     encoder, history = DebateEncoder.from_pretrained(), History([Epoch(0, {}, {})])
     with staged_folder(folder, MODEL, True, CARD) as stage:
-        encoder.write(stage)
+        write_encoder(encoder, stage)
         data = "the data that the card of the bundled encoder lists. This is a copy of it"
         write_card(stage, "Debate encoder", data, history, [encoder.settings])
     return history

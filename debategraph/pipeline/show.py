@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from debategraph.analysis.accuracy import camp_caution, caution
 from debategraph.analysis.beliefs import Belief, opposed_beliefs
 from debategraph.analysis.coverage import coverage
@@ -20,7 +18,8 @@ from debategraph.errors import DebateGraphError
 from debategraph.evaluation.scores import Score
 from debategraph.ingestion.reasons import GAPS, in_words
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.inference import BATCH_COMMENTS, Model, encoded_threads, loaded
+from debategraph.models.inference import BATCH_COMMENTS, thread_vectors
+from debategraph.models.model import ModelSource, bundled_for, encoder_for
 from debategraph.progress import console
 from debategraph.report.page import Page
 from debategraph.report.paragraphs import own_words
@@ -28,6 +27,7 @@ from debategraph.report.plots import EmbeddedThread, comment_map, loss_curves, p
 from debategraph.report.thread_page import thread_page
 from debategraph.report.verdicts import METHODS, verdict
 from debategraph.stances import NO_STANCE
+from debategraph.threads import posting_order
 from debategraph.training.card import learned
 from debategraph.training.loop import History
 
@@ -40,7 +40,7 @@ READABLE_SIZE = 60  # the threads nearest to it are mapped
 def show(
     *graphs: str | Path | DebateDataset,
     thread: str | None = None,
-    model: Model | None = None,
+    model: ModelSource | None = None,
     min_confidence: float | None = None,
 ) -> Page:
     """Make an HTML page of one thread, with its claims, premises, relations and camps.
@@ -62,14 +62,12 @@ def show(
         >>> dg.show("graphs", thread="demo1").save("demo1.html")
     """
     dataset = as_dataset(*graphs)
-    model = model or DebateEncoder.bundled_for(dataset.features)
-    encoder = None
-    if model:
-        dataset, encoder = loaded(graphs, model)
+    model = model or bundled_for(dataset.features)
+    encoder = encoder_for(dataset, model) if model else None
     data = dataset[0] if thread is None else dataset.thread(thread)
     return thread_page(
         data,
-        encoder,
+        encoder if isinstance(encoder, DebateEncoder) else None,
         caution(dataset, min_confidence),
         min_confidence=min_confidence,
         camp_caution=camp_caution(dataset),
@@ -142,7 +140,7 @@ def write_report(
         scores=scores,
         verdict=verdict,
         method_names=METHODS,
-        blocks=bool(encoder.blocks),
+        blocks=encoder.settings.blocks,
         threads=mapped,
         points=comment_map(mapped),
         paths=[(thread, participant_paths(thread)) for thread in mapped[:TRACED_THREADS]],
@@ -169,11 +167,12 @@ def _mapped(
     """Some threads of a readable size."""
     sizes = dataset.sizes
     chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - READABLE_SIZE))[:MAPPED_THREADS]
-    encoded = encoded_threads(dataset.subset(chosen), encoder, "comment")
+    encoded = thread_vectors(dataset.subset(chosen), encoder, "comment")
     for index, (rows, vectors) in zip(chosen, encoded, strict=True):
-        texts = own_words(graph_thread(dataset[index]))
+        thread = graph_thread(dataset[index])
+        texts = own_words(thread)
         authors = rows["author"].to_pylist()
-        order = np.argsort(rows["created_utc"].to_numpy(), kind="stable")[:MAPPED_COMMENTS]
+        order = posting_order(thread)[:MAPPED_COMMENTS]
         summary = findings.threads[index]
         yield EmbeddedThread(
             title=summary["title"] or f"Thread {summary['thread_id']}",
@@ -181,5 +180,5 @@ def _mapped(
             authors=[authors[i] for i in order],
             texts=[texts[i] for i in order],
             vectors=vectors[order],
-            positions=order.tolist(),
+            positions=order,
         )

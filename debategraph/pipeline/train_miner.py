@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from debategraph.data.label_splits import SPLITS, read_splits
-from debategraph.data.labels import Classes, read_labels
 from debategraph.data.loading import ModelLoader
 from debategraph.data.records import backbone_record, miner_record
 from debategraph.devices import seeded
@@ -16,6 +14,9 @@ from debategraph.errors import DebateGraphError
 from debategraph.evaluation.gains import can_judge, judge_gain, too_few
 from debategraph.evaluation.miners import MinerEvaluation
 from debategraph.ingestion.reading import read_threads
+from debategraph.labels.classes import Classes
+from debategraph.labels.files import read_labels
+from debategraph.labels.table import SPLITS, Item, Labels
 from debategraph.mining.learned import FrozenMiner
 from debategraph.mining.miners import GoldMiner
 from debategraph.mining.model import ArgumentMiner
@@ -26,7 +27,7 @@ from debategraph.splits import split_by_hash
 from debategraph.storage.formats import CARD, MINER
 from debategraph.storage.outputs import staged_folder
 from debategraph.text.languages import languages_of
-from debategraph.text.turns import Turn, turns_of
+from debategraph.text.turns import turns_of
 from debategraph.threads import STANCES, Thread, bare_id
 from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
@@ -255,26 +256,27 @@ def _annotated(inputs: tuple[Any, ...]) -> list[Thread]:
 
 def _labelled_replies(dump: Path, labels: Path) -> dict[str, list[MinerExample]]:
     """By their split; all are for training if the file names none."""
-    turns: dict[str, list[Turn]] = defaultdict(list)
-    for thread in read_threads(dump):
-        for turn in turns_of(thread):
-            if turn.parent:
-                turns[turn.comment.id].append(turn)
-    classes = Classes(STANCES)
-    examples, split_cells = [], []
-    for label in read_labels(labels):
-        matches = [t for t in turns[bare_id(label.id)] if label.thread in (None, t.thread.id)]
+    replies = [turn for thread in read_threads(dump) for turn in turns_of(thread) if turn.parent]
+    by_id = defaultdict(list)
+    for number, turn in enumerate(replies):
+        by_id[turn.comment.id].append(Item(turn.thread.id, number, -1, unit=turn.thread.id))
+    located = []
+    for row in read_labels(labels):
+        matches = [item for item in by_id[bare_id(row.id)] if row.thread in (None, item.thread)]
         if not matches:
-            raise DebateGraphError(f"{label.place}: {dump} has no reply {label.id!r}")
+            raise DebateGraphError(f"{row.place}: {dump} has no reply {row.id!r}")
         if len(matches) > 1:
             raise DebateGraphError(
-                f"{label.place}: several replies have the id {label.id!r}; add a thread_id column"
+                f"{row.place}: several replies have the id {row.id!r}; add a thread_id column"
             )
-        if (stance := classes.index(label.value, label.place)) >= 0:
-            examples.append(MinerExample(matches[0], stance))
-            split_cells.append((matches[0].thread.id, label.place, label.split))
-    splits = read_splits(split_cells)
+        located.append((matches[0], row))
+    table = Labels.of("comment", Classes(STANCES), located)
+    if table.shared_threads:
+        raise DebateGraphError(
+            f"{labels}: thread {min(table.shared_threads)} is in several splits; its comments give "
+            "each other away, so keep each thread in one split"
+        )
     by_split: dict[str, list[MinerExample]] = {name: [] for name in SPLITS}
-    for example in examples:
-        by_split[splits.get(example.turn.thread.id, "train")].append(example)
+    for item in table:
+        by_split[item.split or "train"].append(MinerExample(replies[item.position], item.y))
     return by_split

@@ -1,21 +1,22 @@
 """A table of labelled texts to a fine-tuned classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from random import Random
 
+import numpy as np
 import torch
 
-from debategraph.data.labels import Classes
 from debategraph.data.records import backbone_record
-from debategraph.data.scales import class_ranks, found_classes
-from debategraph.data.texts import TextRow, read_texts
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
-from debategraph.losses.base import balanced_weights
+from debategraph.evaluation.metrics import metrics_by_name
+from debategraph.labels.classes import Classes
+from debategraph.labels.files import read_texts
+from debategraph.labels.table import text_labels
+from debategraph.models.classifiers import Sample
 from debategraph.models.text_classifier import TextClassifier, Texts
 from debategraph.seen import TrainingRecord, text_fingerprint
-from debategraph.splits import split_by_hash
 from debategraph.storage.formats import CARD, HEAD, TEXT_MODEL
 from debategraph.storage.outputs import staged_folder
 from debategraph.text.backbone import Backbone
@@ -23,9 +24,12 @@ from debategraph.text.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.training.card import write_card
 from debategraph.training.loop import History, fit
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective
+from debategraph.training.selection import Selection
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 from debategraph.training.text_task import TextTask
 from debategraph.wording import many
+
+SAMPLED_ROWS = 1024
 
 
 def train_text(
@@ -79,57 +83,53 @@ def train_text(
             "the linear head reads graphs; train-text fine-tunes, with another head"
         )
     rows = read_texts(table, columns, label)
-    known = Classes(classes) if classes else found_classes((r.label for r in rows), choice.ordinal)
-    held_out_rows = read_texts(held_out, columns, label) if held_out else []
-    training_rows, validation_rows = _split(rows, held_out_rows, settings.validation)
-    training, validation = _examples(training_rows, known), _examples(validation_rows, known)
+    first_held_out = len(rows)
+    if held_out:
+        rows += read_texts(held_out, columns, label)
+    known = Classes(classes, True) if classes else Classes.found_in(row.value for row in rows)
+    if choice.ordinal:
+        known.check_ordered()
+    labels = text_labels(rows, known, validating_from=first_held_out)
+    learned = labels.for_training(settings.validation)
+    training, validation = learned.in_split("train"), learned.in_split("validation")
     if not training:
         raise DebateGraphError(f"{table}: no labelled row to train on")
 
     staged = staged_folder(output, TEXT_MODEL, overwrite, (*HEAD.files, *CARD))
     with staged as folder, seeded(settings.seed):
         encoder = Backbone(BackboneSettings(backbone))
-        truth = torch.tensor([y for _, y in training])
-        weights = balanced_weights(truth, len(known.names)) if settings.balanced else None
         further = list(map(make_objective, losses))
-        layer, objectives = choice.make(
-            known.names, (encoder.dim,), "text", further, class_weights=weights
-        )
-        ordered = class_ranks(known.names, declared=bool(classes)) is not None
-        layer.config = replace(layer.config, ordered=ordered)
+        layer, objectives = choice.make(training, (encoder.dim,), further, settings.balanced)
         model = TextClassifier(encoder, layer, columns)
-        task = TextTask(model, objectives, [training, validation], settings.batch_size)
-        history = fit(task, settings)
-        if choice.ordinal and settings.balanced:
-            model.match_shares(training)
-        if test_rows := sum(row.split == "test" for row in rows + held_out_rows):
-            history.notes.append(f"Set aside {many(test_rows, 'row')} of the test split")
+        examples = [
+            [(rows[i.position].texts, i.y) for i in part] for part in (training, validation)
+        ]
+        history = fit(TextTask(model, objectives, examples, settings.batch_size), settings)
+        selection = Selection(layer, choice, settings.balanced)
+        selection.on_samples(*(_sample(model, part) for part in examples))
+        if validation:
+            truth, _ = selection.guesses["model"]
+            commonest = {
+                "commonest label": (truth, np.full_like(truth, np.bincount(truth).argmax()))
+            }
+            guesses = selection.guesses | commonest
+            history.metrics = metrics_by_name(guesses, known.ranks)
+        history.notes += selection.notes
+        if tests := len(labels.in_split("test")):
+            history.notes.append(f"Set aside {many(tests, 'row')} of the test split")
         model.write(folder)
-        learned = frozenset(text_fingerprint(*texts) for texts, _ in training + validation)
-        (backbone_record(backbone) | TrainingRecord(learned)).write(folder)
-        unlabelled = len(training_rows + validation_rows) - len(training + validation)
+        texts = frozenset(text_fingerprint(*rows[item.position].texts) for item in learned)
+        (backbone_record(backbone) | TrainingRecord(texts)).write(folder)
         data = f"{len(training):,} rows for training and {len(validation):,} for validation"
-        data += f" ({unlabelled:,} more had no label)"
-        write_card(
-            folder, f"Text classifier on {backbone}", data, history, [layer.config, settings]
-        )
+        data += f" ({len(rows) - len(labels):,} more had no label)"
+        write_card(folder, f"Text classifier on {backbone}", data, history, [settings])
     return history
 
 
-def _split(
-    rows: list[TextRow], held_out: list[TextRow], share: float
-) -> tuple[list[TextRow], list[TextRow]]:
-    """The rows for training and for validation. If none is set apart, a ``share`` is drawn."""
-    training = [row for row in rows if row.split in (None, "train")]
-    validation = [row for row in rows if row.split == "validation"]
-    validation += [row for row in held_out if row.split != "test"]
-    if validation:
-        return training, validation
-    kept, drawn = split_by_hash([row.texts[0] for row in training], (1 - share, share))
-    return [training[i] for i in kept], [training[i] for i in drawn]
-
-
-def _examples(rows: list[TextRow], classes: Classes) -> list[tuple[Texts, int]]:
-    """The texts and the class of each row that has a label."""
-    examples = [(row.texts, classes.index(row.label, row.place)) for row in rows]
-    return [(texts, y) for texts, y in examples if y >= 0]
+def _sample(model: TextClassifier, examples: list[tuple[Texts, int]]) -> Sample:
+    """What the head reads of some of the rows, which are enough to set its cuts and calibrate it."""
+    drawn = Random(0).sample(examples, min(len(examples), SAMPLED_ROWS))
+    if not drawn:
+        return Sample()
+    [vectors] = model.sample([texts for texts, _ in drawn]).parts
+    return Sample([vectors.cpu()], y=torch.tensor([y for _, y in drawn]))

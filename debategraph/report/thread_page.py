@@ -1,6 +1,7 @@
 """One thread: its reply tree, its camps, its ADUs and their relations, and the encoder's attention."""
 
 from collections import Counter, defaultdict
+from copy import copy
 from functools import partial
 
 import torch
@@ -13,6 +14,7 @@ from debategraph.analysis.replies import ReceivedRelations, passage
 from debategraph.analysis.rows import ThreadRows
 from debategraph.data.arrays import graph_thread
 from debategraph.data.subtrees import depth_first
+from debategraph.devices import best_device
 from debategraph.models.encoder import DebateEncoder
 from debategraph.report.page import Page
 from debategraph.report.paragraphs import paragraphs
@@ -116,7 +118,8 @@ def _attention(data: HeteroData, encoder: DebateEncoder | None) -> dict[int, lis
     weights: dict[int, list[float]] = defaultdict(list)
     if encoder is None or not encoder.settings.adus:
         return weights
-    encoding = encoder.cpu().eval().encode(data)
+    device = best_device()
+    encoding = encoder.to(device).eval().encode(copy(data).to(device), blocks=())
     for owner, weight in zip(encoding.owner.tolist(), encoding.adu_weights.tolist(), strict=True):
         weights[owner].append(weight)
     return weights

@@ -7,6 +7,9 @@ from debategraph.evaluation.scores import Score
 METHODS = {
     "model": "this run's vectors",
     "speaker block": "their speaker block (embed --block speaker)",
+    "untrained": "the same encoder, untrained",
+    "untrained speaker block": "its speaker block, untrained",
+    "raw features": "the encoder's inputs",
     "length": "the comments' length",
     "counts": "plain counts",
     "text": "the text alone",

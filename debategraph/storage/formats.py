@@ -10,7 +10,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from debategraph.errors import DebateGraphError
-from debategraph.storage.migrations import Content, manifest_1_to_2, model_3_to_4
+from debategraph.storage.migrations import (
+    Content,
+    head_3_to_4,
+    manifest_1_to_2,
+    model_3_to_4,
+    model_4_to_5,
+)
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 HASHES = "sha256"  # the key under which a folder's JSON file lists the folder's files
@@ -107,11 +113,11 @@ GRAPHS = Format(
 MODEL = Format(
     "model",
     "config.json",
-    4,
+    5,
     ("model.safetensors", "objectives.safetensors", TRAINED_ON.file),
-    migrations={3: model_3_to_4},
+    migrations={3: model_3_to_4, 4: model_4_to_5},
 )
-HEAD = Format("head", "head.json", 3, ("head.safetensors",))
+HEAD = Format("head", "head.json", 4, ("head.safetensors",), migrations={3: head_3_to_4})
 TEXT_MODEL = Format(
     "text-model", "config.json", 2, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
 )

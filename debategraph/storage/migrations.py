@@ -1,7 +1,7 @@
 """Bring what an earlier version of a format stored to today's shape, dict to dict.
 
 They are applied where a file is read, so that no other code asks which version it was. A
-version that only added optional keys needs none: every ``head.json`` is read as it is.
+version that only added optional keys needs none.
 """
 
 from typing import Any
@@ -30,6 +30,59 @@ def model_3_to_4(config: Content) -> Content:
     else:
         blocks_version = 2
     return config | {"encoder": encoder, "blocks_version": blocks_version}
+
+
+def model_4_to_5(config: Content) -> Content:
+    """Version 5 names the encoder's class, which may be any module."""
+    return config | {
+        "class_name": "DebateEncoder",
+        "encoder": encoder_settings_4_to_5(config["encoder"]),
+    }
+
+
+def encoder_settings_4_to_5(settings: Content) -> Content:
+    """``edges_as_stored`` followed from two other settings."""
+    return {"edges_as_stored": not (settings["weighted"] or settings["blocks"])} | settings
+
+
+# How the names of a debate encoder's weights began up to version 4, and how they begin now.
+ENCODER_WEIGHTS_4_TO_5 = {
+    r"spans\.(?!text\.|extra\.|proposition\.)": "spans.text.",
+    r"plain\.": "spans.extra.",
+    r"direction\.": "spans.proposition.",
+    r"conv\.(?!hetero\.)": "conv.hetero.",
+    r"context\.cell\.": "context.lstm.cell.",
+    r"blocks\.own\.": "readout.latent.",
+    r"blocks\.": "readout.",
+}
+
+
+def head_3_to_4(config: Content) -> Content:
+    """Version 4 describes each classifier apart, and calibrates the probabilities."""
+    head = config["head"]
+    network = {
+        key: head[key] for key in ("parts", "additive", "coral", "hidden", "dropout") if key in head
+    }
+    return config | {
+        "classes": head["classes"],
+        "level": head.get("node", "comment"),
+        "ordered": head.get("ordered", False),
+        "parentless": head.get("parentless", False),
+        "network": network,
+        "linear_channels": head.get("probe", 0),
+        "linear_share": head.get("probe_share", 0.0),
+        "linear_reads_vectors": head.get("probe_vectors", False),
+        "miner_weights": head.get("miner_weights", []),
+        "class_factors": [1.0] * len(head["classes"]),
+    }
+
+
+def head_weights_3_to_4(weights: Content) -> Content:
+    """Today's names for the weights of a head of any version."""
+    owners = {"parts": "network.parts", "output": "network.output", "probe": "linear.layer"}
+    names = (name.partition(".") for name in weights)
+    renamed = (f"{owners.get(first, first)}.{rest}" for first, _, rest in names)
+    return dict(zip(renamed, weights.values(), strict=True))
 
 
 def migrate_graph(values: Content) -> Content:

@@ -22,10 +22,12 @@ def fingerprint(tensors: Mapping[str, Tensor], described: object = None) -> str:
     return digest.hexdigest()[:16]
 
 
-def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+def save_tensors(
+    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
     # Through bytes, so that a full disk is an OSError like any other.
     copies = {name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
-    path.write_bytes(safetensors.torch.save(copies))
+    path.write_bytes(safetensors.torch.save(copies, metadata))
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
@@ -38,11 +40,9 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def load_weights(module: nn.Module, path: Path, except_under: tuple[str, ...] = ()) -> None:
-    """The module keeps those of its weights whose names start with one of ``except_under``."""
-    stored = {k: v for k, v in load_tensors(path).items() if not k.startswith(except_under)}
-    kept = {k: v for k, v in module.state_dict().items() if k.startswith(except_under)}
+def load_weights(module: nn.Module, path: Path, tensors: dict[str, Tensor] | None = None) -> None:
+    """Load those of a file, or the ``tensors`` that the caller has made of it."""
     try:
-        module.load_state_dict(stored | kept)
+        module.load_state_dict(load_tensors(path) if tensors is None else tensors)
     except RuntimeError as error:
         raise DebateGraphError(f"{path}: does not fit its config ({error!s:.300})") from error

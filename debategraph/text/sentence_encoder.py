@@ -10,9 +10,10 @@ from transformers import AutoModel
 from debategraph.devices import best_device
 from debategraph.progress import progress
 from debategraph.text.hub import PretrainedFiles
+from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.windows import batches_by_length
 
-SENTENCE_ENCODER, SENTENCE_TOKENS = "sentence-transformers/all-MiniLM-L6-v2", 256
+SENTENCE_TOKENS = 256
 
 
 @torch.no_grad()

@@ -7,6 +7,7 @@ from debategraph.settings import at_least
 
 BUNDLED_MINER = "bundled"
 NLI_BACKBONE = "longformer:cross-encoder/nli-MiniLM2-L6-H768@3"
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CONTEXT_TOKENS = 128
 Precision = Literal["fast", "full"]
 

@@ -5,6 +5,7 @@ The text's features stay, so predicting a masked stance distils what the argumen
 """
 
 import torch
+from pytorch_metric_learning.losses import SupConLoss
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
@@ -18,22 +19,20 @@ from debategraph.training.objectives import Encode, Objective, Step
 class Speakers(Objective):
     """SupCon on the speaker block, where the only rivals of an author's comments are in the same thread."""
 
-    needs_blocks = True
+    needs_blocks, blocks = True, ("speaker",)
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.2) -> None:
         super().__init__(weight)
-        self.temperature = temperature
+        self.loss = SupConLoss(temperature)
 
     def forward(self, step: Step) -> Tensor | None:
-        codes = step.blocks["speaker"]
         known = step.author >= 0
         rivals = ((step.thread[:, None] == step.thread) & known).fill_diagonal_(False)
         same = rivals & (step.author[:, None] == step.author)
-        anchors = same.any(1)
-        if not anchors.any():
+        positives, negatives = same.nonzero(as_tuple=True), (rivals & ~same).nonzero(as_tuple=True)
+        if not (len(positives[0]) and len(negatives[0])):
             return None
-        scores = (codes[anchors] @ codes.T / self.temperature).masked_fill(~rivals[anchors], -1e4)
-        return -((scores.log_softmax(1) * same[anchors]).sum(1) / same[anchors].sum(1)).mean()
+        return self.loss(step.blocks["speaker"], indices_tuple=(*positives, *negatives))
 
 
 class Sides(Objective):
@@ -43,17 +42,17 @@ class Sides(Objective):
     its topic draws nobody together.
     """
 
-    needs_blocks = True
+    needs_blocks, blocks = True, ()
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.3) -> None:
         super().__init__(weight)
         self.temperature = temperature
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        hidden, encoding = encode.masked
+        hidden, encoded = encode.masked
         against, towards = _leanings(data)
         extra = {
-            "side": encoding.blocks["stance"],
+            "side": encoded.blocks["stance"],
             "leaning": (towards - against).sign() * hidden,
             "answered": encode.groups["author"][comment_parents(data)],
         }
@@ -79,15 +78,15 @@ class Sides(Objective):
 class Stance(Objective):
     """The vectors of a masked reply and of its parent tell the stance that was hidden."""
 
-    needs_blocks = True
+    needs_blocks, blocks = True, ()
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
         against, towards = _leanings(data)
         node = data["comment"]
         target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
-        hidden, encoding = encode.masked
+        hidden, encoded = encode.masked
         target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
-        return {"stance": target[hidden], "guess": encoding.blocks["stance_logits"][hidden]}
+        return {"stance": target[hidden], "guess": encoded.blocks["stance_logits"][hidden]}
 
     def forward(self, step: Step) -> Tensor | None:
         target = step.extra["stance"]
@@ -99,14 +98,16 @@ class Stance(Objective):
 class RelationEnds(Objective):
     """InfoNCE between the two ADUs of each hidden relation, against those of the others."""
 
+    blocks = ()
+
     def __init__(self, weight: float = 1.0, temperature: float = 0.1) -> None:
         super().__init__(weight)
         self.loss = InfoNCELoss(temperature)
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        hidden, encoding = encode.masked
+        hidden, encoded = encode.masked
         links = relation_ends(data)
-        source, target = encoding.adu[links[:, hidden[encoding.owner[links[0]]]]]
+        source, target = encoded.of("adu")[links[:, hidden[adu_owners(data)[links[0]]]]]
         return {"link source": source, "link target": target}
 
     def forward(self, step: Step) -> Tensor | None:

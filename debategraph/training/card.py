@@ -27,7 +27,7 @@ def write_card(
 
 
 def learned(history: History) -> list[str]:
-    """How each loss moved, and which had batches that could teach it nothing."""
+    """How each loss moved, and which had batches without valid pairs."""
     start, kept, trained = history.epochs[0], history.epochs[history.best], history.epochs[1:]
     lines = [f"Kept epoch {history.best} of {len(trained)}"]
     if not (trained or kept.validation):  # as with the linear head
@@ -47,8 +47,8 @@ def learned(history: History) -> list[str]:
     for name in dict.fromkeys(name for epoch in trained for name in epoch.idle_batches):
         idle = sum(epoch.idle_batches.get(name, 0) for epoch in trained)
         lines.append(
-            f"{name}: {idle} of {sum(epoch.batches for epoch in trained)} batches could teach it "
-            "nothing (no positive pair, no negative pair or no label)"
+            f"{name}: {idle} of {sum(epoch.batches for epoch in trained)} batches had no valid "
+            "pairs (no positive pair, no negative pair or no label)"
         )
     for who, metrics in history.metrics.items():
         lines.append(f"Validation, {who}: " + ", ".join(f"{k} {v:.3f}" for k, v in metrics.items()))

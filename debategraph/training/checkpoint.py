@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from torch import Tensor, nn
 from torch.amp import GradScaler
 
 from debategraph.storage.outputs import replacing
 from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
-VERSION = 2
+VERSION = 3
+CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Checkpoint:
     @classmethod
     def of(cls, folder: Path, model: nn.Module, described: object) -> "Checkpoint":
         """For the run that starts from these weights, with the settings and data ``described``."""
-        return cls(folder / "checkpoint.safetensors", fingerprint(model.state_dict(), described))
+        return cls(folder / CHECKPOINT_FILE, fingerprint(model.state_dict(), described))
 
     def save(
         self,
@@ -44,9 +46,8 @@ class Checkpoint:
         about = json.dumps(
             {"version": VERSION, "key": self.key, "history": history, "scaler": scale}
         )
-        tensors["about/json"] = torch.frombuffer(bytearray(about.encode()), dtype=torch.uint8)
         with replacing(self.path) as stage:
-            save_tensors(tensors, stage)
+            save_tensors(tensors, stage, {"about": about})
 
     def weights(self) -> dict[str, Tensor]:
         """The model's after the last epoch, whichever was best."""
@@ -63,8 +64,9 @@ class Checkpoint:
         for key, tensor in load_tensors(self.path).items():
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
-        about = json.loads(groups.pop("about")["json"].numpy().tobytes())
-        if (about["version"], about["key"]) != (VERSION, self.key):
+        with safe_open(self.path, "pt") as file:
+            about = json.loads((file.metadata() or {}).get("about", "{}"))
+        if (about.get("version"), about.get("key")) != (VERSION, self.key):
             return None
         model.load_state_dict(groups.pop("model"))
         best = groups.pop("best")

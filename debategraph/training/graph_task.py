@@ -1,17 +1,21 @@
 """Training an encoder on batches of threads."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import cast
 
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import Plan, ThreadBatches
 from debategraph.data.dataset import DebateDataset
+from debategraph.data.levels import LEVELS
+from debategraph.data.schema import node_values
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
-from debategraph.models.items import WHOLE_THREADS, Items
+from debategraph.models.inputs import with_features
+from debategraph.models.interface import Encoded
 from debategraph.training.gather import gathered
 from debategraph.training.loop import Task, Terms
 from debategraph.training.objectives import Encode, Objective, Step, explained, weighted_terms
@@ -27,7 +31,7 @@ class GraphTask(Task):
 
     def __init__(
         self,
-        encoder: DebateEncoder,
+        encoder: nn.Module,
         objectives: Sequence[Objective],
         training: DebateDataset,
         validation: DebateDataset,
@@ -38,15 +42,17 @@ class GraphTask(Task):
         self.encoder = encoder
         self.head = head
         self.objectives = nn.ModuleList(objectives)
-        whole = bool(head and head.config.node in WHOLE_THREADS)
+        whole = bool(head and LEVELS[head.level].whole_threads)
         self.train_set, self.validation_set = (
             ThreadBatches(part, settings.batch_size, whole, ANCESTORS, keep=True)
             for part in (training, validation)
         )
+        self.groups = GroupNumbers(training, validation)
+        self.blocks = {name for objective in objectives for name in objective.blocks}
         self.backbone_share = min(1.0, BACKBONE_RATE / (settings.learning_rate or 1))
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
-        if not self.encoder.backbone:
+        if not (isinstance(self.encoder, DebateEncoder) and self.encoder.backbone):
             return super().parameter_groups()
         backbone = dict.fromkeys(self.encoder.backbone.parameters())
         others = [parameter for parameter in self.parameters() if parameter not in backbone]
@@ -69,19 +75,47 @@ class GraphTask(Task):
         return weighted_terms(self.objectives, gathered(step) if ranks > 1 else step)
 
     def _step(self, data: HeteroData) -> Step:
-        data = self.encoder.read(data)
-        encode = Encode(self.encoder, data)
-        encoding = self.encoder.encode(data)
-        rows = encode.rows
-        thread, author, user = (codes[rows] for codes in encode.groups.values())
-        step = Step(encoding.comment[rows], thread, author, user)
-        step.blocks = {name: block[rows] for name, block in encoding.blocks.items()}
+        encoder = self.encoder
+        if isinstance(encoder, DebateEncoder) and encoder.backbone:  # once for all the views
+            data = encoder.backbone(with_features(data, encoder.features))
+        encoded = Encoded(encoder, data, self.blocks)
+        encode = Encode(encoder, data, self.groups.of(data))
+        thread, author, user = (numbers[encode.rows] for numbers in encode.groups.values())
+        step = Step(encoded.of("comment")[encode.rows], thread, author, user)
+        step.blocks = {name: block[encode.rows] for name, block in encoded.blocks.items()}
         for objective in cast(Iterable[Objective], self.objectives):
             with explained(objective.name, objective.options):
                 step.extra |= objective.prepare(data, encode)
-        if self.head:
-            items = Items(self.head.config.node, data, encoding)
-            known = items.labels >= 0
-            step.views = self.head.views([part[known] for part in items.parts()])
-            step.label, step.logits = items.labels[known], self.head(step.views[-1])
+        if self.head and (network := self.head.network):
+            items = LEVELS[self.head.level](data)
+            y = items.read()
+            step.views = network.views([part[y >= 0] for part in encoded.network_inputs(items)])
+            step.label, step.logits = y[y >= 0], network(step.views[-1])
         return step
+
+
+class GroupNumbers:
+    """Numbers the threads, their authors and the users of some graphs, alike in every batch and process."""
+
+    def __init__(self, *datasets: DebateDataset) -> None:
+        self.numbers: dict[str, dict[object, int]] = defaultdict(dict)
+        for dataset in datasets:
+            for index, thread in enumerate(dataset.thread_ids):
+                authors = dataset.text(index)["comment/author"]
+                self._number([thread] * len(authors), authors)
+
+    def of(self, data: HeteroData) -> dict[str, Tensor]:
+        """``thread``, ``author`` and ``user``, for each comment of a batch; -1 for no author."""
+        graphs = data["comment"].batch
+        threads = [data.thread_id[graph] for graph in graphs.tolist()]
+        numbers = self._number(threads, node_values(data, "comment", "author"))
+        return {name: graphs.new_tensor(column) for name, column in numbers.items()}
+
+    def _number(self, threads: list[str], authors: list[str]) -> dict[str, list[int]]:
+        users = [name.casefold() for name in authors]
+        in_threads = [user and (thread, user) for thread, user in zip(threads, users, strict=True)]
+        columns = {}
+        for name, keys in (("thread", threads), ("author", in_threads), ("user", users)):
+            known = self.numbers[name]
+            columns[name] = [known.setdefault(key, len(known)) if key else -1 for key in keys]
+        return columns

@@ -1,23 +1,24 @@
 """Objectives: losses together with the labels that they read from a batch."""
 
-import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import torch
+from pytorch_metric_learning.losses import CrossBatchMemory
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from debategraph.data.augment import augmented, masked
-from debategraph.data.schema import node_values
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
-from debategraph.models.encoder import DebateEncoder, Encoding
-from debategraph.models.heads import HeadConfig
+from debategraph.models.classifiers import NetworkClassifier
+from debategraph.models.interface import Encoded
+from debategraph.models.readouts import BLOCKS
 
 GROUPINGS = ("thread", "author", "user", "label")
 LEARNED_BLOCKS = ("text", "stance", "speaker")
@@ -30,9 +31,10 @@ class Step:
 
     Args:
         embeddings: ``[n, d]``, the comments' vectors.
-        thread: ``[n]``, integers that are equal for the comments of one thread.
-        author: ``[n]``, equal for the comments of one author within one thread; negative if unknown.
-        user: ``[n]``, equal for the comments of one author in any thread; negative if unknown.
+        thread: ``[n]``, the number of each comment's thread. Like those below, these count from 0 over
+            all the graphs, and are the same in every batch.
+        author: ``[n]``, the number of its author within that thread; negative if unknown.
+        user: ``[n]``, the number of its author in any thread; negative if unknown.
         label: ``[m]``, the classes of the labelled items, when a head is trained.
         views: The head's hidden layer ``[m, h]`` from ever more of its inputs, with the fullest last.
         logits: ``[m, classes]``, the head's output.
@@ -59,47 +61,33 @@ def learned_rows(data: HeteroData) -> Tensor:
 class Encode:
     """For one batch: ``encode(view)`` gives rows that match ``step.embeddings``.
 
-    ``encoder`` gives the whole of a view, ADUs included.
+    Attributes:
+        encoder: The module that is being trained.
+        rows: ``[comments]``, those that a :class:`Step` has.
+        groups: ``thread``, ``author`` and ``user`` as in :class:`Step`, for all the comments.
     """
 
-    def __init__(self, encoder: DebateEncoder, data: HeteroData) -> None:
-        self.encoder = encoder
-        self.data = data
+    def __init__(self, encoder: nn.Module, data: HeteroData, groups: dict[str, Tensor]) -> None:
+        self.encoder: Any = encoder
+        self.data, self.groups = data, groups
         self.rows = learned_rows(data)
 
     def __call__(self, view: HeteroData, block: str | None = None) -> Tensor:
-        encoding = self.encoder.encode(view)
-        return (encoding.blocks[block] if block else encoding.comment)[self.rows]
+        encoded = Encoded(self.encoder, view, [block] if block else [])
+        return (encoded.blocks[block] if block else encoded.of("comment"))[self.rows]
 
     @cached_property
-    def groups(self) -> dict[str, Tensor]:
-        """``thread``, ``author`` and ``user`` as in :class:`Step`, for all the comments."""
-        data, users = self.data, node_values(self.data, "comment", "author")
-        threads = [data.thread_id[graph] for graph in data["comment"].batch.tolist()]
-        authors = [user and f"{thread} {user}" for thread, user in zip(threads, users, strict=True)]
-        names = {"thread": threads, "author": authors, "user": users}
-        return {key: _codes(values).to(self.rows.device) for key, values in names.items()}
-
-    @cached_property
-    def masked(self) -> tuple[Tensor, Encoding]:
+    def masked(self) -> tuple[Tensor, Encoded]:
         """Some comments at random, and the batch encoded without their relations and stances."""
         hidden = self.rows & (torch.rand_like(self.rows, dtype=torch.float) < MASKED_SHARE)
-        return hidden, self.encoder.encode(masked(self.data, hidden))
-
-
-def _codes(names: Sequence[str]) -> Tensor:
-    """A number for each name that every process agrees on; -1 for no name."""
-    digests = [hashlib.blake2b(name.encode(), digest_size=7).digest() for name in names]
-    return torch.tensor(
-        [int.from_bytes(d) if n else -1 for n, d in zip(names, digests, strict=True)]
-    )
+        return hidden, Encoded(self.encoder, masked(self.data, hidden), ["stance"])
 
 
 class Objective(nn.Module):
     """A weighted term of the training loss. Subclass it, and pass it to :func:`train` in ``losses``.
 
-    Its ``forward(step)`` takes a :class:`Step` and returns a scalar tensor, or None if that batch can
-    teach it nothing. Its parameters are trained and saved with the encoder.
+    Its ``forward(step)`` takes a :class:`Step` and returns a scalar tensor, or None if that batch has
+    no valid pairs. Its parameters are trained and saved with the encoder.
 
     Args:
         weight: What its loss is multiplied by.
@@ -107,6 +95,7 @@ class Objective(nn.Module):
     Attributes:
         needs_labels: Set it to True in a subclass that reads ``step.label``.
         needs_blocks: Set it to True in a subclass that reads ``step.blocks``.
+        blocks: The blocks that it reads. Naming fewer than all spares computing the others.
 
     Example:
         >>> class Small(dg.Objective):
@@ -118,6 +107,7 @@ class Objective(nn.Module):
     """
 
     needs_labels = needs_blocks = False
+    blocks: Collection[str] = BLOCKS
 
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
@@ -125,11 +115,11 @@ class Objective(nn.Module):
         self.name = type(self).__name__
         self.options: dict[str, Any] = {}  # as the user typed them, if it was made by name
 
-    def attach(self, head: HeadConfig) -> None:
+    def attach(self, head: NetworkClassifier) -> None:
         """Called once before training with labels, to make parameters that depend on the head.
 
         Args:
-            head: The head's shape, with its ``classes`` and the size ``hidden`` of its views.
+            head: The head's network, with its ``classes`` and the size ``hidden`` of its views.
         """
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
@@ -188,6 +178,8 @@ def _learned_block(block: str | None) -> str | None:
 class Hierarchical(Objective):
     """:class:`~debategraph.losses.HierarchicalLoss` on threads and their authors."""
 
+    blocks = ()
+
     def __init__(self, weight: float = 1.0, **options: float) -> None:
         super().__init__(weight)
         self.loss = HierarchicalLoss(**options)
@@ -204,7 +196,8 @@ class Metric(Objective):
     A batch that lacks a positive or a negative pair gives None, and is reported after training.
 
     Args:
-        loss: It is called with embeddings ``[n, d]`` and integer labels ``[n]``.
+        loss: It is called with embeddings ``[n, d]`` and integer labels ``[n]``. A class or
+            a group has the same label in every batch, as losses with a weight for each class need.
         on: Which comments are positives: those of one ``thread``, of one ``author`` within a thread,
             or of one ``user`` anywhere; or with ``label``, the labelled items of one class.
         miner: A pytorch-metric-learning miner, whose pairs become the loss's third argument.
@@ -231,7 +224,7 @@ class Metric(Objective):
     ) -> None:
         super().__init__(weight)
         self.block = _learned_block(block)
-        self.needs_blocks = bool(block)
+        self.needs_blocks, self.blocks = bool(block), [block] if block else []
         if on not in GROUPINGS:
             raise unknown("labels", on, GROUPINGS)
         if block and on == "label":
@@ -264,14 +257,22 @@ class Metric(Objective):
         return torch.stack(taught).mean() if taught else None
 
     def _loss(self, embeddings: Tensor, labels: Tensor) -> Tensor | None:
-        classes, labels = labels.unique(return_inverse=True)
-        # Without a positive and a negative pair these losses return a silent zero.
-        if not 1 < len(classes) < len(labels):
+        loss = self.loss
+        if isinstance(loss, CrossBatchMemory) and not self.training:
+            loss = deepcopy(loss)  # so that validation threads stay out of its memory
+        classes = getattr(loss, "num_classes", None)  # it compares with classes, and needs no pairs
+        if classes and len(labels) and labels.max() >= classes:
+            raise DebateGraphError(
+                f"the loss {self.name!r} has {classes} classes, but with on={self.on} there are at "
+                f"least {int(labels.max()) + 1}"
+            )
+        # Without a positive and a negative pair the other losses return a silent zero.
+        if not (len(labels) if classes else 1 < len(labels.unique()) < len(labels)):
             return None
         if self.miner is None:
-            return self.loss(embeddings, labels)
+            return loss(embeddings, labels)
         mined = self.miner(embeddings, labels)
-        return self.loss(embeddings, labels, mined) if any(map(len, mined)) else None
+        return loss(embeddings, labels, mined) if any(map(len, mined)) else None
 
 
 class InfoNCE(Objective):
@@ -287,7 +288,7 @@ class InfoNCE(Objective):
     ) -> None:
         super().__init__(weight)
         self.block = _learned_block(block)
-        self.needs_blocks = bool(block)
+        self.needs_blocks, self.blocks = bool(block), ()
         self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
         self.keys = [f"view {number} {self.drops} {block}" for number in (1, 2)]
 
@@ -304,6 +305,7 @@ class Supervised(Objective):
     """A head's own loss, on its logits, with a weight for each class if those are given."""
 
     needs_labels = True
+    blocks = ()
 
     def __init__(
         self, loss: LabelLoss, weight: float = 1.0, class_weights: Tensor | None = None
@@ -322,12 +324,13 @@ class SSLCL(Objective):
     """:class:`~debategraph.losses.SSLCLLoss` on a head's views, in chunks small enough to matter."""
 
     needs_labels = True
+    blocks = ()
 
     def __init__(self, weight: float = 1.0, chunk_size: int | None = 16, **options: Any) -> None:
         super().__init__(weight)
         self.loss = SSLCLLoss(chunk_size=chunk_size, **options)
 
-    def attach(self, head: HeadConfig) -> None:
+    def attach(self, head: NetworkClassifier) -> None:
         self.classes = LabelEmbedding(len(head.classes), head.hidden)
 
     def forward(self, step: Step) -> Tensor | None:

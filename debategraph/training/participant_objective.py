@@ -20,7 +20,7 @@ class Exchanges(Objective):
     are hard ones: people of the same thread, and so on the same subject.
     """
 
-    needs_blocks = True
+    needs_blocks, blocks = True, ()
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.67) -> None:
         super().__init__(weight)

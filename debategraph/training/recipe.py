@@ -1,26 +1,38 @@
 """The one place that turns a user's choices into an encoder and the objectives that train it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from torch import nn
+from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, PAIR
 from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.folders import model_folder
-from debategraph.models.inference import Model
-from debategraph.models.settings import EncoderSettings
+from debategraph.models.model import OBJECTIVES_FILE, Model, ModelSource, bundled_for, check_graphs
+from debategraph.models.participants import ParticipantEncoder
+from debategraph.models.provenance import (
+    copy_of,
+    declare_new,
+    is_untrained,
+    keeping_record,
+    provenance_of,
+)
+from debategraph.models.readouts import Concatenation
+from debategraph.models.settings import PRESETS, EncoderSettings, preset_named
+from debategraph.models.spans import PropositionFeatures
 from debategraph.settings import updated
+from debategraph.storage.weights import load_tensors
 from debategraph.training.objectives import Objective
 from debategraph.training.participant_objective import Exchanges
-from debategraph.training.registry import LossSpec, make_objective, parse_spec
-from debategraph.training.settings import PRESETS, TrainSettings, preset_named
+from debategraph.training.registry import HeadChoice, LossSpec, make_objective, parse_spec
+from debategraph.training.settings import TrainSettings
 
-Architecture = EncoderSettings | Mapping[str, Any] | DebateEncoder
+Architecture = nn.Module | Callable[[], nn.Module] | EncoderSettings | Mapping[str, Any]
 INSPECTED_GRAPHS = 64  # for edge types that not every graph has
 
 
@@ -29,77 +41,139 @@ class Recipe:
     """What is to be trained. The modules are copies, and not those that the caller passed in.
 
     Attributes:
-        losses: The objectives as they were asked for, by which a resumed run is recognised.
-        init: The trained model that the encoder was taken from, if there is one.
+        objective_weights: The saved weights of the objectives of the model that it starts from.
+        origin: That model, or ``random weights``, in words.
+        is_continued: Whether it starts from a trained model, which training must then beat.
+        is_left_open: Whether the user chose no model, loss or head.
+        described: The choices, by which a resumed run is recognised.
     """
 
-    encoder: DebateEncoder
+    encoder: nn.Module
     objectives: list[Objective]
-    losses: Sequence[LossSpec]
-    init: Model | None
+    head: HeadChoice
+    objective_weights: dict[str, Tensor]
+    origin: str
+    is_continued: bool
+    is_left_open: bool
+    described: object
+
+    @classmethod
+    def of(
+        cls,
+        dataset: DebateDataset,
+        settings: TrainSettings,
+        supervised: bool,
+        preset: str | None = None,
+        encoder: Architecture | None = None,
+        init: ModelSource | None = None,
+        losses: Sequence[LossSpec] = (),
+        head: str | None = None,
+    ) -> Self:
+        """Choose the encoder and the objectives from the arguments of :func:`debategraph.train`.
+
+        The encoder is the first of these that applies:
+
+        1. ``init``, a trained model.
+        2. ``encoder``, or ``preset``, or ``preset`` with the fields that the mapping ``encoder`` changes.
+        3. The bundled model, if there are labels and no ``losses``, and it takes these graphs.
+        4. The ``plain`` preset if there are labels or ``losses``, and otherwise the ``default`` one.
+
+        The objectives are ``losses``. Without those and without labels, they are the preset's.
+        """
+        if init and (preset or encoder):
+            raise DebateGraphError(
+                "a model to start from brings its own architecture; leave out the preset"
+            )
+        is_left_open = not (init or preset or encoder or losses)
+        if not init and isinstance(encoder, EncoderSettings | Mapping | None):
+            usual = preset_named(preset, custom=supervised or bool(losses)).encoder
+            if not isinstance(encoder, EncoderSettings):
+                encoder = updated(usual, encoder or {})
+            encoder = with_extras(encoder, dataset)
+            if supervised and is_left_open and encoder == usual:
+                init = bundled_for(dataset.features)
+        if settings.freeze and not (supervised and (init or isinstance(encoder, nn.Module))):
+            raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
+
+        # One memo serves all the copies, so that a loss that holds the encoder holds its copy.
+        memo: dict[int, object] = {}
+        module = _own_module(init or encoder, dataset, memo)
+        losses = [deepcopy(loss, memo) if isinstance(loss, nn.Module) else loss for loss in losses]
+        check_graphs(module, dataset)
+        origin = "random weights" if is_untrained(module) else "the one given"
+        has_blocks = isinstance(module, DebateEncoder) and module.settings.blocks
+        if not losses and not supervised:
+            losses = preset_named(preset, custom=not has_blocks).losses
+        objectives = [make_objective(loss) for loss in losses]
+        for objective in objectives:
+            if objective.needs_blocks and not has_blocks:
+                raise DebateGraphError(
+                    f"the loss {objective.name!r} needs the projection heads of --preset default, "
+                    f"which this {type(module).__name__} lacks"
+                )
+            if objective.needs_labels and not supervised:
+                raise DebateGraphError(f"the loss {objective.name!r} needs --labels")
+        if isinstance(module, DebateEncoder):
+            _equip(module, dataset, settings, objectives)
+        elif settings.fine_tune:
+            raise DebateGraphError(
+                f"--fine-tune needs the backbone of a DebateEncoder, which a {type(module).__name__} lacks"
+            )
+        choice = HeadChoice(head)
+        return cls(
+            module,
+            objectives,
+            choice,
+            _saved_objectives(module) | (init.objective_weights if isinstance(init, Model) else {}),
+            str(init) if isinstance(init, str | Path) else origin,
+            is_continued=bool(init),
+            is_left_open=is_left_open and head is None,
+            described=[getattr(module, "settings", None), losses, vars(choice)],
+        )
 
 
-def resolve(
+def _own_module(start: Any, dataset: DebateDataset, memo: dict[int, object]) -> nn.Module:
+    if isinstance(start, EncoderSettings):
+        return DebateEncoder(dataset.features, start)
+    if isinstance(start, str | Path):
+        return DebateEncoder.from_pretrained(start)
+    if isinstance(start, nn.Module | Model):
+        return copy_of(start.encoder if isinstance(start, Model) else start, memo)
+    module = start() if callable(start) else start
+    if not isinstance(module, nn.Module):
+        raise DebateGraphError(f"an encoder is a module, not a {type(module).__name__}")
+    module = copy_of(module)  # the function may hand out the same one each time
+    declare_new(module)
+    return module
+
+
+def _equip(
+    encoder: DebateEncoder,
     dataset: DebateDataset,
     settings: TrainSettings,
-    supervised: bool,
-    preset: str | None = None,
-    encoder: Architecture | None = None,
-    init: Model | None = None,
-    losses: Sequence[LossSpec] = (),
-) -> Recipe:
-    """Choose the encoder and the objectives from the arguments of :func:`debategraph.train`.
-
-    The encoder is the first of these that applies:
-
-    1. ``init``, a trained model.
-    2. ``encoder``, or ``preset``, or ``preset`` with the fields that the mapping ``encoder`` changes.
-    3. The bundled model, if there are labels and no ``losses``, and it takes these graphs.
-    4. The ``plain`` preset if there are labels or ``losses``, and otherwise the ``default`` one.
-
-    The objectives are ``losses``. Without those and without labels, they are the preset's.
-    """
-    if init and (preset or encoder):
+    objectives: list[Objective],
+) -> None:
+    """Give a debate encoder the parts that this training needs. Its vectors stay the same."""
+    if not (settings.freeze or isinstance(encoder.readout, Concatenation)):
         raise DebateGraphError(
-            "a model to start from brings its own architecture; leave out the preset"
+            "the model has the blocks of an earlier release, which embed and predict but cannot be "
+            "trained further; train a new model, or a head on this one with --freeze"
         )
-    if not init and not isinstance(encoder, DebateEncoder):
-        usual = preset_named(preset, custom=supervised or bool(losses)).encoder
-        is_left_open = not (preset or encoder or losses)
-        if not isinstance(encoder, EncoderSettings):
-            encoder = updated(usual, encoder or {})
-        encoder = with_extras(encoder, dataset)
-        if supervised and is_left_open and encoder == usual:
-            init = DebateEncoder.bundled_for(dataset.features)
-    if settings.freeze and not (init and supervised):
-        raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
+    features, shape = encoder.features, encoder.settings
+    with keeping_record(encoder):
+        if (proposition := dataset.features.proposition) and not features.proposition:
+            encoder.features = replace(features, proposition=proposition)
+            encoder.spans.proposition = PropositionFeatures(proposition, encoder.spans.channels)
+        if not encoder.participants and any(isinstance(one, Exchanges) for one in objectives):
+            encoder.participants = ParticipantEncoder(features.dim, shape.tree, shape.adus)
+    if settings.fine_tune:
+        encoder.attach_backbone()
 
-    # One memo serves all the copies, so that a loss that holds the encoder holds its copy.
-    memo: dict[int, object] = {}
-    start: Any = deepcopy(init or encoder, memo)
-    losses = [deepcopy(loss, memo) if isinstance(loss, nn.Module) else loss for loss in losses]
-    if isinstance(start, DebateEncoder):
-        model = start
-    elif isinstance(start, EncoderSettings):
-        model = DebateEncoder(dataset.features, start)
-    else:
-        model = DebateEncoder.from_pretrained(start)
-    model.check(dataset.features, ", ".join(map(str, dataset.folders)))
-    model.adopt_proposition(dataset.features)
-    if not settings.freeze:
-        model.check_trainable()
 
-    if not losses and not supervised:
-        losses = preset_named(preset, custom=not model.blocks).losses
-    objectives = [make_objective(loss) for loss in losses]
-    for objective in objectives:
-        if objective.needs_blocks and not model.blocks:
-            raise DebateGraphError(f"the loss {objective.name!r} needs --preset default")
-        if objective.needs_labels and not supervised:
-            raise DebateGraphError(f"the loss {objective.name!r} needs --labels")
-        if isinstance(objective, Exchanges) and not model.participants:
-            model.attach_participants()
-    return Recipe(model, objectives, losses, init)
+def _saved_objectives(encoder: nn.Module) -> dict[str, Tensor]:
+    provenance = provenance_of(encoder)
+    path = provenance and provenance.folder and provenance.folder / OBJECTIVES_FILE
+    return load_tensors(path) if path and path.exists() else {}
 
 
 def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSettings:

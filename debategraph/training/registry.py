@@ -5,7 +5,7 @@ import math
 import re
 import runpy
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from inspect import signature
@@ -14,12 +14,16 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+import torch
 from pytorch_metric_learning import losses, miners
-from torch import Tensor, nn
+from torch import nn
 
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.labels.table import Labels
 from debategraph.losses import LABEL_LOSSES, CoralLoss, HierarchicalLoss, InfoNCELoss
-from debategraph.models.heads import Head, HeadConfig
+from debategraph.losses.base import balanced_weights
+from debategraph.models.classifiers import NetworkClassifier, NetworkShape
+from debategraph.models.heads import Head
 from debategraph.training.block_objectives import RelationEnds, Sides, Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
@@ -116,27 +120,34 @@ class HeadChoice:
 
     def make(
         self,
-        classes: Sequence[str],
+        labels: Labels,
         parts: tuple[int, ...],
-        node: Any,
         others: list[Objective],
+        balanced: bool,
         additive: bool = False,
-        class_weights: Tensor | None = None,
     ) -> tuple[Head, list[Objective]]:
-        """The head, and its objective followed by the ``others``, all attached to it."""
-        name, options = self.name, dict(self.options)
+        """A head for these training labels, and its objective followed by the ``others``.
+
+        Args:
+            parts, additive: As in :class:`NetworkShape`.
+            balanced: Whether its loss weighs each class alike.
+        """
+        name, options, classes = self.name, dict(self.options), labels.classes
         if name == "sslcl":
             name, options, others = "ce", {}, [make_objective(options | {"name": name}), *others]
+        weights = balanced_weights(torch.as_tensor(labels.y), len(classes)) if balanced else None
         with explained(name):
             _check_numbers(self.loss, options)
             weight = float(options.pop("weight", 1))
-            supervised = Supervised(self.loss(len(classes), **options), weight, class_weights)
+            supervised = Supervised(self.loss(len(classes), **options), weight, weights)
         supervised.options = options
         supervised.name = name
-        config = HeadConfig(tuple(classes), parts, node, self.loss is CoralLoss, additive=additive)
+        shape = NetworkShape(parts, additive, coral=self.loss is CoralLoss)
+        network = NetworkClassifier(classes.names, shape)
         for objective in others:
-            objective.attach(config)
-        return Head(config), others if self.is_linear else [supervised, *others]
+            objective.attach(network)
+        head = Head(classes, labels.level, network)
+        return head, others if self.is_linear else [supervised, *others]
 
 
 def _check_numbers(make: Callable[..., Any], options: Mapping[str, Any]) -> None:

@@ -1,9 +1,8 @@
-"""The settings of the training loop, and the presets."""
+"""The settings of the training loop."""
 
 from dataclasses import dataclass
 
-from debategraph.errors import DebateGraphError, unknown
-from debategraph.models.settings import EncoderSettings
+from debategraph.errors import DebateGraphError
 from debategraph.settings import at_least
 
 
@@ -18,12 +17,13 @@ class TrainSettings:
         weight_decay: AdamW's weight decay.
         validation: The share of threads that is held out to choose the epoch.
         patience: The number of epochs without a better validation loss after which training stops.
-        seed: Equal seeds give equal models.
+        seed: Equal seeds give equal models, except on a GPU when a backbone trains.
         freeze: Whether to leave the encoder as it is, and train a head alone.
         fine_tune: Whether to train the backbone too, which then reads the text at every step.
         probe: Whether validation may put the linear head in the place of the trained one. By default
             it may if no head is named.
-        balanced: Whether a head weighs its classes, so that a rare one counts as much as a common one.
+        balanced: Whether a head weighs its classes, so that a rare one counts as much as a common one
+            in the choice of labels.
 
     Example:
         >>> dg.TrainSettings(epochs=3, learning_rate=1e-3).patience
@@ -57,42 +57,3 @@ TEXT_TRAINING = TrainSettings(epochs=4, batch_size=32, learning_rate=5e-5)
 MINER_TRAINING = TrainSettings(
     epochs=4, batch_size=12, learning_rate=6e-4, weight_decay=0.05, validation=0.2
 )
-
-
-@dataclass(frozen=True)
-class Preset:
-    """An encoder with the losses that it is meant to be trained by."""
-
-    encoder: EncoderSettings
-    losses: tuple[str, ...]
-
-
-PRESETS = {
-    "default": Preset(
-        EncoderSettings(blocks=True, dropout=0.4),
-        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3", "exchanges"),
-    ),
-    "plain": Preset(EncoderSettings(), ("supcon",)),
-    "contradebate": Preset(
-        EncoderSettings(
-            span_encoder="lstm-minus",
-            hidden=256,
-            heads=3,
-            head_size=256,
-            comment_paths=(),
-            context_size=200,
-            inner_reverse=False,
-            weighted=False,
-            typed=False,
-        ),
-        ("hierarchical",),
-    ),
-}
-
-
-def preset_named(name: str | None, custom: bool = False) -> Preset:
-    """With no name: the blocks, which only their own losses train, or ``plain`` for ``custom`` ones."""
-    name = name or ("plain" if custom else "default")
-    if name not in PRESETS:
-        raise unknown("preset", name, PRESETS)
-    return PRESETS[name]

@@ -44,6 +44,8 @@ class TextTask(Task):
     def forward(self, batch: Batch) -> Terms:
         vectors = self.model([windows for windows, _ in batch])
         labels = torch.tensor([label for _, label in batch], device=vectors.device)
-        views, nobody = self.model.head.views([vectors]), torch.full_like(labels, -1)
-        step = Step(vectors, nobody, nobody, nobody, labels, views, self.model.head(views[-1]))
+        network = self.model.head.network
+        assert network
+        views, nobody = network.views([vectors]), torch.full_like(labels, -1)
+        step = Step(vectors, nobody, nobody, nobody, labels, views, network(views[-1]))
         return weighted_terms(self.objectives, step)

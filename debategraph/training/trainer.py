@@ -1,191 +1,229 @@
-"""Train an encoder, and with labels a head, and save them with a record of what they learned."""
+"""One training run: from a recipe and graphs to a trained model, with a record of what it learned."""
 
-import shutil
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import nn
 from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.labelling import NodeLabels
+from debategraph.data.levels import LEVELS
+from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.scorable import are_stances, scorable_labels
-from debategraph.evaluation.unseen import labels_record, stored_threads
-from debategraph.losses.base import balanced_weights
+from debategraph.evaluation.held_out import are_stances, labels_record, stored_threads
+from debategraph.evaluation.metrics import metrics_by_name
+from debategraph.labels.table import Labels
+from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
+from debategraph.models.interface import Encoded, is_causal
+from debategraph.models.model import Model
+from debategraph.models.provenance import certify, is_untrained, training_record
+from debategraph.nn.standardise import Standardise
 from debategraph.seen import TrainingRecord
-from debategraph.storage.weights import load_tensors, save_tensors
+from debategraph.splits import split_by_hash
+from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
-from debategraph.training.head_selection import Sample, finish_head
-from debategraph.training.loop import Epoch, History, fit
+from debategraph.training.loop import Epoch, History, fit, new_accelerator
 from debategraph.training.recipe import Recipe
-from debategraph.training.registry import HeadChoice
+from debategraph.training.selection import Selection
 from debategraph.training.settings import TrainSettings
-from debategraph.training.splitting import TrainingData
 from debategraph.wording import many
 
-OBJECTIVES_FILE = "objectives.safetensors"
 SCALING_SAMPLE = 4096  # comments
 # Labels are often in few threads, and an epoch on them should still take some steps.
 LEAST_STEPS = 8
 LEAST_BATCH = 32
 
 
+@dataclass
+class TrainedModel(History, Model):
+    """What :func:`train` gives: a :class:`Model`, with the history of its training.
+
+    Attributes:
+        encoder, head: The trained modules, on the CPU and in eval mode.
+        epochs: The mean losses of each, on training and validation data. Epoch 0 is before training.
+        best: The epoch whose weights were kept.
+        metrics: A head's scores on the validation labels, beside the baselines.
+        notes: What was set aside or left out, and which head was chosen.
+    """
+
+    data: str = ""  # what it was trained on, in words
+    settings: list[Any] = field(default_factory=list, repr=False)
+
+    def _write(self, folder: Path) -> None:
+        super()._write(folder)
+        is_ours = isinstance(self.encoder, DebateEncoder)
+        title = "Debate encoder" if is_ours else type(self.encoder).__name__
+        write_card(folder, title, self.data, self, self.settings)
+
+
 class Trainer:
-    """One training run. Call :meth:`fit`, :meth:`save_encoder`, and with labels :meth:`save_head`."""
+    """Divides the graphs, trains the recipe's modules in place, and finishes the head.
+
+    Args:
+        labels: Those of every split. The test split is never used.
+        held_out: The ids of threads that validate, beside the labels of the validation split.
+    """
 
     def __init__(
-        self, recipe: Recipe, data: TrainingData, head: HeadChoice, settings: TrainSettings
+        self,
+        recipe: Recipe,
+        dataset: DebateDataset,
+        settings: TrainSettings,
+        labels: Labels | None = None,
+        held_out: Collection[str] = (),
     ) -> None:
-        self.recipe = recipe
-        self.data = data
-        self.head_choice = head
-        self.encoder = recipe.encoder
-        self.objectives = recipe.objectives
-        self.head: Head | None = None
-        self.inherited = self.encoder.trained_on | data.used.miner_record()
-        if data.labels and self.encoder.settings.causal:
-            size = max(sum(data.training.sizes) // LEAST_STEPS, LEAST_BATCH)
+        self.recipe, self.encoder, self.objectives = recipe, recipe.encoder, recipe.objectives
+        self.all_labels = labels
+        self.labels = None if labels is None else labels.for_training(settings.validation, held_out)
+        self.is_validated = bool(settings.validation or held_out)
+        self.training, self.validation = self._divide(dataset, settings.validation, held_out)
+        self.used = dataset.of_threads({*self.training.thread_ids, *self.validation.thread_ids})
+        self.inherited = training_record(self.encoder) | dataset.miner_record()
+
+        if labels is not None and is_causal(self.encoder):
+            size = max(sum(self.training.sizes) // LEAST_STEPS, LEAST_BATCH)
             settings = replace(settings, batch_size=min(settings.batch_size, size))
-        if head.is_linear and not self.objectives:  # it is fitted in one go, afterwards
+        if recipe.head.is_linear and not self.objectives:  # it is fitted in one go, afterwards
             if settings.fine_tune:
                 raise DebateGraphError("--head linear trains no network, so it cannot --fine-tune")
             settings = replace(settings, epochs=0)
         self.settings = settings
-        if settings.freeze:
-            self.encoder.requires_grad_(False)
-        if settings.fine_tune:
-            self.encoder.attach_backbone()
 
-    def fit(self, folder: Path, log: Callable[[Epoch], None]) -> History:
+    def fit(self, folder: Path | None, log: Callable[[Epoch], None]) -> TrainedModel:
         """Train, with a checkpoint in ``folder`` from which an interrupted run goes on."""
-        data = self.data
-        training = data.training
-        validation = data.validation
-        origin = self._origin()
-        if data.training_labels and data.validation_labels:
-            training = data.training_labels.on(training)
-            validation = data.validation_labels.on(validation)
-        if not self.encoder.fitted:
-            self.encoder.fit_inputs(self._sample(training, SCALING_SAMPLE))
-        paths = self._count_paths(training)
-        if data.training_labels:
-            self._add_head(data.training_labels)
-        if self.encoder.folder:
-            self._restore_objectives(self.encoder.folder / OBJECTIVES_FILE)
+        encoder, settings, labels = self.encoder.to(best_device()), self.settings, self.labels
+        fit_inputs(encoder, self.training)
+        paths = self._first_pass()
+        head = None if labels is None else self._new_head(labels)
+        self._restore_objectives()
+        frozen = [p for p in encoder.parameters() if p.requires_grad and settings.freeze]
+        for parameter in frozen:
+            parameter.requires_grad_(False)
 
-        task = GraphTask(
-            self.encoder, self.objectives, training, validation, self.settings, self.head
-        )
-        choices = [self.settings, self.encoder.settings, self.recipe.losses, vars(self.head_choice)]
-        threads = [training.manifests, training.thread_ids, validation.thread_ids]
-        labels = [part.by_thread for part in (data.training_labels, data.validation_labels) if part]
-        self.checkpoint = Checkpoint.of(folder, task, [choices, threads, labels])
-        pretrained = bool(self.recipe.init) and not data.labels
-        history = fit(task, self.settings, pretrained, self.checkpoint, log)
-        history.paths = paths
-        if data.labels:
-            history.notes.append(f"The encoder started from {origin}")
-        return history
+        task = GraphTask(encoder, self.objectives, self.training, self.validation, settings, head)
+        threads = [self.training.manifests, self.training.thread_ids, self.validation.thread_ids]
+        choices = [settings, self.recipe.described, threads, labels and labels.items]
+        checkpoint = Checkpoint.of(folder, task, choices) if folder else None
+        history = fit(task, settings, self.recipe.is_continued and head is None, checkpoint, log)
+        for parameter in frozen:
+            parameter.requires_grad_(True)
 
-    def save_encoder(self, folder: Path) -> None:
-        """Write the encoder, its record and the objectives' weights into the run's ``folder``."""
-        for path in set(folder.iterdir()) - {self.checkpoint.path}:
-            if path.is_dir():  # a killed run began to save these
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-        record = self.inherited | TrainingRecord.of_encoded(stored_threads(self.data.used))
-        if self.data.labels:
-            record |= labels_record(self.data.used, self.data.labels)
-        self.encoder.trained_on = record
-        self.encoder.write(folder)
-        weights: dict[str, torch.Tensor] = {}
+        model = TrainedModel(encoder, head, epochs=history.epochs, best=history.best, paths=paths)
+        if head and labels and new_accelerator().is_main_process:
+            self._finish_head(model, head, labels)
+        record = self.inherited | TrainingRecord.of_encoded(stored_threads(self.used))
+        if labels:
+            record |= labels_record(self.used, labels)
+        certify(encoder.cpu(), record, self.used.features)
         for objective in self.objectives:
-            weights |= objective.state_dict(prefix=f"{objective.name}/")
-        if weights:
-            save_tensors(weights, folder / OBJECTIVES_FILE)
+            model.objective_weights |= objective.cpu().state_dict(prefix=f"{objective.name}/")
+        counts = len(self.training), len(self.validation)
+        model.data = "{:,} threads for training and {:,} for validation".format(*counts)
+        architecture = [encoder.settings] if isinstance(encoder, DebateEncoder) else []
+        model.settings = [self.used.features.backbone, *architecture, settings]
+        return model
 
-    def save_head(self, folder: Path, history: History, validated: bool) -> NodeLabels:
-        """Finish the head and write it. Only a run that is ``validated`` can choose between heads.
+    def _divide(
+        self, dataset: DebateDataset, share: float, held_out: Collection[str]
+    ) -> tuple[DebateDataset, DebateDataset]:
+        """The graphs that train and those that validate, each with the labels of its split alone.
 
-        Its scores and notes go into ``history``. Returns the labels that it was scored on.
+        Threads with no label are used if an objective needs none.
         """
-        data = self.data
-        head = self.head
-        assert head and data.labels and data.training_labels and data.validation_labels
-        record = self.inherited | labels_record(data.training, data.training_labels)
-        unseen, notes = scorable_labels(
-            data.validation, data.validation_labels, record, head.config.gives_stances
-        )
-        if len(data.validation):
-            history.notes += [f"Validation: {note}" for note in notes]
-        # Vectors that have learned the labels would look better to the linear head than they are.
-        vectors = self.settings.freeze or not any(o.needs_labels for o in self.objectives)
-        training, validation = (
-            Sample.of(
-                labels.on(labels.threads_of(data.used)), self.encoder, labels.node, head, vectors
-            )
-            for labels in (data.labels.without(unseen), unseen)
-        )
-        if not len(training.labels):
-            raise DebateGraphError("no label is left to train on")
-        choice, probe = self.head_choice, self.settings.probe
-        if probe is None:
-            probe = not choice.is_named
-        probe = probe and validated and not choice.is_linear
-        balanced = self.settings.balanced
-        finish_head(head, choice, training, validation, unseen.ranks, probe, balanced, history)
-        head.write(folder)
-        return unseen
-
-    def _sample(self, dataset: DebateDataset, comments: int) -> HeteroData:
-        batches = ThreadBatches(dataset, comments, ancestors=ANCESTORS)
-        return batches.load(batches.plan(0)[0]).to(self.encoder.device)
+        every, labels = self.all_labels, self.labels
+        unlabelled = [t for t in dataset.thread_ids if not (every and t in every.by_thread)]
+        if all(objective.needs_labels for objective in self.objectives):
+            unlabelled = []
+        rest, drawn = split_by_hash(unlabelled, (1 - share, share))
+        is_named = bool(held_out or (every and every.in_split("validation")))
+        aside = set(held_out) if is_named or not rest else {unlabelled[i] for i in drawn}
+        parts = []
+        for split, validates in (("train", False), ("validation", True)):
+            own = None if labels is None else labels.in_split(split)
+            threads = {t for t in unlabelled if (t in aside) == validates}
+            graphs = dataset.of_threads(threads.union(own.by_thread if own else ()))
+            if not validates and not len(graphs if own is None else own):
+                why = ": no label has the split train" if every and every.has_splits else ""
+                raise DebateGraphError(f"no thread is left to train on{why}")
+            parts.append(graphs if own is None else graphs.with_labels(own))
+        return parts[0], parts[1]
 
     @torch.no_grad()
-    def _count_paths(self, dataset: DebateDataset) -> str:
-        """The pairs along each meta-path in one batch, in words. Lazy modules learn their sizes too."""
-        encoding = self.encoder.eval().encode(self._sample(dataset, self.settings.batch_size))
+    def _first_pass(self) -> str:
+        """Lazy modules learn their sizes. Returns the pairs along each meta-path, in words."""
+        encoded = Encoded(self.encoder.eval(), _sample(self.training, self.settings.batch_size))
+        if not (encoding := encoded.encoding):
+            return ""
         counts = "; ".join(f"{name} {count:,}" for name, count in encoding.path_counts.items())
         nodes = f"{many(len(encoding.comment), 'comment')} and {many(len(encoding.adu), 'ADU')}"
         return counts and f"Pairs along each meta-path, in a batch of {nodes}: {counts}"
 
-    def _origin(self) -> str:
-        if isinstance(self.recipe.init, str | Path):
-            return str(self.recipe.init)
-        return "the one given" if self.encoder.fitted else "random weights"
-
     @torch.no_grad()
-    def _add_head(self, labels: NodeLabels) -> None:
+    def _new_head(self, labels: Labels) -> Head:
         """The sizes of its inputs are read off the smallest thread."""
-        training = self.data.training
-        smallest = training.subset([training.sizes.index(min(training.sizes))])
-        [batch, *_] = encode_all(labels.on(smallest), self.encoder, "Preparing", labels.node)
-        items = batch.items(labels.node)
-        sizes = tuple(part.shape[1] for part in items.parts())
-        weights = None
-        if self.settings.balanced:
-            weights = balanced_weights(labels.values(training), len(labels.classes.names))
-        head, self.objectives = self.head_choice.make(
-            labels.classes.names, sizes, labels.node, self.objectives, items.additive, weights
+        smallest = self.training.subset([self.training.sizes.index(min(self.training.sizes))])
+        [encoded, *_] = encode_all(smallest, self.encoder, "Preparing", labels.level)
+        items = LEVELS[labels.level](encoded.data)
+        sizes = tuple(part.shape[1] for part in encoded.network_inputs(items))
+        additive = bool(encoded.encoding and encoded.encoder.readout.additive)
+        training = labels.in_split("train")
+        head, self.objectives = self.recipe.head.make(
+            training,
+            sizes,
+            self.objectives,
+            self.settings.balanced,
+            additive and items.node == "comment",
         )
-        head.config = replace(head.config, ordered=labels.ranks is not None)
-        if head.config.gives_stances:
-            head.config = replace(head.config, parentless=not are_stances(training, labels))
-        self.head = head
+        head.parentless = head.gives_stances and not are_stances(self.training, training)
+        # Vectors that have learned the labels would look better to the linear head than they are.
+        learns_labels = any(objective.needs_labels for objective in self.objectives)
+        head.linear_reads_vectors = self.settings.freeze or not learns_labels
+        return head
 
-    def _restore_objectives(self, path: Path) -> None:
+    def _finish_head(self, model: TrainedModel, head: Head, labels: Labels) -> None:
+        recipe, settings = self.recipe, self.settings
+        model.notes.append(f"The encoder started from {recipe.origin}")
+        if tests := self.all_labels and len(self.all_labels.in_split("test")):
+            model.notes.append(f"Set aside {many(tests, 'label')} of the test split")
+        probe = not recipe.head.is_named if settings.probe is None else settings.probe
+        selection = Selection(
+            head,
+            recipe.head,
+            settings.balanced,
+            may_be_linear=probe and self.is_validated and not recipe.head.is_linear,
+            may_be_miner=probe and recipe.is_left_open and not settings.fine_tune,
+        )
+        selection.on_graphs(self.used, labels, self.encoder, self.inherited)
+        model.metrics = metrics_by_name(selection.guesses, labels.classes.ranks)
+        model.notes += selection.notes
+
+    def _restore_objectives(self) -> None:
         """An objective with the name and the shapes of a saved one goes on from its weights."""
-        saved = load_tensors(path) if path.exists() else {}
+        saved = self.recipe.objective_weights
         for objective in self.objectives:
             prefix = f"{objective.name}/"
             weights = {k.removeprefix(prefix): v for k, v in saved.items() if k.startswith(prefix)}
             shapes = {key: tensor.shape for key, tensor in objective.state_dict().items()}
             if shapes == {key: tensor.shape for key, tensor in weights.items()}:
                 objective.load_state_dict(weights)
+
+
+def fit_inputs(encoder: nn.Module, dataset: DebateDataset) -> None:
+    """Fix the scaling of each debate encoder in a module, unless it has one or its weights rely on none."""
+    for module in encoder.modules():
+        if isinstance(module, DebateEncoder) and is_untrained(module):
+            scales = [one for one in module.modules() if isinstance(one, Standardise)]
+            if not any(scale.is_fitted for scale in scales):
+                module.fit_inputs(_sample(dataset, SCALING_SAMPLE))
+
+
+def _sample(dataset: DebateDataset, comments: int) -> HeteroData:
+    batches = ThreadBatches(dataset, comments, ancestors=ANCESTORS)
+    return batches.load(batches.plan(0)[0]).to(best_device())

@@ -13,7 +13,7 @@ from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 import debategraph as dg
 from debategraph.analysis.intervals import corrected_shares, sample_shares, wilson
 from debategraph.cli.printing import audit_lines
-from debategraph.data.labelling import label_nodes
+from debategraph.data.labelling import resolve
 from debategraph.threads import STANCES
 from tests.debates import FORMULA, debate
 
@@ -65,7 +65,7 @@ def test_a_workbook_holds_text_and_comes_back(graphs, clean, tmp_path):
     book.save(path)
     assert dg.audit(graphs, labels=path, output=tmp_path / "a.json") == clean
     assert json.loads((tmp_path / "a.json").read_text())["shares"] == clean.shares.to_pylist()
-    labels = label_nodes(graphs, dg.LabelSettings(path))
+    labels = resolve(graphs, dg.LabelSettings(path))
     assert (len(labels.by_thread["1e"]), sorted(labels.classes.names)) == (60, sorted(STANCES))
 
 

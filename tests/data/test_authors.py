@@ -9,8 +9,7 @@ import torch
 from torch_geometric.data import Batch
 
 import debategraph as dg
-from debategraph.data.labelling import label_nodes
-from debategraph.training.splitting import split_for_comparison, split_for_training
+from debategraph.data.labelling import resolve
 from tests.helpers import make_thread, random_parents
 
 NAMES = ["ann", "Bo", "cy", "[deleted]", None, "AutoModerator"]
@@ -120,17 +119,17 @@ def test_a_head_on_authors(tmp_path, forum, head):
 
 @pytest.mark.parametrize("held_out", [set(), {"t0x"}])
 def test_no_author_is_in_two_splits(tmp_path, forum, held_out):
-    def authors(labels):
-        return {labels.authors[t, i] for t, known in labels.by_thread.items() for i in known}
+    def authors(labels, *splits):
+        return {item.unit for item in labels.in_split(*splits)}
 
-    labels = label_nodes(forum, author_labels(tmp_path))
-    compared = split_for_comparison(forum, labels)
-    assert len(authors(compared.tested)) == 4
-    assert authors(compared.tested).isdisjoint(authors(compared.learnable))
-    data = split_for_training(forum, held_out, 0.25, labels, unlabelled_too=False)
-    training, validation = authors(data.training_labels), authors(data.validation_labels)
+    labels = resolve(forum, author_labels(tmp_path))
+    compared = labels.split()
+    assert len(authors(compared, "test")) == 4
+    assert authors(compared, "test").isdisjoint(authors(compared, "train", "validation"))
+    learned = labels.for_training(0.25, held_out)
+    training, validation = authors(learned, "train"), authors(learned, "validation")
     assert (len(training), len(validation)) == ((16, 4) if held_out else (15, 5))
-    assert data.training_labels.count + data.validation_labels.count == 60
+    assert len(learned.in_split("train", "validation")) == 60
 
 
 def test_authors_in_a_comparison_and_by_a_column_of_the_dump(forum):
@@ -149,7 +148,7 @@ def test_authors_in_a_comparison_and_by_a_column_of_the_dump(forum):
 )
 def test_bad_labels_of_authors(tmp_path, forum, rows, message):
     with pytest.raises(dg.DebateGraphError, match=message):
-        label_nodes(forum, author_labels(tmp_path, "author,label,thread_id,split", *rows))
+        resolve(forum, author_labels(tmp_path, "author,label,thread_id,split", *rows))
 
 
 @pytest.mark.parametrize("causal", [True, False])
@@ -173,3 +172,41 @@ def test_a_node_type_of_ones_own_never_lets_a_comment_look_ahead(tmp_path, forum
     assert usual["author"].shape == (4, 64)
     with pytest.raises(dg.DebateGraphError, match="lacks author nodes"):
         encoder(forum[0])
+
+
+@pytest.mark.parametrize("anonymised", [False, True])
+def test_an_author_whose_label_was_learned_is_scored_in_no_thread(tmp_path, forum, anonymised):
+    rows = [f"user{n},{'ab'[n % 2]}" for n in range(20)]
+    learned = author_labels(tmp_path, "author,label", *rows[:12])
+    model = dg.train(forum[:5], labels=learned, head="linear")  # each of them writes there once
+    graphs, labels = forum[5:], author_labels(tmp_path, "author,label", *rows)
+    if anonymised:  # their names are others now, but not their comments in the first threads
+        graphs = tmp_path / "hidden"
+        reading = dg.ReadSettings(anonymise="pepper")
+        settings = dg.BuildSettings(forum.features.backbone)
+        dg.build(forum.folders[0], output=graphs, reading=reading, settings=settings)
+        labels = dg.LabelSettings("column:flair", node="author")
+    result = dg.predict(graphs, model=model, output=tmp_path / "p.csv", labels=labels)
+    assert result.notes[0].startswith("Left out 44 of 60" if anonymised else "Left out 24 of 40")
+
+
+def test_a_later_joke_about_bots_removes_no_earlier_edge(gold_builder):
+    thread = make_thread([-1, 0, 1, 2])
+    for comment, name in zip(thread.comments, "abab", strict=True):
+        comment.author = name
+    thread.comments[3].text += " I am a bot."
+    assert dg.AddAuthors()(gold_builder(thread))["Answers"].edge_index.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_reply_that_a_table_of_stances_lacks_has_no_sign(tmp_path, building):
+    thread = make_thread([-1, 0, 0])
+    for comment, name in zip(thread.comments, "abc", strict=True):
+        comment.author = name
+    thread.relations = [dg.Relation((i, 0), (0, 0), "Attack") for i in (1, 2)]
+    (tmp_path / "s.csv").write_text("id,stance\nt1,agree\n")
+    settings = replace(building, miner="gold")
+    dg.build([thread], output=tmp_path / "g", settings=settings, stances=tmp_path / "s.csv")
+    data = dg.DebateDataset(tmp_path / "g")[0]
+    assert dg.AddAuthors()(data)["Answers"].sign.tolist() == [1, 0]
+    post, _, lacking = dg.ParticipantEncoder(16).eval()(data)
+    assert post @ lacking > -0.1

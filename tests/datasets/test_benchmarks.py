@@ -138,7 +138,7 @@ def test_the_scored_split_never_reaches_training(tiny, monkeypatch, split, known
         seen.append(set(labels.by_thread))
         return dg.train(*graphs, labels=labels, **options)
 
-    monkeypatch.setattr("debategraph.pipeline.compare.train", train)
+    monkeypatch.setattr("debategraph.training.compare.train", train)
     dataset = MTCSD(targets=["Tesla"], settings=tiny)
     dg.benchmark(dataset, models=["plain"], split=split, seeds=1, settings=NONE)
     assert seen == [{f"Tesla-{n}" for n in known}]
@@ -178,7 +178,7 @@ def test_fourforums(tmp_path, tiny, capsys):
     test = dataset.part("test")
     dg.train(test[:1], output=tmp_path / "m", settings=NONE)
     runs = dg.benchmark(dataset, models={"m": str(tmp_path / "m"), "new": "plain"}, seeds=2)
-    assert runs["model"].to_pylist()[:3] == ["m", "new, untrained", "new, untrained"]
+    assert runs["model"].to_pylist()[:5] == ["m", *["m, untrained"] * 2, *["new, untrained"] * 2]
     assert scores(runs, "auc")["no text, cut spectrally"] == 1
     assert f"Left out 1 of {len(test)} threads" in capsys.readouterr().err
     with pytest.raises(dg.DebateGraphError, match="trains nothing"):

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import debategraph as dg
-from debategraph.data.labelling import label_nodes
+from debategraph.data.labelling import resolve
 from tests.debates import debate
 
 TEXTS = ["- No, trams cost too much.", "=SUM(A1) is no reason.", "+1 from me.", "@ann: no.", "-A1"]
@@ -60,5 +60,5 @@ def test_no_text_opens_as_a_formula(outputs):
 def test_ids_come_back_as_labels(outputs, tmp_path, ids):
     (tmp_path / "l.csv").write_text(f"id,thread_id,label\n{ids[0]},'-t,a\n{ids[1]},=f(x),b\n")
     dataset = dg.DebateDataset(outputs / "graphs")
-    labels = label_nodes(dataset, dg.LabelSettings(str(tmp_path / "l.csv")))
+    labels = resolve(dataset, dg.LabelSettings(str(tmp_path / "l.csv")))
     assert labels.by_thread == {"-t": {1: 0}, "'=f(x)": {2: 1}}

@@ -55,8 +55,8 @@ def test_missing_post_and_missing_parent(tmp_path):
 def test_a_post_and_a_comment_may_share_an_id(tmp_path):
     rows = [post(), comment("p"), comment("x", "t1_p"), comment("y", "t3_p", created_utc=2)]
     [thread] = dg.read_threads(write_rows(tmp_path / "d", rows))
-    assert [c.id for c in thread.comments] == ["p", "p", "y", "x"]
-    assert thread.parents() == [-1, 0, 0, 1]
+    assert [c.id for c in thread.comments] == ["p", "p", "x", "y"]  # as posted, since two times tie
+    assert thread.parents() == [-1, 0, 1, 0]
     [again] = dg.read_threads(write_threads(tmp_path / "again", [thread]))
     assert again == thread
 

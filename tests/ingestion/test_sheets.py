@@ -10,8 +10,7 @@ from openpyxl.styles import Font, PatternFill
 
 import debategraph as dg
 from debategraph.analysis.audit_sheets import Draw, Item, write_sheet
-from debategraph.data.labels import read_labels
-from debategraph.data.texts import read_texts
+from debategraph.labels.files import read_labels, read_texts
 from debategraph.storage.outputs import staged_file
 
 
@@ -105,7 +104,7 @@ def test_a_far_formatted_cell_costs_nothing(tmp_path):
 def test_the_label_column_is_the_one_that_is_spelt_so(tmp_path, header):
     (path := tmp_path / "l.csv").write_text(f"id,text,{header}\na,x,{header}\n")
     for name in ("label", "Label"):
-        assert read_labels(path, name)[0].value == read_texts(path, ["text"], name)[0].label == name
+        assert read_labels(path, name)[0].value == read_texts(path, ["text"], name)[0].value == name
     assert read_labels(path)[0].value == "label"
 
 

@@ -8,7 +8,7 @@ from torch_geometric.data import Batch
 import debategraph as dg
 from benchmarks.per_path import path_graphs
 from debategraph.data.batching import ThreadBatches
-from debategraph.training.settings import PRESETS
+from debategraph.models.settings import PRESETS
 from tests.helpers import make_thread, random_parents
 
 MIXED = dg.EncoderSettings(

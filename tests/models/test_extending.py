@@ -15,8 +15,8 @@ from torch_geometric.nn.aggr import Set2Set, SoftmaxAggregation
 import debategraph as dg
 from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import EDGE_TYPES
+from debategraph.models.settings import PRESETS
 from debategraph.text import hub
-from debategraph.training.settings import PRESETS
 from tests.helpers import make_thread
 
 QUICK = dg.TrainSettings(epochs=2, validation=0)
@@ -67,7 +67,8 @@ def test_an_own_module_keeps_the_other_pretrained_weights(tmp_path, model, datas
     weights = encoder.state_dict()
     assert all(weights[name].equal(w) for name, w in usual.items() if not name.startswith(replaced))
     dg.train(dataset[:2], init=encoder, output=tmp_path / "m", settings=QUICK)  # lazy sizes too
-    assert dg.DebateEncoder.from_pretrained(tmp_path / "m", **{role: own_modules()[role]}).fitted
+    loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m", **{role: own_modules()[role]})
+    assert loaded.spans.text.adu_scale.mean.equal(usual["spans.text.adu_scale.mean"])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -204,23 +205,21 @@ def test_what_an_encoder_was_not_told_of_is_named(dataset):
 
 
 @pytest.mark.parametrize("preset", ["plain", "contradebate"])
-def test_the_backbone_trains_and_saves_with_the_encoder(tmp_path, dataset, preset, monkeypatch):
+def test_the_backbone_trains_and_saves_with_the_encoder(tmp_path, dataset, preset):
     settings = dg.TrainSettings(epochs=1, validation=0, fine_tune=True)
     encoder = dg.DebateEncoder(dataset.features, PRESETS[preset].encoder).eval()
     stored = encoder(dataset[0])
     torch.testing.assert_close(encoder.attach_backbone()(dataset[0]), stored, atol=1e-4, rtol=0)
-    trained, write = [], dg.DebateEncoder.write
-    monkeypatch.setattr(dg.DebateEncoder, "write", lambda *a: trained.append(a[0]) or write(*a))
-    dg.train(dataset[:2], encoder=encoder, output=tmp_path / "m", settings=settings)
+    trained = dg.train(dataset[:2], encoder=encoder, output=tmp_path / "m", settings=settings)
     loaded = dg.DebateEncoder.from_pretrained(tmp_path / "m")
-    torch.testing.assert_close(loaded(dataset[0]), trained[0](dataset[0]))
-    assert (loaded.read(dataset[0])["adu"].x - dataset[0]["adu"].x).abs().max() > 1e-4
+    torch.testing.assert_close(loaded(dataset[0]), trained.encoder(dataset[0]))
+    assert (loaded.backbone(dataset[0])["adu"].x - dataset[0]["adu"].x).abs().max() > 1e-4
 
 
 def test_the_bundled_reader_trains_in_a_copy(sample_threads):
     data = dg.GraphBuilder(precision="full")(sample_threads[0])
     encoder = dg.DebateEncoder.from_pretrained().attach_backbone()
-    torch.testing.assert_close(encoder.read(data).x_dict, data.x_dict, atol=1e-4, rtol=0)
+    torch.testing.assert_close(encoder.backbone(data).x_dict, data.x_dict, atol=1e-4, rtol=0)
     encoder(data)["comment"][:, 0].sum().backward()
     assert all(
         p.grad.any() for name, p in encoder.backbone.model.tunable().items() if "dense" in name
@@ -233,7 +232,7 @@ def test_a_fine_tuned_backbone_does_not_bring_back_what_link_prediction_hides(sa
     data = dg.GraphBuilder()(sample_threads[0])
     encoder = dg.DebateEncoder.from_pretrained().attach_backbone()
     usual, hidden = (
-        encoder.features.named(encoder.read(graph).x_dict, "comment")
+        encoder.features.named(encoder.backbone(graph).x_dict, "comment")
         for graph in (data, with_held_out_links(data))
     )
     assert usual["reading"].any() and not hidden["reading"].any()

@@ -3,6 +3,7 @@ import random
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -159,3 +160,34 @@ def test_a_model_stored_without_one_keeps_its_means_until_it_is_trained(graphs, 
     quick = dg.TrainSettings(epochs=1)
     dg.train(graphs, output=tmp_path / "new", init=tmp_path / "old", settings=quick)
     assert json.loads((tmp_path / "new/config.json").read_text())["participants"]
+
+
+@pytest.mark.parametrize("untimed", [[0], [1], [0, 1, 2, 3]])
+def test_replies_to_a_comment_with_no_time_count(gold_builder, participants, untimed):
+    replies = [(0, "bob", "disagree", "b"), (1, "cat", "disagree", "c"), (0, "dan", "agree", "d")]
+    thread = debate("t", ("ann", "a"), *replies)
+    expected = participants(gold_builder(thread))
+    for position in untimed:
+        thread.comments[position].created_utc = None
+    torch.testing.assert_close(participants(gold_builder(thread)), expected)
+
+
+@pytest.mark.parametrize("date", ["2024-03-05", ""])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_later_row_moves_nothing_where_times_tie(gold_builder, participants, date, seed):
+    rng, thread = random.Random(seed), random_debate(seed, size=14)
+    ids = [f"n{number}" for number in rng.sample(range(1000), 15)]  # they say nothing of the order
+    rows = [
+        {"id": ids[i], "parent_id": ids[parent] if i else None, "author": c.author, "text": c.text}
+        for i, (c, parent) in enumerate(zip(thread.comments, thread.parents(), strict=True))
+    ]
+
+    def vectors(size):
+        [read] = dg.read_threads(pd.DataFrame(rows[:size]).assign(date=date))
+        for comment in read.comments[1:]:
+            comment.stance = "disagree"
+        data = gold_builder(read)
+        return dict(zip(data["comment"].id, participants(data), strict=True))
+
+    early, whole = vectors(8), vectors(15)
+    torch.testing.assert_close(early, {name: whole[name] for name in early}, atol=1e-5, rtol=0)

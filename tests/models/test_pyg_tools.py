@@ -13,9 +13,9 @@ from torch_geometric.nn import HeteroConv, SAGEConv
 from torch_geometric.sampler import BaseSampler, HeteroSamplerOutput
 
 import debategraph as dg
-from debategraph.data.labelling import label_nodes
+from debategraph.data.labelling import resolve
 from debategraph.data.schema import EDGE_TYPES, RELATIONS, REVERSE, adu_owners
-from debategraph.training.settings import PRESETS
+from debategraph.models.settings import PRESETS
 from tests.helpers import make_thread, random_parents
 
 EVERY_CONVOLUTION = pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_labels_stay_with_their_nodes_under_a_subgraph(tmp_path, graphs, model):
         return data.subgraph({"comment": torch.arange(data["comment"].num_nodes) != 3})
 
     dataset = dg.DebateDataset(graphs, transform=pruned)
-    data = label_nodes(dataset, dg.LabelSettings("column:score", bins=(5,))).on(dataset)[0]
+    data = dataset.with_labels(resolve(dataset, dg.LabelSettings("column:score", bins=(5,))))[0]
     assert data["comment"].y.tolist() == (data["comment"].score >= 5).tolist()
     count, _ = dg.embed(dataset[:1], model=model, output=tmp_path / "e.npy", level="adu")
     assert count == (adu_owners(data) >= 0).sum() < data["adu"].num_nodes

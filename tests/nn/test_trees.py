@@ -3,8 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debategraph.nn.sides import signed_codes
-from debategraph.nn.trees import TreeLSTM, depths, is_at_or_above
+from debategraph.nn.trees import TreeLSTM, depths, is_at_or_above, signed_codes
 from tests.helpers import random_parents
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import debategraph as dg
-from debategraph.data.labelling import label_nodes
+from debategraph.data.labelling import resolve
 from debategraph.storage.weights import save_tensors
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.loop import new_accelerator
@@ -16,12 +16,10 @@ from debategraph.training.registry import HeadChoice, make_objective
 def write_gradients(graphs, path):
     torch.manual_seed(0)
     accelerator, dataset = new_accelerator(), dg.DebateDataset(graphs)
-    labels = label_nodes(dataset, dg.LabelSettings("column:score", bins=(5,)))
-    dataset, encoder = dataset.with_transform(labels), dg.DebateEncoder(dataset.features)
+    labels = resolve(dataset, dg.LabelSettings("column:score", bins=(5,)))
+    dataset, encoder = dataset.with_labels(labels), dg.DebateEncoder(dataset.features)
     others = [make_objective(name) for name in ("supcon", "hierarchical")]
-    head, objectives = HeadChoice("sslcl").make(
-        "ab", encoder.part_sizes("comment"), "comment", others
-    )
+    head, objectives = HeadChoice("sslcl").make(labels, encoder.readout.part_sizes, others, False)
     task = GraphTask(encoder, objectives, dataset, dataset, dg.TrainSettings(), head).eval()
     model, gradients = accelerator.prepare(task), {}
     for plan in ([(i, 0) for i in range(5)], [(5, 0)]):  # the second leaves one process idle

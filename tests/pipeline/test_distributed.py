@@ -90,4 +90,4 @@ def test_two_ranks_give_one_ranks_gradients(tmp_path, graphs):
 def test_train_under_the_launcher(tmp_path, graphs):
     said = launch("-m", "debategraph", "train", graphs, "-o", tmp_path / "m", "--epochs", 2)
     assert said.count("Trained. Kept epoch") == 1
-    assert dg.DebateEncoder.from_pretrained(tmp_path / "m").blocks
+    assert dg.DebateEncoder.from_pretrained(tmp_path / "m").settings.blocks

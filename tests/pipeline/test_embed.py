@@ -7,8 +7,10 @@ import pytest
 import debategraph as dg
 from debategraph.evaluation.probes import classification_probe, pairwise_probe
 from debategraph.evaluation.tasks import Participants
+from debategraph.evaluation.vectors import encoder_vectors
+from debategraph.labels.classes import Classes
+from debategraph.labels.table import Item, Labels
 from debategraph.models import inference
-from debategraph.pipeline.evaluate import node_vectors
 
 
 @pytest.fixture
@@ -69,8 +71,13 @@ def test_probes_find_signal_and_none_in_noise():
     assert pairwise_probe(noise[:100] + 3, noise[100:], groups[:100]).value == 1
 
 
+def comments(*rows):
+    items = tuple(Item(thread, position, 0, author) for thread, position, author in rows)
+    return Labels("comment", Classes("ab"), items)
+
+
 def test_mean_average_precision():
-    task = Participants([("t", i) for i in range(3)], ["a", "a", "b"])
+    task = Participants(comments(("t", 0, "a"), ("t", 1, "a"), ("t", 2, "b")))
     assert task.score(np.array([[1, 0], [0, 1], [1, -0.1]])).value == 0.75
 
 
@@ -86,6 +93,8 @@ def test_evaluate_puts_the_model_beside_its_baselines(tmp_path, graphs, model, d
     scores = json.loads((tmp_path / "s.json").read_text())["scores"]
     assert list(scores["labels (macro-F1)"]) == [
         "model",
+        "untrained",
+        "raw features",
         "length",
         "counts",
         "text",
@@ -96,9 +105,11 @@ def test_evaluate_puts_the_model_beside_its_baselines(tmp_path, graphs, model, d
     dg.train(dataset[:1], output=tmp_path / "m", settings=dg.TrainSettings(epochs=0))
     [found] = dg.evaluate(graphs, model=tmp_path / "m", text_model=None).values()
     assert found["tree"].value > found["length"].value
-    backwards = node_vectors(
-        dataset, dg.DebateEncoder.from_pretrained(model), [("demo2", 1), ("demo1", 0)]
-    )
+    backwards = encoder_vectors(
+        dataset,
+        comments(("demo2", 1, ""), ("demo1", 0, "")),
+        dg.DebateEncoder.from_pretrained(model),
+    )["model"]
     np.testing.assert_allclose(
         backwards[1],
         dg.DebateEncoder.from_pretrained(model)(dataset[0])["comment"][0].detach(),

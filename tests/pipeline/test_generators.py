@@ -14,7 +14,13 @@ STORED = Path(__file__).parents[1] / "fixtures/v0.2"
 OLDEST_MINER = str(STORED.parent / "v1/full/tuned-miner")
 TINY = dg.BackboneSettings("tiny")
 ONCE = dg.TrainSettings(epochs=1)
+LABELS = dg.LabelSettings("labels/comments.csv")
 STAGES = {
+    "embed": lambda out: dg.embed("tiny-graphs", model="default", output=out.with_suffix(".npy")),
+    "predict": lambda out: dg.predict(
+        "tiny-graphs", model="heads/mixed", output=out.with_suffix(".csv")
+    ),
+    "evaluate": lambda out: dg.evaluate("tiny-graphs", model="default", labels=LABELS),
     "build": lambda out: dg.build(
         "corpus", output=out, settings=dg.BuildSettings(TINY, miner="miner")
     ),

@@ -1,13 +1,16 @@
+from dataclasses import replace
+from statistics import mode
+
 import pyarrow.parquet as pq
 import pytest
 import torch
 from pyarrow import csv
 
 import debategraph as dg
-from debategraph.data.labelling import label_nodes
-from debategraph.evaluation.metrics import beside_majority
+from debategraph.data.labelling import resolve
+from debategraph.evaluation.metrics import classification_metrics
 from debategraph.losses import LABEL_LOSSES
-from tests.helpers import comment, post, write_rows
+from tests.helpers import comment, make_thread, post, write_rows
 
 CLASSES = ("low", "mid", "high")
 FIT = dg.TrainSettings(epochs=40, validation=0, learning_rate=5e-3)
@@ -35,8 +38,10 @@ def test_a_head_learns_from_a_few_labelled_nodes(tmp_path, graphs, labels, head)
         [CLASSES.index(row["label"]) for row in rows],
         [guesses[row["id"]] for row in rows],
     )
-    metrics = beside_majority(truth, guess, range(3))
-    assert metrics["model"]["mae"] < 0.5 * metrics["commonest label"]["mae"]
+    ours, commonest = (
+        classification_metrics(truth, g) for g in (guess, [mode(truth)] * len(truth))
+    )
+    assert ours["mae"] < 0.5 * commonest["mae"]
     assert table.column_names == ["thread_id", "id", "label", "p_low", "p_mid", "p_high"]
     assert sum(table[name].to_numpy() for name in table.column_names[3:]) == pytest.approx(
         [1] * 66, abs=1e-5
@@ -67,7 +72,7 @@ def test_an_adu_head_on_a_frozen_encoder(tmp_path, graphs, model, dataset):
 )
 def test_label_files_as_people_save_them(tmp_path, dataset, content):
     (tmp_path / "l").write_bytes(content.encode())
-    assert label_nodes(dataset, dg.LabelSettings(tmp_path / "l", CLASSES)).by_thread == {
+    assert resolve(dataset, dg.LabelSettings(tmp_path / "l", CLASSES)).by_thread == {
         "demo1": {1: 0, 0: 2}
     }
 
@@ -83,7 +88,7 @@ def test_label_files_as_people_save_them(tmp_path, dataset, content):
 def test_a_bad_label_names_its_line(tmp_path, dataset, rows, message):
     (tmp_path / "l").write_text(f"id,label\n{rows}")
     with pytest.raises(dg.DebateGraphError, match=message):
-        label_nodes(dataset, dg.LabelSettings(tmp_path / "l", CLASSES))
+        resolve(dataset, dg.LabelSettings(tmp_path / "l", CLASSES))
 
 
 def test_an_id_shared_by_a_post_and_a_comment_needs_its_prefix(tmp_path, building):
@@ -92,17 +97,17 @@ def test_an_id_shared_by_a_post_and_a_comment_needs_its_prefix(tmp_path, buildin
     )
     dataset, settings = dg.DebateDataset(tmp_path / "g"), dg.LabelSettings(tmp_path / "l")
     (tmp_path / "l").write_text("id,label\nt3_p,10\nt1_p,9.0\n")
-    assert label_nodes(dataset, settings, ordered=True).by_thread == {"p": {0: 1, 1: 0}}
+    assert resolve(dataset, settings).by_thread == {"p": {0: 1, 1: 0}}
     (tmp_path / "l").write_text("id,label\np,1\n")
     with pytest.raises(dg.DebateGraphError, match="write t1_"):
-        label_nodes(dataset, settings)
+        resolve(dataset, settings)
 
 
 def test_binned_scores(dataset, sample_threads):
-    labels = label_nodes(dataset, dg.LabelSettings("column:score", bins=(1, 5)))
-    assert labels.classes.names == ["under 1", "1 to under 5", "5 or more"]
+    labels = resolve(dataset, dg.LabelSettings("column:score", bins=(1, 5)))
+    assert labels.classes.names == ("under 1", "1 to under 5", "5 or more")
     expected = [(c.score >= 1) + (c.score >= 5) for c in sample_threads[0].comments]
-    assert labels(dataset[0])["comment"].y.tolist() == expected
+    assert dataset.with_labels(labels)[0]["comment"].y.tolist() == expected
 
 
 def test_words_have_no_order_of_their_own(tmp_path, graphs, labels):
@@ -129,3 +134,46 @@ def test_pairs_of_texts(tmp_path, tiny_bert):
     )
     dg.predict(tmp_path / "t.csv", model=tmp_path / "m", output=tmp_path / "p.csv")
     assert csv.read_csv(tmp_path / "p.csv")["label"].to_pylist() == [0, 1, 2] * 2
+
+
+@pytest.mark.parametrize("header", ["id,comment_id,label", "Comment ID,ID,stance"])
+def test_a_labelling_tools_own_id_gives_way_to_the_comments(tmp_path, dataset, header):
+    ids = ["d1c01", "d1c02"]
+    rows = zip(*((ids[::-1], ids) if header.startswith("id") else (ids, ids[::-1])), strict=True)
+    lines = [f"{a},{b},{label}" for (a, b), label in zip(rows, "ab", strict=True)]
+    (tmp_path / "l.csv").write_text("\n".join([header, *lines]))
+    position = dataset[0]["comment"].id.index
+    expected = {position("d1c01"): 0, position("d1c02"): 1}
+    assert resolve(dataset, tmp_path / "l.csv").by_thread == {"demo1": expected}
+
+
+@pytest.mark.parametrize("head", ["ce", "linear", "oll", None])
+def test_the_probabilities_count_a_rare_class_and_the_labels_find_it(tmp_path, building, head):
+    """One noisy column tells the class of a comment. A tenth are rare."""
+    threads = [make_thread([-1, *[0] * 19], n, f"t{n}x", adus=0) for n in range(40)]
+    dg.build(threads, output=tmp_path / "g", settings=replace(building, span_encoder="pooled"))
+    truth = (torch.rand(40, 20) < 0.1).long()
+    hints = 1.5 * truth + torch.randn(40, 20)
+
+    class Hint(torch.nn.Module):
+        def forward(self, data):
+            return {"comment": data["comment"].x}
+
+    def hinted(data):
+        data["comment"].x = hints[int(data.thread_id[1:-1])][:, None]
+        return data
+
+    rows = [f"t{n}x{i},{truth[n, i]}" for n in range(20) for i in range(20)]
+    (tmp_path / "l.csv").write_text("\n".join(["id,label", *rows]))
+    graphs = dg.DebateDataset(tmp_path / "g", transform=hinted)
+    settings = dg.TrainSettings(epochs=3, validation=0.3)
+    model = dg.train(
+        graphs, encoder=Hint(), labels=tmp_path / "l.csv", head=head, settings=settings
+    )
+    dg.predict(graphs[20:], model=model, output=tmp_path / "p.parquet")
+    table, rare = (
+        pq.read_table(tmp_path / "p.parquet").to_pandas(),
+        truth[20:].flatten().numpy() > 0,
+    )
+    assert table.p_1.sum() == pytest.approx(rare.sum(), rel=0.3)
+    assert (table.label[rare] == "1").mean() > (0.3 if head == "oll" else 0.6)

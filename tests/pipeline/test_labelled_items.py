@@ -14,9 +14,11 @@ import debategraph as dg
 from debategraph.cli import app
 from debategraph.data.links import unlinked_pairs, with_held_out_links
 from debategraph.data.schema import PAIR, adu_owners, relation_ends
-from debategraph.evaluation.linear import fit_probe
-from debategraph.models.heads import Head, HeadConfig
-from debategraph.models.items import PART_LENGTH
+from debategraph.labels.classes import Classes
+from debategraph.models.classifiers import NetworkClassifier, NetworkShape, Sample
+from debategraph.models.heads import Head
+from debategraph.models.linear import fit_probe
+from debategraph.models.readouts import PART_LENGTH
 from tests.helpers import make_thread
 
 FIT = dg.TrainSettings(epochs=8, validation=0, learning_rate=5e-3)
@@ -139,7 +141,9 @@ def test_link_prediction(tmp_path, chains, monkeypatch):
     links = dg.LabelSettings("links")
     assert predicted(tmp_path, chains[:18], links, head="oll")[1] == {}  # it has seen them all
     result = dg.predict(chains, model=tmp_path / "m", output=tmp_path / "all.csv", labels=links)
-    assert result.notes[0].startswith("Left out 18 of 24 threads")
+    views = list(map(with_held_out_links, chains))
+    seen, every = (sum(len(view[PAIR].y) for view in views[:n]) for n in (18, 24))
+    assert result.notes[0].startswith(f"Left out {seen} of {every} labels")
     assert result.metrics["model"]["macro_f1"] > 0.7
     assert result.metrics["structure alone"]["macro_f1"] > 0.7
     result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
@@ -193,7 +197,7 @@ def test_a_head_that_learned_nothing_gives_way_to_the_probe(tmp_path, chains, de
 @pytest.mark.parametrize("head", ["ce", "oll", "sslcl"])
 def test_a_head_that_is_named_predicts_however_bad(tmp_path, chains, depths, head):
     metrics = predicted(tmp_path, chains, depths, dg.TrainSettings(epochs=0), head=head)[1]
-    assert Head.from_pretrained(tmp_path / "m").probe is None
+    assert Head.from_pretrained(tmp_path / "m").linear is None
     assert metrics["model"]["macro_f1"] < 0.7
 
 
@@ -223,22 +227,24 @@ def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, chains, threads, 
     for balanced in (True, False):
         settings = replace(FIT, balanced=balanced, epochs=4)
         (folder := tmp_path / str(balanced)).mkdir()
-        rare.append(predicted(folder, graphs, labels, settings, head=head)[2].p_rare.mean())
-    assert rare[0] > 1.5 * rare[1]
+        rare.append(predicted(folder, graphs, labels, settings, head=head)[2])
+    assert (rare[0].label == "rare").sum() == 5 > (rare[1].label == "rare").sum()
+    assert rare[0].p_rare.sum() == pytest.approx(2, abs=0.5)  # and yet the probabilities count them
 
 
 @pytest.mark.parametrize("coral", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_an_ordinal_head_in_doubt_still_names_both_ends(coral, seed):
     torch.manual_seed(seed)
-    head = Head(HeadConfig(("a", "b", "c", "d"), (8,), coral=coral)).eval()
-    view, labels = 0.05 * torch.randn(400, 128), torch.tensor([0.1, 0.5, 0.3, 0.1])
-    labels = labels.multinomial(400, replacement=True)
+    network = NetworkClassifier(tuple("abcd"), NetworkShape((128,), coral=coral))
+    head = Head(Classes("abcd"), "comment", network).eval()
+    labels = torch.tensor([0.1, 0.5, 0.3, 0.1]).multinomial(400, replacement=True)
+    sample = Sample([0.05 * torch.randn(400, 128)], y=labels)
     if not coral:
-        head.output.bias.data[1] += 1
-    assert set(head.choose(head.classify(view)).tolist()) <= {1, 2}
-    head.match_shares(view, labels)
-    assert (head.choose(head.classify(view)).bincount() - labels.bincount()).abs().max() <= 8
+        network.output.bias.data[1] += 1
+    assert set(head.predict(sample)[0].tolist()) <= {1, 2}
+    network.fit(sample)
+    assert (head.predict(sample)[0].bincount() - labels.bincount()).abs().max() <= 8
 
 
 def test_a_head_that_beats_the_probe_predicts(tmp_path, chains, threads):
@@ -283,9 +289,7 @@ def test_a_head_learns_through_the_vectors_that_embed_writes(tmp_path, chains, d
         )
         default, text = (np.load(tmp_path / f"{model}{end}.npy") for end in ("", "-text"))
         vectors = torch.from_numpy(np.hstack([default, PART_LENGTH * text]))
-        found.append(
-            head.probabilities([vectors]).detach() - torch.tensor(table.iloc[:, 3:].values)
-        )
+        found.append(head.predict(Sample([vectors]))[1] - torch.tensor(table.iloc[:, 3:].values))
     assert found[0].abs().max() < 1e-4 and found[1].abs().max() > 0.3
 
 

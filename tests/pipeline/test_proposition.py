@@ -43,7 +43,8 @@ def test_a_model_with_no_proposition_gives_the_same_vectors(asked, graphs_of_the
     encoder = dg.DebateEncoder.from_pretrained()
     expected = encoder(dg.DebateDataset(graphs_of_the_miner)[0])["comment"]
     torch.testing.assert_close(encoder(asked[0])["comment"], expected, atol=1e-5, rtol=0)
-    encoder.adopt_proposition(asked.features)
+    encoder = dg.train(asked, init=encoder, settings=dg.TrainSettings(epochs=0)).encoder
+    assert encoder.features.proposition
     torch.testing.assert_close(encoder(asked[0])["comment"], expected, atol=1e-5, rtol=0)
 
 

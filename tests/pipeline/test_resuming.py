@@ -74,7 +74,7 @@ def test_training_resumes_to_the_same_weights(tmp_path, graphs, monkeypatch):
 def test_a_full_disk_while_saving_loses_no_epoch(tmp_path, graphs, monkeypatch):
     settings, full = dg.TrainSettings(epochs=1), OSError(errno.ENOSPC, "No space left on device")
     with monkeypatch.context() as patch, pytest.raises(dg.DebateGraphError, match="no room"):
-        patch.setattr(dg.DebateEncoder, "write", failing_after(0, None, full)[0])
+        patch.setattr("debategraph.models.model.write_encoder", failing_after(0, None, full)[0])
         dg.train(graphs, output=tmp_path / "m", settings=settings)
     counting, steps = failing_after(99, loop._step, None)
     monkeypatch.setattr(loop, "_step", counting)

@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import debategraph as dg
+from debategraph.models.provenance import training_record
 from tests.helpers import SAMPLE, make_thread, write_threads
 
 
@@ -84,8 +85,8 @@ def test_run_takes_the_bundled_encoder_unless_it_is_asked_to_train(in_workspace,
         vectors("kept/embeddings.parquet"), vectors(tmp_path / "bundled.parquet")
     )
     assert "the bundled encoder as it is" in Path("kept/methods.md").read_text()
-    record = dg.DebateEncoder.from_pretrained("kept/model").trained_on
-    assert record == dg.DebateEncoder.from_pretrained().trained_on
+    record = training_record(dg.DebateEncoder.from_pretrained("kept/model"))
+    assert record == training_record(dg.DebateEncoder.from_pretrained())
 
     training = dg.TrainSettings(epochs=1, validation=0)
     dg.run("graphs", output="kept", training=training, overwrite=True, say=[].append)

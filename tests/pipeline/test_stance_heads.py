@@ -84,8 +84,7 @@ def test_a_stored_head_with_stances_in_alphabetical_order_is_measured_in_theirs(
     labels = stances(tmp_path, classes=("agree", "disagree", "neutral"))
     dg.train(graphs, output=tmp_path / "m", labels=labels, settings=NONE)
     stored = json.loads((path := tmp_path / "m/head.json").read_text())
-    stored["head"] = {k: v for k, v in stored["head"].items() if k not in ("ordered", "parentless")}
-    path.write_text(json.dumps(stored | {"version": 2}))
+    path.write_text(json.dumps(stored | {"ordered": False}))  # as heads of version 2 are read
     assert_error_in_order(tmp_path, graphs, STANCES)
 
 

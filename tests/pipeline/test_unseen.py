@@ -16,6 +16,7 @@ from benchmarks.data import digest
 from debategraph.cli import app
 from debategraph.evaluation.tasks import Participants
 from debategraph.mining.model import ArgumentMiner
+from debategraph.models.provenance import training_record
 from debategraph.storage.formats import BUNDLED
 from debategraph.threads import STANCES
 from tests.debates import debate
@@ -213,7 +214,7 @@ def test_participants_are_of_unseen_threads_and_name_their_vectors(tmp_path, gra
     for row, block in (("model", None), ("speaker block", "speaker")):
         dg.embed(graphs[15:], model=tmp_path / "m", output=tmp_path / f"{block}.npy", block=block)
         vectors, task = np.load(tmp_path / f"{block}.npy"), Participants.of(graphs[15:])
-        rows = [graphs[15:].thread_ids.index(thread) * 6 + i for thread, i in task.nodes]
+        rows = [graphs[15:].thread_ids.index(i.thread) * 6 + i.position for i in task.labels]
         assert scores[row].value == pytest.approx(task.score(vectors[rows]).value)
     with pytest.raises(dg.DebateGraphError, match=r"nothing is left to score.*15 of 15"):
         dg.evaluate(graphs[:15], **options)
@@ -349,7 +350,7 @@ def test_a_miner_keeps_off_test_threads_and_hands_its_record_on(tmp_path, tiny_b
 
 def test_the_bundled_models_have_their_records():
     reader = ArgumentMiner.from_pretrained(BUNDLED / "miner").trained_on
-    encoder = dg.DebateEncoder.from_pretrained().trained_on
+    encoder = training_record(dg.DebateEncoder.from_pretrained())
     assert len(reader.labelled) > 30_000 and len(encoder.encoded) > 20_000
     assert encoder.labelled == reader.labelled and not encoder.unknown
 

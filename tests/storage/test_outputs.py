@@ -287,7 +287,7 @@ def test_training_that_diverges_at_its_last_step_saves_nothing(tmp_path, graphs)
 @pytest.mark.parametrize("value", [torch.nan, 1e38])
 def test_vectors_that_are_not_finite_are_not_written(tmp_path, graphs, model, value):
     encoder = dg.DebateEncoder.from_pretrained(model)
-    torch.nn.init.constant_(encoder.spans.comment.weight, value)
+    torch.nn.init.constant_(encoder.spans.text.comment.weight, value)
     encoder.save_pretrained(tmp_path / "m")
     with pytest.raises(DebateGraphError, match="not finite"):
         dg.embed(graphs, model=tmp_path / "m", output=tmp_path / "e.parquet")

@@ -5,6 +5,7 @@ heads' labels are arbitrary, such as thirds by length.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -157,3 +158,12 @@ def test_a_filled_audit_sheet_with_groups():
     for table, rows in tables:
         expected = pd.DataFrame(rows)
         pd.testing.assert_frame_equal(pd.DataFrame(table.to_pylist())[expected.columns], expected)
+
+
+def test_a_proposition_model_that_was_made_offline_reads_todays_graphs(tmp_path):
+    model = shutil.copytree("heads/proposition", tmp_path / "m")
+    config = json.loads((model / "config.json").read_text())
+    config["features"]["proposition"]["fingerprint"] = "0bdd20081f12fae8"  # as release 0.2 wrote it
+    (model / "config.json").write_text(json.dumps(config))
+    dg.predict("proposition-graphs", model=model, output=tmp_path / "p.parquet")
+    assert_same_table(tmp_path / "p.parquet", "head.proposition")

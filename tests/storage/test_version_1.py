@@ -122,7 +122,7 @@ def test_an_old_output_can_be_overwritten(tmp_path):
         FULL / "graphs", output=tmp_path / "m", settings=dg.TrainSettings(epochs=0), overwrite=True
     )
     assert not list(tmp_path.glob("m/head.*"))
-    assert dg.DebateEncoder.from_pretrained(tmp_path / "m").blocks
+    assert dg.DebateEncoder.from_pretrained(tmp_path / "m").settings.blocks
 
 
 @pytest.mark.parametrize("source", ["graphs", "graphs.jsonl"])

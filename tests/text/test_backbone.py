@@ -123,10 +123,10 @@ def test_on_a_gpu_a_few_comments_are_padded_little(building, shapes_on_a_gpu, pr
 
 def test_on_a_gpu_a_fine_tuned_backbone_rounds_only_in_training(dataset, shapes_on_a_gpu):
     encoder = DebateEncoder(dataset.features).attach_backbone().eval()
-    exact = encoder.read(dataset[0])["comment"].x
+    exact = encoder.backbone(dataset[0])["comment"].x
     shapes_on_a_gpu()
-    assert not encoder.train().read(dataset[0])["comment"].x.allclose(exact, atol=1e-4)
-    assert encoder.eval().read(dataset[0])["comment"].x.allclose(exact, atol=1e-5)
+    assert not encoder.train().backbone(dataset[0])["comment"].x.allclose(exact, atol=1e-4)
+    assert encoder.eval().backbone(dataset[0])["comment"].x.allclose(exact, atol=1e-5)
 
 
 def test_padding_to_a_fixed_shape_changes_no_state(building):

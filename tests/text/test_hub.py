@@ -13,8 +13,7 @@ import debategraph as dg
 from debategraph.mining.direction import DirectionModel
 from debategraph.text import hub, large_model
 from debategraph.text.backbone import Backbone
-from debategraph.text.sentence_encoder import SENTENCE_ENCODER
-from debategraph.text.settings import NLI_BACKBONE
+from debategraph.text.settings import NLI_BACKBONE, SENTENCE_ENCODER
 from tests.helpers import SAMPLE, files_of
 
 

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 import debategraph as dg
 from debategraph.threads import STANCES
-from debategraph.training.miner_adjustment import cross_validated
+from debategraph.training.selection import adjust_miner
 from tests.debates import debate
 
 NONE = dg.TrainSettings(epochs=0)
@@ -25,7 +25,7 @@ def coded(seed, count, offsets):
 
 def test_a_miner_that_cannot_be_bettered_is_seldom_said_to_be():
     threads = [str(n // 4) for n in range(200)]
-    results = [cross_validated(*coded(seed, 200, 0), threads, [0, 1, 2]) for seed in range(30)]
+    results = [adjust_miner(*coded(seed, 200, 0), threads, [0, 1, 2]) for seed in range(30)]
     assert sum(result.gains for result in results) <= 1
 
 
@@ -33,8 +33,8 @@ def test_what_holds_in_one_thread_alone_is_no_gain():
     probabilities, truth = coded(0, 200, 0)
     truth[:120] = 1
     threads = ["long"] * 120 + [str(n // 4) for n in range(80)]
-    assert not cross_validated(probabilities, truth, threads, [0, 1, 2]).gains
-    assert cross_validated(probabilities, truth, list(map(str, range(200))), [0, 1, 2]).gains
+    assert not adjust_miner(probabilities, truth, threads, [0, 1, 2]).gains
+    assert adjust_miner(probabilities, truth, list(map(str, range(200))), [0, 1, 2]).gains
 
 
 @pytest.fixture(scope="module")

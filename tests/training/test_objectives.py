@@ -44,7 +44,7 @@ def test_idle_batches_are_reported(tmp_path, dataset):
     history = dg.train(
         dataset[:1], output=tmp_path / "m", losses=["supcon:on=thread"], settings=settings
     )
-    assert "2 of 2 batches could teach it nothing" in learned(history)[-1]
+    assert "2 of 2 batches had no valid pairs" in learned(history)[-1]
 
 
 def test_a_users_own_class_or_function(tmp_path, monkeypatch):

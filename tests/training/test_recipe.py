@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import debategraph as dg
-from debategraph.training.recipe import resolve
-from debategraph.training.settings import PRESETS
+from debategraph.models.settings import PRESETS
+from debategraph.training.recipe import Recipe
 
 DEFAULT, PLAIN = PRESETS["default"].encoder, PRESETS["plain"].encoder
 OF_BLOCKS = ["speakers", "sides", "stance", "links", "exchanges"]
@@ -28,12 +28,12 @@ OF_BLOCKS = ["speakers", "sides", "stance", "links", "exchanges"]
 )
 def test_what_the_arguments_choose(choices, settings, losses, init):
     dataset = dg.DebateDataset(Path(__file__).parents[1] / "fixtures/v0.1/graphs")
-    recipe = resolve(dataset, dg.TrainSettings(), **{"supervised": False} | choices)
+    recipe = Recipe.of(dataset, dg.TrainSettings(), **{"supervised": False} | choices)
     assert recipe.encoder.settings == settings
     assert [objective.name for objective in recipe.objectives] == losses
-    assert recipe.init == init
+    assert recipe.origin == (init or "random weights")
 
 
 def test_labels_on_other_features_start_from_the_plain_preset(dataset):
-    recipe = resolve(dataset, dg.TrainSettings(), supervised=True)
-    assert (recipe.init, recipe.encoder.settings) == (None, PLAIN)
+    recipe = Recipe.of(dataset, dg.TrainSettings(), supervised=True)
+    assert (recipe.origin, recipe.encoder.settings) == ("random weights", PLAIN)

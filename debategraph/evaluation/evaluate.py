@@ -1,0 +1,148 @@
+"""The stage ``evaluate``: any vectors on a downstream task, always beside the baselines."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
+from debategraph.data.labelling import LabelSource, label_file, resolve
+from debategraph.devices import seeded
+from debategraph.errors import DebateGraphError
+from debategraph.evaluation.baselines import baseline_inputs
+from debategraph.evaluation.scores import Score
+from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
+from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
+from debategraph.labels.files import read_pairs
+from debategraph.models.interface import block_names, untrained_twin
+from debategraph.models.model import ModelSource, encoder_for
+from debategraph.models.provenance import training_record
+from debategraph.progress import console
+from debategraph.seen import TrainingRecord
+from debategraph.storage.formats import write_json
+from debategraph.storage.outputs import staged_file
+from debategraph.text.settings import SENTENCE_ENCODER
+
+Scores = dict[str, dict[str, Score]]  # by task, then by what was scored
+
+
+@seeded()
+def evaluate(
+    *graphs: Graphs,
+    model: ModelSource | None = None,
+    vectors: Any = None,
+    labels: LabelSource | None = None,
+    shots: int | Sequence[int] = (),
+    pairs: str | Path | None = None,
+    text_model: str | None = SENTENCE_ENCODER,
+    output: str | Path | None = None,
+    overwrite: bool = False,
+) -> Scores:
+    """Score a model's vectors, or your own, on a task, beside simple baselines.
+
+    With neither ``labels`` nor ``pairs``, the task is ``participants``: a comment's vector should
+    find its author's other comments in the thread. Labels that the model or the graphs' miner
+    learned are left out, and for participants the threads that the encoder was trained on.
+
+    Args:
+        *graphs: Folders written by ``build``, or datasets.
+        model: Any encoder, a model's folder, or by default ``bundled``.
+        vectors: In the place of a model: a file as ``embed`` writes it, or a matrix with a row for
+            each comment in the order of the graphs; or for each ADU, thread or author that way.
+        labels: Labels of comments, ADUs, authors, relations or threads, which a linear probe must
+            predict. Authors and threads get the mean vector of their comments.
+        shots: Label budgets, such as ``(20, 100)``. Each is a further task, in which the probe learns
+            from that many labels in all, over ten random draws.
+        pairs: A table with the ids of a ``winner`` and a ``loser``, which a probe must tell apart.
+        text_model: The sentence encoder of the text baselines. None takes the graphs' own vectors.
+        output: A JSON file to write the scores to as well.
+        overwrite: Whether to replace that file if it is there.
+
+    Returns:
+        Scores by task, and then by what was scored: the ``model``, the same ``untrained``, the
+        ``raw features`` that it reads, the other baselines, and for participants the ``speaker
+        block``. A score has a ``value``, the ends ``low`` and ``high`` of its 95% interval, and the
+        ``count`` of its items.
+
+    Raises:
+        DebateGraphError: If nothing is left to score.
+
+    Example:
+        >>> scores = dg.evaluate("graphs", text_model=None)
+        >>> scores["participants (mean average precision)"]["model"]
+        Score(value=0..., low=0..., high=0..., count=...)
+    """
+    budgets = [shots] if isinstance(shots, int) else list(shots)
+    if budgets and labels is None:
+        raise DebateGraphError("--shots needs --labels")
+    if model is not None and vectors is not None:
+        raise DebateGraphError("give --model or --vectors, and not both")
+    inputs = [pairs, label_file(labels), vectors if isinstance(vectors, str | Path) else None]
+    with staged_file(output, overwrite, (".json",), inputs) if output else nullcontext() as stage:
+        dataset = as_dataset(*graphs)
+        encoder = None
+        record = TrainingRecord.unrecorded("model")
+        if vectors is None:
+            encoder = encoder_for(dataset, "bundled" if model is None else model)
+            record = training_record(encoder)
+        scores, notes = {}, {}
+        for task in _tasks(dataset, record, labels, pairs):
+            for note in task.notes:
+                console.print(f"{task.name.partition(' ')[0].capitalize()}: {note}.")
+            if encoder is None:
+                ours = {"model": OwnVectors(vectors, dataset, task.labels.level).of(task.labels)}
+            else:
+                ours = model_vectors(dataset, task, encoder)
+            baselines = baseline_inputs(dataset, task.labels, text_model)
+            for variant in _with_budgets(task, budgets):
+                scores[variant.name] = {name: variant.score(x) for name, x in ours.items()}
+                scores[variant.name] |= {
+                    n: variant.score_baseline(n, x) for n, x in baselines.items()
+                }
+                notes[variant.name] = task.notes
+        if stage:
+            header = {"format": "debategraph.evaluation", "version": 2}
+            write_json(stage, header | {"scores": as_json(scores), "notes": notes})
+    return scores
+
+
+def model_vectors(dataset: DebateDataset, task: Task, encoder: nn.Module) -> Matrices:
+    """Those of the ``model``, of its blocks that are meant for the task, and of its untrained twin."""
+    blocks = [name for name in task.blocks if name in block_names(encoder)]
+    found = {}
+    for prefix, one in (("", encoder), ("untrained ", None)):
+        vectors = encoder_vectors(dataset, task.labels, one or untrained_twin(encoder), blocks)
+        found[prefix.strip() or "model"] = vectors.pop("model")
+        found |= {f"{prefix}{name} block": x for name, x in vectors.items()}
+    return found
+
+
+def as_json(scores: Scores) -> dict[str, Any]:
+    return {
+        task: {name: asdict(score) for name, score in by_method.items()}
+        for task, by_method in scores.items()
+    }
+
+
+def _tasks(
+    dataset: DebateDataset,
+    record: TrainingRecord,
+    labels: LabelSource | None,
+    pairs: str | Path | None,
+) -> list[Task]:
+    with_miner = record | dataset.miner_record()
+    tasks: list[Task] = []
+    if labels is not None:
+        tasks.append(LabelProbe.of(dataset, resolve(dataset, labels), with_miner))
+    if pairs:
+        tasks.append(PairProbe.of(dataset, read_pairs(pairs), with_miner))
+    return tasks or [Participants.of(dataset, record)]
+
+
+def _with_budgets(task: Task, budgets: list[int]) -> list[Task]:
+    if not isinstance(task, LabelProbe):
+        return [task]
+    return [*(replace(task, shots=budget) for budget in budgets), task]

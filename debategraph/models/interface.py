@@ -1,0 +1,152 @@
+"""How the stages call an encoder, which is any module that gives a tensor for each node type."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from inspect import Parameter, signature
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+from torch_geometric.nn.inits import reset
+
+from debategraph.data.features import Features
+from debategraph.data.levels import Columns, Level, NodeInputs
+from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, comment_parents
+from debategraph.errors import DebateGraphError
+from debategraph.models.encoder import DebateEncoder
+from debategraph.models.inputs import Inputs
+from debategraph.models.provenance import copy_of, mark_untrained
+from debategraph.models.readouts import Encoding
+from debategraph.models.settings import EncoderSettings
+from debategraph.nn.trees import of_parent
+
+
+class Encoded:
+    """A batch of graphs with an encoder's vectors.
+
+    Args:
+        blocks: The projection heads to compute too, if it is a :class:`DebateEncoder`.
+
+    Attributes:
+        vectors: By node type, as the encoder's ``forward`` gives them.
+        encoding: The parts behind them, if they are those of a :class:`DebateEncoder`.
+    """
+
+    def __init__(self, encoder: nn.Module, data: HeteroData, blocks: Collection[str] = ()) -> None:
+        self.encoder: Any = encoder
+        self.data = data
+        self.encoding: Encoding | None = None
+        self.blocks: dict[str, Tensor] = {}
+        if isinstance(encoder, DebateEncoder) and not has_own_forward(encoder):
+            self.encoding = encoder.encode(data, blocks=blocks)
+            self.vectors: Mapping[str, Tensor] = self.encoding.vectors
+            self.blocks = self.encoding.blocks
+        else:
+            self.vectors = _forward(encoder, data)
+            if blocks and isinstance(encoder, DebateEncoder):
+                self.blocks = encoder.encode(data, blocks=blocks).blocks
+
+    def of(self, node: str) -> Tensor:
+        """The vectors of one node type."""
+        z, count = self.vectors.get(node), self.data[node].num_nodes
+        if not isinstance(z, Tensor) or z.dim() != 2 or len(z) != count:
+            given = "nothing" if z is None else f"the shape {list(getattr(z, 'shape', ()))}"
+            raise DebateGraphError(
+                f"{type(self.encoder).__name__} gives {given} for {node!r}, where a tensor "
+                f"[{count}, channels] is needed"
+            )
+        return z
+
+    def pooled(self, items: Level) -> Tensor:
+        """A vector for each item."""
+        self.of(items.node)
+        return items.vectors(self.vectors)
+
+    def network_inputs(self, items: Level) -> list[Tensor]:
+        """The parts that a network head reads: text, argument graph and context, or else one vector."""
+        if self.encoding:
+            parts = self.encoder.readout.head_inputs(self.encoding, items.node)
+            first, *others = map(items.pool, parts)
+        else:
+            first, others = self.pooled(items), []
+        meaning = self.inputs.adus["text"] if items.node == "adu" else first
+        return [torch.cat([first, items.own_features(meaning).to(first)], dim=1), *others]
+
+    def linear_inputs(self, items: Level, vectors: bool) -> Columns:
+        """The groups of columns that a linear head reads: the inputs, and perhaps the ``vectors``."""
+        return items.pool_inputs(self.inputs, self.of(items.node) if vectors else None)
+
+    @cached_property
+    def inputs(self) -> NodeInputs:
+        """The features of comments, of their parents and of ADUs, by group."""
+        return self.encoding.inputs.by_group() if self.encoding else input_groups(self.data)
+
+
+def has_own_forward(encoder: nn.Module) -> bool:
+    """Whether calling it may give anything but what :meth:`DebateEncoder.encode` gives."""
+    forward = getattr(encoder.forward, "__func__", None)
+    hooked = bool(encoder._forward_hooks or encoder._forward_pre_hooks)
+    return hooked or forward is not DebateEncoder.forward
+
+
+def is_causal(encoder: nn.Module) -> bool:
+    """Whether a comment's vector is known to need no more of its thread than its ancestors."""
+    return (
+        isinstance(encoder, DebateEncoder)
+        and encoder.settings.causal
+        and not has_own_forward(encoder)
+    )
+
+
+def block_names(encoder: nn.Module) -> tuple[str, ...]:
+    """The projection heads that it has."""
+    return encoder.readout.block_names if isinstance(encoder, DebateEncoder) else ()
+
+
+def input_groups(data: HeteroData) -> NodeInputs:
+    """A graph's features by group. Where a transform has taken some away, they are one group."""
+    features = next(iter(Features.of(data)))
+    x = {node: data[node].x.float() for node in NODE_TYPES}
+    comment, adu = (x[node].shape[1] - sum(features.blocks(node).values()) for node in NODE_TYPES)
+    if min(comment, adu) < 0 or not set(EDGE_TYPES) <= set(data.edge_types):
+        parents = of_parent(x["comment"], comment_parents(data))
+        return NodeInputs({"text": x["comment"]}, parents, {"text": x["adu"]})
+    settings = EncoderSettings(weighted=False, extra_features=(comment, adu))
+    edges = {edge_type: data[edge_type].edge_index for edge_type in EDGE_TYPES}
+    return Inputs.of(x, features, settings, edges=edges).by_group()
+
+
+@torch.no_grad()
+def untrained_twin(encoder: nn.Module) -> nn.Module:
+    """A copy with new random weights. Call it under a seed.
+
+    A parameter that no ``reset_parameters`` reaches is drawn with the mean and spread that it had.
+    """
+    twin = copy_of(encoder)
+    before = {
+        weight: weight.clone() for weight in twin.parameters() if not nn.parameter.is_lazy(weight)
+    }
+    for weight in before:
+        weight.fill_(torch.nan)
+    reset(twin)
+    for weight, old in before.items():
+        if weight.isnan().any():
+            weight.normal_(float(old.mean()), float(old.std(correction=0)))
+    mark_untrained(twin)
+    return twin
+
+
+def _forward(encoder: nn.Module, data: HeteroData) -> Mapping[str, Tensor]:
+    """``forward(data)``; or ``forward(x_dict, edge_index_dict)``, as ``to_hetero`` writes it."""
+    parameters = signature(encoder.forward).parameters.values()
+    required = [p for p in parameters if p.default is p.empty and p.kind < Parameter.VAR_POSITIONAL]
+    vectors: Any = (
+        encoder(data.x_dict, data.edge_index_dict) if len(required) > 1 else encoder(data)
+    )
+    if not isinstance(vectors, Mapping):
+        raise DebateGraphError(
+            f"{type(encoder).__name__} gives a {type(vectors).__name__}; an encoder gives a dict "
+            'with a tensor for each node type, such as {"comment": z}'
+        )
+    return vectors

@@ -1,0 +1,111 @@
+"""A model: an encoder with its head, in memory and as a folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from torch import Tensor, nn
+
+from debategraph.data.dataset import DebateDataset
+from debategraph.data.features import Features
+from debategraph.errors import DebateGraphError
+from debategraph.models.encoder import DebateEncoder
+from debategraph.models.folders import BUNDLED_MODEL, ModelConfig, model_folder
+from debategraph.models.heads import Head
+from debategraph.models.inputs import check_features
+from debategraph.models.provenance import copy_of, provenance_of
+from debategraph.models.saving import load_into, write_encoder
+from debategraph.storage.formats import CARD, HEAD, MODEL
+from debategraph.storage.outputs import staged_folder
+from debategraph.storage.weights import save_tensors
+
+OBJECTIVES_FILE = "objectives.safetensors"
+
+
+@dataclass
+class Model:
+    """An encoder, with a head if it was trained on labels. Every stage takes one as its ``model``.
+
+    Args:
+        encoder: Any module whose ``forward(data)`` gives a tensor for each node type.
+        head: What labels the items, from the encoder's vectors.
+        objective_weights: The trained weights of the objectives, from which ``train`` goes on.
+
+    Example:
+        >>> dg.Model(dg.DebateEncoder.from_pretrained()).save_pretrained("copy")
+        >>> dg.Model.from_pretrained("copy").encoder.out_channels
+        227
+    """
+
+    encoder: nn.Module = field(repr=False)
+    head: Head | None = field(default=None, repr=False)
+    objective_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def from_pretrained(
+        folder: str | Path = "bundled", encoder: nn.Module | None = None
+    ) -> "Model":
+        """Load a saved model.
+
+        Args:
+            folder: A model's folder, its name on the Hugging Face hub, or ``bundled``.
+            encoder: A module of the architecture that was saved, unless that is a
+                :class:`DebateEncoder`. A folder holds no code, so a copy of yours gets the weights.
+
+        Returns:
+            The model, in eval mode.
+        """
+        folder = model_folder(folder)
+        if encoder is None:
+            encoder = DebateEncoder.from_pretrained(folder)
+        else:
+            encoder = load_into(copy_of(encoder), folder)
+        return Model(encoder, Head.from_pretrained(folder) if HEAD.describes(folder) else None)
+
+    def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write the weights, their config, and the record of what they were trained on.
+
+        Args:
+            folder: The folder to write.
+            overwrite: Whether to replace an earlier model there.
+        """
+        with staged_folder(folder, MODEL, overwrite, (*CARD, *HEAD.files)) as stage:
+            self._write(stage)
+
+    def _write(self, folder: Path) -> None:
+        write_encoder(self.encoder, folder)
+        if self.head:
+            self.head.write(folder)
+        if self.objective_weights:
+            save_tensors(self.objective_weights, folder / OBJECTIVES_FILE)
+
+
+ModelSource: TypeAlias = str | Path | nn.Module | Model
+
+
+def encoder_for(dataset: DebateDataset, model: ModelSource) -> nn.Module:
+    """A private copy of a model's encoder, once it is known to take these graphs' features."""
+    if isinstance(model, str | Path):
+        encoder: nn.Module = DebateEncoder.from_pretrained(model)
+    elif isinstance(model, nn.Module | Model):
+        encoder = copy_of(model.encoder if isinstance(model, Model) else model)
+    else:
+        raise DebateGraphError(f"a model is a folder or a module, not a {type(model).__name__}")
+    check_graphs(encoder, dataset)
+    return encoder
+
+
+def check_graphs(encoder: nn.Module, dataset: DebateDataset) -> None:
+    """Refuse graphs with other features than those that the encoder was made for, or trained on."""
+    graphs, provenance = ", ".join(map(str, dataset.folders)), provenance_of(encoder)
+    if isinstance(encoder, DebateEncoder):
+        check_features(encoder.features, dataset.features, graphs)
+    elif provenance and provenance.features:
+        check_features(provenance.features, dataset.features, graphs, exact=True)
+
+
+def bundled_for(features: Features) -> str | None:
+    """``"bundled"`` if the bundled encoder can read graphs with these features, or else None."""
+    bundled = ModelConfig.read(model_folder(BUNDLED_MODEL)).features
+    assert bundled
+    return None if bundled.differences(features.offered_to(bundled)) else BUNDLED_MODEL

@@ -1,0 +1,122 @@
+"""The stage ``train``: graphs, and perhaps labels, to a trained model."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from debategraph.data.dataset import Graphs, as_dataset
+from debategraph.data.labelling import LabelSource, resolve
+from debategraph.devices import seeded
+from debategraph.models.model import ModelSource
+from debategraph.storage.formats import CARD, HEAD, MODEL
+from debategraph.storage.outputs import partial_path, staged_folder
+from debategraph.training.checkpoint import CHECKPOINT_FILE
+from debategraph.training.loop import new_accelerator
+from debategraph.training.recipe import Architecture, Recipe
+from debategraph.training.registry import LossSpec
+from debategraph.training.settings import TrainSettings
+from debategraph.training.tracking import Tracker, tracking
+from debategraph.training.trainer import TrainedModel, Trainer
+
+
+def train(
+    *graphs: Graphs,
+    output: str | Path | None = None,
+    losses: Sequence[LossSpec] = (),
+    preset: str | None = None,
+    encoder: Architecture | None = None,
+    settings: TrainSettings | None = None,
+    labels: LabelSource | None = None,
+    head: str | None = None,
+    init: ModelSource | None = None,
+    held_out: Graphs | None = None,
+    overwrite: bool = False,
+    trackers: Sequence[Tracker] = (),
+) -> TrainedModel:
+    """Train an encoder on graphs, and with labels a head.
+
+    Nothing that is passed in changes: an encoder or an objective is trained as a copy, and the random
+    generators are left as they were.
+
+    Args:
+        *graphs: Folders written by ``build``, or datasets.
+        output: A folder to save the model in. An interrupted run then goes on from its last epoch
+            when it is started again.
+        losses: The objectives: names with options such as ``"supcon:on=thread"``, dicts of the
+            same, :class:`Objective` instances, or ``loss(embeddings, labels)`` callables. The
+            default is the preset's losses or, with ``labels``, the head's loss alone.
+        preset: An architecture with its losses: ``default``, ``plain`` or ``contradebate``. With
+            ``losses`` or ``labels`` the default is ``plain``.
+        encoder: Any module whose ``forward(data)``, or ``forward(x_dict, edge_index_dict)``, gives a
+            tensor for each node type, or a function that makes a new one. Or the architecture of a
+            :class:`DebateEncoder`: :class:`EncoderSettings`, or a dict of the preset's to change.
+        settings: The settings of the training loop.
+        labels: What a head learns: a file, :class:`LabelSettings`, or a dataset's ``labels``. Those
+            whose ``split`` is ``test`` are never used, and those with ``validation`` choose the
+            epoch. If no architecture or loss is named, training starts from the bundled model,
+            provided that it takes these graphs' features.
+        head: What predicts: a network under the loss ``ce``, ``oll``, ``soft``, ``emd``, ``wkl``,
+            ``coral`` or ``sslcl``; or ``linear``, a logistic regression. By default validation
+            chooses ``ce``, ``linear`` or the mean of the two.
+        init: A trained model to start from, its folder, or ``bundled``. It brings its architecture.
+        held_out: Graphs to validate on, instead of a share of the threads. If they have no
+            transform, they get that of the training graphs.
+        overwrite: Whether to replace an earlier model in ``output``.
+        trackers: Experiment trackers of ``accelerate``, by name or as objects.
+
+    Returns:
+        The trained :class:`Model`, with its ``encoder`` and its ``head``. It also has the history of
+        the run: the losses of its ``epochs`` (epoch 0 is before training), the ``best`` epoch whose
+        weights were kept, a head's validation ``metrics``, and ``notes``.
+
+    Example:
+        >>> model = dg.train("graphs", losses=["supcon"], settings=dg.TrainSettings(epochs=1))
+        >>> list(model.epochs[1].train), type(model.encoder).__name__
+        (['supcon'], 'DebateEncoder')
+        >>> model.save_pretrained("trained")
+    """
+    settings = settings or TrainSettings()
+    dataset = as_dataset(*graphs)
+    held_out_ids: list[str] = []
+    if held_out:
+        validation = as_dataset(held_out)
+        if dataset.transform and not validation.transform:
+            validation = validation.with_transform(dataset.transform)
+        dataset, held_out_ids = as_dataset(dataset, validation), validation.thread_ids
+
+    with seeded(settings.seed):
+        supervised = labels is not None
+        recipe = Recipe.of(dataset, settings, supervised, preset, encoder, init, losses, head)
+        table = None if labels is None else resolve(dataset, labels)
+        if table and recipe.head.ordinal:
+            table.classes.check_ordered()
+        trainer = Trainer(recipe, dataset, settings, table, set(held_out_ids))
+
+        saves = output is not None and new_accelerator().is_main_process
+        staged: AbstractContextManager[Path | None]
+        staged = nullcontext(None if output is None else partial_path(Path(output)))
+        if output is not None and saves:
+            writes = (*CARD, *HEAD.files) if supervised else CARD
+            staged = staged_folder(output, MODEL, overwrite, writes, resumable=True)
+        shape = getattr(recipe.encoder, "settings", None)
+        run = tracking(trackers, Path(output or "train"), shape, trainer.settings)
+        with staged as folder, run as log:
+            model = trainer.fit(
+                folder, lambda e: log({"train": e.train, "validation": e.validation}, e.epoch)
+            )
+            if model.metrics:
+                log(model.metrics, model.best)
+            if folder and saves:
+                _save(model, folder)
+    return model
+
+
+def _save(model: TrainedModel, stage: Path) -> None:
+    """The checkpoint goes last, so that a full disk loses no epoch."""
+    for path in set(stage.iterdir()) - {
+        stage / CHECKPOINT_FILE
+    }:  # a killed run began to save these
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    model._write(stage)
+    (stage / CHECKPOINT_FILE).unlink(missing_ok=True)
