@@ -1,0 +1,211 @@
+"""Learned vectors of authors: looking them up, and storing them without names."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from debategraph.errors import DebateGraphError
+from debategraph.participants.history import History, community_name
+from debategraph.storage.formats import Format
+from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
+
+AUTHORS = Format("authors", "authors.json", 1, ("authors.safetensors",))
+
+
+@dataclass(frozen=True)
+class HeldOutCheck:
+    """How well the addressees of replies were predicted in threads that a fit had not seen.
+
+    Attributes:
+        replies: How many were scored. If none, the losses are 0.
+        baseline: The mean loss without vectors, from who spoke last and who draws replies.
+        loss: The mean loss with vectors, at the best ``decay``.
+        standard_error: That of the ``gain``, over threads.
+        decay: The weight of the L2 penalty that did best.
+        mean_stance: P(agree) - P(disagree) of the mined replies; None if there were none, in which
+            case nothing could be learned.
+        communities: How many had replies to learn from.
+        communities_with_gain: In how many of them the gain was significant.
+    """
+
+    replies: int = 0
+    baseline: float = 0.0
+    loss: float = 0.0
+    standard_error: float = 0.0
+    decay: float | None = None
+    mean_stance: float | None = None
+    communities: int = 0
+    communities_with_gain: int = 0
+
+    @property
+    def gain(self) -> float:
+        """How much the vectors lower the loss, in nats for each reply."""
+        return self.baseline - self.loss
+
+
+@dataclass(frozen=True, eq=False)
+class AuthorVectors:
+    """A vector for each member, which is an author in one community. It is empty if none paid.
+
+    Authors, communities and threads are held as salted hashes, so they cannot be listed. Whoever has
+    both the vectors and a name can still look that person up.
+
+    Attributes:
+        check: The held-out check.
+        salt: The key of the hashes.
+        member_keys: ``[members]``, sorted hashes.
+        vectors: ``[members, channels]``. Allies point the same way. A length near 1 means a clear
+            side, and one near 0 that little is known.
+        exchanges: ``[members]``, how many replies by or to each member it was learned from.
+        threads: ``[members]``, in how many threads of the community each one wrote.
+        thread_keys: Sorted hashes of the threads that were read.
+        thread_community: The hash of each one's community.
+        is_learned: Whether each was learned from.
+    """
+
+    check: HeldOutCheck
+    salt: str
+    member_keys: Tensor
+    vectors: Tensor
+    exchanges: Tensor
+    threads: Tensor
+    thread_keys: Tensor
+    thread_community: Tensor
+    is_learned: Tensor
+
+    @classmethod
+    def of(
+        cls,
+        history: History,
+        check: HeldOutCheck,
+        author: np.ndarray,
+        community: np.ndarray,
+        **columns: Tensor,
+    ) -> "AuthorVectors":
+        """Replace names by hashes.
+
+        Args:
+            history: What was learned from.
+            check: The held-out check.
+            author, community: Of each member, as the history numbers them.
+            **columns: ``vectors``, ``exchanges`` and ``threads``, with a row for each member.
+
+        Returns:
+            The result of a fit.
+        """
+        salt = fingerprint(columns)  # each fit has its own, and yet a fit can be repeated exactly
+        communities = _hashes(salt, history.communities)
+        names = zip(communities[community].tolist(), author.tolist(), strict=True)
+        members, by_member = _hashes(salt, (f"{c}/{history.authors[a]}" for c, a in names)).sort()
+        threads, by_thread = _hashes(salt, history.thread_ids).sort()
+        is_learned = torch.zeros(len(threads), dtype=torch.bool)
+        is_learned[history.thread] = len(members) > 0
+        return cls(
+            check,
+            salt,
+            members,
+            **{name: column[by_member] for name, column in columns.items()},
+            thread_keys=threads,
+            thread_community=communities[history.community][by_thread],
+            is_learned=is_learned[by_thread],
+        )
+
+    def __len__(self) -> int:
+        return len(self.member_keys)
+
+    def rows(self, authors: Sequence[str], community: str = "", thread_id: str = "") -> Tensor:
+        """Find members.
+
+        Args:
+            authors: Names, in any letter case.
+            community: The subreddit in which they write.
+            thread_id: The thread in which they write. If ``community`` is empty, it is the one that
+                the history gave this thread.
+
+        Returns:
+            ``[authors]``, their rows in ``vectors``, ``exchanges`` and ``threads``; -1 for none.
+        """
+        key = _hashes(self.salt, [community_name(community)])
+        if not community and (thread := self._thread(thread_id)) >= 0:
+            key = self.thread_community[thread]
+        names = (f"{int(key)}/{author.casefold()}" for author in authors)
+        return _find(self.member_keys, _hashes(self.salt, names))
+
+    def lookup(self, authors: Sequence[str], community: str = "", thread_id: str = "") -> Tensor:
+        """Find members' vectors.
+
+        Args:
+            authors, community, thread_id: As for :meth:`rows`.
+
+        Returns:
+            ``[authors, channels]``, with zeros for those who have none.
+        """
+        rows = self.rows(authors, community, thread_id)
+        vectors = self.vectors.new_zeros(len(rows), self.vectors.size(1))
+        vectors[rows >= 0] = self.vectors[rows[rows >= 0]]
+        return vectors
+
+    def learned_from(self, thread_id: str) -> bool:
+        """Tell whether the vectors have seen any comment of a thread.
+
+        Args:
+            thread_id: The thread's id.
+
+        Returns:
+            If true, a vector at one of its rounds may reflect later rounds.
+        """
+        thread = self._thread(thread_id)
+        return thread >= 0 and bool(self.is_learned[thread])
+
+    def _thread(self, thread_id: str) -> int:
+        return int(_find(self.thread_keys, _hashes(self.salt, [thread_id])))
+
+    def write(self, folder: Path) -> None:
+        """Put the vectors into a folder that the caller is staging.
+
+        Args:
+            folder: It gets ``authors.json`` and ``authors.safetensors``.
+        """
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        save_tensors(tensors, folder / AUTHORS.others[0])
+        AUTHORS.write(folder, asdict(_Stored(self.check, self.salt, fingerprint(tensors))))
+
+    @classmethod
+    def read(cls, folder: Path) -> "AuthorVectors":
+        """Load what :meth:`write` stored.
+
+        Args:
+            folder: Where it wrote.
+
+        Returns:
+            The vectors.
+        """
+        stored, path = AUTHORS.read_as(folder, _Stored), folder / AUTHORS.others[0]
+        tensors = load_tensors(path)
+        if fingerprint(tensors) != stored.tensors:
+            raise DebateGraphError(f"{path}: does not belong to the {AUTHORS.file} beside it")
+        return cls(stored.check, stored.salt, **tensors)
+
+
+@dataclass
+class _Stored:
+    check: HeldOutCheck
+    salt: str
+    tensors: str  # their fingerprint; with another fit's salt, every lookup would quietly miss
+
+
+def _hashes(salt: str, texts: Iterable[str]) -> Tensor:
+    key = salt.encode()
+    digests = (hashlib.blake2b(text.encode(), digest_size=8, key=key).digest() for text in texts)
+    return torch.tensor(np.frombuffer(b"".join(digests), "<i8"))
+
+
+def _find(keys: Tensor, wanted: Tensor) -> Tensor:
+    """The position of each of ``wanted`` among sorted ``keys``, or -1."""
+    start, end = (torch.searchsorted(keys, wanted, right=right) for right in (False, True))
+    return start.where(end > start, -1)
