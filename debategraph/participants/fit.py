@@ -140,7 +140,7 @@ class _AddresseeModel(nn.Module):
         super().__init__()
         self.embedding = AuthorEmbedding(torch.from_numpy(replies.author + 1), channels)
         self.popularity = nn.Parameter(torch.zeros(len(replies.author)))
-        self.sharpness = nn.Parameter(torch.zeros(int(replies.thread.max()) + 1))  # less 1
+        self.sharpness = nn.Parameter(torch.zeros(int(replies.thread.max()) + 1))  # added to 1
         self.loss = AddresseeLoss(reduction="none")
 
     def forward(self, replies: Replies) -> tuple[Tensor, Tensor]:
@@ -176,7 +176,8 @@ def _fit(
         torch.default_generator.manual_seed(settings.seed)
         model = _AddresseeModel(replies, settings.channels)
     decays = weight.new_tensor([decay, popularity_decay, settings.thread_decay])
-    # Some write ten thousand times as much as others. Optimising rescaled parameters evens that out.
+    # Some write ten thousand times as much as others. Optimising rescaled parameters evens that out,
+    # and the model holds those until the end.
     scales = {
         name: value.rsqrt() for name, value in _curvatures(model, replies, weight, decays).items()
     }
@@ -214,10 +215,8 @@ def _curvatures(
     as_candidate = torch.bincount(replies.candidate.flatten(), variance.flatten(), members)
     variance *= replies.sign.abs()
     by_pair = torch.bincount(replies.pair.flatten(), variance.flatten(), replies.pairs.nnz)
-    local = sum(
-        torch.bincount(torch.from_numpy(end), by_pair, members)
-        for end in replies.pairs.tocoo().coords
-    )
+    low, high = map(torch.from_numpy, replies.pairs.tocoo().coords)
+    local = torch.bincount(low, by_pair, members) + torch.bincount(high, by_pair, members)
     shared = torch.bincount(model.embedding.author, local)
     square = 0.15  # a typical square of one channel of the other member's vector
     return {
@@ -250,9 +249,8 @@ def _select(
     tried = {}
     for decay in sorted(settings.decays, reverse=True):
         tried[decay] = losses(decay, popularity_decay, settings)
-        if (
-            tried[decay] - tried[best(tried)]
-        ).sum() > 1:  # it overfits, and a weaker one would more
+        excess = (tried[decay] - tried[best(tried)]).sum()
+        if excess > 1:  # it overfits, and a weaker decay would overfit more
             break
     decay = best(tried)
 

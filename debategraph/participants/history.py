@@ -116,7 +116,7 @@ class History:
 
 def read_history(
     *graphs: Graphs,
-    dumps: Sequence[Any] = (),
+    dumps: str | Path | Sequence[Any] = (),
     settings: ReadSettings | None = None,
     until: str | None = None,
 ) -> History:
@@ -124,7 +124,7 @@ def read_history(
 
     Args:
         *graphs: Folders of graphs, or datasets. They give replies, stances and quotations.
-        dumps: Anything that :func:`~debategraph.ingest` takes. They give replies alone.
+        dumps: A path, or a list of what :func:`~debategraph.ingest` takes. They give replies alone.
         settings: How to read the dumps, and which of their threads to keep.
         until: A date. Only comments that were posted before it are kept, even in older threads.
 
@@ -135,7 +135,7 @@ def read_history(
     _, end = period(replace(settings, until=until))
     threads = map(graph_thread, open_graphs(*graphs)) if graphs else ()
     if dumps:
-        with as_corpus(dumps, settings) as corpus:
+        with as_corpus([dumps] if isinstance(dumps, str | Path) else dumps, settings) as corpus:
             history = History.of(threads, corpus)
     else:
         history = History.of(threads)
@@ -181,6 +181,7 @@ def _thread_rows(thread: Thread) -> pa.RecordBatch:
     comments, order = thread.comments, posting_order(thread)
     authors = [None if is_bot(c) or c.author == "[deleted]" else c.author or None for c in comments]
     quoted = dict(zip(order, quoted_sources([comments[i].text for i in order]), strict=True))
+    agreements = _agreements(thread)
     rows = [
         {
             "thread_id": thread.id,
@@ -191,7 +192,7 @@ def _thread_rows(thread: Thread) -> pa.RecordBatch:
             "depth": min(parent + 1, 2),  # it only has to tell the post and its children
             "orphan": comment.orphan,
             "created_utc": comment.created_utc,
-            "stance": _agreement(comment),
+            "stance": agreements.get(i),
             "quoted": [name for source in quoted[i] if (name := authors[order[source]])],
         }
         for i, (comment, parent) in enumerate(zip(comments, thread.parents(), strict=True))
@@ -199,11 +200,23 @@ def _thread_rows(thread: Thread) -> pa.RecordBatch:
     return pa.RecordBatch.from_pylist(rows, _ROWS)
 
 
-def _agreement(comment: Comment) -> float | None:
-    if comment.stance_probabilities:
-        disagree, _, agree = comment.stance_probabilities
-        return agree - disagree
-    return STANCES.index(comment.stance) - 1 if comment.stance else None
+def _agreements(thread: Thread) -> dict[int, float]:
+    """P(agree) - P(disagree) of the replies that have a stance, by their position."""
+    known: dict[int, float] = {}
+    for i, comment in enumerate(thread.comments):
+        if comment.stance_probabilities:
+            disagree, _, agree = comment.stance_probabilities
+            known[i] = agree - disagree
+        elif comment.stance:
+            known[i] = STANCES.index(comment.stance) - 1
+    if known:
+        return known
+    parents = thread.parents()  # the rule miner and some annotations give relations alone
+    for relation in thread.relations:
+        if parents[reply := relation.source[0]] == relation.target[0]:
+            sign = 1 if relation.type == "Support" else -1
+            known[reply] = known.get(reply, 0) + sign * relation.confidence
+    return {reply: float(np.sign(support)) for reply, support in known.items()}
 
 
 def _history(rows: pa.Table) -> History:

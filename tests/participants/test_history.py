@@ -73,6 +73,13 @@ def test_a_quotation_is_an_exchange_with_the_stance_of_its_comment():
     np.testing.assert_equal(history.stance, [np.nan, -0.5, -0.5, -0.5])
 
 
+def test_relations_to_the_parent_stand_in_where_a_miner_gives_no_stances():
+    mined = thread(("a", None, 1), ("b", 0, 2), ("c", 1, 3), ("d", 1, 4))
+    links = (1, 0, "Attack"), (2, 1, "Support"), (3, 0, "Attack")
+    mined.relations = [dg.Relation((a, 0), (b, 0), kind, 0.6) for a, b, kind in links]
+    np.testing.assert_equal(History.of([mined]).stance, [-1, 1, np.nan])
+
+
 def test_a_thread_in_both_counts_once_and_has_what_either_knows(tmp_path):
     dumped = thread(("a", None, 1), (None, 0, 2), ("c", 1, 3), id="=t", subreddit="Rivers")
     dg.ingest(dumped, output=tmp_path / "corpus")
