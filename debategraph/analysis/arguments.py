@@ -8,14 +8,14 @@ import numpy as np
 
 from debategraph.analysis.assertions import has_content, plainness
 from debategraph.analysis.grouping import typical_rows
-from debategraph.analysis.remarks import ON_SUBJECT, Remark, Sentence
+from debategraph.analysis.remarks import Remark, Sentence
 from debategraph.analysis.rows import TableRow
 from debategraph.mining.direction import direction_model
 from debategraph.mining.settings import DIRECTIONS
 
 LEAST_LEAN = 0.3  # to either side, of a comment that makes a point
 LEAST_PROBABILITY = 0.7  # of its side, for a wording that is shown
-SAME_POINT, ANSWERS_POINT = 0.65, 0.45  # cosines
+ON_SUBJECT, SAME_POINT, ANSWERS_POINT = 0.35, 0.65, 0.45  # cosines
 MOST_POINTS, WORDINGS_TRIED = 10, 4  # for a side; for a point
 
 

@@ -48,8 +48,15 @@ def position(evidence: float) -> float | None:
 
 
 def tie(remark: Remark) -> float:
-    """That a reply's author is on its parent's side. A quarrel about something else says nothing."""
-    if not (remark.reply and remark.parent and (remark.sentences or remark.parent.sentences)):
+    """That a reply's author is on its parent's side. A quarrel about something else says nothing.
+
+    In a debate on the subject, one of the two must speak of it. Anywhere else, both must.
+    """
+    if not (remark.reply and remark.parent):
+        return 0.0
+    both_read = not (remark.not_read or remark.parent.not_read)
+    in_debate = remark.relevance.thread > 0 and (remark.sentences or remark.parent.sentences)
+    if not (both_read or in_debate):
         return 0.0
     return TIES_WEIGHT * float(np.dot(remark.reply.probabilities, EVIDENCE))
 

@@ -3,9 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from debategraph.analysis.assertions import title_asserts
 from debategraph.analysis.meanings import QueryEncoder
-from debategraph.analysis.replies import Reply, adu_places, replies
+from debategraph.analysis.relevance import Relevance, Subject
+from debategraph.analysis.replies import Reply, adu_places, replies, title
 from debategraph.analysis.rows import distinct_ids
 from debategraph.analysis.tables import each_thread
 from debategraph.data.arrays import Graph, feature_block
@@ -20,15 +23,15 @@ from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Comment, Thread, posting_order
 
-# The least cosine of a sentence to the proposition. Under a post on the subject, people name it less.
-ON_SUBJECT, UNDER_POST_ON_SUBJECT = 0.35, 0.2
+# The least cosine to the proposition: of a passage's nearest sentence, and of its others.
+LEAST_NEAREST, LEAST_OTHER = 0.1, 0.25
 MOST_SENTENCES, MOST_WORDS = 3, 60  # of a comment's passage, as the model was trained
 NOT_READ = {
     "no_text": "without text",
     "other_language": "in a language that the models cannot read",
     "bot": "by a bot",
     "off_subject": "on other subjects",
-    "over_limit": "on the subject, but beyond the limit",
+    "over_limit": "near the subject, but beyond the limit",
 }
 Unit = tuple[Span, Array]  # a passage of a comment, and its meaning
 
@@ -48,7 +51,9 @@ class Remark:
 
     Attributes:
         thread_id, id, author, created_utc: as in the tables.
+        text, title: its whole text and its thread's title, in a thread that may be on the subject.
         parent, reply: what it answers and how, if it has a stance.
+        relevance: how likely it is to be on the subject.
         sentences: those on the subject that the direction model reads, in their order.
         not_read: a key of ``NOT_READ``, or None.
         pro, con: the model's probabilities, if it was read.
@@ -58,8 +63,11 @@ class Remark:
     id: str
     author: str | None
     created_utc: float | None
+    text: str = ""
+    title: str = ""
     parent: "Remark | None" = field(default=None, repr=False)
     reply: Reply | None = None
+    relevance: Relevance = field(default_factory=Relevance)
     sentences: list[Sentence] = field(default_factory=list)
     not_read: str | None = None
     pro: float = 0.0
@@ -74,43 +82,42 @@ class Remark:
     def passage(self) -> str:
         return " ".join(sentence.text for sentence in self.sentences)
 
-    @property
-    def similarity(self) -> float:
-        return max((sentence.similarity for sentence in self.sentences), default=0.0)
-
 
 def find_remarks(graphs: GraphStore, proposition: str) -> list[list[Remark]]:
     """For each thread, a remark for every comment, in the order in which they were posted."""
-    query = QueryEncoder(graphs.features)(proposition)
+    subject = Subject(proposition, QueryEncoder(graphs.features))
     return [
-        _remarks(thread, _units(graph, graphs.features, thread), query)
+        _remarks(thread, _units(graph, graphs.features, thread), subject)
         for graph, thread in each_thread(graphs, "Finding the subject")
     ]
 
 
 def read_remarks(threads: list[list[Remark]], proposition: str, limit: int | None) -> None:
-    """Have the direction model read those on the subject.
+    """Have the direction model read those that may be on the subject, and keep those that are.
 
-    If there are over ``limit``, it reads each participant's nearest, then their second, and so on.
+    If there are over ``limit``, it reads each participant's likeliest, then their second, and so on.
     """
-    on_subject = [remark for remarks in threads for remark in remarks if remark.sentences]
-    on_subject.sort(key=lambda remark: -remark.similarity)
+    candidates = [remark for remarks in threads for remark in remarks if remark.sentences]
+    candidates.sort(key=lambda remark: -remark.relevance.given(p_neither=0))
     written = Counter[tuple[str, str | None]]()  # by thread and author
-    rank = {}  # 1 for a participant's nearest remark
-    for remark in on_subject:
+    rank = {}  # 1 for a participant's likeliest remark
+    for remark in candidates:
         written[remark.thread_id, remark.author] += 1
         rank[remark] = written[remark.thread_id, remark.author] if remark.author else 1
-    on_subject.sort(key=rank.__getitem__)
-    chosen = on_subject[:limit]
-    for remark in on_subject[len(chosen) :]:
+    candidates.sort(key=rank.__getitem__)
+    chosen = candidates[:limit]
+    for remark in candidates[len(chosen) :]:
         remark.not_read = "over_limit"
     if not chosen:
         return
     model = direction_model()
     with progress("Reading for and against", len(chosen)) as advance:
         read = model([(remark.passage, proposition) for remark in chosen], advance)
-    for remark, (pro, _, con) in zip(chosen, read.probabilities.tolist(), strict=True):
-        remark.pro, remark.con = pro, con
+    for remark, (pro, neither, con) in zip(chosen, read.probabilities.tolist(), strict=True):
+        if remark.relevance.given(neither) > 0:
+            remark.pro, remark.con = pro, con
+        else:
+            remark.not_read, remark.sentences = "off_subject", []
 
 
 def _units(graph: Graph, features: Features, thread: Thread) -> list[list[Unit]]:
@@ -125,22 +132,23 @@ def _units(graph: Graph, features: Features, thread: Thread) -> list[list[Unit]]
     return units
 
 
-def _remarks(thread: Thread, units: list[list[Unit]], query: Array) -> list[Remark]:
+def _remarks(thread: Thread, units: list[list[Unit]], subject: Subject) -> list[Remark]:
+    relevance = subject.relevance(thread, [np.stack([v for _, v in own]) for own in units])
     remarks = []
-    for id, comment in zip(distinct_ids(thread), thread.comments, strict=True):
+    for i, (id, comment) in enumerate(zip(distinct_ids(thread), thread.comments, strict=True)):
         reason = _cannot_be_read(comment)
         author = None if reason == "bot" else comment.author
-        remark = Remark(thread.id, id, author, comment.created_utc)
+        remark = Remark(thread.id, id, author, comment.created_utc, relevance=relevance[i])
         remark.not_read = reason or "off_subject"
         remarks.append(remark)
-    nearest = [max(vector @ query for _, vector in of_comment) for of_comment in units]
-    if max(nearest) >= ON_SUBJECT:  # most threads of a large dump end here, and so cost little
-        least = UNDER_POST_ON_SUBJECT if nearest[0] >= ON_SUBJECT else ON_SUBJECT
-        copied = copied_from_earlier(thread)
+    possible = {i for i in relevance if relevance[i].given(p_neither=0) > 0}
+    if possible:  # most threads of a large dump end here, and so cost little
+        copied, heading = copied_from_earlier(thread), title(thread)
         for i, (remark, turn) in enumerate(zip(remarks, turns_of(thread), strict=True)):
-            if remark.not_read == "off_subject" and nearest[i] >= least:
+            remark.text, remark.title = turn.comment.text, heading
+            if remark.not_read == "off_subject" and i in possible:
                 spans = _own_sentences(turn, copied[i])
-                remark.sentences = _nearest(turn.comment.text, spans, units[i], query, least)
+                remark.sentences = _nearest(turn.comment.text, spans, units[i], subject.vector)
                 remark.not_read = None if remark.sentences else "off_subject"
         for reply in replies(thread):
             remarks[reply.index].parent = remarks[reply.parent]
@@ -164,15 +172,13 @@ def _own_sentences(turn: Turn, copied: list[Span]) -> list[Span]:
     return [span for span in spans if not is_copy(text, span, copied)]
 
 
-def _nearest(
-    text: str, spans: list[Span], units: list[Unit], query: Array, least: float
-) -> list[Sentence]:
+def _nearest(text: str, spans: list[Span], units: list[Unit], query: Array) -> list[Sentence]:
     """The sentences of the nearest units. Whole ones, since a clause may be what its author denies."""
     chosen: dict[Span, Sentence] = {}
     words = 0
     for (first, last), vector in sorted(units, key=lambda unit: -(unit[1] @ query)):
         similarity = float(vector @ query)
-        if similarity < least:
+        if similarity < (LEAST_OTHER if chosen else LEAST_NEAREST):
             break
         for start, end in spans:
             if start >= last or end <= first or (start, end) in chosen:

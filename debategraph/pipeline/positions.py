@@ -4,7 +4,8 @@ from pathlib import Path
 
 from debategraph.analysis.codebook import table_sections
 from debategraph.analysis.positions import POSITION_TABLES, Positions, position_tables
-from debategraph.analysis.remarks import find_remarks, read_remarks
+from debategraph.analysis.propositions import check_takes_a_side
+from debategraph.analysis.remarks import Remark, find_remarks, read_remarks
 from debategraph.analysis.settings import MOST_READ
 from debategraph.data.store import Graphs, GraphStore, open_graphs
 from debategraph.errors import DebateGraphError
@@ -33,10 +34,11 @@ def positions(
     Args:
         inputs: folders written by ``build``, or datasets, with ``meaning`` vectors as a default
             build gives them. The proposition may follow them, as on the command line.
-        proposition: one plain statement, such as "Guns should be controlled more strictly".
+        proposition: one plain statement, such as "Guns should be controlled more strictly", or a
+            yes-or-no question.
         output: a folder to write the tables to as well, with a codebook and a page.
         format: of those tables, ``csv`` or ``parquet``.
-        limit: the most comments that the large model reads; None for all that are on the subject.
+        limit: the most comments that the large model reads; None for all near the subject.
         overwrite: replace the files that are there, unless they have been changed.
 
     Returns:
@@ -56,21 +58,23 @@ def positions(
         raise DebateGraphError(f"the limit must be at least 1, not {limit}")
     store = open_graphs(*inputs)
     table_files = list(file_names(POSITION_TABLES, format).values())
+    check_takes_a_side(proposition)
     if not output:
-        return _positions(store, proposition, limit)
+        return position_tables(_read(store, proposition, limit), proposition)
     files = [*table_files, CODEBOOK_FILE, PAGE_FILE]
     with staged_folder(output, POSITIONS, overwrite, files, inputs) as folder:
-        result = _positions(store, proposition, limit)
+        threads = _read(store, proposition, limit)
+        result = position_tables(threads, proposition)
         for table, file in zip(result, table_files, strict=True):
             write_for_spreadsheets([table], folder / file)
         codebook = "\n".join(["# Codebook\n", *table_sections(POSITION_TABLES)])
         (folder / CODEBOOK_FILE).write_text(codebook, encoding="utf-8")
-        positions_page(result, proposition).save(folder / PAGE_FILE)
+        positions_page(result, threads, proposition).save(folder / PAGE_FILE)
         POSITIONS.write(folder, {"proposition": proposition, "limit": limit, "files": files})
     return result
 
 
-def _positions(store: GraphStore, proposition: str, limit: int | None) -> Positions:
+def _read(store: GraphStore, proposition: str, limit: int | None) -> list[list[Remark]]:
     threads = find_remarks(store, proposition)
     read_remarks(threads, proposition, limit)
-    return position_tables(threads, proposition)
+    return threads

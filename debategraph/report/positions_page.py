@@ -1,21 +1,25 @@
 """Positions on a proposition as a page, and as a few lines of text."""
 
+import re
 from collections import Counter, defaultdict
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from debategraph.analysis.positions import Positions
-from debategraph.analysis.remarks import NOT_READ
+from debategraph.analysis.remarks import NOT_READ, Remark
 from debategraph.analysis.rows import TableRow
 from debategraph.report.page import Page
 from debategraph.wording import excerpt, many
 
 SIDE_NAMES = {"pro": "For", "con": "Against"}
 MOST_PEOPLE, MOST_THREADS, MOST_MOVES, PRINTED_POINTS = 12, 30, 10, 3
+MOST_REBUTTALS = 5  # under one source
 
 
-def positions_page(result: Positions, proposition: str) -> Page:
+def positions_page(result: Positions, threads: list[list[Remark]], proposition: str) -> Page:
+    """``threads`` hold the comments that the tables' passages are from."""
+    by_id = {remarks[0].thread_id: remarks for remarks in threads}
     read = result.comments.filter(pc.field("not_read").is_null()).to_pylist()
     participants = result.participants.filter(pc.field("read") > 0).to_pylist()
     moved = [row for row in participants if row["moved"]]
@@ -23,11 +27,12 @@ def positions_page(result: Positions, proposition: str) -> Page:
         "positions.html",
         title=proposition,
         side_names=SIDE_NAMES,
+        source_of=lambda thread, comment: _source(by_id[thread], comment),
         reading=_reading(result.comments),
         counts=_counts(result.authors),
         arguments=result.arguments.to_pylist(),
         people={side: _people(result.authors, read, side) for side in SIDE_NAMES},
-        threads=_threads(result.participants),
+        threads=[(by_id[thread][0], sides) for thread, sides in _threads(result.participants)],
         moved=len(moved),
         moves=[_move(result, row) for row in moved[:MOST_MOVES]],
     )
@@ -51,7 +56,24 @@ def _reading(comments: pa.Table) -> str:
     text = f"Read {reasons[None]:,} of {many(len(comments), 'comment')}"
     if left := [f"{reasons[key]:,} {words}" for key, words in NOT_READ.items() if reasons[key]]:
         text += f", and left out {', '.join(left)}"
-    return text + (". --limit 0 reads all on the subject." if reasons["over_limit"] else ".")
+    return text + (". --limit 0 reads them all." if reasons["over_limit"] else ".")
+
+
+def _source(remarks: list[Remark], comment_id: str) -> TableRow:
+    """A comment that was read, with the replies that disagree with it; those on the subject first.
+
+    Every second one of its ``pieces`` is a sentence of its passage.
+    """
+    remark = next(remark for remark in remarks if remark.id == comment_id)
+    passage = "|".join(re.escape(sentence.text) for sentence in remark.sentences)
+    rebuttals = [r for r in remarks if r.parent is remark and r.reply and r.reply.stance == "disagree"]
+    rebuttals.sort(key=lambda reply: (bool(reply.not_read), reply.lean * remark.lean))
+    return {
+        "comment": remark,
+        "pieces": re.split(f"({passage})", remark.text),
+        "rebutted": len(rebuttals),
+        "rebuttals": rebuttals[:MOST_REBUTTALS],
+    }
 
 
 def _side(position: float | None) -> str:
