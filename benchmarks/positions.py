@@ -1,12 +1,13 @@
 """The direction model on claims, and positions against the crowd's sides, on subjects left out."""
 
 import random
+import re
 import shutil
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -17,15 +18,16 @@ from transformers import AutoModelForSequenceClassification
 import debategraph as dg
 from benchmarks.analysis import CLAIMS, copied
 from benchmarks.common import arguments, command_cost, table
-from benchmarks.data import csv_rows, graphs_of
+from benchmarks.data import csv_rows, digest, graphs_of
 from benchmarks.direction_data import Example, clean_claims, training_examples
-from debategraph.analysis.leanings import LEAST_POSITION, thread_evidence
 from debategraph.analysis.remarks import find_remarks, read_remarks
+from debategraph.analysis.tables import each_thread
 from debategraph.mining.direction import DirectionModel, direction_model
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.text.windows import batches_by_length
+from debategraph.threads import posting_order
 
 # What "pro" means in each topic that the model was not trained on.
 TUNING = {
@@ -38,9 +40,23 @@ UNTOUCHED = {
     "healthcare": "The government should provide health care for everyone.",
     "communism vs capitalism": "Capitalism is better than communism.",
 }
+# Only to score: a comment with one of these touches the topic, in whichever thread it stands.
+WORDS = {
+    "existence of god": r"\bgods?\b|theis|deit|creator|divine",
+    "death penalty": r"death (?:penalt|row|sentenc)|capital punish|execut",
+    "marijuana legalization": r"marijuana|cannabis|\bweed\b|\bpot\b",
+    "climate change": r"climate|warming|greenhouse|\bco2\b",
+    "healthcare": r"health.?care|health insur|medica(?:re|id|l care)|\bnhs\b",
+    "communism vs capitalism": r"communis|capitalis|socialis|marx",
+}
+ABSENT = (
+    "Water pistols should be banned",
+    "Raw milk should be legalized",
+    "The offside penalty should be abolished",
+    "Robots should be allowed to marry",
+)
 UNSEEN_BELOW = 0.7  # the cosine of a proposition to the nearest one in training
-CLAIMS_A_SET = 300
-Labels = dict[tuple[str, str], bool]  # by thread and author: whether they are pro
+CLAIMS_A_SET, RECALL_PROPOSITIONS = 300, 30
 
 
 def unseen_claims(data: Path, split: str) -> dict[str, list[Example]]:
@@ -74,76 +90,120 @@ def claims(data: Path, work: Path) -> None:
     )
 
 
-def topic_graphs(
-    data: Path, work: Path, folder: str, topic: str
-) -> tuple[dg.DebateDataset, Labels]:
-    """The threads of one topic in ``sides`` or ``sides-train``, and their authors' sides."""
-    labels = [
-        row for row in csv_rows(data / folder / "labels.csv") if row["topic"] in TUNING | UNTOUCHED
-    ]
-    wanted = {row["thread_id"] for row in labels if folder == "sides" or row["topic"] in TUNING}
-    graphs = graphs_of(
-        work / f"positions-{folder}",
-        lambda: (t for t in dg.read_threads(data / folder / "threads.zst") if t.id in wanted),
+def recall(data: Path, work: Path) -> None:
+    """How many claims are found to be on their own proposition's subject."""
+    by_source: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for example in clean_claims(data, "test"):
+        by_source[example.source][example.proposition].append(example.text)
+
+    def passed_over(source: str, under_post: bool) -> float:
+        asked = list(by_source[source].items())
+        asked = random.Random(0).sample(asked, min(len(asked), RECALL_PROPOSITIONS))
+        threads = []
+        for n, (proposition, texts) in enumerate(asked):
+            texts = random.Random(0).sample(texts, min(len(texts), CLAIMS_A_SET // len(asked)))
+            own = [dg.Comment(f"{n}-claim{i}", text=text) for i, text in enumerate(texts)]
+            if under_post:
+                post = dg.Comment(f"{n}-post", text=proposition, title_length=len(proposition))
+                own = [replace(claim, parent_id=post.id, depth=1) for claim in own]
+                threads.append(dg.Thread(post.id, [post, *own]))
+            else:
+                threads += [dg.Thread(claim.id, [claim]) for claim in own]
+        graphs = graphs_of(work / f"positions-{source}-{under_post}", lambda: threads)
+        missed = []
+        for n, (proposition, _) in enumerate(asked):
+            own_threads = [i for i, id in enumerate(graphs.thread_ids) if id.startswith(f"{n}-")]
+            found = find_remarks(graphs.subset(own_threads), proposition)
+            read_remarks(found, proposition, None)
+            missed += [bool(r.not_read) for own in found for r in own if "claim" in r.id]
+        return float(np.mean(missed))
+
+    table(
+        ["Claims passed over", "As replies to the proposition", "As posts, with no context"],
+        ([name, passed_over(name, True), passed_over(name, False)] for name in sorted(by_source)),
     )
-    sides = {
-        (r["thread_id"], r["author"]): r["side"] == "pro" for r in labels if r["topic"] == topic
-    }
-    threads = {thread for thread, _ in sides}
-    return graphs.subset([i for i, id in enumerate(graphs.thread_ids) if id in threads]), sides
+
+
+def sides_graphs(data: Path, work: Path) -> dg.DebateDataset:
+    return graphs_of(work / "positions-test", lambda: dg.read_threads(data / "sides/threads.zst"))
+
+
+def tuning_threads(data: Path) -> Iterator[dg.Thread]:
+    """The openings of threads of sides-train, with none on an ``UNTOUCHED`` topic."""
+    topics = {row["thread_id"]: row["topic"] for row in csv_rows(data / "sides-train/labels.csv")}
+    taken = Counter[str]()
+    threads = dg.read_threads(data / "sides-train/threads.zst")
+    for thread in sorted(threads, key=lambda thread: digest(thread.id)):
+        topic = topics[thread.id]
+        taken[topic] += 1
+        if topic in TUNING or (topic not in UNTOUCHED and taken[topic] <= 10):
+            opening = sorted(posting_order(thread)[:60])
+            yield replace(thread, comments=[thread.comments[i] for i in opening])
+
+
+def placements(
+    graphs: dg.DebateDataset, labels: Path, propositions: dict[str, str], output: Path
+) -> None:
+    """Ask each topic's proposition of all the threads. The pages stay in ``output``, to be read.
+
+    Someone never touches the subject if the crowd's topic of their thread is another, and nothing
+    that they wrote in that thread has one of the topic's ``WORDS``.
+    """
+    crowd = csv_rows(labels)
+    topic_of = {row["thread_id"]: row["topic"] for row in crowd}
+    written: dict[tuple[str, str | None], str] = defaultdict(str)
+    for _, thread in each_thread(graphs, "Reading the threads"):
+        for comment in thread.comments:
+            written[thread.id, comment.author] += f" {comment.text}"
+
+    def counts(topic: str) -> Counter[str]:
+        result = dg.positions(graphs, propositions[topic], output=output / topic, overwrite=True)
+        rows = result.participants.to_pylist()
+        placed = {(r["thread_id"], r["author"]): r["position"] > 0 for r in rows if r["position"]}
+        elsewhere = [key for key in placed if topic_of.get(key[0]) != topic]
+        sides = {(r["thread_id"], r["author"]): r["side"] for r in crowd if r["topic"] == topic}
+        is_pro = {key: side == "pro" for key, side in sides.items() if key in written}
+        both = is_pro.keys() & placed.keys()
+        commonest = 2 * sum(is_pro.values()) > len(is_pro)
+        return Counter(
+            placed=len(placed),
+            elsewhere=len(elsewhere),
+            never=sum(not re.search(WORDS[topic], written[key], re.I) for key in elsewhere),
+            labelled=len(is_pro),
+            both=len(both),
+            right=sum(placed[key] == is_pro[key] for key in both),
+            commonest=sum(is_pro[key] == commonest for key in both),
+        )
+
+    def row(name: str, n: Counter[str]) -> list[object]:
+        of_placed = [n[key] / max(n["placed"], 1) for key in ("elsewhere", "never")]
+        of_both = [n[key] / max(n["both"], 1) for key in ("right", "commonest")]
+        return [name, n["placed"], *of_placed, n["labelled"], n["both"] / n["labelled"], *of_both]
+
+    found = {topic: counts(topic) for topic in propositions}
+    header = ["Topic", "Placed", "In other topics' threads", "Never touch the subject"]
+    table(
+        [*header, "Labelled authors", "Of them placed", "Right", "Commonest side"],
+        [row(*item) for item in [*found.items(), ("all", sum(found.values(), Counter()))]],
+    )
 
 
 def tuning(data: Path, work: Path) -> None:
-    """The choice of the least position that is shown, on threads of sides-train."""
-    signed = []
-    for topic, proposition in TUNING.items():
-        graphs, sides = topic_graphs(data, work, "sides-train", topic)
-        threads = find_remarks(graphs, proposition)
-        read_remarks(threads, proposition, None)
-        found = {
-            (own[0].thread_id, a): e for own in threads for a, e in thread_evidence(own).items()
-        }
-        signed += [np.tanh(found.get(key, 0)) * (1 if pro else -1) for key, pro in sides.items()]
-    rows = []
-    for least in sorted({0.1, 0.2, 0.3, 0.4, 0.5, LEAST_POSITION}):
-        shown = np.array(signed)[np.abs(signed) >= least]
-        rows.append([least, len(shown) / len(signed), float(np.mean(shown > 0))])
-    table(["Least position", f"Given one, of {len(signed)}", "Right"], rows)
-
-
-@cache
-def topic_outcomes(data: Path, work: Path, topic: str) -> np.ndarray:
-    """For each labelled author: their side, their position or 0, and whether they "moved"."""
-    graphs, sides = topic_graphs(data, work, "sides", topic)
-    output = work / "positions" / topic
-    result = dg.positions(graphs, (TUNING | UNTOUCHED)[topic], output=output, overwrite=True)
-    found = {(row["thread_id"], row["author"]): row for row in result.participants.to_pylist()}
-    rows = [(pro, found.get(key, {})) for key, pro in sides.items()]
-    return np.array(
-        [(2 * pro - 1, row.get("position") or 0, row.get("moved", 0)) for pro, row in rows]
-    )
+    """On the threads on which the weights and thresholds were chosen."""
+    graphs = graphs_of(work / "positions-tuning", lambda: tuning_threads(data))
+    placements(graphs, data / "sides-train/labels.csv", TUNING, work / "positions/tuning")
 
 
 def sides(data: Path, work: Path) -> None:
-    """On data/sides. The tables and pages stay in the work folder, to be read."""
+    """On all of data/sides at once."""
+    for topics in (UNTOUCHED, TUNING):
+        placements(sides_graphs(data, work), data / "sides/labels.csv", topics, work / "positions")
 
-    def row(name: str, topics: list[str]) -> list[object]:
-        by_topic = [topic_outcomes(data, work, topic) for topic in topics]
-        truth, position, moved = np.concatenate(by_topic).T
-        commonest = np.concatenate(
-            [np.full(len(own), np.sign(own[:, 0].sum())) for own in by_topic]
-        )
-        shown = position != 0
-        right = [np.mean((truth * guess)[shown] > 0) for guess in (position, 1, commonest)]
-        return [name, len(truth), float(shown.mean()), *map(float, right), int(moved.sum())]
 
-    def rows() -> Iterator[list[object]]:
-        yield from (row(topic, [topic]) for topic in TUNING | UNTOUCHED)
-        yield row("the last three", list(UNTOUCHED))
-        yield row("all six", [*TUNING, *UNTOUCHED])
-
-    header = ["Topic", "Labelled", "Given a position", "Right", "If all were for"]
-    table([*header, "If all took the topic's commonest side", "Said to move"], rows())
+def absent(data: Path, work: Path) -> None:
+    """Propositions that are worded like the topics of data/sides, on subjects that it lacks."""
+    found = ((text, dg.positions(sides_graphs(data, work), text).participants) for text in ABSENT)
+    table(["Proposition", "Placed"], ([text, len(t["position"].drop_null())] for text, t in found))
 
 
 @torch.no_grad()
@@ -174,7 +234,10 @@ def speed(data: Path, work: Path) -> None:
 
 def scale(data: Path, work: Path) -> None:
     """The whole command on copies of threads. The limit on reading is reached, as on one subject."""
-    source, _ = topic_graphs(data, work, "sides", "existence of god")
+    labels = csv_rows(data / "sides/labels.csv")
+    wanted = {row["thread_id"] for row in labels if row["topic"] == "existence of god"}
+    source = sides_graphs(data, work)
+    source = source.subset([i for i, id in enumerate(source.thread_ids) if id in wanted])
     sizes, held = cycle([int((graph["adu"].kind == 0).sum()) for graph in source]), 0
     threads = next(n for n, size in enumerate(sizes, start=1) if (held := held + size) >= CLAIMS)
     graphs = copied(source, threads, work / "copies")
@@ -184,7 +247,7 @@ def scale(data: Path, work: Path) -> None:
     shutil.rmtree(graphs)
 
 
-MEASURES = {f.__name__: f for f in (claims, tuning, sides, speed, scale)}
+MEASURES = {f.__name__: f for f in (claims, recall, tuning, sides, absent, speed, scale)}
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from debategraph.analysis.sides import EVIDENCE, message, propagate, summed_ties
 # These were chosen on topics that the model was not trained on (benchmarks.positions).
 WORDS_WEIGHT = 0.9
 TIES_WEIGHT = 0.6
-LEAST_POSITION = 0.3
+LEAST_POSITION = 0.2
 LEAST_MOVE = 1.0  # of the evidence before a turning point, and of that after it
 Voice = str | Remark  # a known author, or a comment with none
 

@@ -27,7 +27,8 @@ _ENDING = "(?:ies|ing|ed|es|s|e|y)"
 class Relevance(NamedTuple):
     """The log odds that a comment is on the subject, before the direction model has read it.
 
-    Its weights are those of logistic regressions, rounded (docs/benchmarks.md).
+    The weights began as those of logistic regressions, and were then adjusted on the tuning threads
+    of ``benchmarks.positions``.
 
     Attributes:
         alone: by its own words.
@@ -75,8 +76,9 @@ class Subject:
             # "Guns should be banned" is far nearer to "Glue guns should be banned" without "glue".
             gains = (meanings[i] @ self._without.T).max(0) - nearest
             broader = max(0.0, float((gains * (1 - np.maximum(in_use, used))).max()) - 0.05)
-            debate = 6.5 * summed_nearest / count + 3.3 * float(in_use @ self._weights)
-            debate += 3.1 * named_by_post - 5.5
+            # Squared, since "death" without "penalty" is far less than half of the subject.
+            words = 3.3 * float(in_use @ self._weights) ** 2 + 3.1 * named_by_post**2
+            debate = words + 6.5 * summed_nearest / count - 4.8
             if i == 0:
                 result[i] = Relevance(9.6 * mean + 1.8 * named - 20 * broader - 6.3, thread=debate)
             else:

@@ -66,7 +66,9 @@ def _source(remarks: list[Remark], comment_id: str) -> TableRow:
     """
     remark = next(remark for remark in remarks if remark.id == comment_id)
     passage = "|".join(re.escape(sentence.text) for sentence in remark.sentences)
-    rebuttals = [r for r in remarks if r.parent is remark and r.reply and r.reply.stance == "disagree"]
+    rebuttals = [
+        r for r in remarks if r.parent is remark and r.reply and r.reply.stance == "disagree"
+    ]
     rebuttals.sort(key=lambda reply: (bool(reply.not_read), reply.lean * remark.lean))
     return {
         "comment": remark,
