@@ -59,10 +59,11 @@ def over_draws(replies: pd.DataFrame) -> list[float]:
             own[COLUMNS].to_numpy(copy=True), known, list(own.thread_id), [0, 1, 2]
         )
         sample = Sample(mined=torch.tensor(rest[COLUMNS].to_numpy()))
+        adjusted = result.classifier.predict_proba(sample).argmax(1).numpy()
         commonest = np.full_like(truth, np.bincount(known).argmax())
         guesses = [
             commonest,
-            inputs[:, :3].argmax(1),
+            sample.mined.argmax(1).numpy(),
             result.classifier.predict_proba(sample).argmax(1).numpy(),
         ]
         accuracies = [(guess == truth).mean() for guess in guesses]
