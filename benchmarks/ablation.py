@@ -15,7 +15,7 @@ from benchmarks.data import named_graphs, published
 from benchmarks.embeddings import Tests
 from debategraph.cli.printing import spread
 from debategraph.datasets import Benchmark
-from debategraph.datasets.sides import encoder_sides, side_aucs
+from debategraph.datasets.fourforums import encoder_sides, side_aucs
 from debategraph.models.classifiers import LinearClassifier
 from debategraph.models.inference import labelled_sample
 from debategraph.models.settings import PRESETS

@@ -16,13 +16,13 @@ from torch_geometric.data import HeteroData
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, seconds, table
 from benchmarks.data import csv_rows, published
-from debategraph.analysis.denials import contradict
-from debategraph.analysis.intervals import corrected_shares, sample_shares
-from debategraph.data.arrays import graph_thread
-from debategraph.data.shards import write_shard
-from debategraph.datasets.sides import BASELINES, side_aucs
-from debategraph.evaluation.scores import Array, mean_score
+from debategraph.data.schema import write_shard
+from debategraph.data.store import graph_thread
+from debategraph.datasets.fourforums import BASELINES, side_aucs
+from debategraph.scores import Array, mean_score
 from debategraph.storage.formats import GRAPHS
+from debategraph.studies.audit.intervals import corrected_shares, sample_shares
+from debategraph.studies.claims.passages import contradict
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.threads import STANCES
 

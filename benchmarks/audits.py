@@ -12,10 +12,9 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from benchmarks.common import table
-from debategraph.analysis import sampling
-from debategraph.analysis.group_shares import GroupShares
-from debategraph.analysis.intervals import Z, model_weight
-from debategraph.evaluation.scores import Array
+from debategraph.scores import Array
+from debategraph.studies.audit import population as sampling
+from debategraph.studies.audit.intervals import GroupShares, Z, model_weight
 
 
 @dataclass(frozen=True)

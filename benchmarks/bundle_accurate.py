@@ -19,25 +19,23 @@ from benchmarks.adapters import AdapterTask, Remembering, new_adapter, save_adap
 from benchmarks.bundle_miner import calibration_threads
 from benchmarks.common import arguments
 from benchmarks.miner_data import COMMUNITIES, MinerData
-from debategraph.data.loading import ModelLoader
+from debategraph.building.loading import ModelLoader
 from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.model import MinerOutput
-from debategraph.mining.pair_inputs import PARENT_TOKENS, PairInput, pair_inputs
-from debategraph.mining.pair_model import LAYERS, PairMiner
+from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairInput, PairMiner, pair_inputs
 from debategraph.mining.settings import ACCURATE_FOLDER
 from debategraph.storage.weights import save_tensors
-from debategraph.text.deberta import token_states, upper_states
+from debategraph.text.fast.deberta import QuantisedDeberta, token_states, upper_states
 from debategraph.text.frozen import worker_threads
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE, SAMPLE
-from debategraph.text.quantised_deberta import QuantisedDeberta
 from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import Terms, fit
-from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
-from debategraph.training.miner_examples import MinerExample, annotated_examples, stance_examples
-from debategraph.training.miner_task import WEIGHTS, label_losses
+from debategraph.training.miner.calibration import calibrate_links, calibrate_stance
+from debategraph.training.miner.examples import MinerExample, annotated_examples, stance_examples
+from debategraph.training.miner.task import WEIGHTS, label_losses
 
 PARTS, BATCH_CHARACTERS, BATCH_EXAMPLES = 24, 3600, 8
 TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=4e-4, weight_decay=0.0)

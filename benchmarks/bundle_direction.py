@@ -18,7 +18,7 @@ from benchmarks.direction_data import Example, forum_threads, training_examples
 from debategraph.mining.direction import WINDOW_TOKENS
 from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
 from debategraph.seen import TrainingRecord, text_fingerprint
-from debategraph.text.deberta import token_states
+from debategraph.text.fast.deberta import token_states
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.text.windows import batches_by_length

@@ -12,7 +12,7 @@ from typing import Any
 import debategraph as dg
 from benchmarks.common import arguments
 from benchmarks.data import FORUM, debate_threads, forum_threads, graphs_of
-from debategraph.data.records import miner_record
+from debategraph.data.sources import miner_record
 from debategraph.models.provenance import certify, training_record
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED

@@ -20,7 +20,7 @@ from benchmarks.common import arguments
 from benchmarks.data import digest
 from benchmarks.linear import fit_linear
 from benchmarks.miner_data import COMMUNITIES, MinerData
-from debategraph.mining.learned import FrozenMiner
+from debategraph.mining.miners import FrozenMiner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED, MINER
@@ -31,15 +31,14 @@ from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import fit
-from debategraph.training.miner_calibration import calibrate_links, calibrate_stance
-from debategraph.training.miner_examples import (
+from debategraph.training.miner.calibration import calibrate_links, calibrate_stance, fit_layout
+from debategraph.training.miner.examples import (
     MinerExample,
     annotated_examples,
     examples_record,
     stance_examples,
 )
-from debategraph.training.miner_layout import fit_layout
-from debategraph.training.miner_task import MinerTask
+from debategraph.training.miner.task import MinerTask
 
 LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))

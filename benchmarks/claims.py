@@ -9,8 +9,8 @@ import numpy as np
 import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, graphs_of, published
-from debategraph.analysis.grouping import typical_rows
-from debategraph.data.arrays import feature_block
+from debategraph.data.store import feature_block
+from debategraph.studies.claims.claims import typical_rows
 
 SIMILARITIES = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85)
 LARGEST = 30

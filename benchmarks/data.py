@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.datasets import BENCHMARKS, Benchmark
-from debategraph.datasets.contents import digest as digest
+from debategraph.datasets.files import digest as digest
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
 
 # Of forum_threads. The first are the participants task's test set.

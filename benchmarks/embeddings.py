@@ -15,15 +15,15 @@ from torch_geometric.data import HeteroData
 import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, key_points, named_graphs, published, write_rows
-from debategraph.data.arrays import graph_thread
-from debategraph.data.augment import without_relations
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.labelling import resolve
 from debategraph.data.schema import RELATIONS, REVERSE
-from debategraph.datasets.sides import BASELINES, side_aucs
+from debategraph.data.store import graph_thread
+from debategraph.data.views import without_relations
+from debategraph.datasets.fourforums import BASELINES, side_aucs
 from debategraph.evaluation.baselines import baseline_inputs
-from debategraph.evaluation.scores import Score, mean_score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
+from debategraph.scores import Score, mean_score
 from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.text.settings import SENTENCE_ENCODER
 

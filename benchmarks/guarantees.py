@@ -10,7 +10,7 @@ from torch_geometric.data import Batch
 
 import debategraph as dg
 from benchmarks.common import arguments, table
-from debategraph.data.arrays import graph_thread
+from debategraph.data.store import graph_thread
 
 
 def lineage(thread: dg.Thread, index: int) -> list[int]:

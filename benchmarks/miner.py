@@ -20,13 +20,12 @@ from benchmarks.bundle_miner import LEFT_OUT, sentence_states
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest
 from benchmarks.miner_data import COMMUNITIES, MinerData
-from debategraph.data.loading import ModelLoader
-from debategraph.evaluation.miners import MinerEvaluation
-from debategraph.evaluation.sentences import SentenceScores
+from debategraph.building.loading import ModelLoader
 from debategraph.mining.miners import mined
 from debategraph.mining.settings import LARGE_MINERS, fast_miner, is_miner_model
 from debategraph.storage.formats import write_json
 from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.training.miner.scores import MinerEvaluation, SentenceScores
 
 
 class Benchmark:

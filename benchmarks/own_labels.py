@@ -12,9 +12,9 @@ import debategraph as dg
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest, graphs_of, published
 from benchmarks.miner_data import _untokenised
-from debategraph.analysis.audit_population import Population
-from debategraph.evaluation.scores import macro_f1
 from debategraph.models.classifiers import Sample
+from debategraph.scores import macro_f1
+from debategraph.studies.audit.population import Population
 from debategraph.threads import STANCES
 from debategraph.training.selection import adjust_miner
 
@@ -61,11 +61,7 @@ def over_draws(replies: pd.DataFrame) -> list[float]:
         sample = Sample(mined=torch.tensor(rest[COLUMNS].to_numpy()))
         adjusted = result.classifier.predict_proba(sample).argmax(1).numpy()
         commonest = np.full_like(truth, np.bincount(known).argmax())
-        guesses = [
-            commonest,
-            sample.mined.argmax(1).numpy(),
-            result.classifier.predict_proba(sample).argmax(1).numpy(),
-        ]
+        guesses = [commonest, sample.mined.argmax(1).numpy(), adjusted]
         accuracies = [(guess == truth).mean() for guess in guesses]
         results.append([*accuracies, *(macro_f1(truth, guess) for guess in guesses), result.gains])
     return np.mean(results, 0).tolist()

@@ -20,7 +20,7 @@ import debategraph as dg
 from benchmarks.common import arguments, command_cost, table
 from benchmarks.data import csv_rows, debate_threads, digest, graphs_of, named_graphs
 from debategraph.data.rounds import Rounds
-from debategraph.datasets.sides import side_aucs, text_sides
+from debategraph.datasets.fourforums import side_aucs, text_sides
 from debategraph.participants.fit import AuthorSettings, fit_authors
 from debategraph.participants.history import History, read_history
 from debategraph.participants.vectors import AuthorVectors

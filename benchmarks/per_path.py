@@ -8,7 +8,7 @@ from torch_geometric.data import HeteroData
 
 import debategraph as dg
 from benchmarks.common import seconds
-from debategraph.data.subtrees import comment_subgraph
+from debategraph.data.batching import comment_subgraph
 from debategraph.losses import HierarchicalLoss
 
 

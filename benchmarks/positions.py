@@ -20,9 +20,9 @@ from benchmarks.analysis import CLAIMS, copied
 from benchmarks.common import arguments, command_cost, table
 from benchmarks.data import csv_rows, digest, graphs_of
 from benchmarks.direction_data import Example, clean_claims, training_examples
-from debategraph.analysis.remarks import find_remarks, read_remarks
-from debategraph.analysis.tables import each_thread
 from debategraph.mining.direction import DirectionModel, direction_model
+from debategraph.studies.positions.remarks import find_remarks, read_remarks
+from debategraph.studies.tables.tables import each_thread
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.text.sentence_encoder import sentence_vectors

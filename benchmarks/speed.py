@@ -17,9 +17,9 @@ from onnx import TensorProto
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
-from debategraph.data.loading import ModelLoader
+from debategraph.building.loading import ModelLoader
 from debategraph.text.backbone import Backbone
-from debategraph.text.onnx_graph import OnnxGraph, joined
+from debategraph.text.fast.longformer import OnnxGraph, joined
 from debategraph.text.turns import turns_of
 
 REPOSITORY = Path(__file__).parents[1]

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from benchmarks.per_path import per_path_epoch
-from debategraph.data.loading import ModelLoader
+from debategraph.building.loading import ModelLoader
 from debategraph.text.turns import chunks
 
 

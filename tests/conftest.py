@@ -62,7 +62,7 @@ def tiny_deberta(tmp_path_factory, tiny_bert):
 def tiny_direction(tiny_deberta, monkeypatch):
     """It takes the place of the bundled direction model in builds."""
     model = DirectionModel("full", tiny_deberta, adapter=None)
-    monkeypatch.setattr("debategraph.data.builder.direction_model", lambda precision: model)
+    monkeypatch.setattr("debategraph.building.builder.direction_model", lambda precision: model)
     return model
 
 

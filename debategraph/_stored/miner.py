@@ -1,6 +1,6 @@
 """The miner of format 1: a tagger and a link model on the states of a frozen backbone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,13 +8,25 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
+from torch_geometric.utils import softmax
 
-from debategraph._stored.clauses import Clauses, read_clauses
-from debategraph._stored.network import Linker, Tagger, link_probabilities, source_numbers
-from debategraph._stored.pairs import Arguments, Pairs, candidate_pairs, read_arguments
-from debategraph._stored.rules import as_adu
+from debategraph._stored.features import (
+    PAIR_SIZE,
+    SURFACE_SIZE,
+    Arguments,
+    Clauses,
+    Pairs,
+    as_adu,
+    candidate_pairs,
+    read_arguments,
+    read_clauses,
+)
 from debategraph.mining.settings import MinerSettings
-from debategraph.nn.crf import likeliest_spans, tagged_spans
+from debategraph.nn.crf import BIOCRF, FORBIDDEN, likeliest_spans, tagged_spans
+from debategraph.nn.spans import BiLSTM, minus_features
+from debategraph.nn.standardise import Standardise
 from debategraph.storage.formats import MINER
 from debategraph.storage.weights import fingerprint, load_weights
 from debategraph.text.backbone import TokenStates
@@ -22,7 +34,125 @@ from debategraph.text.frozen import FrozenBackbone
 from debategraph.text.settings import BackboneSettings
 from debategraph.text.turns import Chunk, Turn
 from debategraph.text.windows import batches_by_length
-from debategraph.threads import Place, Relation, RelationType
+from debategraph.threads import KINDS, STANCES, Place, Relation, RelationType
+
+_HIDDEN, _UNITS, _PROJECTED = 48, 4, 4
+# Thousands of backbone features would swamp a few dozen surface ones on so little data. Under one
+# L2 penalty, scaling them down regularises them more.
+_CLAUSE_GAIN, _ADU_GAIN = 0.045, 0.001
+# The tags' scores are built from four numbers: outside, begins, is a claim, begins a claim.
+_TAG_PARTS = [[1, 0, 0, 0, 0], [0, 1, 0, 1, 0], [0, 0.5, 0.5, -0.5, -0.5], [0, 0.5, 0, -0.5, 0]]
+
+
+class Tagger(nn.Module):
+    """A CRF over clauses, from their backbone states and their own and their neighbours' surface."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.scale = Standardise(4 * dim)
+        self.from_states = nn.Linear(4 * dim, len(_TAG_PARTS), bias=False)
+        nn.init.zeros_(self.from_states.weight)
+        self.from_surface = nn.Linear(3 * SURFACE_SIZE, len(_TAG_PARTS))
+        self.through_mlp = _mlp(3 * SURFACE_SIZE, len(_TAG_PARTS))
+        self.crf = BIOCRF(len(KINDS))
+
+    def forward(self, clauses: Sequence[Clauses]) -> tuple[Tensor, Tensor]:
+        """Emissions ``[comments, clauses, tags]`` and their mask."""
+        device, lengths = self.crf.start.device, [len(c.spans) for c in clauses]
+        x, opens_line, is_title = (
+            torch.cat([getattr(c, name) for c in clauses]).to(device)
+            for name in ("x", "opens_line", "is_title")
+        )
+        padded = [pad(c.surface, (0, 0, 1, 1)) for c in clauses]
+        surface = torch.cat([torch.cat([s[:-2], s[1:-1], s[2:]], dim=1) for s in padded]).to(device)
+        parts = _CLAUSE_GAIN * self.from_states(self.scale(x))
+        scores = (parts + self.from_surface(surface) + self.through_mlp(surface)) @ x.new_tensor(
+            _TAG_PARTS
+        )
+        tag = torch.arange(scores.shape[1], device=device)
+        banned = (opens_line[:, None] & (self.crf.start_ban < 0)) | (is_title[:, None] & (tag != 1))
+        emissions = pad_sequence(list((scores + FORBIDDEN * banned).split(lengths)), True)
+        emissions = pad(emissions, (0, 0, 0, 1))  # a step, even if no comment has a clause
+        return emissions, (torch.arange(emissions.shape[1]) < torch.tensor(lengths)[:, None]).to(
+            device
+        )
+
+
+class Linker(nn.Module):
+    """Each ADU chooses one target among its candidates, or none; a link is Attack or Support.
+
+    ``stance`` is a fixed linear model of agreement, fitted beforehand on labelled replies.
+    ``temperature`` calibrates the link and the type scores on validation threads.
+    """
+
+    temperature: Tensor
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.scale = Standardise(2 * dim)
+        self.project = nn.Linear(2 * dim, _PROJECTED, bias=False)
+        self.lstm = BiLSTM(_PROJECTED, _UNITS)
+        self.stance = nn.Linear(2 * dim, len(STANCES)).requires_grad_(False)
+        nn.init.zeros_(self.stance.weight)
+        size = _PROJECTED + 4 * _UNITS + 2 * len(STANCES)
+        self.link = _mlp(2 * size + PAIR_SIZE, 1)
+        self.kind = nn.Linear(size + PAIR_SIZE, 2)  # for inter pairs, and for inner ones
+        self.register_buffer("temperature", torch.ones(2))
+
+    def adu_vectors(
+        self, clauses: Sequence[Clauses], ranges: Sequence[Tensor], arguments: Sequence[Arguments]
+    ) -> list[Tensor]:
+        """For each comment its ADUs: pooled, by LSTM-minus, and with their and its stance."""
+        x = torch.cat([a.x for a in arguments]).to(self.temperature)
+        whole = torch.stack([a.whole for a in arguments]).to(x)
+        steps = torch.cat([c.x[:, : x.shape[1]] for c in clauses]).to(x)
+        lengths = torch.tensor([len(c.spans) for c in clauses], device=x.device)
+        counts = lengths.new_tensor([len(part) for part in ranges])
+        owner = torch.repeat_interleave(counts)
+        states = self.lstm(_ADU_GAIN * self.project(self.scale(steps)), lengths)
+        parts = [
+            _ADU_GAIN * self.project(self.scale(x)),
+            minus_features(states, lengths, owner, torch.cat(list(ranges)).to(owner)),
+            3 * self.stance(x).softmax(1) - 1,
+            3 * self.stance(whole).softmax(1)[owner] - 1,
+        ]
+        return list(torch.cat(parts, dim=1).split(counts.tolist()))
+
+    def pair_scores(
+        self, pairs: Sequence[Pairs], own: Sequence[Tensor], parents: Sequence[Tensor | None]
+    ) -> Tensor:
+        """The logits of a link, and of its being Support, for every pair: ``[pairs, 2]``."""
+        sources, targets = [], []
+        for part, mine, theirs in zip(pairs, own, parents, strict=True):
+            both = mine if theirs is None else torch.cat([mine, theirs])
+            sources.append(mine[part.source])
+            targets.append(both[part.target + len(mine) * ~part.inner])
+        source, target = torch.cat(sources), torch.cat(targets)
+        surface = torch.cat([part.surface for part in pairs]).to(source)
+        inner = torch.cat([part.inner for part in pairs]).to(source.device)
+        link = self.link(torch.cat([source, target, surface], dim=1))
+        kind = self.kind(torch.cat([source, surface], dim=1)).gather(1, inner[:, None].long())
+        return torch.cat([link, kind], dim=1) / self.temperature
+
+
+def _mlp(in_channels: int, out_channels: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(in_channels, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, out_channels)
+    )
+
+
+def link_probabilities(logits: Tensor, source: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """A softmax over each source's candidates and "no link": ``[pairs]`` and ``[count]``."""
+    index = torch.cat([source, torch.arange(count).to(source)]).to(logits.device)
+    probabilities = softmax(torch.cat([logits, logits.new_zeros(count)]), index, num_nodes=count)
+    return probabilities[: len(logits)], probabilities[len(logits) :]
+
+
+def source_numbers(pairs: Sequence[Pairs], counts: Sequence[int]) -> Tensor:
+    """Each pair's source, numbered across the comments of a batch."""
+    starts = torch.tensor([0, *counts]).cumsum(0)
+    return torch.cat([part.source + start for part, start in zip(pairs, starts, strict=False)])
+
 
 LONGEST_ADU = 20  # clauses
 LEAST_SPAN_PROBABILITY = 0.12

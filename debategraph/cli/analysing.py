@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from debategraph.analysis.settings import AUDIT_SIZE, ClaimSettings
 from debategraph.cli.options import Graphs, Output, Overwrite, examples
 from debategraph.cli.printing import audit_lines, claim_lines, search_lines
 from debategraph.errors import DebateGraphError
+from debategraph.studies.settings import AUDIT_SIZE, ClaimSettings
 from debategraph.wording import many
 
 app = typer.Typer()
@@ -31,7 +31,7 @@ def tables(
     overwrite: Overwrite = False,
 ) -> None:
     """Write tables of threads, comments, claims, camps and who disagrees with whom."""
-    from debategraph.pipeline.tables import CODEBOOK_FILE, tables
+    from debategraph.studies.tables.tables import CODEBOOK_FILE, tables
 
     counts = tables(
         *graphs, output=output, format=format, overwrite=overwrite, min_confidence=min_confidence
@@ -51,7 +51,7 @@ def search(
     min_confidence: MinConfidence = None,
 ) -> None:
     """List the claims nearest to a text, and what attacks them."""
-    from debategraph.analysis.search import search
+    from debategraph.studies.claims.search import search
 
     result = search(*graphs, text=text, k=count, denials=denials, min_confidence=min_confidence)
     print(*search_lines(result.to_pylist()), sep="\n")
@@ -78,7 +78,7 @@ def claims(
     overwrite: Overwrite = False,
 ) -> None:
     """Group the same claim across threads, with its commonest answers."""
-    from debategraph.pipeline.claims import claims
+    from debategraph.studies.claims.claims import claims
 
     if format and not output:
         raise DebateGraphError("--format needs --output")
@@ -151,8 +151,8 @@ def audit(
         )
     if not labels and (label_column or stance or report or width is not None):
         raise DebateGraphError("--label-column, --stance, --width and --report need --labels")
-    from debategraph.pipeline.audit import audit, draw_audit
     from debategraph.storage.spreadsheets import GUIDE
+    from debategraph.studies.audit.audit import audit, draw_audit
 
     if labels:
         result = audit(

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from debategraph.building.settings import RaySettings
 from debategraph.cli.analysing import MinConfidence
 from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped, listed
 from debategraph.cli.printing import metric_lines, table_lines
 from debategraph.errors import DebateGraphError
 from debategraph.labels.settings import LabelSettings
-from debategraph.pipeline.settings import RaySettings
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def embed(
     overwrite: Overwrite = False,
 ) -> None:
     """Write vectors, as Parquet or as .npy."""
-    from debategraph.pipeline.embed import embed
+    from debategraph.models.embed import embed
 
     count, size = embed(
         *graphs,
@@ -70,7 +70,7 @@ def neighbours(
     graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
 ) -> None:
     """List the nearest vectors by cosine."""
-    from debategraph.analysis.neighbours import nearest
+    from debategraph.studies.claims.search import nearest
 
     rows = nearest(embeddings, name, count, thread).to_pylist()
     lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]
@@ -172,7 +172,7 @@ def show(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one thread and its arguments as an HTML page."""
-    from debategraph.pipeline.show import show
+    from debategraph.pipeline.report import show
 
     output = output or Path(re.sub(r"[^\w.-]", "_", f"thread-{thread or 'first'}.html"))
     page = show(*graphs, thread=thread, model=model, min_confidence=min_confidence)

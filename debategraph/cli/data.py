@@ -5,12 +5,18 @@ from typing import Annotated
 
 import typer
 
-from debategraph.cli.imports import lasting_imports
-from debategraph.cli.options import Inputs, Output, Overwrite, Stances, examples, grouped
-from debategraph.data.settings import BuildSettings
+from debategraph.building.settings import BuildSettings, RaySettings
+from debategraph.cli.options import (
+    Inputs,
+    Output,
+    Overwrite,
+    Stances,
+    examples,
+    grouped,
+    lasting_imports,
+)
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.pipeline.settings import RaySettings
-from debategraph.report.stages import built_lines, read_lines
+from debategraph.pipeline.summaries import built_lines, read_lines
 
 app = typer.Typer()
 
@@ -35,8 +41,7 @@ def ingest(
     ] = False,
 ) -> None:
     """Group a dump into repaired threads, stored as Parquet."""
-    from debategraph.ingestion.preview import preview, thread_lines
-    from debategraph.ingestion.reading import ingest
+    from debategraph.ingestion.reading import ingest, preview, thread_lines
 
     if dry_run:
         report, thread = preview(inputs, reading)
@@ -78,7 +83,7 @@ def build(
 ) -> None:
     """Mine threads and store them as graphs; or give stored graphs more input, stances or features."""
     with lasting_imports():
-        from debategraph.pipeline.build import build
+        from debategraph.building.build import build
 
     report = build(
         *inputs,
@@ -123,7 +128,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write GraphML, AIF, ConvoKit, replies to label, or a study to share."""
-    from debategraph.pipeline.export import export
+    from debategraph.studies.export.export import export
 
     written = export(
         *inputs,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from debategraph.building.settings import BuildSettings
 from debategraph.cli.options import (
     Balanced,
     ClassList,
@@ -22,10 +23,9 @@ from debategraph.cli.options import (
     listed,
 )
 from debategraph.cli.printing import comparison_lines
-from debategraph.data.settings import BuildSettings
 from debategraph.errors import DebateGraphError
 from debategraph.labels.settings import LabelSettings
-from debategraph.report.stages import learned_lines
+from debategraph.pipeline.summaries import learned_lines
 from debategraph.settings import updated
 from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings
@@ -77,8 +77,8 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an encoder on graphs, and with labels a head."""
-    from debategraph.training.card import learned
-    from debategraph.training.config import Config, read_config
+    from debategraph.training.recipe import Config, read_config
+    from debategraph.training.reporting import learned
     from debategraph.training.train import train
 
     if head and not labelling:
@@ -225,8 +225,8 @@ def train_text(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune a classifier on a table of texts or text pairs."""
-    from debategraph.pipeline.train_text import train_text
-    from debategraph.training.card import learned
+    from debategraph.training.reporting import learned
+    from debategraph.training.text import train_text
 
     history = train_text(
         table,

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from debategraph.cli.imports import lasting_imports
 from debategraph.cli.options import (
     Inputs,
     MinerName,
@@ -16,12 +15,13 @@ from debategraph.cli.options import (
     Threshold,
     examples,
     grouped,
+    lasting_imports,
 )
 from debategraph.cli.printing import metric_lines
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.mining.settings import MinerSettings
-from debategraph.report.stages import learned_lines, read_lines
+from debategraph.pipeline.summaries import learned_lines, read_lines
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings
 from debategraph.training.settings import MINER_TRAINING
@@ -42,7 +42,7 @@ def mine(
 ) -> None:
     """Write threads with their claims, premises, relations and stances."""
     with lasting_imports():
-        from debategraph.pipeline.mine import mine
+        from debategraph.building.mine import mine
 
     report = mine(
         *inputs,
@@ -78,8 +78,8 @@ def train_miner(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune the miner on brat, CMV XML or annotated threads."""
-    from debategraph.pipeline.train_miner import train_miner
-    from debategraph.training.card import learned
+    from debategraph.training.miner.train import train_miner
+    from debategraph.training.reporting import learned
 
     if (stance is None) != (stance_labels is None):
         raise DebateGraphError("--stance and --stance-labels go together")
@@ -99,7 +99,7 @@ def train_miner(
 @app.command(epilog=examples("evaluate-miner held-out.jsonl --miner miner"))
 def evaluate_miner(inputs: Inputs, miner: MinerName = "bundled") -> None:
     """Score a miner on annotated threads, beside the rule miner."""
-    from debategraph.pipeline.train_miner import evaluate_miner
+    from debategraph.training.miner.train import evaluate_miner
 
     results = evaluate_miner(*inputs, miner=miner)
     columns: dict[str, dict[str, float]] = {name: {} for name in results}

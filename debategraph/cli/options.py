@@ -1,20 +1,33 @@
 """Options that several commands share, each group declared once."""
 
 import functools
+import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from debategraph.data.settings import BuildSettings
+from debategraph.building.settings import BuildSettings, RaySettings
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.labels.settings import LabelSettings
-from debategraph.pipeline.settings import RaySettings
 from debategraph.settings import updated
 from debategraph.text.settings import BackboneSettings
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Spare the garbage collector their objects: it takes seconds over them, and again at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
 
 Inputs = Annotated[
     list[Path], Argument(help="Dumps, folders of them, or a corpus.", metavar="INPUT...")
@@ -122,7 +135,7 @@ def reading(
         raise DebateGraphError("--column takes FIELD=NAME, as in text=Message")
     listed = []
     if thread_ids:
-        from debategraph.ingestion.id_lists import read_thread_ids  # slow to import
+        from debategraph.ingestion.selection import read_thread_ids  # slow to import
 
         listed = read_thread_ids(thread_ids)
     return ReadSettings(

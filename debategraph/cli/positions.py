@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from debategraph.analysis.settings import MOST_READ
 from debategraph.cli.options import Graphs, Overwrite, examples
 from debategraph.errors import DebateGraphError
+from debategraph.studies.settings import MOST_READ
 
 app = typer.Typer()
 
@@ -33,8 +33,8 @@ def positions(
     """Find who is for a proposition, who is against it, and why."""
     if format and not output:
         raise DebateGraphError("--format needs --output")
-    from debategraph.pipeline.positions import PAGE_FILE, positions
-    from debategraph.report.positions_page import positions_lines
+    from debategraph.studies.positions.page import positions_lines
+    from debategraph.studies.positions.positions import PAGE_FILE, positions
 
     result = positions(
         *graphs,

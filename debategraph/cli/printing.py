@@ -7,14 +7,14 @@ from statistics import fmean, stdev
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
-from debategraph.analysis import audit_wording
-from debategraph.analysis.settings import ClaimSettings
+from debategraph.studies.audit import wording as audit_wording
+from debategraph.studies.settings import ClaimSettings
 from debategraph.threads import RELATION_TYPES
 from debategraph.wording import excerpt, many
 
 if TYPE_CHECKING:
-    from debategraph.analysis.audit import Audit
-    from debategraph.analysis.claims import ClaimGroups
+    from debategraph.studies.audit.scoring import Audit
+    from debategraph.studies.claims.claims import ClaimGroups
 
 SHOWN_ANSWERS = 3
 

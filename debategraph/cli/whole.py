@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from debategraph.building.settings import BuildSettings, RaySettings
 from debategraph.cli.options import (
     Inputs,
     Losses,
@@ -15,9 +16,7 @@ from debategraph.cli.options import (
     examples,
     grouped,
 )
-from debategraph.data.settings import BuildSettings
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.pipeline.settings import RaySettings
 from debategraph.storage.formats import BUNDLED
 from debategraph.training.settings import TrainSettings
 

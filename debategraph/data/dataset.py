@@ -12,11 +12,10 @@ from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
 
 from debategraph.data.labelling import AttachLabels, LabelSource, resolve
-from debategraph.data.shards import read_graph
+from debategraph.data.schema import read_graph
 from debategraph.data.store import REBUILD, GraphStore
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.labels.table import Labels
-from debategraph.splits import split_by_hash
+from debategraph.labels.table import Labels, split_by_hash
 from debategraph.threads import bare_id
 
 Transform = Callable[[HeteroData], Any]

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from torch_geometric.data import HeteroData
 
-from debategraph.data.arrays import graph_thread
 from debategraph.data.authors import people
 from debategraph.data.levels import LEVELS, AuthorLevel, Located
-from debategraph.data.links import LINK_CLASSES, with_held_out_links
 from debategraph.data.schema import PAIR
+from debategraph.data.store import graph_thread
+from debategraph.data.views import LINK_CLASSES, with_held_out_links
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.values import is_missing, parse_number
+from debategraph.ingestion.columns.values import is_missing, parse_number
 from debategraph.labels.classes import Classes
 from debategraph.labels.files import Label, read_labels
 from debategraph.labels.settings import LabelSettings

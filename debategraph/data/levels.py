@@ -17,9 +17,9 @@ from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
 from debategraph.data.authors import WROTE, Authors, people
-from debategraph.data.finder import NodeFinder
-from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import ATTACK, PAIR, RELATIONS, adu_owners, node_values, relation_ends
+from debategraph.data.store import NodeFinder
+from debategraph.data.views import with_held_out_links
 from debategraph.errors import DebateGraphError
 from debategraph.labels.files import Label
 from debategraph.labels.table import Item

@@ -1,17 +1,91 @@
-"""The folders that ``build`` wrote: what they hold, and each graph as arrays. It needs no torch."""
+"""The folders that ``build`` wrote: each graph as arrays or as its thread, found by ids. It needs no torch.
 
-from collections.abc import Iterator, Sequence
+A ``Graph`` is a ``HeteroData``, or the nested dict of NumPy arrays that a ``GraphStore`` gives.
+Both are indexed alike: ``graph["comment"]["depth"]``, ``graph["Attack"]["edge_index"]``.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from debategraph.data.arrays import Graph
+import msgspec
+import numpy as np
+
 from debategraph.data.features import Features
-from debategraph.data.records import graphs_record
+from debategraph.data.sources import graphs_record
 from debategraph.errors import DebateGraphError
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, REPORT
 from debategraph.storage.shards import read_text, read_values
+from debategraph.threads import (
+    ADU,
+    KINDS,
+    RELATION_TYPES,
+    STANCES,
+    Comment,
+    Relation,
+    Thread,
+    bare_id,
+)
+
+if TYPE_CHECKING:
+    from debategraph.data.features import Features
+
+Graph = Any
+COMMENT_FLAGS = ("placeholder", "orphan", "deleted", "unreadable", "stance_from_table")
+
+
+def graph_thread(graph: Graph) -> Thread:
+    """The annotated thread that one graph was built from."""
+    comments = _comments(graph)
+    spans = graph["adu"]["span"].tolist()
+    kinds = graph["adu"]["kind"].tolist()
+    places = {}
+    for adu, owner in sorted(graph["PartOf"]["edge_index"].T.tolist()):
+        start, end = spans[adu]
+        places[adu] = (owner, len(comments[owner].adus))
+        comments[owner].adus.append(ADU(start, end, KINDS[kinds[adu]]))
+    relations = []
+    for kind in RELATION_TYPES:
+        ends = graph[kind]["edge_index"].T.tolist()
+        confidences = graph[kind]["confidence"].tolist()
+        for (source, target), confidence in zip(ends, confidences, strict=True):
+            relations.append(Relation(places[source], places[target], kind, round(confidence, 6)))
+    return Thread(graph["thread_id"], comments, relations, graph["subreddit"] or None)
+
+
+def feature_block(graph: Graph, features: "Features", node: str, block: str) -> np.ndarray:
+    """The columns of a node type's ``x`` that have this name, ``[nodes, width]``."""
+    widths = features.blocks(node)
+    parts = np.split(np.asarray(graph[node]["x"]), np.cumsum(list(widths.values()))[:-1], axis=1)
+    return dict(zip(widths, parts, strict=True))[block]
+
+
+def _comments(graph: Graph) -> list[Comment]:
+    node = graph["comment"]
+    parents = dict(graph["RepliesTo"]["edge_index"].T.tolist())
+    ids = node["id"]
+    columns = {name: node[name].tolist() for name in ("depth", "title_length", *COMMENT_FLAGS)}
+    for name in ("created_utc", "score"):
+        columns[name] = [None if math.isnan(value) else value for value in node[name].tolist()]
+    columns["id"] = ids
+    columns["parent_id"] = [ids[parents[i]] if i in parents else None for i in range(len(ids))]
+    named_parents = msgspec.json.decode(graph["named_parents"])
+    columns["named_parent"] = [None, *map(named_parents.get, ids[1:])]
+    columns["author"] = [author or None for author in node["author"]]
+    columns["text"] = node["text"]
+    columns["extra"] = [msgspec.json.decode(extra) for extra in node["extra"]]
+    columns["stance"] = [STANCES[k] if k >= 0 else None for k in node["stance"].tolist()]
+    columns["stance_probabilities"] = [
+        None if math.isnan(row[0]) else tuple(round(p, 6) for p in row)
+        for row in node["stance_probabilities"].tolist()
+    ]
+    rows = zip(*columns.values(), strict=True)
+    return [Comment(**dict(zip(columns, row, strict=True))) for row in rows]
+
 
 if TYPE_CHECKING:
     from debategraph.data.dataset import DebateDataset
@@ -158,3 +232,36 @@ def open_graphs(*graphs: Graphs) -> GraphStore:
     store = GraphStore(*graphs)
     store.check_distinct()
     return store
+
+
+Node = tuple[str, int]  # a thread's id, and a position among its comments, ADUs or relations
+
+
+class NodeFinder:
+    """Looks up the ``wanted`` ids, which may be bare or have Reddit's ``t1_`` or ``t3_``."""
+
+    def __init__(self, graphs: GraphStore, node: str, wanted: Iterable[str]) -> None:
+        self.node = node
+        self._nodes: dict[str, dict[Node, str]] = defaultdict(dict)  # by the id in lower case
+        names = {bare_id(name).lower() for name in wanted}
+        for index, thread in enumerate(graphs.thread_ids):
+            for position, name in enumerate(graphs.text(index)[f"{node}/id"]):
+                if name.lower() in names:
+                    self._nodes[name.lower()][thread, position] = name
+
+    def __call__(self, name: str, place: str, thread: str | None = None) -> Node:
+        """The one node with this id. ``place`` says where the id stands, for an error."""
+        spellings = self._nodes[bare_id(name).lower()]
+        nodes = [node for node in spellings if thread in (None, node[0])]
+        nodes = [node for node in nodes if spellings[node] == bare_id(name)] or nodes
+        if self.node == "comment" and name != bare_id(name):
+            is_post = name.startswith("t3_")
+            nodes = [node for node in nodes if (node[1] == 0) == is_post]
+        if not nodes:
+            raise DebateGraphError(f"{place}: the graphs have no {self.node} with the id {name!r}")
+        if len(nodes) > 1:
+            raise DebateGraphError(
+                f"{place}: several nodes have the id {name!r}; write t1_ for a comment or t3_ for a "
+                "post, or add a thread_id column"
+            )
+        return nodes[0]

@@ -1,4 +1,4 @@
-"""What the benchmarks share: their arguments, their cache, and a head trained on their labels."""
+"""What the benchmarks share: their arguments, their cache, and the models that they score."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,20 +6,26 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import pooch
+from torch import nn
 from torch_geometric.data import HeteroData
 
+from debategraph.building.settings import BuildSettings
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.labelling import resolve
-from debategraph.data.settings import BuildSettings
-from debategraph.datasets.contents import Contents
-from debategraph.datasets.files import cached_graphs, downloaded
+from debategraph.datasets.files import Contents, cached_graphs, downloaded
+from debategraph.devices import best_device, seeded
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.evaluation.metrics import Metrics
-from debategraph.evaluation.scores import Array
 from debategraph.labels.settings import LabelSettings, LevelName
 from debategraph.labels.table import SPLITS, Labels
+from debategraph.models.interface import untrained_twin
+from debategraph.models.provenance import is_untrained, training_record
+from debategraph.scores import Array
+from debategraph.seen import TrainingRecord
 from debategraph.settings import updated
-from debategraph.training.compare import Arguments, runs
+from debategraph.training.compare import Arguments, runs, with_seeds
+from debategraph.training.recipe import Recipe
+from debategraph.training.trainer import fit_inputs
 
 WHOLE = "all"  # the one target of a benchmark that has none
 
@@ -173,3 +179,34 @@ class Benchmark(DebateDataset):
         labels = self.labels.only(self.thread_ids)
         for row in runs(self, labels, recipes, seeds, balanced, self._measures, split):
             yield row | {"weight": 1}
+
+
+Run = tuple[str, int | None, nn.Module]  # a model's name, its seed if it has one, and the model
+
+
+def frozen_encoders(
+    recipes: dict[str, Arguments], seeds: int, dataset: DebateDataset
+) -> tuple[list[Run], TrainingRecord]:
+    """Each trained model once, and every model untrained for each seed; and all that they have seen."""
+    runs: list[Run] = []
+    record = dataset.miner_record()
+    for name, recipe in recipes.items():
+        if recipe["head"] or recipe.get("losses"):
+            raise DebateGraphError(
+                f"{name}: this benchmark trains nothing, so a model takes no head or loss"
+            )
+        for number, run in enumerate(with_seeds(recipe, seeds)):
+            settings = replace(run["settings"], freeze=bool(run.get("init")))
+            with seeded(settings.seed):
+                encoder = Recipe.of(
+                    dataset, supervised=True, **run | {"settings": settings}
+                ).encoder
+                record |= training_record(encoder)
+                if is_untrained(encoder):
+                    fit_inputs(encoder.to(best_device()), dataset)
+                else:
+                    if not number:
+                        runs.append((name, None, encoder))
+                    encoder = untrained_twin(encoder)
+            runs.append((f"{name}, untrained", settings.seed, encoder))
+    return runs, record

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from debategraph.datasets.base import Benchmark
-from debategraph.datasets.contents import Contents, digest
+from debategraph.datasets.files import Contents, digest
 from debategraph.threads import STANCES
 
 

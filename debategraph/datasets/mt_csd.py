@@ -9,9 +9,9 @@ from typing import ClassVar
 from sklearn.metrics import f1_score
 
 from debategraph.datasets.base import Benchmark
-from debategraph.datasets.contents import Contents
+from debategraph.datasets.files import Contents
 from debategraph.evaluation.metrics import Metrics
-from debategraph.evaluation.scores import Array
+from debategraph.scores import Array
 
 _FILES = {"train": "train.json", "validation": "valid.json", "test": "test.json"}
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from debategraph.datasets.base import Benchmark
-from debategraph.datasets.contents import Contents, digest
-from debategraph.datasets.frozen import frozen_encoders
+from debategraph.datasets.base import Benchmark, frozen_encoders
+from debategraph.datasets.files import Contents, digest
 from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.tasks import PairProbe
 from debategraph.evaluation.vectors import encoder_vectors

@@ -13,7 +13,6 @@ from debategraph.data.labelling import LabelSource, label_file, resolve
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import baseline_inputs
-from debategraph.evaluation.scores import Score
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
 from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
@@ -21,6 +20,7 @@ from debategraph.models.interface import block_names, untrained_twin
 from debategraph.models.model import ModelSource, encoder_for
 from debategraph.models.provenance import training_record
 from debategraph.progress import console
+from debategraph.scores import Score
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import write_json
 from debategraph.storage.outputs import staged_file

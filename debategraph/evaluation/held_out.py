@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from debategraph.data.arrays import graph_thread
 from debategraph.data.authors import people
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS
 from debategraph.data.schema import answers_parent
+from debategraph.data.store import graph_thread
 from debategraph.labels.classes import stance_numbers
 from debategraph.labels.table import Item, Labels
 from debategraph.seen import ThreadFingerprints, TrainingRecord, text_fingerprint

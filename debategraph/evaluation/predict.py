@@ -11,10 +11,11 @@ import pyarrow as pa
 import torch
 from torch import nn
 
+from debategraph.building.stance_tables import TRAINED_ON_COLUMN
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.labelling import LabelSource, label_file, resolve
-from debategraph.data.links import with_candidates
-from debategraph.data.stance_tables import TRAINED_ON_COLUMN
+from debategraph.data.sources import model_folder
+from debategraph.data.views import with_candidates
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import baseline_guesses, commonest_label
@@ -24,7 +25,6 @@ from debategraph.labels.classes import Classes
 from debategraph.labels.files import read_texts
 from debategraph.labels.settings import LabelSettings
 from debategraph.labels.table import Labels, text_labels
-from debategraph.models.folders import model_folder
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import Predicted, predict_items
 from debategraph.models.model import Model, encoder_for

@@ -15,8 +15,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GroupKFold
 
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.scores import Array, Score, macro_f1, mean_score, with_interval
-from debategraph.models.linear import fit_probe
+from debategraph.models.classifiers import fit_probe
+from debategraph.scores import Array, Score, macro_f1, mean_score, with_interval
 
 FOLDS = 5
 INNER_FOLDS = 3

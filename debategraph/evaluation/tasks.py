@@ -18,10 +18,10 @@ from debategraph.data.levels import CommentLevel
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
 from debategraph.evaluation.probes import classification_probe, few_shot_probe, pairwise_probe
-from debategraph.evaluation.scores import Array, Score, mean_score
 from debategraph.labels.classes import Classes
 from debategraph.labels.files import Label
 from debategraph.labels.table import Item, Labels
+from debategraph.scores import Array, Score, mean_score
 from debategraph.seen import NothingToScoreError, TrainingRecord
 
 PARTICIPANT_THREADS = 60

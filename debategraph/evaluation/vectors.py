@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS, Level
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.scores import Array
 from debategraph.labels.table import Labels
 from debategraph.models.inference import batches, encode_all
+from debategraph.scores import Array
 from debategraph.storage.vectors import ids_path, read_vectors
 
 Matrices = dict[str, Array]  # by name, each ``[items, columns]``

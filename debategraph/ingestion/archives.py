@@ -8,12 +8,27 @@ import lzma
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import TypeVar
 
 from debategraph.errors import DebateGraphError
+
+Item = TypeVar("Item")
+
+
+def prefetched(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items and errors, each made in a thread while the one before is in use."""
+    stream = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, stream, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, stream, None)
+            yield item
+
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from debategraph.ingestion.fields import ColumnMapping, plain_name
-from debategraph.ingestion.flattening import FlatRecord
-from debategraph.ingestion.reasons import REASONS
-from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.columns.fields import ColumnMapping, plain_name
+from debategraph.ingestion.columns.flattening import FlatRecord
+from debategraph.ingestion.report import REASONS, ReadReport
 from debategraph.ingestion.settings import FIELDS
 from debategraph.wording import many
 

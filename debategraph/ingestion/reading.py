@@ -1,36 +1,35 @@
-"""The entry points: from inputs to a stored corpus, or straight to threads."""
+"""The entry points: from inputs to a stored corpus, straight to threads, or to a dry run's preview."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.columns.fields import plain_name
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
-from debategraph.ingestion.dispatch import read_messages
-from debategraph.ingestion.earlier import EarlierBuild, continue_report
-from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.grouping import group_by_thread
-from debategraph.ingestion.messages import Message
-from debategraph.ingestion.recognition import Source, recognise, source_name
-from debategraph.ingestion.repair import repair
-from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.salts import (
+from debategraph.ingestion.messages import FLAGS, Message
+from debategraph.ingestion.privacy.anonymising import (
     check_hashed_alike,
     check_same_names,
     is_anonymised,
     salt_check,
 )
+from debategraph.ingestion.repair.grouping import group_by_thread
+from debategraph.ingestion.repair.trees import repair
+from debategraph.ingestion.report import ReadReport, without_locations
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.ingestion.short_paths import without_locations
-from debategraph.ingestion.store import corpus_threads, write_parts
+from debategraph.ingestion.sources import Source, read_messages, recognise, source_name
+from debategraph.ingestion.store import EarlierBuild, continue_report, corpus_threads, write_parts
 from debategraph.progress import console, progress
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.outputs import staged_folder
-from debategraph.threads import Thread
+from debategraph.threads import Comment, Thread
 
 _BUILT_IN = ("score", "created_utc", "depth")  # what every comment has without being kept
 
@@ -106,7 +105,7 @@ def read_into(
     earlier = next((source.item for source in sources if source.format == "graphs"), None)
     later_names = None
     if settings.anonymise and earlier and any(map(is_anonymised, earlier.reports)):
-        from debategraph.ingestion.anonymising import LaterNames  # slow to import
+        from debategraph.ingestion.privacy.anonymising import LaterNames  # slow to import
 
         later_names = LaterNames(settings.anonymise)
 
@@ -133,7 +132,7 @@ def read_into(
         trees = (repair(table, report, settings.replies_to_post) for table in chain(first, grouped))
         kept = select(trees, settings, report)
         if settings.anonymise:
-            from debategraph.ingestion.anonymising import Anonymiser  # slow to import
+            from debategraph.ingestion.privacy.anonymising import Anonymiser  # slow to import
 
             if later_names:
                 anonymiser: Anonymiser = later_names.anonymiser(authors)
@@ -219,3 +218,70 @@ def read_threads(*inputs: Any, **settings: Any) -> Iterator[Thread]:
     """
     with as_corpus(inputs, ReadSettings(**settings)) as folder:
         yield from corpus_threads(folder)
+
+
+MOST_FILES = 50
+MOST_ROWS = 10_000
+SHOWN_COMMENTS = 12
+SHOWN_CHARACTERS = 100
+_NOT_FILTERS = "columns keep day_first year_first timezone replies_to_post keep_partial anonymise"
+
+
+def preview(inputs: Sequence[Any], settings: ReadSettings) -> tuple[dict[str, Any], Thread]:
+    """The report of the first rows, and one of their threads. Filters do not apply to so few."""
+    settings = ReadSettings(**{name: getattr(settings, name) for name in _NOT_FILTERS.split()})
+    report = ReadReport()
+    every_source = (source for item in inputs for source in recognise(item, settings, report))
+    sources = list(islice(every_source, MOST_FILES))
+    report.before_filters["cut_short"] += next(every_source, None) is not None
+    most = MOST_ROWS // max(len(sources), 1)
+    with TemporaryDirectory(prefix="corpus-") as folder:
+        read_into(Path(folder), inputs, sources, settings, report, most)
+        thread = max(corpus_threads(Path(folder)), key=_how_telling)
+    if report.before_filters["cut_short"]:
+        note = f"only the start was read: at most {most:,} rows a file, and {MOST_FILES} files"
+        report.notes.insert(0, note)
+    return report.as_dict(), thread
+
+
+def _how_telling(thread: Thread) -> tuple[int, bool, int]:
+    depth = max(comment.depth for comment in thread.comments)
+    return min(depth, 2), not thread.comments[0].placeholder, len(thread.comments)
+
+
+def thread_lines(thread: Thread) -> list[str]:
+    """The start of a thread, with each reply set in below its parent."""
+    heading = f"Thread {thread.id}" + (f" in {thread.subreddit}" if thread.subreddit else "")
+    lines = [f"{heading}, as it was understood:"]
+    for comment in islice(_in_reading_order(thread), SHOWN_COMMENTS):
+        lines += _lines(comment)
+    if len(thread.comments) > SHOWN_COMMENTS:
+        lines.append(f"  and {len(thread.comments) - SHOWN_COMMENTS:,} more")
+    return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
+
+
+def _in_reading_order(thread: Thread) -> Iterator[Comment]:
+    replies = defaultdict(list)
+    for index, parent in enumerate(thread.parents()):
+        replies[parent].append(index)
+    stack = [0]
+    while stack:
+        index = stack.pop()
+        yield thread.comments[index]
+        stack += reversed(replies[index])
+
+
+def _lines(comment: Comment) -> list[str]:
+    facts = [comment.id, f"by {comment.author}" if comment.author else "no author"]
+    if comment.created_utc is not None and 0 <= comment.created_utc < 1e11:
+        facts.append(f"{datetime.fromtimestamp(comment.created_utc, UTC):%Y-%m-%d %H:%M}")
+    if comment.score is not None:
+        facts.append(f"score {comment.score:g}")
+    facts += [flag for flag in FLAGS if getattr(comment, flag)]
+    indent = "  " * (comment.depth + 1)
+    lines = [indent + ", ".join(facts)]
+    text = " ".join(comment.text.split())
+    if text:
+        ellipsis = "..." if len(text) > SHOWN_CHARACTERS else ""
+        lines.append(f"{indent}| {text[:SHOWN_CHARACTERS]}{ellipsis}")
+    return lines

@@ -1,10 +1,112 @@
 """The account of a reading: every input row is kept, or counted under a reason."""
 
+import os
+import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
-from debategraph.ingestion.short_paths import without_locations
+# A note or a warning about a file opens with its path, and one of these follows.
+_AFTER_PATH = re.compile(r": |, (?:line|row|item) \d| and [\d,]+ more: ")
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """For each of ``paths``, the fewest of its last parts that none of the others ends in."""
+    parts = {path: _parts(path) for path in set(paths)}
+    endings = Counter(steps[start:] for steps in set(parts.values()) for start in range(len(steps)))
+    names = {}
+    for path, steps in parts.items():
+        shortest_first = (steps[start:] for start in reversed(range(len(steps))))
+        names[path] = "/".join(next((end for end in shortest_first if endings[end] == 1), steps))
+    return names
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    whole = Path(os.path.normpath(Path(path).absolute()))
+    home = os.path.expanduser("~")  # noqa: PTH111 (Path.home fails for a user who has none)
+    if whole.is_relative_to(home):  # that folder bears the user's name
+        return ("home", *whole.relative_to(home).parts)
+    return whole.parts[1:]
+
+
+def without_locations(report: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the ``report`` of a reading, with :func:`short_names` in the place of its paths."""
+    entries = {key: report[key] for key in ("files", "mappings") if key in report}
+    messages = {key: report[key] for key in ("notes", "warnings") if key in report}
+    files = {entry["path"] for entry in chain(*entries.values())}
+    openings = {text: _opening_path(text, files) for text in chain(*messages.values())}
+    names = short_names(files | set(filter(None, openings.values())))
+
+    def shortened(text: str) -> str:
+        path = openings[text]
+        return names[path] + text.removeprefix(path) if path else text
+
+    for key, listed in entries.items():
+        entries[key] = [entry | {"path": names[entry["path"]]} for entry in listed]
+    return report | entries | {key: list(map(shortened, texts)) for key, texts in messages.items()}
+
+
+def _opening_path(message: str, files: set[str]) -> str | None:
+    """A file that was passed over is not among ``files``, and is known by its slash."""
+    openings = [message[: end.start()] for end in _AFTER_PATH.finditer(message)]
+    for opening in reversed(openings):
+        if opening in files:
+            return opening
+    return openings[0] if openings and os.sep in openings[0] else None
+
+
+REASONS = {
+    # Dropped by a filter
+    "other_subreddit": "rows in subreddits that were not asked for",
+    "outside_dates": "rows in threads that began outside the chosen dates",
+    "thread_size": "rows in threads with too few or too many comments",
+    "no_keyword": "rows in threads without a chosen keyword",
+    "not_listed": "rows in threads that are not on the list of ids",
+    "not_sampled": "rows in threads that the random sample did not draw",
+    "beyond_max_threads": "rows in threads beyond the number asked for",
+    # Dropped as they were read
+    "more_stub": "links to “more comments” that were never downloaded",
+    "duplicate": "rows that repeat another row",
+    "cross_reference": "rows that repeat a claim under another parent",
+    "placeholder": "rows that only stand in for a missing post",
+    "not_a_message": "rows that nobody wrote, such as a forum's notices",
+    "not_a_row": "rows without a text, a parent or a thread, such as totals",
+    "unread_key": "rows under a JSON key that is not known to hold comments",
+    "broken_line": "rows that could not be read",
+    # Kept, with a gap
+    "missing_post": "threads whose opening post is not in the input",
+    "missing_parent": "comments that answer one which is not in the input",
+    "unknown_parent": "comments of which the input does not say what they answer",
+    "deleted_text": "texts that had been deleted or removed",
+    "damaged_file": "damaged files, of which only a part could be read",
+    # Kept, and mended
+    "cycle": "comments that were cut loose from a circle of replies",
+    "second_post": "further posts in a thread, taken as replies",
+    "reused_thread_id": "threads renamed since another had the same id",
+    "made_up_id": "rows without an id, which were given one",
+    "placeholder_time": "times that stand for none, such as 0",
+    "unreadable_created_utc": "times that could not be read",
+    "unreadable_time_of_day": "times of day that could not be read",
+    "unreadable_post_created_utc": "posts' times that could not be read",
+    "unreadable_score": "scores that could not be read",
+    "unreadable_post_score": "posts' scores that could not be read",
+    "lone_surrogate": "texts with a broken character, which was replaced",
+    "nul_character": "texts with a null character, which was replaced",
+    "moved_span": "annotations moved to where their words stand",
+    "discontinuous_span": "annotations with a gap, cut to their longest part",
+    "unresolved_link": "annotated relations left out since one end is missing",
+}
+GAPS = ("missing_post", "missing_parent", "unknown_parent", "deleted_text", "damaged_file")
+
+
+def in_words(counts: Mapping[str, int]) -> list[tuple[int, str]]:
+    """Each count with its reason, the largest first."""
+    worded = [(count, REASONS.get(key, key.replace("_", " "))) for key, count in counts.items()]
+    return sorted((pair for pair in worded if pair[0]), reverse=True)
+
 
 MAX_NOTES = 50
 _NOT_STORED = ("columns", "before_filters", "without_parents", "in_doubt")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.values import parse_address, parse_id
+from debategraph.ingestion.columns.values import parse_address, parse_id
 from debategraph.settings import at_least
 from debategraph.threads import bare_id
 

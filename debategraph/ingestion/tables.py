@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import MAX_LINE_BYTES, decode, read_head, read_line_blocks
-from debategraph.ingestion.layouts import MISSING_HEADERS
+from debategraph.ingestion.columns.layouts import MISSING_HEADERS
 from debategraph.storage.spreadsheets import workbook_rows
 
 SEPARATORS = ",\t;|"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.values import is_missing, parse_number
+from debategraph.ingestion.columns.values import is_missing, parse_number
 from debategraph.threads import STANCES
 
 _SCALES = (

@@ -6,11 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.fields import column_named, map_columns, plain_name
+from debategraph.ingestion.columns.fields import column_named, map_columns, plain_name
+from debategraph.ingestion.columns.values import parse_id
 from debategraph.ingestion.tables import read_table
-from debategraph.ingestion.values import parse_id
 from debategraph.labels.classes import is_number
-from debategraph.storage.formulas import returned_key, unguarded
+from debategraph.storage.tables import returned_key, unguarded
 from debategraph.threads import bare_id
 
 Names = Mapping[str, Sequence[str]]  # for each field, the names that its column may have

@@ -1,16 +1,28 @@
 """The one table of labels: each labelled item with its class and its split."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.labels.classes import Classes
 from debategraph.labels.files import Label
-from debategraph.splits import split_by_hash
+
+
+def split_by_hash(names: Sequence[str], shares: Sequence[float], seed: int = 0) -> list[list[int]]:
+    """Positions in ``names`` for each share of the distinct names. Equal names stay together."""
+    if min(shares, default=-1) < 0 or abs(sum(shares) - 1) > 1e-6:
+        raise DebateGraphError(f"the shares of a split must add up to 1, not {list(shares)}")
+    order = sorted(set(names), key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
+    cuts = [0, *(round(total * len(order)) for total in accumulate(shares))]
+    parts = [set(order[start:end]) for start, end in pairwise(cuts)]
+    return [[i for i, name in enumerate(names) if name in part] for part in parts]
+
 
 SPLITS = ("train", "validation", "test")
 USUAL_SHARES = (0.7, 0.1, 0.2)  # of the splits, where the labels name none

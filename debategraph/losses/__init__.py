@@ -1,5 +1,6 @@
 """Losses on plain tensors. They need nothing else of the package."""
 
+from debategraph.losses.addressee import AddresseeLoss
 from debategraph.losses.base import LabelLoss
 from debategraph.losses.coral import CoralLayer, CoralLoss
 from debategraph.losses.cross_entropy import CrossEntropyLoss
@@ -22,6 +23,7 @@ LABEL_LOSSES: dict[str, type[LabelLoss]] = {
 
 __all__ = [
     "LABEL_LOSSES",
+    "AddresseeLoss",
     "CoralLayer",
     "CoralLoss",
     "CrossEntropyLoss",

@@ -1,14 +1,15 @@
-"""The accurate miner: the fast miner's scores, averaged with those of the large model.
+"""The accurate miner: the fast miner's scores averaged with the large model's, and how long that takes.
 
 The two err differently, so their mean is better than either. As a cascade, it asks the large model
 only about the replies whose stance the fast miner is unsure of.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from time import perf_counter
 from weakref import WeakKeyDictionary
 
 import torch
@@ -16,16 +17,18 @@ from torch import Tensor
 
 from debategraph.devices import seeded
 from debategraph.mining.heads import LinkScores
-from debategraph.mining.learned import FrozenMiner
 from debategraph.mining.lexical_features import SentencePairs
+from debategraph.mining.miners import FrozenMiner, Miner
 from debategraph.mining.model import MinerOutput
-from debategraph.mining.pair_inputs import pair_inputs
-from debategraph.mining.pair_model import LAYERS, PairMiner
+from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairMiner, pair_inputs
 from debategraph.mining.settings import ACCURATE_FOLDER
+from debategraph.progress import console
 from debategraph.storage.weights import fingerprint, load_tensors
-from debategraph.text.large_model import BASE, LargeModel
+from debategraph.text.large_model import BASE, SAMPLE, LargeModel
 from debategraph.text.settings import Precision
 from debategraph.text.turns import Chunk
+from debategraph.threads import Thread
+from debategraph.wording import many
 
 # Chosen on validation threads. The first are the large model's shares of the logits.
 STANCE_SHARE, UNIT_SHARE, LINK_SHARE = 0.6, 0.5, 0.5
@@ -158,3 +161,44 @@ def _mean_links(
     logits = _mean(fast.log_link, large.log_link, pairs, LINK_SHARE)
     none = _mean(fast.log_none, large.log_none, sources, LINK_SHARE)
     return LinkScores.of(logits, none, fast.source, fast.hidden)
+
+
+CHARACTERS_A_TOKEN = 4.4
+CASCADE_SHARE = 0.3  # of the tokens, on our validation threads
+OVERHEAD = 1.2  # for the fast miner, the heads and the overlap of windows
+LEAST_SECONDS = 60  # that are worth a word
+
+
+def announce_duration(miner: Miner, threads: Iterable[Thread], at_most: bool = False) -> None:
+    """Print an estimate, if the miner uses the large model and will take long.
+
+    ``at_most`` says that some of the threads may not have to be read.
+    """
+    accurate = getattr(miner, "frozen", None)
+    if not isinstance(accurate, AccurateMiner):
+        return
+    tokens = sum(map(_tokens, threads)) * (CASCADE_SHARE if accurate.cascade else 1)
+    seconds = OVERHEAD * tokens / _tokens_a_second(accurate)
+    if seconds < LEAST_SECONDS:
+        return
+    span = many(round(seconds / 60), "minute") if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
+    other = "bundled" if accurate.cascade else "cascade"
+    console.print(
+        f"note: mining will take {'up to ' if at_most else ''}about {span} here; "
+        f"--miner {other} is three times as fast or more"
+    )
+
+
+def _tokens(thread: Thread) -> float:
+    """About how many the large model reads: those of each comment, and some of its parent's."""
+    sizes = [len(comment.text) / CHARACTERS_A_TOKEN for comment in thread.comments]
+    return sum(sizes) + sum(min(sizes[parent], PARENT_TOKENS) for parent in thread.parents()[1:])
+
+
+def _tokens_a_second(miner: AccurateMiner) -> float:
+    """Timed on a few windows of a usual length. The first round warms the model up."""
+    windows = [4 * miner.large.tokenizer(*SAMPLE)["input_ids"]] * torch.get_num_threads()
+    for _ in range(2):
+        started = perf_counter()
+        tokens = sum(len(states.cpu()) for states in miner.large.read(windows))
+    return tokens / (perf_counter() - started)

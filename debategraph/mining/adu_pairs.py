@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from debategraph.mining.alignment import by_sentence
 from debategraph.mining.lexical_features import PAIR_FEATURES, Floats, Integers, SentencePairs
+from debategraph.mining.spans import by_sentence
 from debategraph.text.turns import Turn
 from debategraph.threads import ADU
 

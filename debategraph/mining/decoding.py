@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from debategraph.mining.adu_pairs import CommentAdus
-from debategraph.mining.clauses import as_adu
 from debategraph.mining.heads import padded
 from debategraph.mining.linking import link_adus, sentence_probabilities, side_taken
 from debategraph.mining.model import ArgumentMiner, MinerOutput
+from debategraph.mining.spans import as_adu
 from debategraph.nn.crf import likeliest_spans, tagged_spans
 from debategraph.text.turns import Turn
 from debategraph.text.windows import batches_by_length

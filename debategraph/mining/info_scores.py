@@ -10,8 +10,8 @@ from transformers import AutoModelForSequenceClassification
 
 from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.values import parse_number
-from debategraph.mining.learned import FrozenMiner
+from debategraph.ingestion.columns.values import parse_number
+from debategraph.mining.miners import FrozenMiner
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.turns import Chunk

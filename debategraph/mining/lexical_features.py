@@ -10,7 +10,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from debategraph.mining.clauses import CONNECTIVES, MARKS
+from debategraph.mining.spans import CONNECTIVES, MARKS
 from debategraph.text.quotations import phrase_of
 from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn

@@ -15,10 +15,10 @@ from scipy.special import expit, logit
 from torch import nn
 
 from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
-from debategraph.mining.alignment import by_sentence, covering, link_size
 from debategraph.mining.heads import LinkScores, Tagger
 from debategraph.mining.lexical_features import SentencePairs
 from debategraph.mining.model import ArgumentMiner, MinerOutput
+from debategraph.mining.spans import by_sentence, covering, link_size
 from debategraph.text.turns import Turn
 from debategraph.threads import ADU, KINDS, RELATION_TYPES, Place, Relation, RelationType
 

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
-from debategraph.mining.clauses import clause_spans
 from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, Tagger, pool_tokens
 from debategraph.mining.lexical_features import (
     CLAUSE_FEATURES,
@@ -26,6 +25,7 @@ from debategraph.mining.lexical_features import (
     sentence_features,
 )
 from debategraph.mining.settings import MinerSettings
+from debategraph.mining.spans import clause_spans
 from debategraph.nn.spans import span_means
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import MINER

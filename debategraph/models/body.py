@@ -13,8 +13,7 @@ from debategraph.data.schema import ATTACKED_BY, CONTAINS, REPLIED_BY, SUPPORTED
 from debategraph.errors import DebateGraphError
 from debategraph.models.inputs import Inputs
 from debategraph.models.settings import EncoderSettings
-from debategraph.nn.edge_masks import EdgeMasks
-from debategraph.nn.hetero_encoder import HeteroEncoder
+from debategraph.nn.hetero_encoder import EdgeMasks, HeteroEncoder
 from debategraph.nn.metapath_conv import PathAttention
 from debategraph.nn.metapaths import Edges, EdgeType, resolve_path
 from debategraph.nn.pooling import AttentionPool

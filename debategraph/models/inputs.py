@@ -10,7 +10,6 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.data.augment import without_proposition
 from debategraph.data.causal import CausalGraph, causal_graph
 from debategraph.data.features import Features, Parts
 from debategraph.data.levels import NodeInputs
@@ -25,6 +24,7 @@ from debategraph.data.schema import (
     SUPPORTED_BY,
 )
 from debategraph.data.store import REBUILD
+from debategraph.data.views import without_proposition
 from debategraph.errors import DebateGraphError
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.metapaths import Edges, EdgeType, Nodes

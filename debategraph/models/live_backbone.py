@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import HeteroData
 
-from debategraph.data.augment import without_hidden_reading
+from debategraph.building.builder import checkpoint_features, miner_features
 from debategraph.data.features import Features
 from debategraph.data.schema import adu_owners, comment_parents, node_values
-from debategraph.data.span_features import checkpoint_features, miner_features
+from debategraph.data.views import without_hidden_reading
 from debategraph.errors import DebateGraphError
 from debategraph.mining.model import ArgumentMiner
 from debategraph.mining.settings import miner_folder

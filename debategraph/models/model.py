@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.features import Features
+from debategraph.data.sources import BUNDLED_MODEL, model_folder, saved_features
 from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.folders import BUNDLED_MODEL, ModelConfig, model_folder
 from debategraph.models.heads import Head
 from debategraph.models.inputs import check_features
 from debategraph.models.provenance import copy_of, provenance_of
@@ -106,6 +106,6 @@ def check_graphs(encoder: nn.Module, dataset: DebateDataset) -> None:
 
 def bundled_for(features: Features) -> str | None:
     """``"bundled"`` if the bundled encoder can read graphs with these features, or else None."""
-    bundled = ModelConfig.read(model_folder(BUNDLED_MODEL)).features
+    bundled = saved_features(model_folder(BUNDLED_MODEL))
     assert bundled
     return None if bundled.differences(features.offered_to(bundled)) else BUNDLED_MODEL

@@ -3,26 +3,63 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import torch
 from torch import Tensor, nn
 
 from debategraph.data.features import Features, Proposition
+from debategraph.data.sources import copy_sources, model_folder, saved_features
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.models.folders import ModelConfig, model_folder
 from debategraph.models.provenance import certify, provenance_of, training_record
 from debategraph.models.readouts import ProjectionHeads
 from debategraph.models.settings import EncoderSettings
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import MODEL
-from debategraph.storage.listings import listed_files
 from debategraph.storage.migrations import ENCODER_WEIGHTS_4_TO_5
-from debategraph.storage.outputs import staged_folder
+from debategraph.storage.outputs import listed_files, staged_folder
 from debategraph.storage.weights import load_tensors, load_weights, save_tensors
 from debategraph.text.settings import BackboneSettings
+
+
+@dataclass
+class ModelConfig:
+    """What an encoder must be built from before its weights can be loaded.
+
+    Attributes:
+        features: Those of the graphs that it reads; None for a module that never met ``train``.
+        class_name: The name of its class.
+        encoder: The architecture of a debate encoder. The other fields are also of such a one.
+        blocks_version: The ``version`` of its projection heads, or None if it has none.
+        backbone: Whether the weights include those of a fine-tuned backbone.
+        modules: The class names of the user's own ``conv`` and ``pool``.
+        participants: Whether the weights include those of a participant encoder.
+    """
+
+    features: Features | None
+    class_name: str
+    encoder: EncoderSettings | None = None
+    blocks_version: int | None = None
+    backbone: bool = False
+    modules: dict[str, str] = field(default_factory=dict)
+    participants: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelConfig":
+        config = MODEL.read_as(folder, cls)
+        if config.encoder and not config.features:
+            raise DebateGraphError(f"{folder / MODEL.file}: damaged (it names no features)")
+        return replace(config, features=saved_features(folder))
+
+    def write(self, folder: Path) -> None:
+        MODEL.write(folder, msgspec.to_builtins(self))
+        if self.features:
+            copy_sources(self.features, folder)
+
 
 M = TypeVar("M", bound=nn.Module)
 WEIGHTS = "model.safetensors"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from debategraph.data.settings import SpanEncoder
+from debategraph.building.settings import SpanEncoder
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.settings import at_least
 from debategraph.storage.migrations import encoder_settings_4_to_5

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from debategraph.errors import DebateGraphError
+from debategraph.labels.table import split_by_hash
 from debategraph.losses.addressee import AddresseeLoss
 from debategraph.nn.author_embedding import AuthorEmbedding
 from debategraph.participants.history import History
 from debategraph.participants.replies import Replies
 from debategraph.participants.vectors import AuthorVectors, HeldOutCheck
 from debategraph.settings import at_least
-from debategraph.splits import split_by_hash
 
 HELD_OUT = 0.2  # of the threads
 SIGNIFICANT = 2.0  # standard errors

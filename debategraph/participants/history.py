@@ -12,15 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from debategraph.data.arrays import graph_thread
-from debategraph.data.store import Graphs, open_graphs
+from debategraph.data.store import Graphs, graph_thread, open_graphs
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.selection import period
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.stances import is_bot
 from debategraph.storage.formats import CORPUS
-from debategraph.storage.formulas import safe_key
+from debategraph.storage.tables import safe_key
 from debategraph.text.quotations import quoted_sources
 from debategraph.threads import STANCES, Comment, Thread, posting_order
 

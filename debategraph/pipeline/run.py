@@ -1,33 +1,33 @@
 """All the stages in a row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from debategraph import progress
-from debategraph.analysis.methods import encoder_sentence, methods
+from debategraph.building.build import build
+from debategraph.building.settings import BuildSettings, RaySettings
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.settings import BuildSettings
 from debategraph.devices import seeded
 from debategraph.evaluation.evaluate import Scores, as_json, evaluate
 from debategraph.ingestion.settings import ReadSettings
+from debategraph.models.embed import embed
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.model import bundled_for
 from debategraph.models.saving import write_encoder
 from debategraph.models.settings import preset_named
-from debategraph.pipeline.build import build
-from debategraph.pipeline.embed import embed
-from debategraph.pipeline.settings import RaySettings
-from debategraph.pipeline.show import write_report
-from debategraph.report.stages import built_lines, learned_lines, read_lines, score_lines
+from debategraph.pipeline.report import write_report
+from debategraph.pipeline.summaries import built_lines, learned_lines, read_lines, score_lines
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
 from debategraph.storage.outputs import resume, staged_folder
-from debategraph.training.card import learned, write_card
+from debategraph.storage.weights import fingerprint
+from debategraph.studies.methods import listed, methods
 from debategraph.training.loop import Epoch, History
 from debategraph.training.registry import LossSpec, make_objective
+from debategraph.training.reporting import learned, write_card
 from debategraph.training.settings import TrainSettings
 from debategraph.training.train import train
 
@@ -116,7 +116,7 @@ def run(
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
         encoder = DebateEncoder.from_pretrained(model)
         findings = write_report(folder, dataset, encoder, report, history, scores)
-        trained = encoder_sentence(encoder, training, history, init)
+        trained = _encoder_sentence(encoder, training, history, init)
         paragraph = methods(dataset, findings.totals, more=[trained])
         (folder / "methods.md").write_text(paragraph, encoding="utf-8")
         report["scores"] = as_json(scores)
@@ -140,3 +140,27 @@ def _test_scores(unseen: DebateDataset, model: Path) -> Scores:
         return evaluate(unseen, model=model, text_model=None)
     except NothingToScoreError:
         return {}
+
+
+def _encoder_sentence(
+    encoder: DebateEncoder,
+    training: TrainSettings | None,
+    history: History,
+    start: str | None,
+) -> str:
+    """How a run's encoder was trained. ``start`` names the model that the training went on from."""
+    mark = fingerprint(encoder.state_dict(), encoder.settings)
+    if not training:
+        return f"Comment vectors came from the {start} encoder as it is, with fingerprint {mark}."
+    losses = list(dict.fromkeys(name for epoch in history.epochs for name in epoch.train))
+    details = {
+        "fingerprint": mark,
+        "losses": losses or None,
+        **asdict(training),
+        "epoch kept": history.best,
+    }
+    origin = f"the {start} encoder" if start else "random weights"
+    return (
+        f"Comment vectors came from an encoder trained on these threads from {origin}, with "
+        f"{listed(details)}."
+    )

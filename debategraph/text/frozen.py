@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from debategraph.text.backbone import Backbone, TokenStates
-from debategraph.text.quantised import QuantisedEncoder
+from debategraph.text.fast.longformer import QuantisedEncoder
 from debategraph.text.settings import Precision
 from debategraph.text.turns import Chunk
 

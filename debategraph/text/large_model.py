@@ -10,10 +10,9 @@ from transformers import AutoModelForSequenceClassification
 
 from debategraph.devices import best_device, has_bf16, seeded
 from debategraph.storage.weights import fingerprint, load_tensors
-from debategraph.text.deberta import token_states
+from debategraph.text.fast.deberta import QuantisedDeberta, token_states
 from debategraph.text.frozen import worker_threads
 from debategraph.text.hub import PINNED, PretrainedFiles
-from debategraph.text.quantised_deberta import QuantisedDeberta
 from debategraph.text.settings import Precision
 
 BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"

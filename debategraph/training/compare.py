@@ -17,17 +17,17 @@ from debategraph.errors import DebateGraphError, check_known
 from debategraph.evaluation.baselines import baseline_guesses, probe_guesses
 from debategraph.evaluation.held_out import are_stances, held_out
 from debategraph.evaluation.metrics import Metrics, ranked_metrics
-from debategraph.evaluation.scores import Array
 from debategraph.labels.table import Labels
 from debategraph.models.inference import predict_items
 from debategraph.models.provenance import training_record
 from debategraph.progress import console
+from debategraph.scores import Array
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
 from debategraph.training.recipe import Recipe, parse_model_spec
+from debategraph.training.reporting import Tracker, tracking
 from debategraph.training.settings import TrainSettings
-from debategraph.training.tracking import Tracker, tracking
 from debategraph.training.train import train
 
 Models = Sequence[str] | Mapping[str, str | nn.Module | Callable[[], nn.Module] | Mapping[str, Any]]

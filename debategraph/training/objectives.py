@@ -13,7 +13,7 @@ from pytorch_metric_learning.losses import CrossBatchMemory
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from debategraph.data.augment import augmented, masked
+from debategraph.data.views import augmented, masked
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
 from debategraph.models.classifiers import NetworkClassifier

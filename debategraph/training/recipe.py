@@ -1,18 +1,21 @@
-"""The one place that turns a user's choices into an encoder and the objectives that train it."""
+"""The one place that turns a user's choices, or a TOML file of them, into an encoder and its objectives."""
 
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, PAIR
+from debategraph.data.sources import model_folder
 from debategraph.errors import DebateGraphError, check_known, unknown
+from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.folders import model_folder
 from debategraph.models.model import OBJECTIVES_FILE, Model, ModelSource, bundled_for, check_graphs
 from debategraph.models.participants import ParticipantEncoder
 from debategraph.models.provenance import (
@@ -27,8 +30,8 @@ from debategraph.models.settings import PRESETS, EncoderSettings, preset_named
 from debategraph.models.spans import PropositionFeatures
 from debategraph.settings import updated
 from debategraph.storage.weights import load_tensors
+from debategraph.training.default_objectives import Exchanges
 from debategraph.training.objectives import Objective
-from debategraph.training.participant_objective import Exchanges
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective, parse_spec
 from debategraph.training.settings import TrainSettings
 
@@ -218,3 +221,26 @@ def parse_model_spec(spec: str, settings: TrainSettings) -> dict[str, Any]:
             f"{name} brings its own architecture; set {', '.join(shape)} on a preset"
         )
     return arguments | {"init": name}
+
+
+@dataclass(frozen=True)
+class Config:
+    """A ``preset``, the tables ``[encoder]`` and ``[training]``, and any number of ``[[loss]]``."""
+
+    preset: str | None = None
+    encoder: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+    loss: list[str | dict[str, Any]] = field(default_factory=list)
+
+
+def read_config(path: Path) -> Config:
+    text = read_text(path)
+    try:
+        content = tomllib.loads(text)
+        check_known("section", content, vars(Config()))
+        config = msgspec.convert(content, Config)
+        updated(EncoderSettings(), config.encoder)
+        updated(TrainSettings(), config.training)
+    except ValueError as error:
+        raise DebateGraphError(f"{path}: {error}") from error
+    return config

@@ -24,7 +24,7 @@ from debategraph.losses import LABEL_LOSSES, CoralLoss, HierarchicalLoss, InfoNC
 from debategraph.losses.base import balanced_weights
 from debategraph.models.classifiers import NetworkClassifier, NetworkShape
 from debategraph.models.heads import Head
-from debategraph.training.block_objectives import RelationEnds, Sides, Speakers, Stance
+from debategraph.training.default_objectives import Exchanges, RelationEnds, Sides, Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
     Hierarchical,
@@ -34,7 +34,6 @@ from debategraph.training.objectives import (
     Supervised,
     explained,
 )
-from debategraph.training.participant_objective import Exchanges
 
 LossSpec = str | Mapping[str, Any] | Callable[..., Any]
 OBJECTIVES: dict[str, Callable[..., Objective]] = {

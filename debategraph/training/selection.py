@@ -10,15 +10,20 @@ from torch import nn
 from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import MOST_LABELS, baseline_guesses, commonest_label
-from debategraph.evaluation.gains import LEAST_THREADS, can_judge, judge_gain
 from debategraph.evaluation.held_out import held_out, stored_threads
-from debategraph.evaluation.metrics import Guesses, quadratic_kappa
-from debategraph.evaluation.scores import Array, macro_f1, mean_score
+from debategraph.evaluation.metrics import (
+    LEAST_THREADS,
+    Guesses,
+    can_judge,
+    judge_gain,
+    quadratic_kappa,
+)
 from debategraph.labels.classes import stance_numbers
 from debategraph.labels.table import Labels
 from debategraph.models.classifiers import LinearClassifier, MinerClassifier, Sample
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import labelled_sample
+from debategraph.scores import Array, macro_f1, mean_score
 from debategraph.seen import TrainingRecord
 from debategraph.training.registry import HeadChoice
 

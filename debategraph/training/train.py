@@ -15,8 +15,8 @@ from debategraph.training.checkpoint import CHECKPOINT_FILE
 from debategraph.training.loop import new_accelerator
 from debategraph.training.recipe import Architecture, Recipe
 from debategraph.training.registry import LossSpec
+from debategraph.training.reporting import Tracker, tracking
 from debategraph.training.settings import TrainSettings
-from debategraph.training.tracking import Tracker, tracking
 from debategraph.training.trainer import TrainedModel, Trainer
 
 

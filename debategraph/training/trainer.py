@@ -16,7 +16,7 @@ from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.held_out import are_stances, labels_record, stored_threads
 from debategraph.evaluation.metrics import metrics_by_name
-from debategraph.labels.table import Labels
+from debategraph.labels.table import Labels, split_by_hash
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
@@ -25,12 +25,11 @@ from debategraph.models.model import Model
 from debategraph.models.provenance import certify, is_untrained, training_record
 from debategraph.nn.standardise import Standardise
 from debategraph.seen import TrainingRecord
-from debategraph.splits import split_by_hash
-from debategraph.training.card import write_card
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
 from debategraph.training.loop import Epoch, History, fit, new_accelerator
 from debategraph.training.recipe import Recipe
+from debategraph.training.reporting import write_card
 from debategraph.training.selection import Selection
 from debategraph.training.settings import TrainSettings
 from debategraph.wording import many

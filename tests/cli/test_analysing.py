@@ -8,7 +8,7 @@ import pytest
 from debategraph.cli import app
 
 HEAVY = {"torch", "torch_geometric", "transformers", "accelerate", "onnxruntime", "sklearn"}
-HEAVY |= {"scipy.stats", "debategraph.models.encoder", "debategraph.data.builder"}
+HEAVY |= {"scipy.stats", "debategraph.models.encoder", "debategraph.building.builder"}
 _PRINT_MODULES = """
 import sys
 from debategraph.cli import app

@@ -150,5 +150,5 @@ def test_an_unreachable_hub_is_one_sentence(command, monkeypatch):
 
 
 def test_a_build_imports_no_library_of_training():
-    code = "import sys, debategraph.pipeline.build; print({'sklearn'} & set(sys.modules))"
+    code = "import sys, debategraph.building.build; print({'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 import debategraph as dg
 from debategraph.cli import app
-from debategraph.ingestion import preview
+from debategraph.ingestion import reading as preview
 from tests.helpers import SAMPLE
 
 TABLE = "id,to,user,text,mood\n1,,ida,Elms?,calm\n2,1,jo,Yes\x1b.,calm\n3,2,kim,No.,sour\n"

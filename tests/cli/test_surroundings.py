@@ -53,7 +53,7 @@ def work(*inputs, **options):
 def test_a_full_disk_under_a_workbook_is_one_line(tmp_path, rows):
     setup = f"""
 import resource
-from debategraph.analysis.audit_sheets import Draw, Item, write_sheet
+from debategraph.studies.audit.sheets import Draw, Item, write_sheet
 from debategraph.storage.outputs import staged_file
 def work(*inputs, output, **options):
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))

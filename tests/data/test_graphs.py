@@ -6,8 +6,8 @@ import torch
 from torch_geometric.loader import DataLoader
 
 import debategraph as dg
-from debategraph.data.arrays import graph_thread
 from debategraph.data.schema import EDGE_TYPES, REVERSE
+from debategraph.data.store import graph_thread
 from debategraph.text import turns
 from tests.helpers import assert_same_graph, make_thread
 

@@ -12,7 +12,7 @@ import torch
 import debategraph as dg
 from debategraph.cli import app
 from debategraph.datasets import DEBAGREEMENT, MTCSD, FourForums, WinningArguments, files
-from debategraph.datasets.sides import side_aucs
+from debategraph.datasets.fourforums import side_aucs
 
 TWO = ["spacex", "Tesla"]
 NONE = dg.TrainSettings(epochs=0)

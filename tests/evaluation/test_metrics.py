@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 from debategraph.evaluation.metrics import classification_metrics
-from debategraph.evaluation.scores import cohen_kappa, macro_f1
+from debategraph.scores import cohen_kappa, macro_f1
 
 
 def test_a_worked_example():

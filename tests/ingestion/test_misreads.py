@@ -24,7 +24,9 @@ def days(folder, cells, **settings):
 
 @pytest.fixture(autouse=True)
 def _in_2026(monkeypatch):
-    monkeypatch.setattr("debategraph.ingestion.times._this_year", lambda: 2026, raising=False)
+    monkeypatch.setattr(
+        "debategraph.ingestion.columns.times._this_year", lambda: 2026, raising=False
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import debategraph as dg
-from debategraph.ingestion import grouping
+from debategraph.ingestion.repair import grouping
 from tests.helpers import (
     SAMPLE,
     comment,

@@ -1,7 +1,7 @@
 import pytest
 
 import debategraph as dg
-from debategraph.ingestion.id_lists import read_thread_ids
+from debategraph.ingestion.selection import read_thread_ids
 from tests.helpers import comment, post, write_rows
 
 

@@ -9,9 +9,9 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 
 import debategraph as dg
-from debategraph.analysis.audit_sheets import Draw, Item, write_sheet
 from debategraph.labels.files import read_labels, read_texts
 from debategraph.storage.outputs import staged_file
+from debategraph.studies.audit.sheets import Draw, Item, write_sheet
 
 
 def drawn(path):

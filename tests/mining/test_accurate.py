@@ -9,21 +9,19 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import debategraph as dg
-from debategraph.data.arrays import graph_thread
-from debategraph.data.loading import ModelLoader
-from debategraph.mining import accurate, duration
+from debategraph.building.loading import ModelLoader
+from debategraph.data.store import graph_thread
+from debategraph.mining import accurate
 from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.adu_pairs import CommentAdus, inter_adu_pairs
-from debategraph.mining.learned import LearnedMiner
 from debategraph.mining.lexical_features import inter_pairs
 from debategraph.mining.linking import choose_inter_links
-from debategraph.mining.miners import mined
-from debategraph.mining.pair_inputs import COMMENT_TOKENS, PARENT_TOKENS, pair_inputs
-from debategraph.mining.pair_model import PairMiner
+from debategraph.mining.miners import LearnedMiner, mined
+from debategraph.mining.pair_model import COMMENT_TOKENS, PARENT_TOKENS, PairMiner, pair_inputs
 from debategraph.storage.weights import save_tensors
 from debategraph.text import turns
 from debategraph.text.turns import Chunk, turns_of
-from debategraph.training.miner_calibration import stance_guesses
+from debategraph.training.miner.calibration import stance_guesses
 from tests.helpers import TINY_DEBERTA
 
 
@@ -133,12 +131,12 @@ def test_a_mixed_reply_has_both_types(attacks, expected):
 
 
 def test_only_a_long_run_is_announced(tiny, fast, sample_threads, monkeypatch, capsys):
-    duration.announce_duration(tiny(), sample_threads[:1])
-    monkeypatch.setattr(duration, "_tokens_a_second", lambda miner: 100)
+    accurate.announce_duration(tiny(), sample_threads[:1])
+    monkeypatch.setattr(accurate, "_tokens_a_second", lambda miner: 100)
     long = [pair("a" * 4400, "b" * 4400)] * 10  # 21,120 tokens with the parents' share
-    duration.announce_duration(LearnedMiner(fast), long)
+    accurate.announce_duration(LearnedMiner(fast), long)
     assert not capsys.readouterr().err
-    duration.announce_duration(tiny(), long)
+    accurate.announce_duration(tiny(), long)
     assert "about 4 minutes" in capsys.readouterr().err
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.data.loading import ModelLoader
+from debategraph.building.loading import ModelLoader
 from debategraph.mining.adu_pairs import MAX_ADUS, CommentAdus, inner_adu_pairs
 from debategraph.mining.heads import LayoutLinker
 from debategraph.mining.lexical_features import inner_pairs

@@ -7,15 +7,16 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.data.arrays import graph_thread
-from debategraph.data.loading import ModelLoader
-from debategraph.mining.clauses import clause_spans
+from debategraph.building.loading import ModelLoader
+from debategraph.data.store import graph_thread
 from debategraph.mining.decoding import decode
 from debategraph.mining.model import ArgumentMiner, MinerOutput
-from debategraph.text import packed, turns
+from debategraph.mining.spans import clause_spans
+from debategraph.text import turns
 from debategraph.text.backbone import Backbone
-from debategraph.text.packed import encode_packed
-from debategraph.text.quantised import QuantisedEncoder
+from debategraph.text.fast import packed
+from debategraph.text.fast.longformer import QuantisedEncoder
+from debategraph.text.fast.packed import encode_packed
 from debategraph.threads import STANCES
 from tests.helpers import assert_same_graph, make_thread
 

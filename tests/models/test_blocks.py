@@ -5,8 +5,8 @@ import torch
 from torch import cosine_similarity
 
 import debategraph as dg
-from debategraph.data.augment import masked
 from debategraph.data.schema import adu_owners, relation_ends
+from debategraph.data.views import masked
 
 SAYINGS = [
     "Cities should make their buses free.",

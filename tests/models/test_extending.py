@@ -13,8 +13,8 @@ from torch_geometric.nn import HeteroConv, SAGEConv
 from torch_geometric.nn.aggr import Set2Set, SoftmaxAggregation
 
 import debategraph as dg
-from debategraph.data.links import with_held_out_links
 from debategraph.data.schema import EDGE_TYPES
+from debategraph.data.views import with_held_out_links
 from debategraph.models.settings import PRESETS
 from debategraph.text import hub
 from tests.helpers import make_thread

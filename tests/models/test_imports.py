@@ -6,7 +6,7 @@ import sys
 import debategraph.mining.settings  # plain dataclasses, and none of the miner's model
 import torch_geometric  # which imports a part of transformers by itself
 before = set(sys.modules)
-import debategraph.training.compare, debategraph.pipeline.embed, debategraph.evaluation.predict
+import debategraph.training.compare, debategraph.models.embed, debategraph.evaluation.predict
 heavy = ("transformers", "debategraph.text.backbone", "debategraph.mining", "debategraph._stored")
 print(sorted(name for name in sys.modules.keys() - before if name.startswith(heavy)))
 """

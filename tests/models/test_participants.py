@@ -13,7 +13,7 @@ import debategraph as dg
 from debategraph.data.rounds import EXCHANGE_FEATURES, Rounds
 from debategraph.nn.participants import orthogonal_codes
 from debategraph.threads import STANCES
-from debategraph.training.participant_objective import CANDIDATES, _contests
+from debategraph.training.default_objectives import CANDIDATES, _contests
 from tests.debates import DEBATES, debate
 
 QUOTED = "buses carry far more people for each lane than cars do"

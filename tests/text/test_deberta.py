@@ -2,8 +2,7 @@ import pytest
 import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
-from debategraph.text.deberta import token_states, upper_states
-from debategraph.text.quantised_deberta import QuantisedDeberta
+from debategraph.text.fast.deberta import QuantisedDeberta, token_states, upper_states
 from tests.helpers import TINY_DEBERTA
 
 

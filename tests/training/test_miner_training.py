@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import debategraph as dg
-from debategraph.data.loading import ModelLoader
-from debategraph.evaluation.miners import MinerEvaluation
+from debategraph.building.loading import ModelLoader
 from debategraph.mining.model import ArgumentMiner
 from debategraph.threads import STANCES
-from debategraph.training.miner_examples import annotated_examples
-from debategraph.training.miner_task import MinerTask
+from debategraph.training.miner.examples import annotated_examples
+from debategraph.training.miner.scores import MinerEvaluation
+from debategraph.training.miner.task import MinerTask
 from tests.debates import debate
 from tests.helpers import SAMPLE, make_thread, write_threads
 

@@ -4,9 +4,9 @@ from pytorch_metric_learning.losses import TripletMarginLoss
 from pytorch_metric_learning.miners import BatchHardMiner
 
 import debategraph as dg
-from debategraph.training.card import learned
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.registry import OBJECTIVES, make_objective
+from debategraph.training.reporting import learned
 
 OWN = """
 import debategraph as dg

@@ -1,13 +1,19 @@
-"""Annotated threads, our own format: JSON Lines with ADUs and relations, one thread a line."""
+"""Annotated threads: our own JSON Lines, and Thread objects that a program holds in memory."""
 
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from debategraph.ingestion.annotations import FLAGS, LATER_FLAGS, check_annotations
-from debategraph.ingestion.fields import TEXTS, map_columns
-from debategraph.ingestion.times import parse_time
-from debategraph.ingestion.values import parse_id
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.columns.fields import TEXTS, map_columns, plain_name
+from debategraph.ingestion.columns.records import RecordReader
+from debategraph.ingestion.columns.times import parse_time
+from debategraph.ingestion.columns.values import parse_id
+from debategraph.ingestion.messages import FLAGS, LATER_FLAGS, check_annotations
 from debategraph.threads import KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread, bare_id
 
 _OPTIONAL = ("title_length", *FLAGS, *LATER_FLAGS, "extra", "stance")  # written only if set
@@ -126,3 +132,43 @@ def annotated_record(thread: Thread) -> dict[str, Any]:
     ]
     record = {"id": thread.id, "comments": comments, "relations": relations}
     return record | ({"subreddit": thread.subreddit} if thread.subreddit else {})
+
+
+def read_thread_objects(threads: Iterable[Any], reader: RecordReader) -> Iterator[Thread]:
+    """One thread at a time, so that an iterator is never held whole."""
+    for number, thread in enumerate(threads, start=1):
+        if not isinstance(thread, Thread):
+            raise DebateGraphError(
+                f"the threads, item {number}: is a {type(thread).__name__}, not a Thread"
+            )
+        try:
+            _check(thread)
+        except (ValueError, TypeError, AttributeError) as error:
+            cause = str(error).removeprefix(f"thread {thread.id}: ")
+            raise DebateGraphError(f"thread {thread.id}: {cause}") from error
+        for comment in thread.comments:
+            reader.report.columns.update(plain_name(str(key)) for key in comment.extra)
+        yield thread
+
+
+def _check(thread: Thread) -> None:
+    if not thread.comments or not all(isinstance(c, Comment) for c in thread.comments):
+        raise ValueError("its comments must be a list of Comment objects, with the post first")
+    for comment in thread.comments:
+        if not str(thread.id).strip() or not str(comment.id).strip():
+            raise ValueError("an id is empty")
+        names = (comment.author, thread.subreddit)
+        if not isinstance(comment.text, str) or not all(isinstance(n, str | None) for n in names):
+            raise ValueError(f"comment {comment.id!r}: a text, author or subreddit is no string")
+        parse_time(comment.created_utc)  # these two raise for what is no time or no number
+        float(comment.score or 0)
+    for name, count in Counter(c.id for c in thread.comments[1:]).most_common(1):
+        if count > 1:
+            raise ValueError(f"{count} comments have the id {name!r}")
+    thread.parents()  # raises if a reply comes before its parent
+    check_annotations(thread)
+
+
+def write_jsonl(threads: Callable[[], Iterable[Thread]], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(annotated_record(thread)) + "\n" for thread in threads())

@@ -6,13 +6,13 @@ from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_line_blocks
-from debategraph.ingestion.fields import plain_name
-from debategraph.ingestion.json_values import documents, line_value
+from debategraph.ingestion.columns.fields import plain_name
+from debategraph.ingestion.columns.placement import Context
+from debategraph.ingestion.columns.records import RecordReader
+from debategraph.ingestion.columns.values import AmbiguousError, is_missing
 from debategraph.ingestion.messages import Message
-from debategraph.ingestion.placement import Context
-from debategraph.ingestion.records import RecordReader
+from debategraph.ingestion.readers.nested_json import documents, line_value
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.values import AmbiguousError, is_missing
 
 UTTERANCES = ("utterances.jsonl", "utterances.json")
 _TITLES = ("title", "optitle", "posttitle", "threadtitle")

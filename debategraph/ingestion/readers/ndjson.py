@@ -16,13 +16,11 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from debategraph.ingestion.archives import read_line_blocks
-from debategraph.ingestion.fields import ColumnMapping
-from debategraph.ingestion.json_values import line_value
+from debategraph.ingestion.archives import prefetched, read_line_blocks
+from debategraph.ingestion.columns.fields import ColumnMapping
+from debategraph.ingestion.columns.records import RecordReader
 from debategraph.ingestion.messages import MAX_VALUE_NESTING, Message
-from debategraph.ingestion.prefetch import prefetched
-from debategraph.ingestion.readers.nested_json import read_value
-from debategraph.ingestion.records import RecordReader
+from debategraph.ingestion.readers.nested_json import line_value, read_value
 from debategraph.threads import Thread
 
 _Id = Annotated[str, msgspec.Meta(min_length=1)]

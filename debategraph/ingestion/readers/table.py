@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.fields import TEXTS, Columns, map_columns, plain_name
-from debategraph.ingestion.flattening import FlatRecord
+from debategraph.ingestion.columns.fields import TEXTS, Columns, map_columns, plain_name
+from debategraph.ingestion.columns.flattening import FlatRecord
+from debategraph.ingestion.columns.records import RecordReader
+from debategraph.ingestion.columns.values import AmbiguousError
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.readers.nested_json import read_value
-from debategraph.ingestion.records import RecordReader
 from debategraph.ingestion.tables import Record, numbered_records, numbered_twins, read_sheets
-from debategraph.ingestion.values import AmbiguousError
 from debategraph.threads import Thread
 
 NEEDS = "columns for the id and the text (name others like --column text=Message)"

@@ -1,1 +1,0 @@
-"""From graphs to findings: tables, camps, search, groups of claims, and audits."""

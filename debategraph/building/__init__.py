@@ -1,0 +1,1 @@
+"""From threads to stored graphs: the stages ``build`` and ``mine``."""

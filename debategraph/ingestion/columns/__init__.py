@@ -1,0 +1,1 @@
+"""Which column holds which field of a message, and the values that people and programs write there."""

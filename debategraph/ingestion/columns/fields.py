@@ -1,0 +1,248 @@
+"""The column mapping: which column of a table, or key of JSON, holds which field of a message.
+
+The user's ``--column`` decides first, then a known layout, then the usual names below.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from debategraph.ingestion.columns.joins import Join, find_join
+from debategraph.ingestion.columns.layouts import LAYOUTS, Layout
+
+Columns = tuple[tuple[str, str], ...]  # pairs of a field and the column that the user names for it
+Fields = dict[str, tuple[str, ...]]
+
+
+def _combined(prefixes: str, suffixes: Iterable[str]) -> str:
+    return " ".join(prefix + suffix for suffix in suffixes for prefix in prefixes.split())
+
+
+_PEOPLE = "author speaker user username by creator redditor commenter poster owner"
+_ACCOUNT = ("_screen_name", "_username", "_handle", "_acct", "_login")
+# For each field, the names that it goes by, the likeliest first.
+_NAMES = {
+    "id": "id utterance_id message_id reply_id",
+    "thread_id": "link_id thread_id conversation_id submission_id post_id story_id discussion_id "
+    "root thread video_id parent_submission_id",
+    "parent_id": "parent_id reply_to parent parent_comment_id in_reply_to reply_to_id "
+    "in_reply_to_id parent_comment parent_post_id comment_on is_reply_to is_reply_to_id "
+    "in_reply_to_status_id in_reply_to_tweet_id replied_to replied_to_id reply_to_message_id "
+    "referenced_tweets.replied_to.id",
+    # An account's name comes before a display name, which several people may share.
+    "author": f"{_combined('author user account', _ACCOUNT)} screen_name author "
+    f"{_combined(_PEOPLE, ['', *_ACCOUNT])} handle {_combined(_PEOPLE, ['_name', '_display_name'])}",
+    "server": _combined("author creator account user", ["_actor_id", "_ap_id", "_instance"])
+    + " author_server creator_server account_server account_host",
+    "text": "body full_text text content comment message",
+    "title": "title",
+    "selftext": "selftext",
+    "subreddit": "subreddit forum community subreddit_display_name subreddit_name community_name",
+    "created_utc": "created_utc timestamp created_at created datetime created_date date_created "
+    "creation_date posted_at published published_at date_utc date created_time posted_time time",
+    "score": "score upvotes ups votes",
+    "address": "permalink full_link link url address",
+    "deleted": "deleted removed is_deleted",
+    "opener_id": "main_pid first_post_id topic_first_post_id main_post_id",
+}
+_AUTHOR_IDS = ("user_id", "author_id", "speaker_id", "creator_id")
+# A comment's row may repeat these fields of its post, with one of these prefixes.
+POST_FIELDS = {
+    "title": "title",
+    "text": "selftext",
+    "selftext": "selftext",
+    "author": "post_author",
+    "server": "post_server",
+    "created_utc": "post_created_utc",
+    "score": "post_score",
+}
+_POST_PREFIXES = ("post", "submission", "link", "thread", "story")
+# If the user names a column for one of these fields, its rival is left empty.
+_RIVALS = {"text": "html", "html": "text", "path": "parent_id", "parent_id": "path"}
+_ENVELOPES = ("meta", "comment", "post", "submission")  # the user need not name these in a path
+TEXTS = frozenset({"text", "html", "title", "selftext"})
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """``Parent ID``, ``parent-id``, ``parentId`` and ``parent.id`` are one name."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def column_named(name: str, columns: Sequence[str]) -> str | None:
+    """The one of ``columns`` that is spelt as ``name``, or else the first with its plain name."""
+    if name in columns:
+        return name
+    return next((column for column in columns if plain_name(column) == plain_name(name)), None)
+
+
+def _usual_names() -> dict[str, tuple[int, str]]:
+    """For each plain name, its rank and its field."""
+    bare = [(field, name) for field, names in _NAMES.items() for name in names.split()]
+    ranked = [(field, "comment" + name) for field, name in bare] + bare
+    ranked += [("author", prefix + name) for prefix in ("comment", "") for name in _AUTHOR_IDS]
+    of_post = POST_FIELDS | {"subreddit": "subreddit", "address": "address"}
+    for prefix in _POST_PREFIXES:
+        ranked += [(of_post[field], prefix + name) for field, name in bare if field in of_post]
+    usual: dict[str, tuple[int, str]] = {}
+    for rank, (field, name) in enumerate(ranked):
+        usual.setdefault(plain_name(name), (rank, field))
+    return usual
+
+
+_USUAL = _usual_names()
+_MARKS = [(layout, set(map(plain_name, layout.marks.split()))) for layout in LAYOUTS]
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMapping:
+    """How a table, or all JSON records with one set of keys, are read.
+
+    Attributes:
+        keys: Every key, by its plain name.
+        fields: The keys of each field, of which the first with a value counts.
+        layout: The known layout that fits, or an empty one.
+        join: The two sides, if posts were joined to their comments.
+        aliases: The plain names under which the keys of those sides are read.
+    """
+
+    keys: dict[str, str]
+    fields: Fields
+    layout: Layout
+    join: Join | None
+    aliases: dict[str, str]
+
+    def name(self, field: str) -> str:
+        """The plain name of a field's key; empty if it has none."""
+        return _name(self.fields, field, self.aliases)
+
+    def has(self, *fields: str) -> bool:
+        """Whether any of these fields has a key."""
+        return not self.fields.keys().isdisjoint(fields)
+
+
+def _name(fields: Fields, field: str, aliases: dict[str, str]) -> str:
+    key = fields[field][0] if fields.get(field) else ""
+    return aliases.get(key, plain_name(key))
+
+
+@lru_cache(maxsize=256)
+def map_columns(
+    keys: tuple[str, ...], columns: Columns = (), spare: tuple[str, ...] = ()
+) -> ColumnMapping:
+    """The mapping of ``keys``, which are a table's columns or the dotted paths of a JSON object.
+
+    The ``spare`` ones among them are guessed to hold only the fields that no other holds.
+    """
+    ordered = sorted(keys, key=lambda key: "." in key or key.startswith("_"))
+    by_name = {plain_name(key): key for key in reversed(ordered)}
+    present = set(by_name)
+    enveloped: dict[str, str] = {}
+    for key in ordered:
+        outer, dot, inner = key.partition(".")
+        present.add(plain_name(outer))
+        if dot and outer in _ENVELOPES:
+            enveloped.setdefault(plain_name(inner), key)
+
+    by_user: Fields = {}
+    for field, name in reversed(columns):
+        if column := column_named(name, ordered) or enveloped.get(plain_name(name)):
+            by_user[field] = (*by_user.get(field, ()), column)
+    named = [(field, key) for field, chosen in by_user.items() for key in chosen]
+    join = find_join(ordered, _usual_field, named)
+    aliases = _aliases(join, ordered) if join and not join.is_idle else {}
+    if aliases:  # a layout's marks may be among the names that both sides have
+        present.update(plain_name(re.sub(r"[._][xy]$", "", key)) for key in keys)
+    layout = next((layout for layout, marks in _MARKS if marks <= present), Layout())
+
+    fields = {_RIVALS[field]: () for field in by_user if field in _RIVALS} | by_user
+    for field, names in layout.fields.items():
+        matches = [by_name[name] for name in map(plain_name, names.split()) if name in by_name]
+        if matches or not names:
+            fields.setdefault(field, tuple(key for key in matches if key not in _taken(by_user)))
+    if fields.get("html"):
+        fields.setdefault("text", ())
+    taken = _taken(fields) | set(layout.ignored.split())
+    free = {aliases.get(key, name): key for name, key in by_name.items() if key not in taken}
+    _guess(fields, {name: key for name, key in free.items() if key not in spare}, aliases)
+    if spare:
+        _guess(fields, {name: key for name, key in free.items() if key in spare}, aliases)
+    fields = {field: chosen for field, chosen in fields.items() if chosen}
+    return ColumnMapping(enveloped | by_name, fields, layout, join, aliases)
+
+
+def _usual_field(name: str) -> str | None:
+    return _USUAL.get(plain_name(name), (0, None))[1]
+
+
+def _aliases(join: Join, keys: Sequence[str]) -> dict[str, str]:
+    aliases = {key: "post" + plain_name(stem) for key, stem in join.post.items()}
+    for key, stem in join.comment.items():
+        is_posts = _usual_field(stem) == "title" and stem in join.post.values()
+        aliases[key] = "" if is_posts else "comment" + plain_name(stem)
+    names = {aliases.get(key, plain_name(key)): key for key in keys}
+    if "id" in names and "commentid" not in names and "thread_id" in map(_usual_field, names):
+        aliases[names["id"]] = "commentid"  # the post's id was the key of the join
+    return aliases
+
+
+def _taken(fields: Fields) -> set[str]:
+    return {key for keys in fields.values() for key in keys}
+
+
+def _guess(fields: Fields, free: dict[str, str], aliases: dict[str, str]) -> None:
+    """Fill the fields that are still open from the ``free`` keys that have a usual name."""
+    usual = defaultdict(list)
+    for name in sorted(free.keys() & _USUAL.keys(), key=_USUAL.__getitem__):
+        usual[_USUAL[name][1]].append(name)
+    if "commentid" in free and usual["title"]:  # then "text" is the post's, and "comment" its own
+        usual["text"].sort(key=lambda name: not name.startswith("comment"))
+    if "selftext" in free and len(usual["selftext"]) > 1:
+        usual["text"].append("selftext")  # beside post_self_text, it is the comment's
+
+    def take(field: str, names: Iterable[str], most: int = 1) -> None:
+        """Give a field that is still open the first of ``names`` that no other field has."""
+        available = [name for name in names if name in free]
+        if available and field not in fields:
+            fields[field] = tuple(map(free.pop, available[:most]))
+
+    def named(field: str) -> str:
+        return _name(fields, field, aliases)
+
+    for field in _NAMES:
+        take(field, usual[field], 4 if field in ("address", "deleted") else 1)
+    if not named("text"):
+        take("html", ["html", "commenthtml"])
+    if not named("parent_id"):
+        take("path", ["path", "commentpath", "outline", "outlinenumber"])
+    if named("id") == "commentid" or named("parent_id").startswith("parentcomment"):
+        take("thread_id", ["parentpostid"])  # it is still free only beside another parent
+    take("time_of_day", ["timeofday"])
+    if named("thread_id"):
+        take("id", ["postid"])  # on a message board, each message is a post
+    if named("parent_id") or not (named("thread_id") and named("title")):
+        take("id", ["fullname", "name"])
+    if named("text") and not (named("parent_id") or named("path") or named("address")):
+        take("id", ["commentnumber", "number", "numbering"])
+    if named("title") and not named("id"):
+        take("thread_id", ["topicid"])
+    if named("id") and named("title"):
+        take("thread_id", ["id"])  # a post's id and title beside each comment_id
+    if named("text") and named("title") and named("thread_id") == "linkid":
+        # A post that was joined to no comment has no link_id.
+        of_post = ("postid", "submissionid", "id" if named("id") == "commentid" else "postid")
+        fields["thread_id"] += tuple(free.pop(name) for name in of_post if name in free)
+
+    rows_are_posts = not (named("text") or named("html")) or named("id") == "postid"
+    for field, post_field in POST_FIELDS.items():
+        if rows_are_posts and field not in TEXTS:
+            take(field, usual[post_field])
+        elif named("title") or named("selftext"):
+            take(post_field, usual[post_field])
+            if named(field).startswith("comment"):  # beside comment_author, author is the post's
+                take(post_field, [name for name in usual[field] if not name.startswith("comment")])
+    day = named("created_utc")
+    if day and "time" not in day and day != "createdutc":
+        take("time_of_day", [day.replace("date", "time"), "commenttime", "time", "createdtime"])

@@ -1,0 +1,1 @@
+"""Anonymising: names, links and numbers give way to stand-ins."""

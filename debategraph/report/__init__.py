@@ -1,1 +1,0 @@
-"""Self-contained HTML pages: one thread, and the report of a run."""

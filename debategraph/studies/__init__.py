@@ -1,0 +1,1 @@
+"""From graphs to findings, for social scientists. Each tool is a folder; what they share lies here."""

@@ -1,0 +1,1 @@
+"""Audits: a person labels a random sample, which corrects the model's shares."""

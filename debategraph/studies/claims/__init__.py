@@ -1,0 +1,1 @@
+"""Claims across threads: search, and groups of the same claim."""

@@ -1,0 +1,1 @@
+"""Threads in other tools' formats, and studies that can be shared."""

@@ -1,0 +1,1 @@
+"""Who is for a proposition, who is against it, and why."""

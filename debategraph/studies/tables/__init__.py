@@ -1,0 +1,1 @@
+"""Tidy tables for R, pandas or a spreadsheet."""

@@ -1,0 +1,201 @@
+"""The objectives of the default preset. They need only what every dump has.
+
+Whatever one of them predicts has been hidden from the encoder: authors always, and relations by masking.
+The text's features stay, so predicting a masked stance distils what the argument miner made of them.
+"""
+
+from collections import defaultdict, deque
+
+import torch
+from pytorch_metric_learning.losses import SupConLoss
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize, softplus
+from torch_geometric.data import HeteroData
+from torch_geometric.utils import scatter
+
+from debategraph.data.rounds import Rounds
+from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
+from debategraph.losses import InfoNCELoss
+from debategraph.training.objectives import Encode, Objective, Step
+
+
+class Speakers(Objective):
+    """SupCon on the speaker block, where the only rivals of an author's comments are in the same thread."""
+
+    needs_blocks, blocks = True, ("speaker",)
+
+    def __init__(self, weight: float = 1.0, temperature: float = 0.2) -> None:
+        super().__init__(weight)
+        self.loss = SupConLoss(temperature)
+
+    def forward(self, step: Step) -> Tensor | None:
+        known = step.author >= 0
+        rivals = ((step.thread[:, None] == step.thread) & known).fill_diagonal_(False)
+        same = rivals & (step.author[:, None] == step.author)
+        positives, negatives = same.nonzero(as_tuple=True), (rivals & ~same).nonzero(as_tuple=True)
+        if not (len(positives[0]) and len(negatives[0])):
+            return None
+        return self.loss(step.blocks["speaker"], indices_tuple=(*positives, *negatives))
+
+
+class Sides(Objective):
+    """In the stance block an author is near themselves and their allies, and far from their opponents.
+
+    Those are known by the hidden relations alone. The thread's other pairs count as far, so that
+    its topic draws nobody together.
+    """
+
+    needs_blocks, blocks = True, ()
+
+    def __init__(self, weight: float = 1.0, temperature: float = 0.3) -> None:
+        super().__init__(weight)
+        self.temperature = temperature
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        hidden, encoded = encode.masked
+        against, towards = _leanings(data)
+        extra = {
+            "side": encoded.blocks["stance"],
+            "leaning": (towards - against).sign() * hidden,
+            "answered": encode.groups["author"][comment_parents(data)],
+        }
+        return {name: values[encode.rows] for name, values in extra.items()}
+
+    def forward(self, step: Step) -> Tensor | None:
+        codes, leaning, answered = (step.extra[k] for k in ("side", "leaning", "answered"))
+        known = step.author >= 0
+        names, number = torch.cat([step.author, answered]).unique(return_inverse=True)
+        author, other = number.view(2, -1)
+        ties = leaning.new_zeros(len(names), len(names))
+        ties.index_put_((author, other), leaning * (known & (answered >= 0)), accumulate=True)
+        ties = (ties + ties.T).fill_diagonal_(0)[author[:, None], author]
+        same = ((author[:, None] == author) & known).fill_diagonal_(False)
+        cosines = codes @ codes.T / self.temperature
+        others = (step.thread[:, None] == step.thread) & (author[:, None] != author) & (ties == 0)
+        near = [softplus(-cosines[pairs]).mean() for pairs in (same, ties > 0) if pairs.any()]
+        far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0, others) if pairs.any()]
+        terms = [torch.stack(side).mean() for side in (near, far) if side]
+        return torch.stack(terms).mean() if terms else None
+
+
+class Stance(Objective):
+    """The vectors of a masked reply and of its parent tell the stance that was hidden."""
+
+    needs_blocks, blocks = True, ()
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        against, towards = _leanings(data)
+        node = data["comment"]
+        target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
+        hidden, encoded = encode.masked
+        target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
+        return {"stance": target[hidden], "guess": encoded.blocks["stance_logits"][hidden]}
+
+    def forward(self, step: Step) -> Tensor | None:
+        target = step.extra["stance"]
+        guess = step.extra["guess"]
+        replies = target.sum(1) > 0
+        return cross_entropy(guess[replies], target[replies]) if replies.any() else None
+
+
+class RelationEnds(Objective):
+    """InfoNCE between the two ADUs of each hidden relation, against those of the others."""
+
+    blocks = ()
+
+    def __init__(self, weight: float = 1.0, temperature: float = 0.1) -> None:
+        super().__init__(weight)
+        self.loss = InfoNCELoss(temperature)
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        hidden, encoded = encode.masked
+        links = relation_ends(data)
+        source, target = encoded.of("adu")[links[:, hidden[adu_owners(data)[links[0]]]]]
+        return {"link source": source, "link target": target}
+
+    def forward(self, step: Step) -> Tensor | None:
+        source, target = step.extra["link source"], step.extra["link target"]
+        return self.loss(source, target) if len(source) > 1 else None
+
+
+def _leanings(data: HeteroData) -> list[Tensor]:
+    """Each comment's confidence in attacking, and in supporting, another."""
+    owner = adu_owners(data)
+    leanings = []
+    for edges in (data[ATTACK], data[SUPPORT]):
+        source, target = owner[edges.edge_index]
+        outwards = edges.confidence * (source != target)
+        leanings.append(scatter(outwards, source, dim_size=data["comment"].num_nodes))
+    return leanings
+
+
+CANDIDATES = 16  # the latest speakers, among whom an addressee is picked out
+USUAL_STANCES = (0.6, 0.2, 0.2)  # disagree, neutral, agree
+
+
+class Exchanges(Objective):
+    """InfoNCE over the pairs of a recent speaker and a stance, from the vectors before a turn.
+
+    A participant should next disagree with someone far, or agree with someone near. The negatives
+    are hard ones: people of the same thread, and so on the same subject.
+    """
+
+    needs_blocks, blocks = True, ()
+
+    def __init__(self, weight: float = 1.0, temperature: float = 0.67) -> None:
+        super().__init__(weight)
+        self.temperature = temperature
+
+    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+        rounds = Rounds.of(data)
+        assert encode.encoder.participants
+        vectors = encode.encoder.participants(data, rounds)[rounds.comment]
+        contests = _contests(rounds, encode.rows[rounds.comment].tolist())
+        exchange, previous_turn, answer = contests[:, :3].T
+        candidates = contests[:, 3:]
+        cosines = (vectors[previous_turn, None] * vectors[candidates]).sum(2)
+        return {
+            "candidate cosines": cosines,
+            "is candidate": candidates >= 0,
+            "addressee": answer,
+            "exchange stance": rounds.stance[exchange],
+        }
+
+    def forward(self, step: Step) -> Tensor | None:
+        cosines, answer = step.extra["candidate cosines"], step.extra["addressee"]
+        if not len(answer):
+            return None
+        # What needs no vectors is given: the latest speakers, and disagreement, are likelier.
+        recency = -torch.arange(1, CANDIDATES + 1).to(cosines).log()
+        prior = recency[:, None] + cosines.new_tensor(USUAL_STANCES).log()
+        logits = prior + cosines[:, :, None] * cosines.new_tensor([-1, 0, 1]) / self.temperature
+        logits = logits.masked_fill(~step.extra["is candidate"][:, :, None], -1e4)
+        log_p = logits - logits.logsumexp(dim=(1, 2), keepdim=True)
+        return -(log_p[range(len(answer)), answer] * step.extra["exchange stance"]).sum(1).mean()
+
+
+def _contests(rounds: Rounds, is_learned: list[bool]) -> Tensor:
+    """A row for each exchange whose speaker has spoken before, and had a choice of whom to address.
+
+    It holds the exchange, the speaker's previous turn, the addressee's place among the candidates,
+    and then each candidate's latest turn, newest first and padded with -1.
+    """
+    exchanges = defaultdict(list)
+    for number, (turn, other) in enumerate(rounds.addressed.T.tolist()):
+        exchanges[turn].append((number, other))
+    rows = []
+    latest: dict[int, int] = {}
+    recent = deque[int](maxlen=CANDIDATES)
+    for turn, (who, seat) in enumerate(torch.stack([rounds.speaker, rounds.seat], 1).tolist()):
+        if seat == 0 and who not in latest:  # a new thread
+            recent.clear()
+        if who in recent:
+            recent.remove(who)
+        if who in latest and len(recent) > 1 and is_learned[turn]:
+            turns = [latest[other] for other in recent] + [-1] * (CANDIDATES - len(recent))
+            for number, other in exchanges[turn]:
+                if other in recent:
+                    rows.append([number, latest[who], recent.index(other), *turns])
+        latest[who] = turn
+        recent.appendleft(who)
+    return rounds.comment.new_tensor(rows).reshape(-1, 3 + CANDIDATES)

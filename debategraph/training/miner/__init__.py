@@ -1,0 +1,1 @@
+"""Training an argument miner, and scoring one."""
