@@ -120,7 +120,10 @@ class Subject:
             terms = 3.3 * float(in_use @ self._weights) ** 2 + 3.1 * named_by_post**2
             debate = terms + 6.5 * summed_nearest / count - 4.8
             if i == 0:
-                result[i] = Relevance(9.6 * mean + 1.8 * named - 20 * misfit - 5.7, thread=debate)
+                # One sentence may leave its subject unsaid. A long post on it hardly does.
+                unsaid = 1.5 * math.log(len(cosines)) * (1 - named)
+                alone = 9.6 * mean + 1.8 * named - unsaid - 20 * misfit - 5.7
+                result[i] = Relevance(alone, thread=debate)
             else:
                 alone = 9.6 * nearest + 4 * named - 20 * misfit - 12.5
                 result[i] = Relevance(alone, debate + 4.8 * mean - 10 * misfit - 2.4, debate)
