@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from debategraph.errors import DebateGraphError
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.wording import many
 
 DEVICE_VARIABLE = "DEBATEGRAPH_DEVICE"
@@ -94,7 +94,7 @@ def _missing_kernels(gpu: torch.device) -> str | None:
 
 @cache
 def _note_once(text: str) -> None:
-    console.print(text)
+    log.warning(text)
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 class DebateGraphError(ValueError):
     """A fault that the user can mend. The message names the file, the place and the cause.
 
+    An argument that would help stands in backticks, and the command line shows it as its option.
+
     Example:
         >>> try:
         ...     dg.table("no-graphs", name="threads")

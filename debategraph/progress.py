@@ -1,5 +1,6 @@
-"""What is said while a stage runs: lines on standard output, and progress on standard error."""
+"""What is said while a stage runs: results on standard output; the log and progress on standard error."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,18 @@ from tqdm import tqdm
 LOG_EVERY_SECONDS = 30
 
 
-class _Console:
-    def print(self, text: str) -> None:
-        """Write a line to standard error, above any progress bar."""
-        tqdm.write(text, file=sys.stderr)
+class _AboveBars(logging.Handler):
+    """Writes to standard error, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
 
 
-console = _Console()
+# Notes say what a score leaves out, so they show unless the user raises this logger's level.
+log = logging.getLogger("debategraph")
+log.addHandler(_AboveBars())
+log.setLevel(log.level or logging.INFO)
+log.propagate = False
 
 
 def say(text: str) -> None:
@@ -40,6 +46,6 @@ def progress(label: str, total: int | None, show: bool = True) -> Iterator[Calla
         done += steps
         if monotonic() - logged > LOG_EVERY_SECONDS:
             logged = monotonic()
-            console.print(tqdm.format_meter(done, total, logged - started, 0, label, unit=""))
+            log.info(tqdm.format_meter(done, total, logged - started, 0, label, unit=""))
 
     yield advance

@@ -1,7 +1,10 @@
+import logging
 import sys
 
 import pytest
+import torch
 
+import debategraph as dg
 from debategraph import progress
 
 
@@ -26,3 +29,11 @@ def test_a_terminal_gets_a_bar_that_leaves_no_line(monkeypatch, capsys):
         advance(4)
     shown = capsys.readouterr().err
     assert ("Counting" in shown, "\n" in shown) == (True, False)
+
+
+def test_the_level_of_the_logger_silences_a_stage(caplog, capsys, dataset):
+    vectors = torch.randn(sum(dataset.sizes), 4)
+    for level, shown in ((logging.INFO, True), (logging.ERROR, False)):
+        caplog.set_level(level, "debategraph")
+        dg.evaluate(dataset, vectors=vectors, text_model=None)
+        assert ("is unknown" in capsys.readouterr().err) == shown

@@ -143,7 +143,7 @@ def reading_report(corpus: Path, miner: str) -> dict[str, Any]:
     """The corpus's account of its rows, once it is known to hold what the miner needs."""
     report = without_locations(CORPUS.read(corpus))
     if miner == "gold" and not report["annotated"]:
-        raise DebateGraphError(f"{_files(report)}: has no annotations, which --miner gold needs")
+        raise DebateGraphError(f'{_files(report)}: has no annotations, which `miner="gold"` needs')
     return {key: report[key] for key in report if key not in ("format", "version", "parts")}
 
 
@@ -172,7 +172,7 @@ def _check(corpus: Path, report: dict[str, Any], columns: Iterable[str]) -> None
     if report["largest_thread"] > MAX_THREAD_COMMENTS:
         raise DebateGraphError(
             f"{_files(report)}: a thread has {report['largest_thread']:,} comments, over the limit of "
-            f"{MAX_THREAD_COMMENTS:,}; --max-comments leaves it out"
+            f"{MAX_THREAD_COMMENTS:,}; `max_comments` leaves it out"
         )
     absent = list(columns)
     for thread in corpus_threads(corpus):
@@ -184,7 +184,7 @@ def _check(corpus: Path, report: dict[str, Any], columns: Iterable[str]) -> None
     if absent:
         raise DebateGraphError(
             f"{_files(report)}: no row has the column {absent[0]!r} "
-            f"(a corpus needs ingest --keep {absent[0]})"
+            f"(a corpus needs it in `keep` when it is ingested)"
         )
 
 

@@ -20,7 +20,7 @@ from debategraph.ingestion.privacy.anonymising import check_hashed_alike
 from debategraph.ingestion.report import without_locations
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import EarlierBuild
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.seen import TrainingRecord
 from debategraph.settings import updated
 from debategraph.storage.formats import GRAPHS
@@ -54,9 +54,9 @@ def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings
     earlier = updated(ReadSettings(), options)
     merged = _filled(reading, earlier)
     if taken := [name for name in options if getattr(merged, name) != getattr(reading, name)]:
-        console.print(f"note: as in the earlier build: {', '.join(taken).replace('_', ' ')}")
+        log.warning(f"note: as in the earlier build: {', '.join(taken).replace('_', ' ')}")
     if replace(merged, anonymise=None) != earlier or dropped.intersection(_OF_WHOLE_THREADS):
-        console.print(
+        log.warning(
             "warning: the rows and columns that the earlier build left out are not in its graphs, "
             "and these options might keep some; for those, name the earlier dumps too"
         )

@@ -101,7 +101,7 @@ def connected(address: str) -> Iterator[Any]:
         import ray.data
     except ImportError as error:
         raise DebateGraphError(
-            '--ray needs Ray: pip install ".[ray]" in the project\'s folder'
+            '`ray` needs Ray: pip install ".[ray]" in the project\'s folder'
         ) from error
     ours = not ray.is_initialized()
     if ours:

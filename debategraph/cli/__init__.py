@@ -18,6 +18,7 @@ from debategraph.errors import DebateGraphError
 _INTERRUPTED = re.compile("Query interrupted|INTERRUPT Error")
 # PyTorch's allocator has an error class for it. CUDA's libraries and Ray's workers have only words.
 _GPU_FULL = re.compile(r"torch\.OutOfMemoryError|(CUDA|HIP)( error:)? out of memory|_ALLOC_FAILED")
+_ARGUMENT = re.compile(r'`([\w.]+)(?:=True|=\[?"([^"`]*)"\]?)?`')
 _WITHOUT_MODELS = ("ingest", "tables", "audit", "neighbours")
 Device = Annotated[
     str | None,
@@ -73,6 +74,18 @@ def _version(version: bool = typer.Option(False, "--version", help="Show the ver
         raise typer.Exit
 
 
+def _with_options(message: str) -> str:
+    """The library's `head="oll"` as --head oll, wherever a command has such an option."""
+    commands = typer.main.get_group(app).commands.values()
+    options = {name for command in commands for option in command.params for name in option.opts}
+
+    def option(match: re.Match[str]) -> str:
+        name = "--" + match[1].replace("LabelSettings.", "label_").replace("_", "-")
+        return " ".join(filter(None, [name, match[2]])) if name in options else match[0]
+
+    return _ARGUMENT.sub(option, message)
+
+
 def main() -> None:
     """Run the command that the arguments name. A fault that the user can mend ends it with one line."""
     for stream in (sys.stdout, sys.stderr):
@@ -94,4 +107,4 @@ def main() -> None:
         sys.unraisablehook = lambda _: None
         if isinstance(error, OSError) and error.filename:
             sys.exit(f"error: {error.filename}: {error.strerror}")
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {_with_options(str(error))}")

@@ -180,7 +180,7 @@ class Features:
         if self.proposition != graphs.proposition:
             differences.append(_other_proposition(self.proposition, graphs.proposition))
         if self.tokens and not graphs.tokens:
-            differences.append("no token states (build with --span-encoder lstm-minus)")
+            differences.append('no token states (build with `span_encoder="lstm-minus"`)')
         return differences
 
     def _score_fingerprints(self, classifiers_too: bool) -> set[str]:

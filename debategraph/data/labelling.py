@@ -20,7 +20,7 @@ from debategraph.labels.classes import Classes
 from debategraph.labels.files import Label, read_labels
 from debategraph.labels.settings import LabelSettings
 from debategraph.labels.table import SPLITS, Item, Labels
-from debategraph.progress import console
+from debategraph.progress import log
 
 if TYPE_CHECKING:
     from debategraph.data.dataset import DebateDataset
@@ -99,7 +99,7 @@ def _links(dataset: "DebateDataset", settings: LabelSettings) -> Labels:
 def _of_column(dataset: "DebateDataset", column: str, level: str) -> Located:
     """Each comment's cell labels the comment, or its author. The post's labels the thread."""
     if f"column.{column}" in dataset.features.info:
-        console.print(
+        log.warning(
             f"Warning: {column!r} is the label and also an input; build without that score."
         )
     found = False
@@ -121,7 +121,7 @@ def _of_column(dataset: "DebateDataset", column: str, level: str) -> Located:
                 yield item, Label(place, name, str(value), split=split)
     if not found:
         raise DebateGraphError(
-            f"no {level} in the graphs has {column!r}; build with --keep {column}"
+            f'no {level} in the graphs has {column!r}; build with `keep=["{column}"]`'
         )
 
 
@@ -154,5 +154,5 @@ def _binned(row: Label, edges: Sequence[float], names: Sequence[str]) -> Label:
     try:
         number = parse_number(row.value)
     except ValueError as error:
-        raise DebateGraphError(f"{row.place}: {error}, which --bins needs") from error
+        raise DebateGraphError(f"{row.place}: {error}, which `bins` needs") from error
     return replace(row, value="" if number is None else names[bisect_right(edges, number)])

@@ -23,7 +23,7 @@ from debategraph.mining.settings import (
     LARGE_MINERS,
     miner_folder,
 )
-from debategraph.progress import console, progress
+from debategraph.progress import log, progress
 from debategraph.storage.formats import GRAPHS
 from debategraph.text.settings import BUNDLED_MINER, parse_backbone
 
@@ -93,7 +93,7 @@ def downloaded(name: str, address: str, folder: Path, mirror: str | Path | None)
             except OSError as error:  # those of requests too
                 raise DebateGraphError(
                     f"{url}: cannot be downloaded; run again to go on from this file, or name "
-                    f"another place with --mirror ({error})"
+                    f"another place with `mirror` ({error})"
                 ) from error
             except ValueError as error:  # another checksum
                 raise DebateGraphError(f"{url}: {error}") from error
@@ -112,7 +112,7 @@ def cached_graphs(rows: Sequence[Row], settings: BuildSettings, stem: Path) -> P
     recipe = msgspec.json.encode([__version__, chosen, _weights(settings)], order="sorted")
     folder = stem.with_name(f"{stem.name}-{hashlib.sha256(dump + recipe).hexdigest()[:12]}")
     if not GRAPHS.describes(folder):
-        console.print(f"Building {folder}, once.")
+        log.info(f"Building {folder}, once.")
         with TemporaryDirectory() as scratch:
             path = Path(scratch, f"{stem.name}.ndjson")
             path.write_bytes(dump)

@@ -18,7 +18,7 @@ from debategraph.datasets.files import Contents, digest
 from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
 from debategraph.models.embed import level_vectors
 from debategraph.models.interface import block_names
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.scores import Array
 from debategraph.studies.replies import Reply, replies
 from debategraph.studies.sides import camps
@@ -173,7 +173,7 @@ class FourForums(Benchmark):
         new, notes = unseen_threads(graphs, record)  # an encoder learns who is who
         unseen, more = held_out(new, self.labels.only(new.thread_ids), record)
         for note in dict.fromkeys(notes + more):
-            console.print(f"{split.capitalize()} split: {note}.")
+            log.warning(f"{split.capitalize()} split: {note}.")
         graphs = graphs.of_threads(unseen.by_thread).with_labels(unseen)
 
         threads = list(stored_threads(graphs))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from debategraph.datasets import BENCHMARKS, Benchmark
 from debategraph.datasets.base import WHOLE
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
@@ -65,7 +65,7 @@ def benchmark(
         parts = _by_target(dataset, options)
         for number, (target, part) in enumerate(parts.items(), start=1):
             if len(parts) > 1:
-                console.print(f"Scoring {target}, {number} of {len(parts)}.")
+                log.info(f"Scoring {target}, {number} of {len(parts)}.")
             scores = part._scores(recipes, seeds, split, settings.balanced)
             rows += [{"target": target} | row for row in scores]
         if not rows:

@@ -12,7 +12,7 @@ from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.tasks import PairProbe
 from debategraph.evaluation.vectors import encoder_vectors
 from debategraph.labels.files import Label
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.threads import bare_id
 from debategraph.training.compare import Arguments
 
@@ -71,7 +71,7 @@ class WinningArguments(Benchmark):
         encoders, record = frozen_encoders(recipes, seeds, graphs)
         task = PairProbe.of(graphs, graphs.pairs, record)
         for note in task.notes:
-            console.print(f"{split.capitalize()} split: {note}.")
+            log.warning(f"{split.capitalize()} split: {note}.")
         for name, seed, encoder in encoders:
             score = task.score(encoder_vectors(graphs, task.labels, encoder)["model"])
             yield {"model": name, "seed": seed, "accuracy": score.value, "weight": 1}

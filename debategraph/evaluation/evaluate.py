@@ -19,7 +19,7 @@ from debategraph.labels.files import read_pairs
 from debategraph.models.interface import block_names, untrained_twin
 from debategraph.models.model import ModelSource, encoder_for
 from debategraph.models.provenance import training_record
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.scores import Score
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import write_json
@@ -77,9 +77,9 @@ def evaluate(
     """
     budgets = [shots] if isinstance(shots, int) else list(shots)
     if budgets and labels is None:
-        raise DebateGraphError("--shots needs --labels")
+        raise DebateGraphError("`shots` needs `labels`")
     if model is not None and vectors is not None:
-        raise DebateGraphError("give --model or --vectors, and not both")
+        raise DebateGraphError("give `model` or `vectors`, and not both")
     inputs = [pairs, label_file(labels), vectors if isinstance(vectors, str | Path) else None]
     with staged_file(output, overwrite, (".json",), inputs) if output else nullcontext() as stage:
         dataset = as_dataset(*graphs)
@@ -91,7 +91,7 @@ def evaluate(
         scores, notes = {}, {}
         for task in _tasks(dataset, record, labels, pairs):
             for note in task.notes:
-                console.print(f"{task.name.partition(' ')[0].capitalize()}: {note}.")
+                log.warning(f"{task.name.partition(' ')[0].capitalize()}: {note}.")
             if encoder is None:
                 ours = {"model": OwnVectors(vectors, dataset, task.labels.level).of(task.labels)}
             else:

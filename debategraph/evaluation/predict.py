@@ -29,7 +29,7 @@ from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import Predicted, predict_items
 from debategraph.models.model import Model, encoder_for
 from debategraph.models.provenance import training_record
-from debategraph.progress import console, progress
+from debategraph.progress import log, progress
 from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
@@ -122,7 +122,7 @@ def predict(
 
     chosen, true = torch.cat(answers, dim=1).numpy()
     if rows > 1 and len(named := set(chosen[chosen >= 0])) == 1:
-        console.print(f"Warning: {one_class(head.classes.names[named.pop()])}.")
+        log.warning(f"Warning: {one_class(head.classes.names[named.pop()])}.")
     if labels is None:
         return Prediction(rows)
     if not (true >= 0).any():
@@ -161,7 +161,7 @@ def _ranks(head: Head, labels: LabelSettings | Labels) -> Sequence[int] | None:
         return head.classes.ranks
     listed = Classes(labels.classes, ordered=True)
     order = [
-        listed.index(name, "the head's classes against --classes") for name in head.classes.names
+        listed.index(name, "the head's classes against `classes`") for name in head.classes.names
     ]
     return np.take(listed.ranks or [], order).tolist()
 
@@ -205,7 +205,9 @@ def _of_texts(tables: Sequence[Any], folder: Path, labels: LabelSettings | Label
     model, record = TextClassifier.from_pretrained(folder), TrainingRecord.read(folder, "model")
     column = labels.dump_column if isinstance(labels, LabelSettings) else None
     if labels is not None and not column:
-        raise DebateGraphError("a table's labels are one of its columns: --labels column:NAME")
+        raise DebateGraphError(
+            """a table's labels are one of its columns: `labels="column:NAME"`"""
+        )
     rows = [row for path in tables for row in read_texts(path, model.columns, column)]
     known = text_labels(rows, model.head.classes)
     seen = {

@@ -57,7 +57,7 @@ def few_shot_probe(x: Array, y: Array, groups: Array, shots: int, training: int 
     fewest, classes = min(len(train) for train, _ in folds), len(set(y))
     if not classes <= shots <= fewest:
         raise DebateGraphError(
-            f"--shots {shots}: a budget lies between the {classes} classes and the {fewest:,} labels "
+            f"`shots` has {shots}, but a budget lies between the {classes} classes and the {fewest:,} labels "
             "that there are to learn from"
         )
     rng, inputs = np.random.default_rng(0), torch.tensor(x, dtype=torch.float)

@@ -157,7 +157,7 @@ class Participants(Task):
         if len({(item.thread, item.unit) for item in items}) == len(items):
             raise NothingToScoreError(
                 "nothing to evaluate: no author writes twice in a thread that the model has not "
-                "seen; give --labels or --pairs"
+                "seen; give `labels` or `pairs`"
             )
         return cls(Labels("comment", _UNUSED, tuple(items)), lineages, notes=notes)
 

@@ -26,7 +26,7 @@ from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.sources import Source, read_messages, recognise, source_name
 from debategraph.ingestion.store import EarlierBuild, continue_report, corpus_threads, write_parts
-from debategraph.progress import console, progress
+from debategraph.progress import log, progress
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.outputs import staged_folder
 from debategraph.threads import Comment, Thread
@@ -194,7 +194,7 @@ def as_corpus(
             corpus = Path(temporary, "corpus")
             ingest(*inputs, output=corpus, settings=settings)
         for line in fault_lines(without_locations(CORPUS.read(corpus))):
-            console.print(line)
+            log.warning(line)
         yield corpus
 
 

@@ -71,7 +71,9 @@ class Classes:
         """Refuse classes with no known order, for an ordinal head."""
         if self.ranks is None:
             listed = ",".join(self.names[:8])
-            raise DebateGraphError(f"this head needs the classes in order: --classes {listed}")
+            raise DebateGraphError(
+                f"this head needs the classes in order: give `classes`, such as {listed}"
+            )
 
 
 def stance_numbers(names: Sequence[str]) -> list[int] | None:

@@ -82,9 +82,11 @@ def read_labels(path: str | Path, column: str | None = None, level: str = "node"
 
     ids = ["id", "target"] if level == "edge" else ["id"]
     id_columns = {"edge": "source_id, target_id", "author": "author"}.get(level, "id")
-    needs = f"the columns {id_columns} and {column or 'label (--label-column names another)'}"
+    needs = (
+        f"the columns {id_columns} and {column or 'label (`LabelSettings.column` names another)'}"
+    )
     if level == "comment":
-        needs += " (for authors, edges or threads, give --node)"
+        needs += " (for authors, edges or threads, give `node`)"
     labels = []
     for place, cells in _rows(path, find, [*ids, "label"], needs):
         if any(cells[key] is None for key in ids):
@@ -97,7 +99,7 @@ def read_labels(path: str | Path, column: str | None = None, level: str = "node"
     if guessed and _are_free_text(values):
         raise DebateGraphError(
             f"{path}: has no column label, and {min(guessed)!r} holds free text; if that is the "
-            "label, say so with --label-column"
+            "label, say so with `LabelSettings.column`"
         )
     return labels
 

@@ -37,7 +37,9 @@ class LabelSettings:
         if self.source == LINKS and self.node == "comment" and not Path(LINKS).is_file():
             object.__setattr__(self, "node", "link")
         if self.node == "link" and (self.source != LINKS or self.bins or self.column):
-            raise DebateGraphError(f"links are labelled by the graphs: give --labels {LINKS} alone")
+            raise DebateGraphError(
+                f'links are labelled by the graphs: give `labels="{LINKS}"` alone'
+            )
         if self.dump_column and self.node not in ("comment", "author", "thread"):
             nodes = "ADUs" if self.node == "adu" else f"{self.node}s"
             raise DebateGraphError(

@@ -22,7 +22,7 @@ from debategraph.mining.miners import FrozenMiner, Miner
 from debategraph.mining.model import MinerOutput
 from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairMiner, pair_inputs
 from debategraph.mining.settings import ACCURATE_FOLDER
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.storage.weights import fingerprint, load_tensors
 from debategraph.text.large_model import BASE, SAMPLE, LargeModel
 from debategraph.text.settings import Precision
@@ -183,7 +183,7 @@ def announce_duration(miner: Miner, threads: Iterable[Thread], at_most: bool = F
         return
     span = many(round(seconds / 60), "minute") if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
     other = "bundled" if accurate.cascade else "cascade"
-    console.print(
+    log.warning(
         f"note: mining will take {'up to ' if at_most else ''}about {span} here; "
         f"--miner {other} is three times as fast or more"
     )

@@ -144,7 +144,7 @@ class Head(nn.Module):
     def from_pretrained(cls, folder: str | Path) -> Self:
         folder = Path(folder)
         if folder.is_dir() and not HEAD.describes(folder):
-            raise DebateGraphError(f"{folder}: this model has no head; train it with --labels")
+            raise DebateGraphError(f"{folder}: this model has no head; train it with `labels`")
         config = HEAD.read_as(folder, _HeadConfig)
         network = NetworkClassifier(config.classes, config.network) if config.network else None
         head = cls(

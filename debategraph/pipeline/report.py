@@ -26,7 +26,7 @@ from debategraph.ingestion.report import GAPS, in_words
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, thread_vectors
 from debategraph.models.model import ModelSource, bundled_for, encoder_for
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.scores import Array, Score
 from debategraph.stances import NO_STANCE
 from debategraph.studies.pages.findings import Belief, Findings, opposed_beliefs
@@ -213,7 +213,7 @@ class _CampClaims:
         try:
             return opposed_beliefs(rows, feature_block(graph, self.features, "adu", "meaning"))
         except DebateGraphError as error:  # a download must not cost a run at its last step
-            console.print(f"warning: the pages show no claims of the camps: {error}")
+            log.warning(f"warning: the pages show no claims of the camps: {error}")
             self.can_compare = False
             return None
 

@@ -269,7 +269,9 @@ def _check_free(target: Path, overwrite: bool) -> None:
         any(p.name != _PARTIAL for p in target.iterdir()) if target.is_dir() else target.exists()
     )
     if taken and not overwrite:
-        raise DebateGraphError(f"{target}: already exists; choose another name or pass --overwrite")
+        raise DebateGraphError(
+            f"{target}: already exists; choose another name or pass `overwrite=True`"
+        )
 
 
 def _check_replaceable(target: Path, probe: Path) -> None:

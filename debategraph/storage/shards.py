@@ -69,5 +69,5 @@ def _read(path: Path, digest: str | None, *names: str) -> list[bytes]:
     except _DAMAGE as error:
         raise DebateGraphError(
             f"{path}: this shard is missing or damaged ({error}); delete it, and build again with "
-            "--overwrite"
+            "`overwrite=True`"
         ) from error

@@ -20,7 +20,7 @@ from debategraph.evaluation.metrics import Metrics, ranked_metrics
 from debategraph.labels.table import Labels
 from debategraph.models.inference import predict_items
 from debategraph.models.provenance import training_record
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.scores import Array
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.outputs import staged_file
@@ -141,7 +141,7 @@ def runs(
     if not scored:
         raise NothingToScoreError(f"no {split} label is left to score. {'. '.join(notes)}")
     for note in notes:
-        console.print(f"{split.capitalize()} split: {note}.")
+        log.warning(f"{split.capitalize()} split: {note}.")
 
     def row(name: str, seed: int | None, truth: Array, guess: Array) -> dict[str, Any]:
         metrics = measures(truth, guess) | ranked_metrics(truth, guess, labels.classes.ranks)

@@ -96,7 +96,7 @@ class Recipe:
             if supervised and is_left_open and encoder == usual:
                 init = bundled_for(dataset.features)
         if settings.freeze and not (supervised and (init or isinstance(encoder, nn.Module))):
-            raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
+            raise DebateGraphError("`freeze` trains a head alone, so it needs `init` and `labels`")
 
         # One memo serves all the copies, so that a loss that holds the encoder holds its copy.
         memo: dict[int, object] = {}
@@ -111,16 +111,16 @@ class Recipe:
         for objective in objectives:
             if objective.needs_blocks and not has_blocks:
                 raise DebateGraphError(
-                    f"the loss {objective.name!r} needs the projection heads of --preset default, "
+                    f'the loss {objective.name!r} needs the projection heads of `preset="default"`, '
                     f"which this {type(module).__name__} lacks"
                 )
             if objective.needs_labels and not supervised:
-                raise DebateGraphError(f"the loss {objective.name!r} needs --labels")
+                raise DebateGraphError(f"the loss {objective.name!r} needs `labels`")
         if isinstance(module, DebateEncoder):
             _equip(module, dataset, settings, objectives)
         elif settings.fine_tune:
             raise DebateGraphError(
-                f"--fine-tune needs the backbone of a DebateEncoder, which a {type(module).__name__} lacks"
+                f"`fine_tune` needs the backbone of a DebateEncoder, which a {type(module).__name__} lacks"
             )
         choice = HeadChoice(head)
         return cls(
@@ -160,7 +160,7 @@ def _equip(
     if not (settings.freeze or isinstance(encoder.readout, Concatenation)):
         raise DebateGraphError(
             "the model has the blocks of an earlier release, which embed and predict but cannot be "
-            "trained further; train a new model, or a head on this one with --freeze"
+            "trained further; train a new model, or a head on this one with `freeze`"
         )
     features, shape = encoder.features, encoder.settings
     with keeping_record(encoder):

@@ -178,7 +178,7 @@ def _named(name: str, options: dict[str, Any]) -> Objective:
         _check_numbers(OBJECTIVES[name.lower()], options)
         return OBJECTIVES[name.lower()](**options)
     if re.match(rf"({'|'.join(LABEL_LOSSES)})(-|$)", name.lower()):
-        raise DebateGraphError(f"{name!r} is the loss of a head: use --head {name} with --labels")
+        raise DebateGraphError(f'{name!r} is the loss of a head: use `head="{name}"` with `labels`')
     is_path = "." in name or ":" in name
     loss = _users_own(name) if is_path else _from_library(losses, "Loss", name, list(OBJECTIVES))
     _check_numbers(loss, options)

@@ -163,8 +163,8 @@ class Selection:
                 return
         if not self.may_be_miner:
             self.notes.append(
-                "No gain over the untouched miner is shown by the validation labels. With --labels and no "
-                "other choice of model, train starts from the miner's stances and cannot fall below them"
+                "No gain over the untouched miner is shown by the validation labels. Given labels and no "
+                "choice of model, train starts from the miner's stances and cannot fall below them"
             )
             return
         self.head.miner = adjustment.classifier

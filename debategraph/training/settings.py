@@ -48,7 +48,7 @@ class TrainSettings:
         if self.seed >= 2**32:
             raise DebateGraphError(f"seed must be below 2**32, not {self.seed}")
         if self.freeze and self.fine_tune:
-            raise DebateGraphError("--freeze trains a head alone, so it cannot --fine-tune")
+            raise DebateGraphError("`freeze` trains a head alone, so it excludes `fine_tune`")
         if self.validation >= 1:
             raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
 

@@ -91,7 +91,9 @@ class Trainer:
             settings = replace(settings, batch_size=min(settings.batch_size, size))
         if recipe.head.is_linear and not self.objectives:  # it is fitted in one go, afterwards
             if settings.fine_tune:
-                raise DebateGraphError("--head linear trains no network, so it cannot --fine-tune")
+                raise DebateGraphError(
+                    '`head="linear"` trains no network, so it excludes `fine_tune`'
+                )
             settings = replace(settings, epochs=0)
         self.settings = settings
 

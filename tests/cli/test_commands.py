@@ -132,6 +132,9 @@ def test_threads_by_keyword_and_by_a_list(command, tmp_path):
         (["search", ".", " "], "the text to search for is empty"),
         (["embed", ".", "-o", "e.parquet"], "not a debategraph graphs folder"),
         (["train", ".", "-o", "m", "--head", "oll"], "--head needs --labels"),
+        (["evaluate", ".", "--shots", 20], "--shots needs --labels"),
+        (["train", ".", "-o", "m", "--freeze", "--fine-tune"], "it excludes --fine-tune"),
+        (["train", ".", "-o", "m", "--labels", "links", "--bins", 1], "give --labels links alone"),
     ],
 )
 def test_a_mistake_is_one_line_and_leaves_nothing(command, tmp_path, arguments, message):

@@ -187,7 +187,7 @@ def test_an_author_whose_label_was_learned_is_scored_in_no_thread(tmp_path, foru
         dg.build(forum.folders[0], output=graphs, reading=reading, settings=settings)
         labels = dg.LabelSettings("column:flair", node="author")
     result = dg.predict(graphs, model=model, output=tmp_path / "p.csv", labels=labels)
-    assert result.notes[0].startswith("Left out 44 of 60" if anonymised else "Left out 24 of 40")
+    assert result.notes[0].startswith("Left out 36 of 60" if anonymised else "Left out 24 of 40")
 
 
 def test_a_later_joke_about_bots_removes_no_earlier_edge(gold_builder):

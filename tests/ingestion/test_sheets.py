@@ -119,7 +119,7 @@ def test_the_label_column_is_the_one_that_is_spelt_so(tmp_path, header):
 def test_a_column_that_is_plainly_no_label_is_not_guessed(tmp_path, name, cells):
     rows = "".join(f"c{n};{cell}\n" for n, cell in enumerate(cells))
     (path := tmp_path / "l.csv").write_text(f"id;{name}\n{rows}")
-    with pytest.raises(dg.DebateGraphError, match=r"l\.csv: .*--label-column"):
+    with pytest.raises(dg.DebateGraphError, match=r"l\.csv: .*`LabelSettings.column`"):
         read_labels(path)
     assert [label.value for label in read_labels(path, name)] == cells
 

@@ -73,10 +73,8 @@ def test_pointing_lights_both_ends_and_the_slider_hides_weak_links(tab, gold_bui
     assert tab.locator("article:visible").count() == 2
 
 
-def test_markup_in_a_comment_stays_text_also_in_a_notebook(tab, gold_builder, thread, model):
-    page = thread_page(
-        gold_builder(thread), dg.DebateEncoder.from_pretrained(model), min_confidence=0
-    )
+def test_markup_in_a_comment_stays_text_also_in_a_notebook(tab, gold_builder, thread):
+    page = thread_page(gold_builder(thread), {1: [0.3, 0.7]}, min_confidence=0)
     tab.set_content(page._repr_html_())
     frame = tab.frame_locator("iframe")
     frame.locator("[data-adu='2.2']").hover()

@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +12,16 @@ import pytest
 import torch
 
 import debategraph as dg
+from debategraph.building import shards, workers
+from debategraph.models import embed
 from debategraph.storage.weights import load_tensors
 from tests.helpers import SAMPLE, assert_same_graph
 from tests.training import gradients
 
-build, embed, workers = (
-    import_module(f"debategraph.pipeline.{n}") for n in ("shards", "embed", "workers")
-)
-
 
 def test_ray_equals_local_even_when_a_worker_dies(tmp_path, building, dataset, model, monkeypatch):
     pytest.importorskip("ray")
-    monkeypatch.setattr(build, "SHARD_THREADS", 1)
+    monkeypatch.setattr(shards, "SHARD_THREADS", 1)
     monkeypatch.setattr(embed, "JOB_THREADS", 2)
 
     def mortal(make_worker):
@@ -39,7 +36,7 @@ def test_ray_equals_local_even_when_a_worker_dies(tmp_path, building, dataset, m
         return work_or_die
 
     monkeypatch.setattr(
-        build, "run_jobs", lambda make, *rest: workers.run_jobs(partial(mortal, make), *rest)
+        shards, "run_jobs", lambda make, *rest: workers.run_jobs(partial(mortal, make), *rest)
     )
     ray = dg.RaySettings("local", workers=2)
     with workers.connected("local"):

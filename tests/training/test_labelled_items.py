@@ -205,7 +205,7 @@ def test_the_linear_head_leaves_the_encoder_as_it_is(tmp_path, chains, depths, m
     assert metrics["model"]["macro_f1"] > 0.95 and len(history.epochs) == 1
     weights = [(folder / "model.safetensors").read_bytes() for folder in (model, tmp_path / "m")]
     assert weights[0] == weights[1]
-    with pytest.raises(dg.DebateGraphError, match="cannot --fine-tune"):
+    with pytest.raises(dg.DebateGraphError, match="excludes `fine_tune`"):
         predicted(tmp_path, chains, depths, replace(FIT, fine_tune=True), head="linear")
 
 

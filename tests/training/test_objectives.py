@@ -63,7 +63,7 @@ def test_a_users_own_class_or_function(tmp_path, monkeypatch):
         ("supcom", "choose from supcon"),
         ("supcon:on=planet", "unknown labels"),
         ("hierarchical:margin=1", "unexpected keyword argument 'margin'"),
-        ("oll", "use --head"),
+        ("oll", 'use `head="oll"`'),
         ("no_such.Loss", "No module"),
     ],
 )

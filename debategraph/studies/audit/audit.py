@@ -10,7 +10,7 @@ import pyarrow as pa
 from debategraph.data.coverage import is_subset
 from debategraph.data.store import Graphs, GraphStore, open_graphs
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.storage.formats import REPORT
 from debategraph.storage.outputs import changed_files, listed_files, record_again, staged_file
 from debategraph.storage.spreadsheets import SHEET_SUFFIXES
@@ -105,7 +105,7 @@ def draw_audit(
             f"a very large difference can show; draw more{fewer}"
         )
     for note in notes:
-        console.print(f"{note}.")
+        log.warning(f"{note}.")
     return max(len(items) - earlier.untouched, 0)
 
 

@@ -13,7 +13,7 @@ from debategraph.ingestion.readers.annotated import write_jsonl
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.storage.formats import CONVOKIT, GRAPHS, REPORT, STUDY
 from debategraph.storage.outputs import check_holds_no_other_data, staged_file, staged_folder
 from debategraph.storage.tables import TABLE_SUFFIXES
@@ -100,10 +100,10 @@ def export(
 
         disguise = Disguise(threads(), text, keep, graphs.features.info if graphs else ())
         if left_out := ", ".join(disguise.left_out):
-            console.print(f"note: left out the kept columns {left_out}; see --keep")
+            log.warning(f"note: left out the kept columns {left_out}; see --keep")
         reports = graphs.reports if graphs and text else []
         if any(is_filtered(report) and not is_anonymised(report) for report in reports):
-            console.print(
+            log.warning(
                 "note: the graphs do not know the authors of the threads that were filtered out, so "
                 "a bare mention of one may stay; build with --anonymise to replace those too"
             )

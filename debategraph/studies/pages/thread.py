@@ -107,7 +107,7 @@ def own_words(thread: Thread) -> list[str]:
 
 def thread_page(
     data: Graph,
-    weights: Mapping[int, list[float]],
+    weights: Mapping[int, list[float]] | None = None,
     caution: str = UNMEASURED,
     linked: bool = False,
     min_confidence: float | None = None,
@@ -116,6 +116,7 @@ def thread_page(
 ) -> Page:
     """The page holds relations of any confidence, and marks those under the threshold as guesses.
 
+    ``weights`` are an encoder's attention to the ADUs of each comment.
     The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report.
     ``beliefs`` are the camps' opposed claims, or None if their claims were not compared.
     """
@@ -165,7 +166,7 @@ def thread_page(
                 "replies": children[i],
                 "guess": guesses.get(i),
                 "links": [links[i, j] for j in range(len(comment.adus))],
-                "weights": weights.get(i, [0.0] * len(comment.adus)),
+                "weights": (weights or {}).get(i, [0.0] * len(comment.adus)),
             }
         )
     summary = next(rows.threads())

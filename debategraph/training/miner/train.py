@@ -19,7 +19,7 @@ from debategraph.labels.table import SPLITS, Item, Labels, split_by_hash
 from debategraph.mining.miners import FrozenMiner, GoldMiner
 from debategraph.mining.model import ArgumentMiner
 from debategraph.mining.settings import MinerSettings, is_miner_model, miner_folder
-from debategraph.progress import console
+from debategraph.progress import log
 from debategraph.seen import ThreadFingerprints
 from debategraph.storage.formats import CARD, MINER
 from debategraph.storage.outputs import staged_folder
@@ -152,7 +152,7 @@ def _cross_validated(
         test = [reply for reply in by_split["train"] if reply.turn.thread.id in aside]
         train = [reply for reply in by_split["train"] if reply.turn.thread.id not in aside]
         splits = by_split | {"train": train, "test": by_split["test"] + test}
-        console.print(f"Cross-validating: fold {fold + 1} of {FOLDS}.")
+        log.info(f"Cross-validating: fold {fold + 1} of {FOLDS}.")
         try:
             model, *_ = _trained(threads, splits, settings, training)
         except NothingToTrainOnError:  # these stance labels are in every annotated thread
@@ -230,11 +230,11 @@ def evaluate_miner(*inputs: Any, miner: str = "bundled") -> dict[str, dict[str, 
     record = miner_record(miner)
     unseen = [thread for thread in threads if not record.has_labels_in(ThreadFingerprints(thread))]
     for note in record.notes(len(threads) - len(unseen), len(threads), "threads", "miner"):
-        console.print(f"{note}.")
+        log.warning(f"{note}.")
     if any(comment.adus for thread in unseen for comment in thread.comments):
         threads = unseen
     else:
-        console.print(f"No score for {miner}: that needs annotated threads which it has not seen.")
+        log.warning(f"No score for {miner}: that needs annotated threads which it has not seen.")
         del models[miner]
     for name, model in models.items():
         if isinstance(model, GoldMiner):
