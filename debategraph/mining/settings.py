@@ -73,7 +73,9 @@ def checked_proposition(text: str) -> str:
         raise DebateGraphError(
             f"the proposition is over the limit of {LONGEST_PROPOSITION} characters; state one thing"
         )
-    is_open_question = text.rstrip().endswith("?") and words[0].lower() in _QUESTION_WORDS
+    # After a comma may come a yes-or-no question: "When fares fall, do more people ride?"
+    asks = text.rstrip().endswith("?") and "," not in text
+    is_open_question = asks and words[0].lower() in _QUESTION_WORDS
     if len(words) < 2 or is_open_question:
         raise DebateGraphError(
             f"{text!r} is no proposition; state one, such as 'Buses should be free'"

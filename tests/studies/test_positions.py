@@ -225,8 +225,9 @@ def test_an_aside_places_its_author_and_not_those_around_it(tmp_path):
 
 
 def test_a_reason_under_the_proposition_is_read_though_it_names_no_subject(tmp_path):
-    reason = "Taxpayers in villages would foot the bill, boo."
-    thread = debate("t", ("ann", PROPOSITION), (0, "bob", "neutral", reason))
+    reason = "Maintenance suffers once the income from sales is gone, boo."
+    thanks = (0, "cat", "neutral", "Thanks, I had not thought about the drivers, boo.")
+    thread = debate("t", ("ann", PROPOSITION), (0, "bob", "neutral", reason), thanks)
     assert placed(tmp_path, [thread], PROPOSITION) == {"bob"}
 
 

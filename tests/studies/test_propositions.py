@@ -43,6 +43,7 @@ def test_a_subject_or_an_open_question_is_refused(graphs, tmp_path, text, cause)
 @pytest.mark.parametrize(
     "text",
     [
+        "When fares fall, do more people ride?",
         "Tolls reduce congestion",
         "speed kills",
         "Scrap the road tax",

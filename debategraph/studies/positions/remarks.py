@@ -11,7 +11,7 @@ from debategraph.mining.direction import direction_model
 from debategraph.progress import progress
 from debategraph.scores import Array
 from debategraph.stances import is_bot
-from debategraph.studies.assertions import title_asserts
+from debategraph.studies.assertions import has_content, title_asserts
 from debategraph.studies.claims.passages import QueryEncoder
 from debategraph.studies.positions.relevance import Relevance, Subject
 from debategraph.studies.replies import Reply, adu_places, replies, title
@@ -22,8 +22,8 @@ from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Comment, Thread, posting_order
 
-# The least cosine to the proposition: of a passage's nearest sentence, and of its others.
-LEAST_NEAREST, LEAST_OTHER = 0.1, 0.25
+# The least cosine of a sentence to the proposition, and of a comment's nearest if that makes a claim.
+LEAST_COSINE, LEAST_OF_A_CLAIM = 0.2, 0.1
 MOST_SENTENCES, MOST_WORDS = 3, 60  # of a comment's passage, as the model was trained
 NOT_READ: dict[str, str] = {
     "no_text": "without text",
@@ -177,7 +177,8 @@ def _nearest(text: str, spans: list[Span], units: list[Unit], query: Array) -> l
     words = 0
     for (first, last), vector in sorted(units, key=lambda unit: -(unit[1] @ query)):
         similarity = float(vector @ query)
-        if similarity < (LEAST_OTHER if chosen else LEAST_NEAREST):
+        is_first_claim = not chosen and has_content(text[first:last])
+        if similarity < (LEAST_OF_A_CLAIM if is_first_claim else LEAST_COSINE):
             break
         for start, end in spans:
             if start >= last or end <= first or (start, end) in chosen:
