@@ -12,7 +12,7 @@ from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
 
 from debategraph.data.labelling import AttachLabels, LabelSource, resolve
-from debategraph.data.schema import read_graph
+from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, read_graph
 from debategraph.data.store import REBUILD, GraphStore
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.labels.table import Labels, split_by_hash
@@ -76,6 +76,14 @@ class DebateDataset(GraphStore, Dataset):
         if not self.features.tokens:  # a joined dataset's graphs may have them
             data.stores[0].pop("tokens", None)
         return self._attach(data) if self._attach else data
+
+    def metadata(self) -> tuple[list[str], list[tuple[str, str, str]]]:
+        """The types in the graphs after the transform, as ``to_hetero`` and ``HGTConv`` take them.
+
+        Returns:
+            The node types and the edge types of the first graph.
+        """
+        return self[0].metadata() if len(self) else (list(NODE_TYPES), list(EDGE_TYPES))
 
     @property
     def num_classes(self) -> int:

@@ -1,11 +1,13 @@
 """The ``HeteroData`` of a thread, whose texts and token states survive PyG's tools."""
 
 from collections.abc import Callable, Mapping
+from textwrap import fill
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.data.data import size_repr
 from torch_geometric.data.storage import BaseStorage, EdgeStorage, NodeStorage
 from torch_geometric.loader import utils as sampling
 
@@ -27,6 +29,20 @@ class Texts(list[str]):
 
 
 class DebateGraph(HeteroData):
+    def __repr__(self) -> str:
+        """PyG's, with the attributes of a type side by side and long strings cut short."""
+        lines = []
+        for store in self.stores:
+            long = {k: f"{v[:30]}..." for k, v in store.items() if isinstance(v, str) and v[30:]}
+            shown = dict(store) | long
+            # No line is broken at a NUL, so that an attribute stays whole.
+            text = ", ".join(size_repr(*item).replace(" ", "\0") for item in shown.items())
+            if store._key:
+                text = f"{store._key}={{ {text} }}".replace("'", "")
+            text = fill(text, 100, initial_indent="  ", subsequent_indent="    ")
+            lines.append(text.replace("\0", " "))
+        return "{}(\n{}\n)".format(type(self).__name__, ",\n".join(lines))
+
     def with_texts(self) -> Self:
         for store in self.node_stores:
             store.update({key: Texts(store[key]) for key in _TEXTS if key in store})

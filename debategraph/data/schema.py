@@ -1,7 +1,7 @@
 """The node and edge types of a debate graph, a thread as such a graph, and its form in a shard."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,14 @@ def graph_structure(thread: Thread) -> HeteroData:
             is_inner=torch.tensor([r.is_inner for r in relations], dtype=torch.bool),
             confidence=torch.tensor([r.confidence for r in relations], dtype=torch.float),
         )
+    return _with_adu_texts(data)
+
+
+def _with_adu_texts(data: DebateGraph) -> HeteroData:
+    """They are cut from the comments' texts, so a shard need not hold them."""
+    texts = data["comment"].text
+    owners, spans = dict(data[PART_OF].edge_index.T.tolist()), data["adu"].span.tolist()
+    data["adu"].text = [texts[owners[adu]][start:end] for adu, (start, end) in enumerate(spans)]
     return data.with_texts()
 
 
@@ -108,6 +116,16 @@ def adu_owners(data: HeteroData) -> Tensor:
 def relation_ends(data: HeteroData) -> Tensor:
     """The Attack edges, then the Support edges, ``[2, e]``."""
     return torch.cat([data[edge_type].edge_index for edge_type in RELATIONS], dim=1)
+
+
+def check_confidences(edges: Mapping[Any, Tensor], confidences: Mapping[Any, Tensor]) -> None:
+    """Refuse relations of which some were taken out of ``edge_index`` alone."""
+    for e in RELATIONS:
+        if e in edges and (count := len(confidences.get(e, ()))) > edges[e].shape[1]:
+            raise DebateGraphError(
+                f"{e[1]} has {edges[e].shape[1]} edges, but {count} confidences. PyG's dropout_edge "
+                "leaves an edge's attributes and its reverse behind; use dg.transforms.DropRelations"
+            )
 
 
 def comment_parents(data: HeteroData) -> Tensor:
@@ -150,7 +168,7 @@ def read_graph(path: Path, digest: str, number: int) -> HeteroData:
     for key, value in sorted(read_values(path, digest, number).items()):
         store, _, name = key.partition("/")
         stores[store][name] = torch.from_numpy(value) if isinstance(value, np.ndarray) else value
-    return data.with_texts()
+    return _with_adu_texts(data)
 
 
 def _values(data: HeteroData) -> dict[str, Any]:
@@ -160,6 +178,7 @@ def _values(data: HeteroData) -> dict[str, Any]:
             if isinstance(value, torch.Tensor):
                 value = value.contiguous().numpy(force=True)
             values[f"{prefix}/{name}"] = value
+    values.pop("adu/text", None)
     return values
 
 

@@ -1,8 +1,10 @@
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
+from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
 import debategraph as dg
@@ -77,3 +79,26 @@ def test_an_authors_letter_case_makes_no_second_person(gold_builder):
     for comment, author in zip(thread.comments, ["Ann", "[deleted]", "ANN"], strict=True):
         comment.author = author
     assert gold_builder(thread)["comment"].author == ["Ann", "", "Ann"]
+
+
+def test_adus_have_their_text_which_no_shard_holds(dataset):
+    old = dg.DebateDataset(Path(__file__).parents[1] / "fixtures/v1/graphs")
+    for data in (dataset[0], old[0]):
+        texts = [c.text[a.start : a.end] for c in graph_thread(data).comments for a in c.adus]
+        assert data["adu"].text == texts and all(texts)
+        assert data.subgraph({"adu": torch.tensor([2, 0])})["adu"].text == [texts[2], texts[0]]
+        assert Batch.from_data_list([data, data])[1]["adu"].text == texts
+    assert "adu/text" not in dataset.text(0)
+
+
+def test_metadata_follows_the_transform(dataset):
+    assert dataset.metadata() == dataset[0].metadata() == dataset.subset([]).metadata()
+    assert "author" in dataset.with_transform(dg.AddAuthors()).metadata()[0]
+
+
+def test_a_graph_and_a_batch_print_in_a_screen(dataset):
+    for data in (dataset[0], Batch.from_data_list(list(dataset))):
+        lines = repr(data).splitlines()
+        assert len(lines) <= 24 and max(map(len, lines)) <= 101
+        assert all(f"{key}=" in repr(data) for key in data.keys())  # noqa: SIM118
+        assert f"x={list(data['adu'].x.shape)}" in repr(data)
