@@ -1,11 +1,11 @@
 """From a thread to its graph: the miner annotates it, and the same pass gives the nodes their features.
 
-Both functions take, for each comment, the ranges ``[adus, 2]`` of its ADUs' tokens, and return
-``[comments, size]`` and ``[adus, dim]``.
+``miner_features`` and ``checkpoint_features`` take, for each comment, the ranges ``[adus, 2]`` of its
+ADUs' tokens, and return ``[comments, size]`` and ``[adus, dim]``.
 """
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -18,8 +18,10 @@ from torch_geometric.data import HeteroData
 
 from debategraph.building.loading import ModelLoader
 from debategraph.building.settings import BuildSettings
+from debategraph.building.text_encoder import OwnVectors, TextEncoder
 from debategraph.data.features import Features, Proposition
 from debategraph.data.schema import graph_structure
+from debategraph.errors import DebateGraphError
 from debategraph.mining.direction import DirectionModel, direction_model
 from debategraph.mining.heads import HIDDEN
 from debategraph.mining.info_scores import Scorer
@@ -99,6 +101,7 @@ class GraphBuilder:
         backbone: the model that gives the features, by name or as settings. By default the miner's
             own backbone does, from the pass that it makes anyway.
         miner: a name as in :class:`BuildSettings`, or any object with an ``annotate`` method.
+        text_encoder: your own function from a list of texts to a matrix, as for :func:`build`.
         **changes: other fields of :class:`BuildSettings`.
 
     Example:
@@ -114,6 +117,7 @@ class GraphBuilder:
         *,
         backbone: str | BackboneSettings | None = None,
         miner: str | Miner | None = None,
+        text_encoder: TextEncoder | None = None,
         **changes: Any,
     ) -> None:
         settings = updated(settings or BuildSettings(), changes)
@@ -129,6 +133,13 @@ class GraphBuilder:
             name = type(miner).__name__
         self.miner = miner
         self.settings = replace(settings, backbone=backbone or settings.backbone, miner=name)
+        self.text_encoder = text_encoder
+        if text_encoder is not None and self.settings.backbone != BackboneSettings():
+            raise DebateGraphError("a text_encoder takes the place of the backbone; name only one")
+        if text_encoder is not None and settings.span_encoder == "lstm-minus":
+            raise DebateGraphError(
+                "lstm-minus needs token states, which a text_encoder does not give"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """Models cannot be pickled, so a copy loads them again, from the same commits of the hub."""
@@ -139,7 +150,9 @@ class GraphBuilder:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        GraphBuilder.__init__(self, self.settings, miner=self._own_miner)
+        GraphBuilder.__init__(
+            self, self.settings, miner=self._own_miner, text_encoder=self.text_encoder
+        )
 
     def __call__(self, thread: Thread) -> HeteroData:
         """Build the graph of one thread, which is left as it is.
@@ -175,7 +188,8 @@ class GraphBuilder:
             The graphs of each group that has any threads.
         """
         rows: dict[int, list[CommentFeatures]] = defaultdict(list)
-        for chunk, finished in mine_groups(self.miner, groups, [self._backbone]):
+        backbones = [] if isinstance(self._model, OwnVectors) else [self._backbone]
+        for chunk, finished in mine_groups(self.miner, groups, backbones):
             for turn, features in zip(chunk.turns, self._comment_features(chunk), strict=True):
                 rows[id(turn.thread)].append(features)
             if finished:
@@ -184,25 +198,26 @@ class GraphBuilder:
     @cached_property
     def features(self) -> Features:
         """What the columns of the graphs' ``x`` are, and which models make them."""
-        backbone, model = self._backbone.backbone, self._model
-        if isinstance(model, FrozenMiner):
+        model = self._model
+        if isinstance(model, OwnVectors):
+            text = model.features
+        elif isinstance(model, FrozenMiner):
+            backbone = model.backbone.backbone
             named = replace(backbone.settings, name=_findable(self._model_name))
-            fingerprint, reading = model.fingerprint, HIDDEN
+            text = Features(named, backbone.dim, fingerprint=model.fingerprint, reading=HIDDEN)
         else:
-            named, fingerprint, reading = backbone.settings, backbone.fingerprint, 0
+            backbone = model.backbone
+            text = Features(backbone.settings, backbone.dim, fingerprint=backbone.fingerprint)
         proposition = None
         if self.settings.proposition:
             direction = direction_model(self.settings.precision)
             proposition = Proposition(
                 self.settings.proposition, direction.fingerprint, direction.size
             )
-        return Features(
-            backbone=named,
-            dim=backbone.dim,
+        return replace(
+            text,
             info=tuple(column for scorer in self._scorers for column in scorer.columns),
             tokens=self.settings.span_encoder == "lstm-minus",
-            fingerprint=fingerprint,
-            reading=reading,
             scorers=tuple(
                 dict.fromkeys(scorer.source for scorer in self._scorers if scorer.source)
             ),
@@ -218,7 +233,9 @@ class GraphBuilder:
         return self.settings.backbone.name
 
     @cached_property
-    def _model(self) -> FrozenMiner | FrozenBackbone:
+    def _model(self) -> FrozenMiner | FrozenBackbone | OwnVectors:
+        if self.text_encoder is not None:
+            return OwnVectors(self.text_encoder)
         if not is_miner_model(self._model_name):
             return self.models.checkpoint(self.settings.backbone)
         frozen = self.models.frozen_miner(self._model_name)
@@ -229,6 +246,7 @@ class GraphBuilder:
 
     @property
     def _backbone(self) -> FrozenBackbone:
+        assert not isinstance(self._model, OwnVectors)
         return self._model.backbone if isinstance(self._model, FrozenMiner) else self._model
 
     @cached_property
@@ -243,33 +261,37 @@ class GraphBuilder:
 
     @torch.no_grad()
     def _comment_features(self, chunk: Chunk) -> list[CommentFeatures]:
+        """The rows of a chunk's comments: their text's vectors, their counts and their scores."""
+        counted = [count_features(turn) + style_features(turn.comment.text) for turn in chunk.turns]
+        scores = [scorer(chunk) for scorer in self._scorers]
+        if self.settings.proposition:
+            direction = direction_model(self.settings.precision)
+            scores.append(direction_features(direction, chunk, self.settings.proposition))
+        others = torch.cat([torch.tensor(counted), *scores], dim=1)
+        rows = zip(self._text_features(chunk), others, strict=True)
+        return [replace(row, x=torch.cat([row.x, more])) for row, more in rows]
+
+    def _text_features(self, chunk: Chunk) -> Iterator[CommentFeatures]:
         """The backbone and the miner's model have read this chunk, and only hand over their outputs."""
+        if isinstance(self._model, OwnVectors):
+            for x in self._model(chunk):  # there are no tokens
+                yield CommentFeatures(x[0], 0, x[1:], torch.zeros(len(x) - 1, 2).long(), None)
+            return
         tokens = self._backbone(chunk)
         adu_tokens = [
             part.token_spans([(adu.start, adu.end) for adu in turn.comment.adus])
             for part, turn in zip(tokens, chunk.turns, strict=True)
         ]
         if isinstance(self._model, FrozenMiner):
-            learned, adus = miner_features(
-                self._model.model, self._model(chunk).encoded, adu_tokens
-            )
+            x, adus = miner_features(self._model.model, self._model(chunk).encoded, adu_tokens)
         else:
-            learned, adus = checkpoint_features(tokens, adu_tokens)
-        counted = [count_features(turn) + style_features(turn.comment.text) for turn in chunk.turns]
-        scores = [scorer(chunk) for scorer in self._scorers]
-        if self.settings.proposition:
-            direction = direction_model(self.settings.precision)
-            scores.append(direction_features(direction, chunk, self.settings.proposition))
-        x = torch.cat([learned.cpu(), torch.tensor(counted), *scores], dim=1)
-
-        rows = []
-        adu_x = adus.cpu().split(list(map(len, adu_tokens)))
+            x, adus = checkpoint_features(tokens, adu_tokens)
+        x, adu_x = x.cpu(), adus.cpu().split(list(map(len, adu_tokens)))
         for i, part in enumerate(tokens):
             kept = (
                 part.states[:, : self.features.dim].cpu().clone() if self.features.tokens else None
             )
-            rows.append(CommentFeatures(x[i], len(part.states), adu_x[i], adu_tokens[i], kept))
-        return rows
+            yield CommentFeatures(x[i], len(part.states), adu_x[i], adu_tokens[i], kept)
 
     def assemble(self, thread: Thread, rows: list[CommentFeatures]) -> HeteroData:
         """Put a graph together from features that have been computed already.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
-from debategraph.data.features import MINER_SCORES
+from debategraph.data.features import HEADS, MINER_SCORES, STORED_SCORES
 from debategraph.devices import seeded
 from debategraph.errors import unknown
 from debategraph.mining.accurate import AccurateMiner
@@ -27,8 +27,6 @@ from debategraph.text.settings import BUNDLED_MINER, BackboneSettings, Precision
 
 # Fallacy's data has no class for sound reasoning, so it would find one in every sentence.
 USUAL_HEADS = ("emotion", "toxicity", "stance")
-HEADS = (*USUAL_HEADS, "fallacy")
-STORED_SCORES = "scores-1"  # as a score miner: the heads that the oldest stored models read
 
 
 class ModelLoader:

@@ -1,25 +1,28 @@
-"""The inputs of a build, and what it takes over from the stored graphs among them."""
+"""The plan of a build: its settings, and what it takes over from the stored graphs among its inputs."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from debategraph.building.loading import HEADS, STORED_SCORES
-from debategraph.building.settings import BuildSettings
+from debategraph import __version__
+from debategraph.building.builder import GraphBuilder
+from debategraph.building.settings import BuildSettings, chosen
 from debategraph.building.stance_tables import with_earlier_stances
+from debategraph.building.text_encoder import TextEncoder
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.features import Features
 from debategraph.data.schema import read_graph
-from debategraph.data.sources import miner_record
+from debategraph.data.sources import build_record, miner_record, model_folder, saved_features
 from debategraph.data.store import GraphStore, StoredGraph, graph_thread, open_graphs
-from debategraph.errors import DebateGraphError
+from debategraph.errors import DebateGraphError, check_known
 from debategraph.ingestion.privacy.anonymising import check_hashed_alike
 from debategraph.ingestion.report import without_locations
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import EarlierBuild
+from debategraph.mining.settings import is_miner_model
 from debategraph.progress import console
 from debategraph.seen import TrainingRecord
 from debategraph.settings import updated
@@ -29,17 +32,27 @@ from debategraph.text.settings import BUNDLED_MINER, BackboneSettings
 from debategraph.threads import Thread
 
 S = TypeVar("S", BuildSettings, ReadSettings)
+Json = dict[str, Any]
+WITHHELD = "withheld"  # the fingerprint of a table that may hold names, and would confirm a guess
+_OF_ONE_BUILD = ("format", "version", "stances")  # keys of a report
 # Whether a thread passes these filters may change as it grows, or cannot be told from its later rows.
 _OF_WHOLE_THREADS = ("thread_size", "no_keyword", "outside_dates")
 
 
-def inherited_settings(settings: BuildSettings, stored: GraphStore) -> BuildSettings:
-    """Each setting that is at its default becomes that of the stored graphs."""
-    return _filled(settings, updated(BuildSettings(), stored.manifests[0]["settings"]))
+def _with(settings: S, choices: Json) -> S:
+    check_known("setting", choices, vars(settings))
+    return replace(settings, **choices)
 
 
-def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings:
+def inherited_settings(settings: BuildSettings | Json, stored: GraphStore) -> BuildSettings:
+    """Those of the stored graphs, but for what was chosen."""
+    return _with(updated(BuildSettings(), stored.manifests[0]["settings"]), chosen(settings))
+
+
+def inherited_reading(choices: Json, stored: GraphStore | None) -> ReadSettings:
     """The same for the filters and the other options of reading, but for the salt, which is secret."""
+    if stored is None:
+        return _with(ReadSettings(), choices)
     options: dict[str, Any] = {}
     dropped = set[str]()
     for report in stored.reports:
@@ -48,12 +61,13 @@ def inherited_reading(reading: ReadSettings, stored: GraphStore) -> ReadSettings
             options |= applied
     options.pop("anonymised", None)
     if "thread_ids" in options:  # the options hold only their number
-        options["thread_ids"] = _listed_threads(stored, is_needed=not reading.thread_ids)
-        if set(reading.thread_ids) == set(options["thread_ids"]):
-            options["thread_ids"] = reading.thread_ids  # their order makes no difference
+        named = choices.get("thread_ids", ())
+        options["thread_ids"] = _listed_threads(stored, is_needed=not named)
+        if set(named) == set(options["thread_ids"]):
+            options["thread_ids"] = named  # their order makes no difference
     earlier = updated(ReadSettings(), options)
-    merged = _filled(reading, earlier)
-    if taken := [name for name in options if getattr(merged, name) != getattr(reading, name)]:
+    merged = _with(earlier, choices)
+    if taken := [name for name in chosen(earlier) if name not in choices]:
         console.print(f"note: as in the earlier build: {', '.join(taken).replace('_', ' ')}")
     if replace(merged, anonymise=None) != earlier or dropped.intersection(_OF_WHOLE_THREADS):
         console.print(
@@ -77,77 +91,125 @@ def _listed_threads(stored: GraphStore, is_needed: bool) -> list[str]:
     return list(listed.values())
 
 
-def _filled(settings: S, earlier: S) -> S:
-    """``settings``, with the ``earlier`` value in each field that is at its default."""
-    defaults = type(settings)()
-    names = [field.name for field in fields(settings)]
-    unset = [name for name in names if getattr(settings, name) == getattr(defaults, name)]
-    return replace(settings, **{name: getattr(earlier, name) for name in unset})
-
-
-def settings_for(features: Features, settings: BuildSettings) -> BuildSettings:
-    """The settings that give these features. A backbone or scores that the user names take their place."""
-    scores = tuple(dict.fromkeys(map(_scorer_name, features.info))) or ("none",)
-    score_miner = features.score_miner
-    if score_miner is None and set(scores) & set(HEADS):
-        score_miner = STORED_SCORES
-    backbone = features.backbone
-    if settings.backbone.name != BackboneSettings.name:  # it has moved
+def settings_for(features: Features, settings: BuildSettings | Json) -> BuildSettings:
+    """The settings that give these features. A backbone or scores that were chosen take their place."""
+    choices = chosen(settings)
+    made = _with(BuildSettings(), _scores_of(features) | choices)
+    backbone, score_miner = features.backbone, features.score_miner
+    if features.signature:  # only the user's function gives those
+        backbone = made.backbone
+    elif "backbone" in choices:  # it has moved
         score_miner = None if score_miner == backbone.name else score_miner
-        backbone = replace(backbone, name=settings.backbone.name)
+        backbone = replace(backbone, name=made.backbone.name)
     return replace(
-        settings,
+        made,
         backbone=backbone,
-        scores=scores if settings.scores == BuildSettings.scores else settings.scores,
-        span_encoder="lstm-minus" if features.tokens else settings.span_encoder,
+        span_encoder="lstm-minus" if features.tokens else made.span_encoder,
         score_miner=score_miner,
         revisions=features.revisions,
-        proposition=settings.proposition or getattr(features.proposition, "text", None),
+        proposition=made.proposition or getattr(features.proposition, "text", None),
     )
 
 
-def _scorer_name(column: str) -> str:
-    """The ``--scores`` that gives a column such as ``emotion.joy.max`` or ``column.votes.missing``."""
-    if column.startswith("column."):
-        return "column:" + column.removeprefix("column.").removesuffix(".missing")
-    return column.rsplit(".", 2)[0]
+def _scores_of(features: Features) -> Json:
+    return {"scores": features.scores or ("none",), "score_miner": features.score_miner}
 
 
-Json = dict[str, Any]
-WITHHELD = "withheld"  # the fingerprint of a table that may hold names, and would confirm a guess
-_OF_ONE_BUILD = ("format", "version", "stances")  # keys of a report
+class Plan:
+    """All that a build will do, resolved before any thread is read. The arguments are ``build``'s.
 
+    | Inputs           | Annotations  | Features     | Settings that nobody chose |
+    | dumps            | mined        | new          | the defaults               |
+    | graphs           | kept         | new          | the defaults               |
+    | graphs, stances  | kept         | kept         | the graphs'                |
+    | graphs and dumps | kept, or new | kept, or new | the graphs'                |
 
-class Origin:
-    """Sorts the ``inputs``. The methods' ``miner`` is the builder's, and ``gold`` if none runs.
-
-    Args:
-        inputs: those of the build.
-        miner: the one that the user names, or ``auto``.
-        only_stances: nothing is asked for but other stances.
-        salt: that of ``--anonymise``, if it is given.
+    A miner that is chosen annotates everything, and ``for_model`` settles the features.
 
     Attributes:
         stored, dumps: the graphs among the inputs, if any, and all the others.
-        annotated: the stored graphs are alone, and keep their ADUs, relations and stances.
+        keeps_annotations: the stored graphs are alone, and keep their ADUs, relations and stances.
         keeps_features: they keep their features too.
         tables: those that gave them stances, unless a miner is to replace these.
+        builder: makes the graphs.
+        miner: the name of its miner; ``gold`` if none runs.
+        reading: how the inputs are read.
     """
 
     def __init__(
-        self, inputs: Sequence[Any], miner: str, only_stances: bool, salt: str | None
+        self,
+        inputs: Sequence[Any],
+        settings: BuildSettings | Mapping[str, Any] | None,
+        reading: ReadSettings | Mapping[str, Any] | None,
+        for_model: str | Path | None,
+        has_stances: bool,
+        text_encoder: TextEncoder | None,
     ) -> None:
+        choices, filters = chosen(settings), chosen(reading)
+        updated(BuildSettings(), msgspec.to_builtins(choices))  # refuses a value of the wrong type
+        if choices.get("miner") == "auto":  # which asks for no miner in particular
+            del choices["miner"]
         graphs = [item for item in inputs if _holds_graphs(item)]
-        self.stored = open_graphs(*graphs) if graphs else None
+        self.stored = stored = open_graphs(*graphs) if graphs else None
         self.dumps = [item for item in inputs if not _holds_graphs(item)]
-        self._continued = self.stored if miner == "auto" else None
-        self.annotated = bool(self._continued) and not self.dumps
-        self.keeps_features = self.annotated and only_stances
+        self._continued = None if "miner" in choices else stored
+        self._manifests = stored.manifests if stored else []
+        self._reports = list(map(without_locations, stored.reports)) if stored else []
+        self._salt = filters.get("anonymise")
+        changes = choices.keys() - {"threshold"} or for_model or text_encoder or self._salt
+        self.keeps_annotations = bool(self._continued) and not self.dumps
+        self.keeps_features = self.keeps_annotations and has_stances and not changes
         self.tables = self._continued.stance_tables if self._continued else []
-        self._manifests = self.stored.manifests if self.stored else []
-        self._reports = list(map(without_locations, self.stored.reports)) if self.stored else []
-        self._salt = salt
         self._check()
+
+        if self.keeps_annotations:
+            choices["miner"] = "gold"
+        if for_model:
+            self.builder = _builder_for(for_model, choices, text_encoder)
+        else:
+            resolved = self._settings(choices, bool(self.dumps) or has_stances, text_encoder)
+            self.builder = GraphBuilder(resolved, text_encoder=text_encoder)
+            if stored and self.keeps_features:
+                self.builder.features = stored.features  # so that no model is loaded
+            elif "scores" not in choices:
+                self._name_lost_scores()
+        self.miner = self.builder.settings.miner
+
+        read = inherited_reading(filters, stored if self.dumps else None)
+        scores = self.builder.settings.scores
+        columns = [name.removeprefix("column:") for name in scores if name.startswith("column:")]
+        self.reading = replace(read, keep=tuple(dict.fromkeys((*read.keep, *columns))))
+
+    def _settings(
+        self, choices: Json, inherits: bool, function: TextEncoder | None
+    ) -> BuildSettings:
+        stored, settings = self.stored, _with(BuildSettings(), choices)
+        if not stored:
+            return settings
+        if inherits:
+            if function:
+                choices = {"backbone": BackboneSettings(), "span_encoder": "pooled"} | choices
+            elif stored.features.signature and not (self.keeps_features or "backbone" in choices):
+                raise DebateGraphError(
+                    f"{stored.folders[0]}: has the vectors of a function of yours; pass it again in "
+                    f"dg.build(..., {stored.features.backbone.name}), or name a --backbone"
+                )
+            settings = inherited_settings(choices, stored)
+        has_heads = not function and is_miner_model(settings.backbone.name)
+        loses_scores = settings.miner == "gold" and not (has_heads or self.keeps_features)
+        if loses_scores and stored.features.info:  # no miner's model runs, so auto would give none
+            return _with(settings, _scores_of(stored.features) | choices)
+        return settings
+
+    def _name_lost_scores(self) -> None:
+        scores = self.builder.features.scores
+        earlier = self.stored.features.scores if self.stored else ()
+        if lost := [name for name in earlier if name not in scores]:
+            console.print(f"note: left out the info scores {', '.join(lost)}; --scores keeps them")
+        elif not (scores or self.stored):
+            console.print(
+                "note: no miner's model runs, so there are no info scores; --scores emotion adds some"
+            )
 
     def _check(self) -> None:
         folders = self.stored.folders if self.stored else []
@@ -156,7 +218,9 @@ class Origin:
                 fault = "is a shared copy, whose ids match those of no other input"
             elif "shared" in manifest and not (manifest["shared"]["text"] or self.keeps_features):
                 fault = "was shared without its text, so there is nothing to read"
-            elif self.dumps and (manifest["version"] < 3 or len(self._reports) < len(folders)):
+            elif self.dumps and not (
+                manifest.get("takes_more_input", True) and len(self._reports) == len(folders)
+            ):
                 fault = "does not record how its dumps were read; build those together with the new"
             elif self.tables and "stances" not in manifest:
                 fault = "has the miner's stances, and the other graphs a table's; build them apart"
@@ -166,7 +230,7 @@ class Origin:
         name = ", ".join(map(str, folders))
         check_hashed_alike(name, self._reports, None if self.dumps else self._salt)
 
-    def sources(self, miner: str) -> list[Any]:
+    def sources(self) -> list[Any]:
         """What to read. Stored graphs come first, so that a later copy of a comment wins."""
         if not self.stored:
             return self.dumps
@@ -175,7 +239,10 @@ class Origin:
             return [threads]
         whole = len(self.stored) == sum(report["threads"] for report in self._reports)
         name = str(self.stored.folders[0])
-        return [EarlierBuild(name, threads, self._reports, miner == "gold", whole), *self.dumps]
+        return [
+            EarlierBuild(name, threads, self._reports, self.miner == "gold", whole),
+            *self.dumps,
+        ]
 
     def with_table_stances(self, threads: Iterator[Thread]) -> Iterator[Thread]:
         """Give merged threads the stances that tables gave the stored ones."""
@@ -188,31 +255,37 @@ class Origin:
             earlier = graph_thread(read_graph(*entry[:3])) if entry else None
             yield with_earlier_stances(thread, earlier)
 
-    def reusable(self, manifest: Json, miner: str) -> dict[str, StoredGraph]:
+    def reusable(self, manifest: Json) -> dict[str, StoredGraph]:
         """By thread, the graphs that were made as ``manifest`` says."""
         if not self.stored:
             return {}
-        if self.stored.stance_tables and not self._continued and miner != "gold":
+        if self.stored.stance_tables and not self._continued and self.miner != "gold":
             return {}  # a table has replaced the very stances and links that are asked for
         entries = self.stored.entries
         alike = {entry.folder for entry in entries}
         if not self.keeps_features:
-            wanted = _recipe(manifest, miner)
-            alike = {folder for folder in alike if _recipe(GRAPHS.read(folder), miner) == wanted}
+            wanted = _recipe(manifest, self.miner)
+            alike = {
+                folder for folder in alike if _recipe(GRAPHS.read(folder), self.miner) == wanted
+            }
         return {entry.thread_id: entry for entry in entries if entry.folder in alike}
 
-    def record(self, new: TrainingRecord, miner: str) -> TrainingRecord:
-        """The ``new`` record, with what was learned by whatever made the annotations that are kept."""
-        if self._continued and (self.tables or miner == "gold"):
+    def record(self, new: TrainingRecord) -> TrainingRecord:
+        """The ``new`` record, with what was learned by whatever makes or made the graphs."""
+        if not self.keeps_features:
+            new |= build_record(self.miner, self.builder.features)
+        if self._continued and (self.tables or self.miner == "gold"):
             new |= self._continued.miner_record()
         if self.stored and self._salt:  # a record without aliases gets them while the texts match
             new |= TrainingRecord.union(new.of_thread(graph_thread(graph)) for graph in self.stored)
         return new
 
-    def continued_manifest(self, manifest: Json) -> Json:
-        """Annotations and features that are kept are still those of what made them."""
-        earlier = self._manifests
-        if self.annotated and _have_one_miner(earlier):
+    def manifest(self) -> Json:
+        """What makes the graphs. Annotations and features that are kept are still their maker's."""
+        builder, earlier = self.builder, self._manifests
+        manifest = msgspec.to_builtins({"features": builder.features, "settings": builder.settings})
+        manifest |= {"miner": getattr(builder.miner, "fingerprint", None), "release": __version__}
+        if self.keeps_annotations and _have_one_miner(earlier):
             thresholds = [old["settings"]["threshold"] for old in [manifest, *earlier]]
             manifest["settings"]["threshold"] = max(filter(None, thresholds), default=None)
             manifest["settings"]["miner"] = earlier[0]["settings"]["miner"]
@@ -226,11 +299,11 @@ class Origin:
             manifest["shared"] = {"text": all(shared)}
         return manifest
 
-    def continued_report(self, report: Json, miner: str) -> Json:
+    def continued_report(self, report: Json) -> Json:
         """The report of reading stored graphs goes on from how their own input was read."""
         if self.dumps:
             is_mixed = report["annotated"] < report["posts"] + report["comments"]
-            if self._continued and miner == "gold" and is_mixed:
+            if self._continued and self.miner == "gold" and is_mixed:
                 raise DebateGraphError(
                     f"{self._continued.folders[0]}: has annotations that no one miner made, and "
                     "the new input has none; name a --miner to annotate all of it"
@@ -257,6 +330,22 @@ def public_record(record: TrainingRecord, of_threads: Iterable[TrainingRecord]) 
     bundled = miner_record(BUNDLED_MINER)
     public = [bundled] if bundled.labelled <= record.labelled else []
     return TrainingRecord.union([*of_threads, *public])
+
+
+def _builder_for(
+    model: str | Path, choices: Json, text_encoder: TextEncoder | None
+) -> GraphBuilder:
+    features = saved_features(model_folder(model))
+    if features is None:
+        raise DebateGraphError(f"{model}: was not made by train, and names no features")
+    if text_encoder and not features.signature:
+        raise DebateGraphError(f"{model}: reads {features.backbone.name}, and no text_encoder")
+    builder = GraphBuilder(settings_for(features, choices), text_encoder=text_encoder)
+    if differences := features.differences(builder.features):
+        raise DebateGraphError(
+            f"{model}: its features cannot be made here: {'; '.join(differences)}"
+        )
+    return builder
 
 
 def _holds_graphs(item: Any) -> bool:

@@ -1,7 +1,8 @@
 """How threads become graphs, and where the work runs."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from debategraph.mining.settings import checked_proposition
 from debategraph.settings import at_least, check_threshold
@@ -48,6 +49,14 @@ class BuildSettings:
         check_threshold(self.threshold)
         if self.proposition is not None:
             object.__setattr__(self, "proposition", checked_proposition(self.proposition))
+
+
+def chosen(settings: Any, named: Collection[str] = ()) -> dict[str, Any]:
+    """What the user chose: all of a dict; of settings, the fields that are ``named`` or not the default."""
+    if settings is None or isinstance(settings, Mapping):
+        return dict(settings or {})
+    defaults = vars(type(settings)())
+    return {k: v for k, v in vars(settings).items() if k in named or v != defaults[k]}
 
 
 @dataclass(frozen=True)

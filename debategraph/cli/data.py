@@ -11,6 +11,7 @@ from debategraph.cli.options import (
     Output,
     Overwrite,
     Stances,
+    as_typed,
     examples,
     grouped,
     lasting_imports,
@@ -67,6 +68,7 @@ def ingest(
 )
 @grouped
 def build(
+    context: typer.Context,
     inputs: Inputs,
     output: Output,
     reading: ReadSettings,
@@ -88,8 +90,8 @@ def build(
     report = build(
         *inputs,
         output=output,
-        settings=building,
-        reading=reading,
+        settings=as_typed(context, building),
+        reading=as_typed(context, reading),
         ray=cluster,
         overwrite=overwrite,
         for_model=for_model,

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from debategraph.building.settings import BuildSettings, RaySettings
+from debategraph.building.settings import BuildSettings, RaySettings, chosen
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.labels.settings import LabelSettings
@@ -256,6 +256,13 @@ def labelling(
     except ValueError as error:
         raise DebateGraphError(f"--bins takes numbers with commas between, not {bins!r}") from error
     return LabelSettings(labels, listed(classes), node, label_column, edges)  # type: ignore[arg-type]
+
+
+def as_typed(context: Context, settings: BuildSettings | ReadSettings) -> dict[str, Any]:
+    """The fields whose options were typed, even with their default values."""
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    typed = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
+    return chosen(settings, [name.replace("keyword_in", "keywords_in") for name in typed])
 
 
 def listed(text: str | None) -> tuple[str, ...]:

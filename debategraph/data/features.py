@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +20,10 @@ if TYPE_CHECKING:  # the tables of stored graphs are made without torch
     from torch_geometric.data import HeteroData
 
 MINER_SCORES = "reader:"  # before the name of a miner in ``Features.scorers``
+HEADS = ("emotion", "toxicity", "stance", "fallacy")  # the info scores that a miner can give
+STORED_SCORES = "scores-1"  # the model that gave those before the miner did
+# The share by which a text encoder's vectors may move, as on another device, and still be the same.
+_NOISE = 0.02
 
 
 class Parts(NamedTuple):
@@ -65,7 +71,7 @@ class Features:
     """What the columns of a graph's ``x`` are. A model only takes graphs with the features that it knows.
 
     Attributes:
-        backbone: the model that read the text: a miner or a checkpoint.
+        backbone: the model that read the text: a miner, a checkpoint or the user's ``text_encoder``.
         dim: the size of a token's state.
         info: the names of the info scores.
         tokens: whether the graph holds every token's state.
@@ -74,6 +80,9 @@ class Features:
         scorers: the names and fingerprints of the models that gave info scores.
         revisions: the names and commits of the checkpoints that came from the hub.
         proposition: that of the last blocks of a comment, if there are such.
+        signature: what a ``text_encoder`` gave for some fixed sentences; empty for our own vectors.
+        kept: by node type, the numbers of the built columns that are left, if a transform took some.
+        standardised: whether a transform has scaled the columns.
     """
 
     backbone: BackboneSettings
@@ -85,15 +94,20 @@ class Features:
     scorers: tuple[tuple[str, str], ...] = ()
     revisions: tuple[tuple[str, str], ...] = ()
     proposition: Proposition | None = None
+    signature: tuple[float, ...] = ()
+    kept: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    standardised: bool = False
 
     def blocks(self, node: str) -> dict[str, int]:
         """The names and widths of the parts of a node type's ``x``, in their order."""
-        first = {"meaning" if self.reading else "mean": self.dim}
+        if self.kept:
+            return dict(Counter(name.partition(".")[0] for name in self.columns(node)))
+        first = {"text" if self.signature else "meaning" if self.reading else "mean": self.dim}
         if node == "adu":
             return first | {"is_premise": 1, "is_title": 1}
         if node != "comment":
             raise unknown("node type", node, ("comment", "adu"))
-        pooled = dict.fromkeys(("opening", "context", "marker"), self.dim)
+        pooled = {} if self.signature else dict.fromkeys(("opening", "context", "marker"), self.dim)
         plain = {"counts": len(COUNT_NAMES), "habits": len(HABIT_NAMES), "info": len(self.info)}
         last = self.proposition.blocks if self.proposition else {}
         return first | ({"reading": self.reading} if self.reading else pooled) | plain | last
@@ -102,11 +116,12 @@ class Features:
         """A name for each column of ``x``, such as ``meaning.0`` or ``counts.questions``."""
         named = {"counts": COUNT_NAMES, "habits": HABIT_NAMES, "info": self.info}
         named["direction"] = DIRECTIONS
-        return [
+        built = [
             name if name.startswith("is_") else f"{name}.{column}"
-            for name, width in self.blocks(node).items()
+            for name, width in replace(self, kept=()).blocks(node).items()
             for column in named.get(name, range(width))
         ]
+        return [built[i] for i in dict(self.kept).get(node, range(len(built)))]
 
     def named(self, x: Mapping[str, Tensor], node: str) -> dict[str, Tensor]:
         """A node type's ``x`` by block, as views."""
@@ -118,9 +133,11 @@ class Features:
 
     @property
     def summary_size(self) -> int:
-        return self.dim + (self.reading or 3 * self.dim)
+        return self.dim if self.signature else self.dim + (self.reading or 3 * self.dim)
 
     def parts(self, x: Mapping[str, Tensor]) -> Parts:
+        if self.kept:
+            raise DebateGraphError("a transform has removed some of the parts of x")
         comment, (mean, *flags) = self.named(x, "comment"), self.named(x, "adu").values()
         nothing = x["comment"][:, :0]
         return Parts(
@@ -145,9 +162,15 @@ class Features:
 
     @property
     def score_miner(self) -> str | None:
-        """The name of the miner whose heads gave info scores, if one did."""
+        """The name of the model whose heads gave info scores, if one did."""
         names = (name for name, _ in self.scorers if name.startswith(MINER_SCORES))
-        return next((name.removeprefix(MINER_SCORES) for name in names), None)
+        unnamed = STORED_SCORES if set(self.scores) & set(HEADS) else None
+        return next((name.removeprefix(MINER_SCORES) for name in names), unnamed)
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The ``--scores`` that give the ``info`` columns."""
+        return tuple(dict.fromkeys(map(_scorer_name, self.info)))
 
     def offered_to(self, model: Features) -> Features:
         """These features of graphs, as far as a model reads them: one with no proposition needs none."""
@@ -159,7 +182,11 @@ class Features:
         same_name = wanted.name == actual.name
         by_fingerprint = bool(self.fingerprint and graphs.fingerprint)
         same_backbone = self.fingerprint == graphs.fingerprint if by_fingerprint else same_name
-        if not same_backbone:
+        if self.signature:
+            if not _is_close(self.signature, graphs.signature):
+                other = "another function" if graphs.signature else actual.name
+                return [f"the vectors of {other}, not those of dg.build(..., {wanted.name})"]
+        elif not same_backbone:
             if same_name:
                 return [f"another checkpoint named {wanted.name}"]
             return [f"backbone {actual.name}, not {wanted.name}"]
@@ -188,6 +215,17 @@ class Features:
         return {
             mark for name, mark in self.scorers if classifiers_too or name.startswith(MINER_SCORES)
         }
+
+
+def _is_close(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
+    return len(first) == len(second) and math.dist(first, second) <= _NOISE * math.hypot(*first)
+
+
+def _scorer_name(column: str) -> str:
+    """The ``--scores`` that gives a column such as ``emotion.joy.max`` or ``column.votes.missing``."""
+    if column.startswith("column."):
+        return "column:" + column.removeprefix("column.").removesuffix(".missing")
+    return column.rsplit(".", 2)[0]
 
 
 def _other_proposition(wanted: Proposition | None, actual: Proposition | None) -> str:

@@ -6,10 +6,8 @@ Checkpoints from the hub need no copy, since ``Features.revisions`` pins them.
 import json
 import re
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from debategraph.data.features import MINER_SCORES, Features
 from debategraph.mining.settings import DIRECTION_FOLDER, fast_miner, is_miner_model, miner_folder
@@ -52,28 +50,15 @@ def build_record(miner: str, features: Features) -> TrainingRecord:
 
 def graphs_record(folder: Path) -> TrainingRecord:
     """The :func:`build_record` of stored graphs, which need nothing outside their folder for it."""
-    if (folder / TRAINED_ON.file).exists():
+    weights = GRAPHS.read(folder).get("trained_weights")
+    if weights is None or (folder / TRAINED_ON.file).exists():
         return TrainingRecord.read(folder, "miner")
     accuracy = miner_folder(BUNDLED_MINER) / "accuracy.json"
-    bundled, record = json.loads(accuracy.read_bytes())["fingerprint"], TrainingRecord()
-    for weights in _weights_behind(GRAPHS.read(folder)):
-        if weights == bundled:
-            record |= miner_record(BUNDLED_MINER)
-        else:
-            record |= TrainingRecord.unrecorded("miner")
-    return record
-
-
-def _weights_behind(manifest: Mapping[str, Any]) -> set[str]:
-    """The fingerprints of the trained models that made graphs of version 1 or 2."""
-    features = manifest["features"]
-    scorers = features.get("scorers", ())
-    weights = {fingerprint for name, fingerprint in scorers if name.startswith(MINER_SCORES)}
-    if features.get("reading"):
-        weights.add(features["fingerprint"])
-    if manifest["settings"]["miner"] not in _UNTRAINED:
-        weights.add((manifest.get("miner") or "").partition(" ")[0])
-    return weights
+    bundled = json.loads(accuracy.read_bytes())["fingerprint"]
+    return TrainingRecord.union(
+        miner_record(BUNDLED_MINER) if mark == bundled else TrainingRecord.unrecorded("miner")
+        for mark in set(weights)
+    )
 
 
 _BACKBONE, _SCORE_MINER = "sources/backbone", "sources/score-miner"

@@ -63,7 +63,7 @@ def miner_folder(name: str) -> Path:
 def is_miner_model(name: str) -> bool:
     """Whether this names a stored ``ArgumentMiner``, whose backbone can also give a graph's features."""
     folder = miner_folder(name)
-    return MINER.describes(folder) and "dim" not in MINER.read(folder)  # which format 1 has
+    return MINER.describes(folder) and MINER.read(folder).get("gives_features", True)
 
 
 def checked_proposition(text: str) -> str:

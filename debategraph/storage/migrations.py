@@ -18,6 +18,25 @@ def manifest_1_to_2(manifest: Content) -> Content:
     return {"miner": None} | manifest | {"settings": settings, "features": features}
 
 
+def manifest_2_to_3(manifest: Content) -> Content:
+    """Version 3 records how its dumps were read, and in a file of its own what its models learned from.
+
+    For that file stand ``trained_weights``, the fingerprints of the trained models that made the graphs.
+    """
+    features = manifest["features"]
+    weights = [mark for name, mark in features.get("scorers", ()) if name.startswith("reader:")]
+    if features.get("reading"):
+        weights.append(features["fingerprint"])
+    if manifest["settings"]["miner"] not in ("rules", "gold"):
+        weights.append((manifest.get("miner") or "").partition(" ")[0])
+    return manifest | {"takes_more_input": False, "trained_weights": weights}
+
+
+def miner_1_to_2(config: Content) -> Content:
+    """Version 2 is another architecture, whose backbone can also give a graph's features."""
+    return config | {"gives_features": False}
+
+
 def model_3_to_4(config: Content) -> Content:
     """Version 4 names the architecture of an encoder's projection heads, as ``blocks_version``."""
     encoder = {"blocks": False, "weighted": False, "typed": False} | config["encoder"]

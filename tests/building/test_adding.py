@@ -8,6 +8,7 @@ import pytest
 
 import debategraph as dg
 from debategraph.building import shards
+from debategraph.cli import app
 from debategraph.text.frozen import FrozenBackbone
 from tests.debates import DEBATES
 from tests.helpers import SAMPLE, WORDS, assert_same_graphs, comment, post, write_rows
@@ -193,3 +194,18 @@ def test_a_worker_reuses_as_the_driver_does(graphs, tmp_path, monkeypatch):
     dg.build(graphs, late, output=tmp_path / "driver")
     assert dg.build(graphs, late, output=tmp_path / "worker", ray=dg.RaySettings())["reused"] == 64
     assert_same_graphs(tmp_path / "worker", tmp_path / "driver")
+
+
+def test_a_typed_option_wins_even_if_it_is_the_default(building, tmp_path):
+    first = write_rows(tmp_path / "jan.ndjson", [post(), comment("a")])
+    second = write_rows(tmp_path / "feb.ndjson", [post("q")])
+    settings, reading = replace(building, precision="full"), dg.ReadSettings(min_comments=1)
+    dg.build(first, output=tmp_path / "old", settings=settings, reading=reading)
+    typed = "--precision fast --span-encoder pooled --min-comments 0"
+    for name, options, expected in (("a", "", ("full", True, 1)), ("b", typed, ("fast", False, 2))):
+        command = f"build {tmp_path}/old {second} -o {tmp_path / name} --miner auto {options}"
+        app(command.split(), standalone_mode=False)
+        new = dg.DebateDataset(tmp_path / name)
+        made = new.manifests[0]["settings"]
+        assert (made["precision"], new.features.tokens, len(new)) == expected
+        assert made["miner"] == "rules"
