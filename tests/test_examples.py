@@ -21,7 +21,7 @@ def test_to_hetero(printed):
     assert "'comment': (66, 16)" in printed("to_hetero.py")
 
 
-@pytest.mark.parametrize("name", ["custom_loss.py", "labelled_nodes.py"])
+@pytest.mark.parametrize("name", ["custom_loss.py", "grace.py", "labelled_nodes.py"])
 def test_the_loss_falls(printed, name):
     first, last = map(float, re.findall(r"\d+\.\d+", printed(name)))
     assert last < 0.9 * first

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout
-from torch_geometric.data import HeteroData
+from torch.nn.functional import dropout, pad
+from torch_geometric.data import Batch, HeteroData
 
 from debategraph.data.features import Features
 from debategraph.data.schema import (
@@ -17,6 +17,7 @@ from debategraph.data.schema import (
     RELATIONS,
     REVERSE,
     adu_owners,
+    check_confidences,
     comment_parents,
     relation_ends,
 )
@@ -25,8 +26,7 @@ from debategraph.nn.metapaths import places_in_runs
 
 def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> HeteroData:
     """A copy without some relations, and with some features zeroed."""
-    dropped = [torch.rand_like(data[e].edge_index[0].float()) < edge_drop for e in RELATIONS]
-    view = without_relations(data, dropped)
+    view = without_random_relations(data, edge_drop)
     for node_type, x in data.x_dict.items():
         view[node_type].x = dropout(x, feature_drop)
     if "tokens" in data:
@@ -41,8 +41,14 @@ def masked(data: HeteroData, hidden: Tensor) -> HeteroData:
     return without_stances(view, hidden)
 
 
+def without_random_relations(data: HeteroData, p: float) -> HeteroData:
+    dropped = [torch.rand_like(data[e].edge_index[0].float()) < p for e in RELATIONS]
+    return without_relations(data, dropped)
+
+
 def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData:
     """``dropped`` marks Attack edges, then Support edges. Their reverses go with them."""
+    check_confidences(data.edge_index_dict, data.collect("confidence", allow_empty=True))
     view, count = copy(data), data["adu"].num_nodes
     for edge_type, gone in zip(RELATIONS, dropped, strict=True):
         source, target = data[edge_type].edge_index[:, gone]
@@ -95,6 +101,10 @@ def _keep(view: HeteroData, edge_type: tuple[str, str, str], kept: Tensor) -> No
     # Added self-loops come last, and have no attributes.
     attributes = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
     store.update(attributes | {"edge_index": store.edge_index[:, kept]})
+    if isinstance(view, Batch):  # so that it can still be cut into its graphs
+        slices, before = view._slice_dict, pad(kept.cumsum(0), (1, 0)).cpu()
+        ends = {key: before[at.clamp(max=len(kept))] for key, at in slices[edge_type].items()}
+        view._slice_dict = slices | {edge_type: ends}
 
 
 LINK_CLASSES = ("Attack", "none", "Support")
