@@ -2,6 +2,7 @@
 from . import datasets as datasets
 from . import losses as losses
 from . import nn as nn
+from . import transforms as transforms
 from .building.build import build as build
 from .building.builder import GraphBuilder as GraphBuilder
 from .building.mine import mine as mine

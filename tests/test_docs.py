@@ -40,6 +40,6 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_documented_and_typed():
     api, stub = (ROOT / "docs/api.md").read_text(), (ROOT / "debategraph/__init__.pyi").read_text()
     assert sorted(re.findall(r" as (\w+)", stub)) == dg.__all__
-    names = set(dg.__all__) - {"datasets", "losses", "nn"}
+    names = set(dg.__all__) - {"datasets", "losses", "nn", "transforms"}
     assert [name for name in names if not re.search(rf"`{name}\b", api)] == []
     assert all(callable(getattr(dg, name)) for name in names)

@@ -10,7 +10,7 @@ import torch
 
 import debategraph as dg
 
-MODULES = (dg, dg.nn, dg.losses, dg.datasets)
+MODULES = (dg, dg.nn, dg.losses, dg.datasets, dg.transforms)
 NAMES = {
     name: getattr(module, name)
     for module in MODULES

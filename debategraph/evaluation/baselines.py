@@ -142,7 +142,7 @@ def probe_guesses(
     samples = labelled_sample(dataset, fitted, most=MOST_LABELS), labelled_sample(dataset, labels)
     guesses = {}
     for name, group in PROBES.items():
-        if group is None or group in samples[0].groups:
+        if group is None or samples[0].groups.get(group, torch.empty(0)).numel():
             known, scored = (
                 replace(one, groups={group: one.groups[group]}) if group else one for one in samples
             )

@@ -22,6 +22,7 @@ from debategraph.data.schema import (
     REPLIES_TO,
     REVERSE,
     SUPPORTED_BY,
+    check_confidences,
 )
 from debategraph.data.store import REBUILD
 from debategraph.data.views import without_proposition
@@ -87,6 +88,7 @@ class Inputs:
                     stacklevel=4,
                 )
         _warn_of_unread(edges or {}, settings)
+        check_confidences(edges or {}, weights or {})
         built, extra = _columns(x, features, settings, dtype)
         graph = _visible(built, edges or {}, weights or {}, masks or {}, settings)
         messages = graph
@@ -147,8 +149,21 @@ def check_features(
         )
 
 
+def check_as_built(data: HeteroData) -> None:
+    """Our encoders find their inputs by their places in ``x``, and scale them themselves."""
+    for features in Features.of(data):
+        if features.kept:
+            raise DebateGraphError(
+                "this encoder reads every built column of x; give SelectFeatures or DropFeatures "
+                "zero=True, or use a module of your own"
+            )
+        if features.standardised:
+            raise DebateGraphError("this encoder scales its own inputs; leave out Standardise")
+
+
 def with_features(data: HeteroData, features: Features) -> HeteroData:
     """The graph, once it is known to have these features, without a proposition's that they lack."""
+    check_as_built(data)
     for offered in Features.of(data):
         check_features(features, offered)
     return data if features.proposition else without_proposition(data)

@@ -105,16 +105,25 @@ def block_names(encoder: nn.Module) -> tuple[str, ...]:
 
 
 def input_groups(data: HeteroData) -> NodeInputs:
-    """A graph's features by group. Where a transform has taken some away, they are one group."""
+    """A graph's features by group. They are one group where a user's transform has taken some away."""
     features = next(iter(Features.of(data)))
     x = {node: data[node].x.float() for node in NODE_TYPES}
     comment, adu = (x[node].shape[1] - sum(features.blocks(node).values()) for node in NODE_TYPES)
-    if min(comment, adu) < 0 or not set(EDGE_TYPES) <= set(data.edge_types):
+    if features.kept or min(comment, adu) < 0 or not set(EDGE_TYPES) <= set(data.edge_types):
         parents = of_parent(x["comment"], comment_parents(data))
+        if features.kept and min(comment, adu) >= 0:
+            comments, adus = (_by_block(x[node], features.blocks(node)) for node in NODE_TYPES)
+            return NodeInputs(comments, parents, adus)
         return NodeInputs({"text": x["comment"]}, parents, {"text": x["adu"]})
     settings = EncoderSettings(weighted=False, extra_features=(comment, adu))
     edges = {edge_type: data[edge_type].edge_index for edge_type in EDGE_TYPES}
     return Inputs.of(x, features, settings, edges=edges).by_group()
+
+
+def _by_block(x: Tensor, widths: dict[str, int]) -> Columns:
+    names = ["text" if name in ("meaning", "mean") else name for name in widths]
+    parts = x.split([*widths.values(), x.shape[1] - sum(widths.values())], dim=1)
+    return {"text": x[:, :0]} | dict(zip([*names, "extra"], parts, strict=True))
 
 
 @torch.no_grad()

@@ -31,6 +31,10 @@ class LiveBackbone(nn.Module):
         super().__init__()
         self.features = features
         named = features.backbone
+        if features.signature:
+            raise DebateGraphError(
+                "the graphs hold a text_encoder's vectors, which cannot be fine-tuned"
+            )
         self.model: ArgumentMiner | Backbone
         if features.reading:
             self.model = ArgumentMiner.from_pretrained(

@@ -7,7 +7,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 
 from debategraph.data.rounds import EXCHANGE_FEATURES, Rounds
-from debategraph.models.inputs import check_dtype
+from debategraph.models.inputs import check_as_built, check_dtype
 from debategraph.nn.participants import CODE_CHANNELS, ParticipantMemory, orthogonal_codes
 from debategraph.threads import STANCES
 
@@ -78,6 +78,7 @@ class ParticipantEncoder(nn.Module):
             ``[comments, out_channels]``, unit vectors in the order of the graph's comments.
         """
         check_dtype(self.own_length.dtype)
+        check_as_built(data)
         rounds = rounds or Rounds.of(data)
         text = data["comment"].x[rounds.comment, : self.in_channels].to(self.own_length)
         words = normalize(self.text(layer_norm(text, (self.in_channels,))))

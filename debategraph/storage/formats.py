@@ -14,6 +14,8 @@ from debategraph.storage.migrations import (
     Content,
     head_3_to_4,
     manifest_1_to_2,
+    manifest_2_to_3,
+    miner_1_to_2,
     model_3_to_4,
     model_4_to_5,
 )
@@ -108,7 +110,11 @@ CORPUS = Format(
 )
 TRAINED_ON = Format("trained-on", "trained_on.json", 2)
 GRAPHS = Format(
-    "graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file), migrations={1: manifest_1_to_2}
+    "graphs",
+    "manifest.json",
+    3,
+    ("report.json", TRAINED_ON.file),
+    migrations={1: manifest_1_to_2, 2: manifest_2_to_3},
 )
 MODEL = Format(
     "model",
@@ -121,7 +127,13 @@ HEAD = Format("head", "head.json", 4, ("head.safetensors",), migrations={3: head
 TEXT_MODEL = Format(
     "text-model", "config.json", 2, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
 )
-MINER = Format("miner", "config.json", 3, ("model.safetensors", *_BACKBONE, TRAINED_ON.file))
+MINER = Format(
+    "miner",
+    "config.json",
+    3,
+    ("model.safetensors", *_BACKBONE, TRAINED_ON.file),
+    migrations={1: miner_1_to_2},
+)
 SCORES = Format("scores", "config.json", 1)
 REPORT = Format(
     "report", "report.json", 1, ("report.html", "threads.html", "methods.md", "embeddings.parquet")
