@@ -13,6 +13,7 @@ from debategraph.cli.options import (
     Overwrite,
     PresetName,
     Stances,
+    as_typed,
     examples,
     grouped,
 )
@@ -36,6 +37,7 @@ def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False
 @app.command(epilog=examples("run comments.zst submissions.zst -o out --sample 200"))
 @grouped
 def run(
+    context: typer.Context,
     inputs: Inputs,
     output: Output,
     reading: ReadSettings,
@@ -53,8 +55,8 @@ def run(
     run(
         *inputs,
         output=output,
-        reading=reading,
-        building=building,
+        reading=as_typed(context, reading),
+        building=as_typed(context, building),
         training=TrainSettings(**training) if training else None,
         losses=losses or (),
         preset=preset,

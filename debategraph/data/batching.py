@@ -42,16 +42,17 @@ class SubtreeChunks:
             start += length
 
     def __getitem__(self, number: int) -> HeteroData:
-        run = self.runs[number]
+        is_left = number < len(self.runs)  # a transform may have pruned a thread since the plan
+        run = self.runs[number] if is_left else [0]
         owned = torch.zeros(len(self.parent), dtype=torch.bool)
-        owned[run] = True
+        owned[run] = is_left
         path, above = list[int](), self.parent[run[0]]
         # Any ancestor from outside the run is an ancestor of its first comment.
         while above >= 0 and len(path) != self.ancestors:
             path.append(above)
             above = self.parent[above]
         path += [self.parent[i] for i in run if self.parent[i] >= 0]
-        kept = owned.index_fill(0, torch.tensor(path, dtype=torch.long), True)
+        kept = owned.index_fill(0, torch.tensor(path + run), True)
         piece = copy(self.data) if kept.all() else comment_subgraph(self.data, kept)
         piece["comment"].owned = owned[kept]
         return piece

@@ -1,14 +1,14 @@
 """All the stages in a row."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from debategraph import progress
 from debategraph.building.build import build
-from debategraph.building.settings import BuildSettings, RaySettings
+from debategraph.building.settings import BuildSettings, RaySettings, chosen
 from debategraph.data.dataset import DebateDataset
 from debategraph.devices import seeded
 from debategraph.evaluation.evaluate import Scores, as_json, evaluate
@@ -36,8 +36,8 @@ from debategraph.training.train import train
 def run(
     *inputs: Any,
     output: str | Path,
-    reading: ReadSettings | None = None,
-    building: BuildSettings | None = None,
+    reading: ReadSettings | Mapping[str, Any] | None = None,
+    building: BuildSettings | Mapping[str, Any] | None = None,
     training: TrainSettings | None = None,
     losses: Sequence[LossSpec] = (),
     preset: str | None = None,
@@ -79,7 +79,7 @@ def run(
     for spec in losses:  # a typo must not wait for the build
         make_objective(spec)
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
-        building = replace(building or BuildSettings(), span_encoder="lstm-minus")
+        building = chosen(building) | {"span_encoder": "lstm-minus"}
     writes = [f"graphs/{name}" for name in GRAPHS.files]
     writes += [f"model/{name}" for name in (*MODEL.files, *CARD)]
     with staged_folder(output, REPORT, overwrite, writes, inputs, resumable=True) as folder:
