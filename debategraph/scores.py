@@ -33,6 +33,8 @@ def with_interval(measure: Callable[[Array], float], groups: Array) -> Score:
     """``measure`` of all the rows, and its spread when whole groups are drawn with replacement."""
     names, group_of_row = np.unique(groups, return_inverse=True)
     rows = np.arange(len(groups))
+    if len(names) == 1:  # resampling it would claim certainty
+        return Score(value := measure(rows), min(value, 0.0), max(value, 1.0), len(rows))
     rng = np.random.default_rng(0)
     values = []
     for _ in range(RESAMPLES):

@@ -16,6 +16,7 @@ from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, read_graph
 from debategraph.data.store import REBUILD, GraphStore
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.labels.table import Labels, split_by_hash
+from debategraph.progress import log
 from debategraph.threads import bare_id
 
 Transform = Callable[[HeteroData], Any]
@@ -168,6 +169,8 @@ class DebateDataset(GraphStore, Dataset):
         Returns:
             A new dataset of the same graphs.
         """
+        if isinstance(self.transform, _HoldOutLinks):  # that stays last
+            return self.with_labels(None).with_transform(transform).with_labels(self.labels)
         dataset = copy(self)
         dataset.transform = Compose([self.transform, transform]) if self.transform else transform
         return dataset
@@ -194,6 +197,9 @@ class DebateDataset(GraphStore, Dataset):
         odd = self.features.differences(other.features)
         if odd:
             raise DebateGraphError(f"the two sets of graphs differ: {'; '.join(odd)}. {REBUILD}")
+        transforms = {id(part.transform): part.transform for part in (self, other)}.values()
+        if len(transforms) > 1 and any(isinstance(one, _HoldOutLinks) for one in transforms):
+            return self.with_labels(None).joined(other.with_labels(None))
         dataset = copy(self)
         dataset._entries = [part._entries[i] for part in (self, other) for i in part.indices()]
         dataset._indices = None
@@ -262,6 +268,13 @@ def as_dataset(*graphs: Graphs) -> DebateDataset:
         dataset = reduce(DebateDataset.joined, map(_unwrapped, graphs))
     dataset.check_distinct()
     return dataset
+
+
+def without_labels(dataset: DebateDataset) -> DebateDataset:
+    """For a stage that was given no labels: no code may learn the dataset's own unrecorded."""
+    if dataset.labels is not None:
+        log.warning("The dataset's labels are not used, unless you pass labels=dataset.labels.")
+    return dataset.with_labels(None)
 
 
 def _unwrapped(graphs: Any) -> DebateDataset:

@@ -1,7 +1,7 @@
 """Find the items of some labels in stored graphs, and put the labels on graphs as they are read."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -34,6 +34,7 @@ def resolve(
 ) -> Labels:
     """The table of the labels in these graphs. ``rows`` take the place of the source's file."""
     if isinstance(source, Labels):
+        _check_same_graphs(dataset, source)
         return source.only(dataset.thread_ids)
     settings = source if isinstance(source, LabelSettings) else LabelSettings(source)
     if settings.node == "link":
@@ -43,7 +44,7 @@ def resolve(
     else:
         rows = rows or read_labels(settings.source, settings.column, settings.node)
         located = list(LEVELS[settings.node].locate(dataset, [row for row in rows if row.value]))
-    names = settings.classes or _bin_names(settings.bins)
+    names = settings.classes or bin_names(settings.bins)
     if settings.bins:
         located = [(item, _binned(row, settings.bins, names)) for item, row in located]
     classes = Classes(names, True) if names else Classes.found_in(row.value for _, row in located)
@@ -52,7 +53,20 @@ def resolve(
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
     if settings.node == AuthorLevel.name:
         _check_authors_apart(labels, settings)
-    return labels
+    elif torn := _in_several_splits(item for item in labels if item.unit != item.thread):
+        log.warning(f"Warning: the group {torn[0]!r} is in several splits; the splits hold.")
+    sizes = dict(zip(dataset.thread_ids, dataset.sizes, strict=True))
+    return replace(labels, folders=frozenset(dataset.folders), sizes=sizes)
+
+
+def _check_same_graphs(dataset: "DebateDataset", labels: Labels) -> None:
+    """A table holds positions. Another build may have other ADUs, or other comments."""
+    if labels.folders and not labels.folders.issuperset(dataset.folders):
+        sizes = zip(dataset.thread_ids, dataset.sizes, strict=True)
+        moved = any(labels.sizes.get(thread, size) != size for thread, size in sizes)
+        is_mined = LEVELS[labels.level].node == "adu" and labels.folders.isdisjoint(dataset.folders)
+        if moved or is_mined:
+            raise DebateGraphError("these labels are another dataset's; pass their file instead")
 
 
 def label_file(source: LabelSource | None) -> str | Path | None:
@@ -127,22 +141,37 @@ def _of_column(dataset: "DebateDataset", column: str, level: str) -> Located:
 
 def _in_groups(located: list[tuple[Item, Label]], level: str) -> Iterator[tuple[Item, Label]]:
     """A group that any row names holds that row's whole thread."""
-    groups = {item.thread: row.group for item, row in located if row.group and level != "author"}
+    groups: dict[str, str] = {}
+    if level == AuthorLevel.name and any(row.group for _, row in located):
+        log.warning("Warning: authors are split one by one, so the column group is not used.")
+    for item, row in located if level != AuthorLevel.name else ():
+        if row.group and groups.setdefault(item.thread, row.group) != row.group:
+            raise DebateGraphError(
+                f"{row.place}: its thread is in the group {groups[item.thread]!r} too; a group "
+                "holds whole threads, so rename the column if it means something else"
+            )
     for item, row in located:
         yield replace(item, unit=groups.get(item.thread) or item.unit), row
 
 
-def _check_authors_apart(labels: Labels, settings: LabelSettings) -> None:
+def _in_several_splits(items: Iterable[Item]) -> tuple[str, str, str] | None:
+    """The first unit that is, with two of its splits."""
     splits: dict[str, str] = {}
-    for item in labels:
+    for item in items:
         if splits.setdefault(item.unit, item.split) != item.split:
-            raise DebateGraphError(
-                f"{settings.source}: {item.unit!r} is in the splits {splits[item.unit]} and "
-                f"{item.split}; keep each author in one, or leave out the column split"
-            )
+            return item.unit, splits[item.unit], item.split
+    return None
 
 
-def _bin_names(edges: Sequence[float]) -> list[str]:
+def _check_authors_apart(labels: Labels, settings: LabelSettings) -> None:
+    if torn := _in_several_splits(labels):
+        raise DebateGraphError(
+            f"{settings.source}: {torn[0]!r} is in the splits {torn[1]} and {torn[2]}; keep each "
+            "author in one, or leave out the column split"
+        )
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
     if not edges:
         return []
     between = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]

@@ -143,7 +143,9 @@ def _unsided(data: HeteroData) -> HeteroData:
     """A copy without the features that tell whether a reply attacks or supports its parent."""
     everyone = torch.ones(data["comment"].num_nodes, dtype=torch.bool)
     view = without_stances(data, everyone)
-    view["comment"].reading_hidden = everyone
+    node = view["comment"]
+    node.reading_hidden, node.stance = everyone, torch.full_like(node.stance, -1)
+    node.stance_probabilities = torch.full_like(node.stance_probabilities, torch.nan)
     return without_hidden_reading(view)
 
 

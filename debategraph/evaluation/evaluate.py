@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import nn
 
-from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
+from debategraph.data.dataset import DebateDataset, Graphs, as_dataset, without_labels
 from debategraph.data.labelling import LabelSource, label_file, resolve
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
@@ -75,7 +76,7 @@ def evaluate(
         >>> scores["participants (mean average precision)"]["model"]
         Score(value=0..., low=0..., high=0..., count=...)
     """
-    budgets = [shots] if isinstance(shots, int) else list(shots)
+    budgets = [int(budget) for budget in np.atleast_1d(shots)]
     if budgets and labels is None:
         raise DebateGraphError("`shots` needs `labels`")
     if model is not None and vectors is not None:
@@ -83,6 +84,7 @@ def evaluate(
     inputs = [pairs, label_file(labels), vectors if isinstance(vectors, str | Path) else None]
     with staged_file(output, overwrite, (".json",), inputs) if output else nullcontext() as stage:
         dataset = as_dataset(*graphs)
+        dataset = dataset if labels is not None or pairs else without_labels(dataset)
         encoder = None
         record = TrainingRecord.unrecorded("model")
         if vectors is None:

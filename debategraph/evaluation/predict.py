@@ -13,7 +13,7 @@ from torch import nn
 
 from debategraph.building.stance_tables import TRAINED_ON_COLUMN
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
-from debategraph.data.labelling import LabelSource, label_file, resolve
+from debategraph.data.labelling import LabelSource, bin_names, label_file, resolve
 from debategraph.data.sources import model_folder
 from debategraph.data.views import with_candidates
 from debategraph.devices import seeded
@@ -189,10 +189,13 @@ def _for_head(dataset: DebateDataset, labels: LabelSettings | Labels, head: Head
     """The labels, with the head's numbers for their classes."""
     is_table = isinstance(labels, Labels)
     level = labels.level if isinstance(labels, Labels) else labels.node
-    if level != head.level and (is_table or "link" in (level, head.level)):
+    if level != head.level and (is_table or level != "comment" or head.level == "link"):
         raise DebateGraphError(f"the model: its head labels {head.level}s, and the labels do not")
     if isinstance(labels, LabelSettings):
-        settings: dict[str, Any] = {"classes": head.classes.names, "node": head.level}
+        names = head.classes.names
+        if labels.bins and names[0].startswith("under ") and list(names) != bin_names(labels.bins):
+            raise DebateGraphError(f"the head learned other `bins`: {', '.join(names)}")
+        settings: dict[str, Any] = {"classes": names, "node": head.level}
         return resolve(dataset, replace(labels, **settings))
     numbers = [head.classes.index(name, "the labels' classes") for name in labels.classes.names]
     items = tuple(replace(item, y=numbers[item.y]) for item in resolve(dataset, labels))

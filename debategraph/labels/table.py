@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -61,12 +62,15 @@ class Labels:
     Attributes:
         shared_threads: The threads whose labels are in several splits. A selection keeps those of
             the whole table.
+        folders, sizes: Of the graphs that the positions are in, and of each of their threads.
     """
 
     level: str
     classes: Classes
     items: tuple[Item, ...] = ()
     shared_threads: frozenset[str] = frozenset()
+    folders: frozenset[Path] = field(default=frozenset(), compare=False, repr=False)
+    sizes: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, level: str, classes: Classes, rows: Iterable[tuple[Item, Label]]) -> "Labels":

@@ -17,7 +17,7 @@ from debategraph.building.settings import RaySettings
 from debategraph.building.workers import Job, Worker, run_jobs
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.levels import CommentLevel
-from debategraph.devices import best_device
+from debategraph.devices import best_device, seeded
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.inference import batches, described_comments, thread_vectors
 from debategraph.models.interface import block_names
@@ -31,6 +31,7 @@ LEVELS = ("comment", "adu", "participant", "thread")
 JOB_THREADS = 256
 
 
+@seeded()
 def embed(
     *graphs: Graphs,
     output: str | Path,

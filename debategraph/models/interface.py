@@ -1,14 +1,16 @@
 """How the stages call an encoder, which is any module that gives a tensor for each node type."""
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from functools import cached_property
-from inspect import Parameter, signature
+from inspect import signature
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
+from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from debategraph.data.features import Features
 from debategraph.data.levels import Columns, Level, NodeInputs
@@ -71,11 +73,13 @@ class Encoded:
         else:
             first, others = self.pooled(items), []
         meaning = self.inputs.adus["text"] if items.node == "adu" else first
-        return [torch.cat([first, items.own_features(meaning).to(first)], dim=1), *others]
+        parts = [torch.cat([first, items.own_features(meaning).to(first)], dim=1), *others]
+        return [part.float() for part in parts]
 
     def linear_inputs(self, items: Level, vectors: bool) -> Columns:
         """The groups of columns that a linear head reads: the inputs, and perhaps the ``vectors``."""
-        return items.pool_inputs(self.inputs, self.of(items.node) if vectors else None)
+        groups = items.pool_inputs(self.inputs, self.of(items.node) if vectors else None)
+        return {name: x.float() for name, x in groups.items()}
 
     @cached_property
     def inputs(self) -> NodeInputs:
@@ -148,10 +152,20 @@ def untrained_twin(encoder: nn.Module) -> nn.Module:
 
 def _forward(encoder: nn.Module, data: HeteroData) -> Mapping[str, Tensor]:
     """``forward(data)``; or ``forward(x_dict, edge_index_dict)``, as ``to_hetero`` writes it."""
-    parameters = signature(encoder.forward).parameters.values()
-    required = [p for p in parameters if p.default is p.empty and p.kind < Parameter.VAR_POSITIONAL]
+    module = getattr(encoder, "_orig_mod", encoder)  # inside torch.compile
+    parameters = signature(module.forward).parameters
+    required = [
+        p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+    ]
+    if isinstance(module, BasicGNN):
+        raise DebateGraphError(
+            f"{type(module).__name__} is for one node type; convert it with "
+            "to_hetero(module, dataset.metadata())"
+        )
+    takes_dicts = len(required) > 1 or next(iter(parameters), None) in ("x_dict", "x", "args_dict")
+    # The module may assign to its graph, which objectives and heads read too.
     vectors: Any = (
-        encoder(data.x_dict, data.edge_index_dict) if len(required) > 1 else encoder(data)
+        encoder(data.x_dict, data.edge_index_dict) if takes_dicts else encoder(copy(data))
     )
     if not isinstance(vectors, Mapping):
         raise DebateGraphError(

@@ -1,8 +1,11 @@
 """A model: an encoder with its head, in memory and as a folder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from inspect import signature
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
@@ -17,7 +20,7 @@ from debategraph.models.provenance import copy_of, provenance_of
 from debategraph.models.saving import load_into, write_encoder
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import staged_folder
-from debategraph.storage.weights import save_tensors
+from debategraph.storage.weights import load_tensors, save_tensors
 
 OBJECTIVES_FILE = "objectives.safetensors"
 
@@ -43,14 +46,14 @@ class Model:
 
     @staticmethod
     def from_pretrained(
-        folder: str | Path = "bundled", encoder: nn.Module | None = None
+        folder: str | Path = "bundled", encoder: nn.Module | Callable[[], nn.Module] | None = None
     ) -> "Model":
         """Load a saved model.
 
         Args:
             folder: A model's folder, its name on the Hugging Face hub, or ``bundled``.
-            encoder: A module of the architecture that was saved, unless that is a
-                :class:`DebateEncoder`. A folder holds no code, so a copy of yours gets the weights.
+            encoder: A module of the architecture that was saved, or a function that makes one, unless
+                that is a :class:`DebateEncoder`. A folder holds no code, so a copy of yours gets the weights.
 
         Returns:
             The model, in eval mode.
@@ -59,8 +62,9 @@ class Model:
         if encoder is None:
             encoder = DebateEncoder.from_pretrained(folder)
         else:
-            encoder = load_into(copy_of(encoder), folder)
-        return Model(encoder, Head.from_pretrained(folder) if HEAD.describes(folder) else None)
+            encoder = load_into(copy_of(made_by(encoder, saved_features(folder))), folder)
+        head = Head.from_pretrained(folder) if HEAD.describes(folder) else None
+        return Model(encoder, head, saved_objectives(folder))
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the weights, their config, and the record of what they were trained on.
@@ -81,6 +85,21 @@ class Model:
 
 
 ModelSource: TypeAlias = str | Path | nn.Module | Model
+
+
+def saved_objectives(folder: Path | None) -> dict[str, Tensor]:
+    path = folder and folder / OBJECTIVES_FILE
+    return load_tensors(path) if path and path.exists() else {}
+
+
+def made_by(maker: Any, features: Features | None) -> nn.Module:
+    """A module, or the one that a class or a function makes. Ours are made from the ``features``."""
+    if isinstance(maker, type) and "features" in signature(maker).parameters:
+        maker = partial(maker, features) if issubclass(maker, DebateEncoder) else maker
+    module = maker() if callable(maker) and not isinstance(maker, nn.Module) else maker
+    if not isinstance(module, nn.Module):
+        raise DebateGraphError(f"an encoder is a module, not a {type(module).__name__}")
+    return module
 
 
 def encoder_for(dataset: DebateDataset, model: ModelSource) -> nn.Module:

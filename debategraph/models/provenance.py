@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from torch import nn
-from torch.nn.parameter import is_lazy
+from torch.fx import GraphModule
+from torch.nn.parameter import UninitializedBuffer, is_lazy
 
 from debategraph.data.features import Features
 from debategraph.seen import TrainingRecord
@@ -39,7 +40,14 @@ class Provenance:
 
 
 def provenance_of(encoder: nn.Module) -> Provenance | None:
-    return getattr(encoder, _ATTRIBUTE, None)
+    in_meta = encoder.meta.get(_ATTRIBUTE) if isinstance(encoder, GraphModule) else None
+    return getattr(encoder, _ATTRIBUTE, in_meta)
+
+
+def _attach(encoder: nn.Module, provenance: Provenance) -> None:
+    setattr(encoder, _ATTRIBUTE, provenance)
+    if isinstance(encoder, GraphModule):  # as from to_hetero; a deep copy keeps only its meta
+        encoder.meta[_ATTRIBUTE] = provenance
 
 
 def certify(
@@ -50,9 +58,7 @@ def certify(
 ) -> None:
     """Say that the encoder's weights, as they are now, have learned from ``record`` and nothing else."""
     names = _names(encoder)
-    setattr(
-        encoder, _ATTRIBUTE, Provenance(record, names, _digest(encoder, names), features, folder)
-    )
+    _attach(encoder, Provenance(record, names, _digest(encoder, names), features, folder))
 
 
 def mark_untrained(encoder: nn.Module) -> None:
@@ -84,15 +90,29 @@ def keeping_record(encoder: nn.Module) -> Iterator[None]:
     yield
     if own and not changed:
         names = own.names | (_names(encoder) - before)
-        setattr(encoder, _ATTRIBUTE, replace(own, names=names, fingerprint=_digest(encoder, names)))
+        _attach(encoder, replace(own, names=names, fingerprint=_digest(encoder, names)))
 
 
-def declare_new(encoder: nn.Module) -> None:
-    """For a module that has just been made: it has learned only what its parts' records say."""
-    parts = [module for module in encoder.modules() if provenance_of(module)]
-    if not any(map(is_changed, parts)):
+def declare_new(encoder: nn.Module, again: nn.Module) -> None:
+    """For a module that has just been made: it has learned only what its parts' records say.
+
+    Its past stays unknown if any other weights were loaded. Those are the same in the module that
+    was made ``again`` under another seed, and are no constants.
+    """
+    parts = [(part, own) for part in encoder.modules() if (own := provenance_of(part))]
+    recorded = {
+        w for part, own in parts for name, w in part.named_parameters() if name in own.names
+    }
+    has_loaded = any(
+        weight not in recorded
+        and not (is_lazy(weight) or is_lazy(other))
+        and weight.equal(other)
+        and len(weight.unique()) > 2
+        for weight, other in zip(encoder.parameters(), again.parameters(), strict=False)
+    )
+    if not (has_loaded or any(is_changed(part) for part, _ in parts)):
         own = provenance_of(encoder)
-        record = TrainingRecord.union(getattr(part, _ATTRIBUTE).record for part in parts)
+        record = TrainingRecord.union(provenance.record for _, provenance in parts)
         certify(encoder, record, *((own.features, own.folder) if own else ()))
 
 
@@ -102,10 +122,11 @@ def is_untrained(encoder: nn.Module) -> bool:
 
 
 def copy_of(encoder: M, memo: dict[int, Any] | None = None) -> M:
-    """A deep copy with its provenance, which a copy of ``to_hetero``'s modules would lose."""
-    copy = deepcopy(encoder, memo)
-    setattr(copy, _ATTRIBUTE, provenance_of(encoder))
-    return copy
+    """A deep copy, also of the lazy buffers that PyTorch cannot copy."""
+    memo = {} if memo is None else memo
+    for buffer in filter(is_lazy, encoder.buffers()):
+        memo[id(buffer)] = UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)
+    return deepcopy(encoder, memo)
 
 
 def _names(encoder: nn.Module) -> frozenset[str]:

@@ -63,6 +63,7 @@ class ModelConfig:
 
 M = TypeVar("M", bound=nn.Module)
 WEIGHTS = "model.safetensors"
+_HOW_TO_LOAD = "load it in Python with Model.from_pretrained(folder, encoder=a_module_like_it)"
 # The weights that a user's own module takes the place of.
 _REPLACED = {"conv": ["conv."], "pool": ["pools.adus.", "pools.inner.", "pools.inter."]}
 # So that a checkpoint which holds what an encoder is made from opens with the default torch.load.
@@ -109,7 +110,7 @@ def load_encoder(name: str | Path, kind: type[M], arguments: Mapping[str, Any]) 
     try:
         encoder: Any = kind(config.features, config.encoder, **arguments)
     except TypeError as error:
-        raise DebateGraphError(f"{folder}: {error}; {_how_to_load(config)}") from error
+        raise DebateGraphError(f"{folder}: {error}; {_HOW_TO_LOAD}") from error
     if config.blocks_version not in (None, ProjectionHeads.version):
         encoder.readout = _stored_readout(config, encoder.readout.part_sizes)
     if not config.participants:
@@ -182,11 +183,7 @@ def _saved_class(folder: Path, config: ModelConfig, kind: type[M]) -> type[M]:
             subclasses += subclass.__subclasses__()
         if named := [one for one in subclasses if one.__name__ == config.class_name]:
             return named[-1]  # a notebook may have defined it again
-    raise DebateGraphError(f"{folder}: holds a {config.class_name}; {_how_to_load(config)}")
-
-
-def _how_to_load(config: ModelConfig) -> str:
-    return f"load it in Python with Model.from_pretrained(folder, {config.class_name}(...))"
+    raise DebateGraphError(f"{folder}: holds a {config.class_name}; {_HOW_TO_LOAD}")
 
 
 def _stored_readout(config: ModelConfig, parts: tuple[int, int, int]) -> nn.Module:

@@ -82,10 +82,10 @@ def compare(
     inputs = [label_file(labels)]
     staged = staged_file(output, overwrite, TABLE_SUFFIXES, inputs) if output else nullcontext()
     rows: list[dict[str, Any]] = []
-    with staged as stage, tracking(trackers, Path(output or "compare")) as log:
+    with staged as stage, tracking(trackers, Path(output or "compare")) as track:
         for row in runs(dataset, resolve(dataset, labels), recipes, seeds, settings.balanced):
             metrics = {name: value for name, value in row.items() if isinstance(value, float)}
-            log({row["model"]: metrics}, row["seed"] or 0)
+            track({row["model"]: metrics}, row["seed"] or 0)
             rows.append(row)
         table = pa.Table.from_pylist(rows)
         if stage:
@@ -98,7 +98,10 @@ def model_recipes(models: Models, seeds: int, settings: TrainSettings) -> dict[s
     if seeds < 1 or not models:
         raise DebateGraphError("name at least one model and one seed")
     if not isinstance(models, Mapping):
-        models = {m if isinstance(m, str) else type(m).__name__: m for m in models}
+        listed = [models] if isinstance(models, str) else models
+        models = {_name(model): model for model in listed}
+        if len(models) < len(listed):
+            raise DebateGraphError("two of the models have one name; pass a dict, by their names")
     recipes = {}
     for name, spec in models.items():
         if isinstance(spec, str):
@@ -106,8 +109,14 @@ def model_recipes(models: Models, seeds: int, settings: TrainSettings) -> dict[s
         elif not isinstance(spec, Mapping):
             spec = {"encoder" if callable(spec) else "init": spec}
         check_known("argument", spec, CHOICES)
-        recipes[name] = {"head": None, "settings": settings} | dict(spec)
+        own = spec.get("settings") or settings
+        own = replace(own, probe=settings.probe if own.probe is None else own.probe)
+        recipes[name] = {"head": None} | dict(spec) | {"settings": own}
     return recipes
+
+
+def _name(model: object) -> str:
+    return model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
 
 
 def with_seeds(arguments: Arguments, seeds: int) -> Iterator[Arguments]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import torch
 import torch.distributed as dist
@@ -16,6 +16,7 @@ from debategraph.data.batching import Plan, ThreadBatches
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS
 from debategraph.data.schema import node_values
+from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inputs import with_features
@@ -73,6 +74,9 @@ class GraphTask(Task):
         self.encoder = encoder
         self.head = head
         self.objectives = nn.ModuleList(objectives)
+        self.is_frozen = settings.freeze
+        if not list(self.parameters()):
+            raise DebateGraphError(f"{type(encoder).__name__} has no weights to train")
         whole = bool(head and LEVELS[head.level].whole_threads)
         self.train_set, self.validation_set = (
             ThreadBatches(part, settings.batch_size, whole, ANCESTORS, keep=True)
@@ -81,6 +85,12 @@ class GraphTask(Task):
         self.groups = GroupNumbers(training, validation)
         self.blocks = {name for objective in objectives for name in objective.blocks}
         self.backbone_share = min(1.0, BACKBONE_RATE / (settings.learning_rate or 1))
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen encoder stays in eval mode, where batch norm's statistics do not move."""
+        super().train(mode)
+        self.encoder.train(mode and not self.is_frozen)
+        return self
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         if not (isinstance(self.encoder, DebateEncoder) and self.encoder.backbone):
@@ -114,9 +124,10 @@ class GraphTask(Task):
         thread, author, user = (numbers[encode.rows] for numbers in encode.groups.values())
         step = Step(encoded.of("comment")[encode.rows], thread, author, user)
         step.blocks = {name: block[encode.rows] for name, block in encoded.blocks.items()}
-        for objective in cast(Iterable[Objective], self.objectives):
+        for number, objective in enumerate(cast(Iterable[Objective], self.objectives)):
             with explained(objective.name, objective.options):
-                step.extra |= objective.prepare(data, encode)
+                prepared = objective.prepare(data, encode)
+            step.extra |= {f"{number}/{key}": tensor for key, tensor in prepared.items()}
         if self.head and (network := self.head.network):
             items = LEVELS[self.head.level](data)
             y = items.read()

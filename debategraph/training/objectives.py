@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,9 @@ from debategraph.models.readouts import BLOCKS
 GROUPINGS = ("thread", "author", "user", "label")
 LEARNED_BLOCKS = ("text", "stance", "speaker")
 MASKED_SHARE = 0.35
+# NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.
+_CHUNKS = {"NTXentLoss": 96, "TripletMarginLoss": 256, "MarginLoss": 256, "AngularLoss": 96}
+_CHUNKS |= {"LiftedStructureLoss": 96, "HistogramLoss": 256}
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Step:
         views: The head's hidden layer ``[m, h]`` from ever more of its inputs, with the fullest last.
         logits: ``[m, classes]``, the head's output.
         blocks: By name, the projections ``[n, size]``, if the encoder has them.
-        extra: The tensors that objectives returned from :meth:`Objective.prepare`.
+        extra: The tensors that this objective returned from :meth:`Objective.prepare`.
     """
 
     embeddings: Tensor
@@ -157,15 +160,23 @@ def explained(name: str, options: Mapping[str, Any] | None = None) -> Iterator[N
         raise DebateGraphError(f"loss {name!r}{listed}: {error}".partition("\n")[0]) from error
 
 
+def by_name(objectives: Iterable[Any]) -> dict[str, Any]:
+    """A name that is taken gets the objective's number."""
+    named: dict[str, Any] = {}
+    for number, one in enumerate(objectives, start=1):
+        named[f"{one.name} ({number})" if one.name in named else one.name] = one
+    return named
+
+
 def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | None]:
+    """Each one's loss. The keys of ``step.extra`` are ``NUMBER/key``, and each gets its own."""
     terms: dict[str, Tensor | None] = {}
-    for number, objective in enumerate(objectives, start=1):
-        name = objective.name
-        with explained(name, getattr(objective, "options", {})):
-            loss = objective(step)
-        terms[f"{name} ({number})" if name in terms else name] = (
-            None if loss is None else objective.weight * loss
-        )
+    prepared = [(*key.split("/", 1), tensor) for key, tensor in step.extra.items()]
+    for number, (name, objective) in enumerate(by_name(objectives).items()):
+        own = {key: tensor for owner, key, tensor in prepared if owner == str(number)}
+        with explained(objective.name, getattr(objective, "options", {})):
+            loss = objective(replace(step, extra=own))
+        terms[name] = None if loss is None else objective.weight * loss
     return terms
 
 
@@ -202,7 +213,8 @@ class Metric(Objective):
             or of one ``user`` anywhere; or with ``label``, the labelled items of one class.
         miner: A pytorch-metric-learning miner, whose pairs become the loss's third argument.
         weight: What the loss is multiplied by.
-        chunk: Take the loss over chunks of this many rows, if its memory grows faster than n².
+        chunk: Take the loss over chunks of this many rows, or with 0 over all. By default a loss of
+            pytorch-metric-learning is chunked if its memory grows faster than n².
         block: The block to train, such as ``speaker``, instead of the whole vector.
 
     Example:
@@ -232,7 +244,7 @@ class Metric(Objective):
         self.loss = loss
         self.on = on
         self.miner = miner
-        self.chunk = chunk
+        self.chunk = _CHUNKS.get(type(loss).__name__) if chunk is None else chunk
         self.needs_labels = on == "label"
         self.name = getattr(loss, "__name__", type(loss).__name__)
 
@@ -290,15 +302,14 @@ class InfoNCE(Objective):
         self.block = _learned_block(block)
         self.needs_blocks, self.blocks = bool(block), ()
         self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
-        self.keys = [f"view {number} {self.drops} {block}" for number in (1, 2)]
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        return {key: encode(augmented(data, *self.drops), self.block) for key in self.keys}
+        return {key: encode(augmented(data, *self.drops), self.block) for key in ("a", "b")}
 
     def forward(self, step: Step) -> Tensor | None:
-        if self.keys[0] not in step.extra or len(step.embeddings) < 2:
+        if not step.extra or len(step.embeddings) < 2:
             return None
-        return self.loss(*(step.extra[key] for key in self.keys))
+        return self.loss(step.extra["a"], step.extra["b"])
 
 
 class Supervised(Objective):

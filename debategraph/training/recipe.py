@@ -8,15 +8,24 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import torch
 from torch import Tensor, nn
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, PAIR
 from debategraph.data.sources import model_folder
+from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.model import OBJECTIVES_FILE, Model, ModelSource, bundled_for, check_graphs
+from debategraph.models.model import (
+    Model,
+    ModelSource,
+    bundled_for,
+    check_graphs,
+    made_by,
+    saved_objectives,
+)
 from debategraph.models.participants import ParticipantEncoder
 from debategraph.models.provenance import (
     copy_of,
@@ -29,7 +38,6 @@ from debategraph.models.readouts import Concatenation
 from debategraph.models.settings import PRESETS, EncoderSettings, preset_named
 from debategraph.models.spans import PropositionFeatures
 from debategraph.settings import updated
-from debategraph.storage.weights import load_tensors
 from debategraph.training.default_objectives import Exchanges
 from debategraph.training.objectives import Objective
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective, parse_spec
@@ -87,6 +95,7 @@ class Recipe:
             raise DebateGraphError(
                 "a model to start from brings its own architecture; leave out the preset"
             )
+        losses = [losses] if isinstance(losses, str) or callable(losses) else losses
         is_left_open = not (init or preset or encoder or losses)
         if not init and isinstance(encoder, EncoderSettings | Mapping | None):
             usual = preset_named(preset, custom=supervised or bool(losses)).encoder
@@ -142,11 +151,9 @@ def _own_module(start: Any, dataset: DebateDataset, memo: dict[int, object]) -> 
         return DebateEncoder.from_pretrained(start)
     if isinstance(start, nn.Module | Model):
         return copy_of(start.encoder if isinstance(start, Model) else start, memo)
-    module = start() if callable(start) else start
-    if not isinstance(module, nn.Module):
-        raise DebateGraphError(f"an encoder is a module, not a {type(module).__name__}")
-    module = copy_of(module)  # the function may hand out the same one each time
-    declare_new(module)
+    module = copy_of(made_by(start, dataset.features))  # a function may hand out the same one twice
+    with seeded((torch.initial_seed() + 1) % 2**31):
+        declare_new(module, made_by(start, dataset.features))
     return module
 
 
@@ -175,8 +182,7 @@ def _equip(
 
 def _saved_objectives(encoder: nn.Module) -> dict[str, Tensor]:
     provenance = provenance_of(encoder)
-    path = provenance and provenance.folder and provenance.folder / OBJECTIVES_FILE
-    return load_tensors(path) if path and path.exists() else {}
+    return saved_objectives(provenance.folder if provenance else None)
 
 
 def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSettings:

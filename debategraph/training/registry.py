@@ -48,9 +48,6 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
 }
 HEADS = (*LABEL_LOSSES, "sslcl", "linear")
 _ALIASES = {"triplet": "tripletmargin"}
-# NTXentLoss allocates positive pairs x negative pairs; the others, every triplet or more.
-_CHUNKS = {"NTXentLoss": 96, "TripletMarginLoss": 256, "MarginLoss": 256, "AngularLoss": 96}
-_CHUNKS |= {"LiftedStructureLoss": 96, "HistogramLoss": 256}
 
 
 def parse_spec(text: str, nested: bool = False) -> dict[str, Any]:
@@ -75,6 +72,8 @@ def parse_spec(text: str, nested: bool = False) -> dict[str, Any]:
 
 def make_objective(spec: LossSpec) -> Objective:
     """From a name with options, a dict of the same, an objective, or ``loss(embeddings, labels)``."""
+    if isinstance(spec, type):
+        raise DebateGraphError(f"a loss is an object, not a class; write {spec.__name__}()")
     if isinstance(spec, Objective):
         return spec
     if isinstance(spec, HierarchicalLoss | InfoNCELoss):  # neither takes labels
@@ -84,7 +83,7 @@ def make_objective(spec: LossSpec) -> Objective:
         objective.loss = spec
         return objective
     if callable(spec):
-        return Metric(spec, chunk=_CHUNKS.get(type(spec).__name__))
+        return Metric(spec)
     options = parse_spec(spec) if isinstance(spec, str) else dict(spec)
     name = str(options.pop("name", ""))
     with explained(name):
@@ -187,7 +186,6 @@ def _named(name: str, options: dict[str, Any]) -> Objective:
     ours: dict[str, Any] = {
         key: options.pop(key) for key in ("on", "chunk", "block") if key in options
     }
-    ours.setdefault("chunk", _CHUNKS.get(loss.__name__))
     if miner := options.pop("miner", None):
         of_miner = {k[6:]: options.pop(k) for k in list(options) if k.startswith("miner_")}
         ours["miner"] = _from_library(miners, "Miner", miner, [])(**of_miner)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from debategraph.data.dataset import Graphs, as_dataset
+from debategraph.data.dataset import Graphs, as_dataset, without_labels
 from debategraph.data.labelling import LabelSource, resolve
 from debategraph.devices import seeded
 from debategraph.models.model import ModelSource
@@ -60,6 +60,7 @@ def train(
             ``coral`` or ``sslcl``; or ``linear``, a logistic regression. By default validation
             chooses ``ce``, ``linear`` or the mean of the two.
         init: A trained model to start from, its folder, or ``bundled``. It brings its architecture.
+            A head is always new.
         held_out: Graphs to validate on, instead of a share of the threads. If they have no
             transform, they get that of the training graphs.
         overwrite: Whether to replace an earlier model in ``output``.
@@ -84,6 +85,7 @@ def train(
         if dataset.transform and not validation.transform:
             validation = validation.with_transform(dataset.transform)
         dataset, held_out_ids = as_dataset(dataset, validation), validation.thread_ids
+    dataset = without_labels(dataset) if labels is None else dataset
 
     with seeded(settings.seed):
         supervised = labels is not None

@@ -1,18 +1,20 @@
 """One training run: from a recipe and graphs to a trained model, with a record of what it learned."""
 
 from collections.abc import Callable, Collection
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.parameter import is_lazy
 from torch_geometric.data import HeteroData
 
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS
-from debategraph.devices import best_device
+from debategraph.devices import best_device, seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.held_out import are_stances, labels_record, stored_threads
 from debategraph.evaluation.metrics import metrics_by_name
@@ -22,12 +24,13 @@ from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
 from debategraph.models.interface import Encoded, is_causal
 from debategraph.models.model import Model
-from debategraph.models.provenance import certify, is_untrained, training_record
+from debategraph.models.provenance import certify, is_untrained, provenance_of, training_record
 from debategraph.nn.standardise import Standardise
 from debategraph.seen import TrainingRecord
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
 from debategraph.training.loop import Epoch, History, fit, new_accelerator
+from debategraph.training.objectives import by_name
 from debategraph.training.recipe import Recipe
 from debategraph.training.reporting import write_card
 from debategraph.training.selection import Selection
@@ -100,7 +103,7 @@ class Trainer:
     def fit(self, folder: Path | None, log: Callable[[Epoch], None]) -> TrainedModel:
         """Train, with a checkpoint in ``folder`` from which an interrupted run goes on."""
         encoder, settings, labels = self.encoder.to(best_device()), self.settings, self.labels
-        fit_inputs(encoder, self.training)
+        fit_inputs(encoder, self.training, is_new=not (self.recipe.is_continued or settings.freeze))
         paths = self._first_pass()
         head = None if labels is None else self._new_head(labels)
         self._restore_objectives()
@@ -111,7 +114,7 @@ class Trainer:
         task = GraphTask(encoder, self.objectives, self.training, self.validation, settings, head)
         threads = [self.training.manifests, self.training.thread_ids, self.validation.thread_ids]
         choices = [settings, self.recipe.described, threads, labels and labels.items]
-        checkpoint = Checkpoint.of(folder, task, choices) if folder else None
+        checkpoint = Checkpoint.of(folder, task, [*choices, self._trial(head)]) if folder else None
         history = fit(task, settings, self.recipe.is_continued and head is None, checkpoint, log)
         for parameter in frozen:
             parameter.requires_grad_(True)
@@ -123,8 +126,8 @@ class Trainer:
         if labels:
             record |= labels_record(self.used, labels)
         certify(encoder.cpu(), record, self.used.features)
-        for objective in self.objectives:
-            model.objective_weights |= objective.cpu().state_dict(prefix=f"{objective.name}/")
+        for name, objective in by_name(self.objectives).items():
+            model.objective_weights |= objective.cpu().state_dict(prefix=f"{name}/")
         counts = len(self.training), len(self.validation)
         model.data = "{:,} threads for training and {:,} for validation".format(*counts)
         architecture = [encoder.settings] if isinstance(encoder, DebateEncoder) else []
@@ -160,6 +163,10 @@ class Trainer:
     def _first_pass(self) -> str:
         """Lazy modules learn their sizes. Returns the pairs along each meta-path, in words."""
         encoded = Encoded(self.encoder.eval(), _sample(self.training, self.settings.batch_size))
+        for name in (name for name, w in self.encoder.named_parameters() if is_lazy(w)):
+            raise DebateGraphError(
+                f"no input reaches the encoder's lazy weight {name}; remove it, or give it its size"
+            )
         if not (encoding := encoded.encoding):
             return ""
         counts = "; ".join(f"{name} {count:,}" for name, count in encoding.path_counts.items())
@@ -188,6 +195,17 @@ class Trainer:
         head.linear_reads_vectors = self.settings.freeze or not learns_labels
         return head
 
+    @torch.no_grad()
+    def _trial(self, head: Head | None) -> list[str]:
+        """The first losses of a copy. They tell runs apart that differ only in the user's own code."""
+        if not self.settings.epochs:
+            return []
+        encoder, objectives, head = deepcopy((self.encoder, self.objectives, head))
+        task = GraphTask(encoder, objectives, self.training, self.training[:0], self.settings, head)
+        with seeded(self.settings.seed):
+            terms = task.to(best_device()).train()(task.training_batches(self.settings.seed)[0])
+        return [f"{term:.5g}" for term in terms.values() if term is not None]
+
     def _finish_head(self, model: TrainedModel, head: Head, labels: Labels) -> None:
         recipe, settings = self.recipe, self.settings
         model.notes.append(f"The encoder started from {recipe.origin}")
@@ -208,18 +226,22 @@ class Trainer:
     def _restore_objectives(self) -> None:
         """An objective with the name and the shapes of a saved one goes on from its weights."""
         saved = self.recipe.objective_weights
-        for objective in self.objectives:
-            prefix = f"{objective.name}/"
+        for name, objective in by_name(self.objectives).items():
+            prefix = f"{name}/"
             weights = {k.removeprefix(prefix): v for k, v in saved.items() if k.startswith(prefix)}
             shapes = {key: tensor.shape for key, tensor in objective.state_dict().items()}
             if shapes == {key: tensor.shape for key, tensor in weights.items()}:
                 objective.load_state_dict(weights)
 
 
-def fit_inputs(encoder: nn.Module, dataset: DebateDataset) -> None:
-    """Fix the scaling of each debate encoder in a module, unless it has one or its weights rely on none."""
+def fit_inputs(encoder: nn.Module, dataset: DebateDataset, is_new: bool = False) -> None:
+    """Fix the scaling of each debate encoder in a module, unless it has one or its weights rely on none.
+
+    In a module that ``is_new``, weights that the user has changed are taken to be initial ones.
+    """
     for module in encoder.modules():
-        if isinstance(module, DebateEncoder) and is_untrained(module):
+        is_initial = is_new and (own := provenance_of(module)) and own.record == TrainingRecord()
+        if isinstance(module, DebateEncoder) and (is_initial or is_untrained(module)):
             scales = [one for one in module.modules() if isinstance(one, Standardise)]
             if not any(scale.is_fitted for scale in scales):
                 module.fit_inputs(_sample(dataset, SCALING_SAMPLE))
