@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from debategraph.studies.audit.scoring import Audit
 from debategraph.threads import STANCES
 from debategraph.wording import excerpt, many
 
