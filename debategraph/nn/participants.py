@@ -1,10 +1,13 @@
 """A memory for each participant of a debate, which their turns and exchanges update in order."""
 
 import math
+from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
+
+from debategraph.nn.transfer import moved
 
 _PRIME = 97
 CODE_CHANNELS = 2 * _PRIME
@@ -29,7 +32,8 @@ class ParticipantMemory(nn.Module):
     As in a temporal graph network (Rossi et al. 2020), each participant has a state. At a turn, the
     speaker's state fades by ``keep`` and takes in what was said. Then, for each participant who is
     addressed, the two take in each other's direction, times a signed weight. So opponents come to
-    point apart, and an opponent's opponent comes near. The cost is linear in the turns.
+    point apart, and an opponent's opponent comes near. Turns that share no participant, within a
+    thread or across threads, are computed together.
 
     Args:
         keep: The share of a state that outlasts its owner's next turn, before training.
@@ -67,18 +71,55 @@ class ParticipantMemory(nn.Module):
         Returns:
             ``[turns, channels]``, unit vectors.
         """
-        exchanges: list[list[tuple[int, Tensor]]] = [[] for _ in speaker]
-        for (turn, other), both in zip(addressed.T.tolist(), weight.unbind(), strict=True):
-            exchanges[turn].append((other, both))
-        keep = self.keep_logit.sigmoid()
-        states: dict[int, Tensor] = {}
-        vectors = []
-        for who, words, of_turn in zip(speaker.tolist(), said.unbind(), exchanges, strict=True):
-            states[who] = keep * states[who] + words if who in states else words
-            for other, (to_speaker, to_other) in of_turn:
-                if other in states:
-                    speaker_direction = normalize(states[who], dim=0)
-                    states[who] = states[who] + to_speaker * normalize(states[other], dim=0)
-                    states[other] = states[other] + to_other * speaker_direction
-            vectors.append(states[who])
-        return normalize(torch.stack(vectors)) if vectors else said
+        if not len(said):
+            return said
+        steps, sizes, last = _schedule(*moved((speaker, addressed), "cpu"))
+        states = said.new_zeros(int(steps[:, 0].max()) + 2, said.shape[1])  # the last is nobody's
+        steps, last = moved((steps, last), said.device)
+        people, turn, exchange = steps[:, :2], steps[:, 2], steps[:, 3]
+
+        # Each is [steps, 2, ...], with a row for the speaker and one for the other.
+        speaks = pad(turn[:, None, None] >= 0, (0, 0, 0, 1))
+        fades = torch.where(speaks, self.keep_logit.sigmoid(), 1).to(said)
+        words = speaks * said[turn, None]
+        taken = pad(weight, (0, 0, 0, 1))[exchange].to(said)  # the exchange -1 weighs nothing
+        of_oneself = pad(taken.sum(1)[:, None, None], (0, 1, 0, 1))
+        mixes = torch.where(people[:, 1:, None] < 0, of_oneself, taken.diag_embed().flip(2))
+
+        results = []
+        with torch.autocast(said.device.type, enabled=False):  # the states keep one dtype
+            for who, fade, new, mix in zip(
+                *(part.split(sizes) for part in (people, fades, words, mixes)), strict=True
+            ):
+                both = new.addcmul(fade, states[who])
+                states[who] = both = both.baddbmm(mix, normalize(both, dim=2))
+                results.append(both)
+        return normalize(torch.cat(results)[last, 0])
+
+
+def _schedule(speaker: Tensor, addressed: Tensor) -> tuple[Tensor, list[int], Tensor]:
+    """Sort the steps into levels, in each of which no participant has two.
+
+    In a step ``[speaker, other, turn, exchange]`` the speaker takes in the turn, and then the two have
+    the exchange. -1 stands for none: a turn is taken in at its first step alone, and it may address
+    nobody, or its own speaker.
+
+    Returns:
+        The steps ``[steps, 4]`` level by level, the sizes of the levels, and each turn's last step.
+    """
+    exchanges = defaultdict(list)
+    for number, (turn, other) in enumerate(addressed.T.tolist()):
+        exchanges[turn].append((other, number))
+    seats: dict[int, int] = {}
+    reached: dict[int, int] = defaultdict(int)  # the levels up to a participant's latest step
+    steps, levels, last = [], [], []
+    for turn, name in enumerate(speaker.tolist()):
+        who = seats.setdefault(name, len(seats))
+        met = [(seats[other], number) for other, number in exchanges[turn] if other in seats]
+        for count, (other, number) in enumerate(met or [(who, -1)]):
+            levels.append(max(reached[who], reached[other]))
+            reached[who] = reached[other] = levels[-1] + 1
+            steps.append([who, -1 if other == who else other, -1 if count else turn, number])
+        last.append(len(steps) - 1)
+    level, order = torch.tensor(levels).sort(stable=True)
+    return torch.tensor(steps)[order], level.bincount().tolist(), order.argsort()[last]

@@ -2,9 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 from torch_geometric.nn.inits import reset
 
+from debategraph.nn.transfer import moved
 from debategraph.nn.trees import ancestor_at, depths, levels
 
 STEPS_UP = (1, 2, 3, 4)
@@ -77,33 +78,36 @@ class SpeakerCarry(nn.Module):
             The codes ``[n, c]``, and the weights ``[n, 6]`` of the comment itself, of its ancestors
             one to four steps up, and of the root.
         """
-        depth, node = depths(parent), torch.arange(len(parent), device=parent.device)
-        steps = [torch.full_like(depth, up) for up in (0, *STEPS_UP)] + [depth]
-        source = torch.stack([ancestor_at(parent, node, up) for up in steps], dim=1)
+        parent = parent.cpu()
+        depth, node = depths(parent), torch.arange(len(parent))
+        steps = torch.stack([*(torch.full_like(depth, up) for up in (0, *STEPS_UP)), depth], dim=1)
+        source = ancestor_at(parent, node[:, None].expand_as(steps), steps)
+        depth, source, tree = moved((depth, source, levels(parent)), x.device)
         # The root counts once, in its own column; for the root itself there is only "own".
         valid = (source >= 0) & (source != source[:, -1:])
         valid[:, 0], valid[:, -1] = True, depth > 0
 
         described, level = self.describe(x)[source] * valid[..., None], depth.clamp(max=_DEPTHS - 1)
         alike = self.compare(traits[source] * traits[:, None])[..., 0] * (
-            valid & (source != node[:, None])
+            valid & (source != source[:, :1])
         )
         scores = self.gate(torch.cat([described.flatten(1), alike, one_hot(level, _DEPTHS)], dim=1))
         weights = (
             (scores + alike + 8 * self.by_depth[level]).masked_fill(~valid, -torch.inf).softmax(1)
         )
 
-        nodes, place, rank = levels(depth)
-        order, sizes = torch.cat(nodes), [len(members) for members in nodes]
-        codes: list[Tensor] = []
-        for members, code, weight in zip(
-            nodes, own[order].split(sizes), weights[order].split(sizes), strict=True
+        # A root's code is its own, so that term needs no recurrence.
+        fixed = weights[:, :1] * own + weights[:, -1:] * own.index_select(0, source[:, -1])
+        # A node's line holds the codes of itself and its nearest ancestors. Its first row is a mixture
+        # of its parent's line, and the others are that line moved down.
+        shift = torch.eye(len(STEPS_UP), device=x.device)[:-1].expand(len(x), -1, -1)
+        mixtures = torch.cat([weights[:, None, 1:-1], shift], dim=1)[tree.order].to(fixed)
+        starts = pad(fixed.index_select(0, tree.order)[:, None], (0, 0, 0, len(STEPS_UP) - 1))
+        lines: list[Tensor] = []
+        for start, mixture, above in zip(
+            *(part.split(tree.sizes) for part in (starts, mixtures, tree.above)), strict=True
         ):
-            earlier = [(up, codes[-up]) for up in STEPS_UP if up < len(codes)] + [
-                (-1, c) for c in codes[:1]
-            ]
-            carried = (
-                weight[:, k, None] * above[place[source[members, k]]] for k, above in earlier
+            lines.append(
+                start.baddbmm(mixture, lines[-1].index_select(0, above)) if lines else start
             )
-            codes.append(sum(carried, weight[:, :1] * code))
-        return torch.cat(codes)[rank], weights
+        return torch.cat(lines)[:, 0].index_select(0, tree.rank), weights

@@ -27,7 +27,7 @@ class Standardise(nn.Module):
             self.std.copy_(torch.where(std > 1e-4, std.clamp(min=0.1 * std.median()), 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / self.std
+        return (x - self.mean).div_(self.std)
 
 
 class Whiten(nn.Module):

@@ -1,8 +1,12 @@
 """Operations on a forest, given as the index of each node's parent (-1 for a root)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
+
+from debategraph.nn.transfer import moved
 
 
 def parents_from_edges(child_to_parent: Tensor, num_nodes: int) -> Tensor:
@@ -14,7 +18,9 @@ def parents_from_replies(replies: Tensor, count: int) -> Tensor:
     """Of two nodes that reply to each other, as after ``ToUndirected``, the first is the parent."""
     child, parent = replies
     mutual = torch.isin(child * count + parent, parent * count + child)
-    return parents_from_edges(replies[:, ~mutual | (child > parent)], count)
+    # Dropped edges go to a spare node, since a GPU would wait for the number of those that stay.
+    child = child.where(~mutual | (child > parent), count)
+    return parents_from_edges(torch.stack([child, parent]), count + 1)[:count]
 
 
 def of_parent(x: Tensor, parent: Tensor) -> Tensor:
@@ -49,10 +55,11 @@ def is_at_or_above(parent: Tensor, depth: Tensor, upper: Tensor, lower: Tensor) 
 
 def carried_down(own: Tensor, share: Tensor, parent: Tensor) -> Tensor:
     """``y[i] = own[i] + share[i] * y[parent[i]]``, by pointer doubling."""
-    while (climbing := parent >= 0).any():
-        share = share * climbing
-        own, share = own + share[:, None] * own[parent], share * share[parent]
-        parent = torch.where(climbing, parent[parent], -1)
+    for _ in range(max(depths(parent.cpu()).tolist(), default=0).bit_length()):
+        climbing = parent >= 0
+        share, above = share * climbing, parent.clamp(min=0)
+        own, share = own + share[:, None] * own.index_select(0, above), share * share[above]
+        parent = torch.where(climbing, parent[above], -1)
     return own
 
 
@@ -68,11 +75,29 @@ def signed_codes(own: Tensor, evidence: Tensor, parent: Tensor) -> Tensor:
     return normalize(carried_down(own, evidence.tanh(), parent))
 
 
-def levels(depth: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
-    """The nodes of each depth, each node's place in its level, and its place in all of them."""
+class Levels(NamedTuple):
+    """A forest's nodes by depth.
+
+    Attributes:
+        order: ``[n]``, the nodes, level by level.
+        rank: ``[n]``, each node's place in that order.
+        sizes: The number of nodes in each level.
+        above: ``[n]``, in that order, the place of each node's parent within its own level.
+    """
+
+    order: Tensor
+    rank: Tensor
+    sizes: list[int]
+    above: Tensor
+
+
+def levels(parent: Tensor) -> Levels:
+    """Sort a forest by depth, for a recurrence that takes a whole level at a time."""
+    depth = depths(parent)
     order, sizes = depth.argsort(stable=True), depth.bincount(minlength=1)
     rank = order.argsort()
-    return list(order.split(sizes.tolist())), rank - (sizes.cumsum(0) - sizes)[depth], rank
+    place = rank - (sizes.cumsum(0) - sizes)[depth]
+    return Levels(order, rank, sizes.tolist(), place[parent[order]])
 
 
 class TreeLSTM(nn.Module):
@@ -109,16 +134,15 @@ class TreeLSTM(nn.Module):
         Returns:
             ``[n, out_channels]``, each node's hidden state.
         """
-        nodes, place, rank = levels(depths(parent))
-        order, sizes = torch.cat(nodes), [len(level) for level in nodes]
+        order, rank, sizes, parents = moved(levels(parent.cpu()), x.device)
         shares = [None] * len(sizes) if weight is None else weight[order, None].split(sizes)
         state, outputs = tuple[Tensor, ...](), []
         for step, above, share in zip(
-            x[order].split(sizes), place[parent[order]].split(sizes), shares, strict=True
+            x.index_select(0, order).split(sizes), parents.split(sizes), shares, strict=True
         ):
-            inherited = tuple(part[above] for part in state)  # the parents' h and c; none for roots
+            inherited = tuple(part.index_select(0, above) for part in state)  # the parents' h and c
             if share is not None:
                 inherited = tuple(share * part for part in inherited)
             state = self.cell(step, inherited or None)
             outputs.append(state[0])
-        return torch.cat(outputs)[rank]
+        return torch.cat(outputs).index_select(0, rank)
