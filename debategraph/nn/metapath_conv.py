@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, elu, leaky_relu, pad
-from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import glorot, reset
 from torch_geometric.utils import scatter, softmax
 
-from debategraph.nn.metapaths import Edges, EdgeType, Nodes, compose, resolve_path
+from debategraph.nn.metapaths import Edges, EdgeType, Neighbours, Nodes, neighbours, resolve_path
 from debategraph.nn.pooling import log_weight
+from debategraph.nn.transfer import moved
 
 
 @dataclass
@@ -39,7 +39,8 @@ class MetaPathConv(nn.Module):
     ``z(P, i) = elu(Σ a(P, i, j) W x(j))`` by graph attention over itself and the nodes j from which
     P leads to it. Its result is a linear map of ``Σ b(P) z(P, i)``, where the semantic attention b
     is a softmax over the paths. Unlike PyG's ``HANConv`` it composes the paths itself, and averages
-    semantic attention within ``groups``, never over the batch.
+    semantic attention within ``groups``, never over the batch. Its cost follows the pairs that the
+    paths join: along a path on which a node has no neighbour, it gathers itself with no attention.
 
     Args:
         in_channels: The size of the features, for all node types or for each.
@@ -80,13 +81,12 @@ class MetaPathConv(nn.Module):
         if metapaths is None:
             metapaths = [[edge_type] for edge_type in edge_types]
         self.paths = [resolve_path(path, edge_types) for path in metapaths]
-        self.heads, self.max_neighbours = heads, max_neighbours
+        self.heads, self.dropout, self.max_neighbours = heads, dropout, max_neighbours
+        self.typed = typed
         head_channels = head_channels or out_channels
         width = heads * head_channels
         self.project = nn.ModuleList(nn.Linear(in_channels[t], width) for t in self.node_types)
-        self.attend = nn.ModuleList(
-            _Attention(heads, head_channels, dropout, typed) for _ in self.paths
-        )
+        self.attend = nn.ModuleList(_Attention(heads, head_channels, typed) for _ in self.paths)
         self.semantic = nn.Sequential(nn.Linear(width, 32), nn.Tanh(), nn.Linear(32, 1, bias=False))
         self.output = nn.ModuleList(nn.Linear(width, out_channels) for _ in self.node_types)
 
@@ -135,44 +135,74 @@ class MetaPathConv(nn.Module):
         Returns:
             The result of ``forward``, and a :class:`PathAttention` for each meta-path.
         """
-        h = {
-            node: project(x_dict[node]).unflatten(1, (self.heads, -1))
-            for node, project in zip(self.node_types, self.project, strict=True)
-        }
-        ranks = {node: x.detach().sum((1, 2)) for node, x in h.items()}  # they settle ties
-        steps = {step: edge_index_dict[step] for path in self.paths for step in path}
-        strengths = {e: ranks[e[0]].new_ones(index.shape[1]) for e, index in steps.items()}
-        strengths |= edge_weight_dict or {}
-        out, attention = {}, []
-        for node, output in zip(self.node_types, self.output, strict=True):
-            ending = [i for i, path in enumerate(self.paths) if path[-1][2] == node]
-            if not ending:
-                out[node] = output(elu(h[node].flatten(1)))
-                continue
-            messages, attended = [], []
-            for i in ending:
-                path = self.paths[i]
-                pairs, strength = compose(path, steps, strengths, ranks, self.max_neighbours)
-                message, weights = self.attend[i](h[path[0][0]], h[node], pairs, strength)
-                messages.append(message)
-                attended.append((path, pairs, weights))
-            views = elu(torch.stack(messages, dim=1))  # [n, paths, width]
-            scores = self.semantic(views)
+        projected = [p(x_dict[node]) for node, p in zip(self.node_types, self.project, strict=True)]
+        if not self.paths:
+            results = (output(elu(x)) for output, x in zip(self.output, projected, strict=True))
+            return dict(zip(self.node_types, results, strict=True)), []
+        h, sizes = torch.cat(projected), [len(x) for x in projected]
+        ranks = dict(zip(self.node_types, h.detach().sum(1).split(sizes), strict=True))  # for ties
+        edges = {step: edge_index_dict[step] for path in self.paths for step in path}
+        weights = {e: weight for e, weight in (edge_weight_dict or {}).items() if e in edges}
+        *on_cpu, cpu_groups = moved((edges, weights, ranks, dict(groups or {})), "cpu")
+        found = moved(neighbours(self.paths, *on_cpu, self.max_neighbours), h.device)
+
+        gathered, attended = self._gather(h.unflatten(1, (self.heads, -1)), found)
+        views = elu(torch.cat([h, gathered]))
+        scores, semantic = self.semantic(views)[:, 0], {}
+        shares = torch.zeros_like(scores)
+        for node, rows in found.rows.items():
+            own = scores[rows]
             if groups and node in groups:
-                scores = scatter(scores, groups[node], reduce="mean")[groups[node]]
-            semantic = scores.softmax(dim=1)
-            out[node] = output((semantic * views).sum(1))
-            for k, (path, pairs, weights) in enumerate(attended):
-                attention.append(PathAttention(path, pairs, weights, semantic[:, k, 0]))
-        return out, attention
+                count = len(cpu_groups[node].bincount())
+                own = scatter(own, groups[node], 0, count, "mean").index_select(0, groups[node])
+            semantic[node] = own.softmax(dim=1)
+            shares = shares.index_add(0, rows.flatten(), semantic[node].flatten().to(shares))
+        itself, others = (shares[:, None] * views).split([len(h), len(gathered)])
+        mixed = itself.index_add(0, found.node, others).split(sizes)
+        out = {node: f(x) for node, f, x in zip(self.node_types, self.output, mixed, strict=True)}
+
+        columns = {node: iter(table.unbind(1)) for node, table in semantic.items()}
+        by_path = attended.split([pairs.shape[1] for pairs in found.pairs])
+        return out, [
+            PathAttention(path, pairs, neighbour, next(columns[path[-1][2]]))
+            for path, pairs, neighbour in zip(self.paths, found.pairs, by_path, strict=True)
+        ]
+
+    def _gather(self, h: Tensor, found: Neighbours) -> tuple[Tensor, Tensor]:
+        """Graph attention along all the paths, in which each node competes with its neighbours.
+
+        Returns the views ``[views, width]`` of ``h [nodes, heads, channels]``, and the attention
+        ``[pairs, heads]``. The gradient of ``index_select`` is far quicker than that of indexing.
+        """
+        pairs, views = len(found.source), len(found.node)
+        as_source, as_target = (
+            torch.einsum("nhc,phc->nph", h, self._stacked(name))
+            for name in ("from_source", "from_target")
+        )
+        # The pairs come first, and then a self-loop for each view.
+        sender = torch.cat([found.source, found.node])
+        view = torch.cat([found.view, torch.arange(views, device=h.device)])
+        scores = as_source[sender, found.path[view]] + as_target[found.node, found.path][view]
+        scores = leaky_relu(scores, 0.2) + pad(log_weight(found.weight), (0, views))[:, None]
+        weights = softmax(scores, view, num_nodes=views)
+        kept = dropout(weights, self.dropout, self.training)[..., None]
+        messages, itself = h.index_select(0, sender).split([pairs, views])
+        if self.typed:
+            scale, shift = self._stacked("affine").index_select(0, found.path[found.view]).unbind(1)
+            messages = torch.addcmul(shift, scale, messages)
+        own = kept[pairs:] * itself
+        gathered = own.index_add(0, found.view, (kept[:pairs] * messages).to(own))
+        return gathered.flatten(1), weights[:pairs]
+
+    def _stacked(self, name: str) -> Tensor:
+        return torch.stack([getattr(path, name) for path in self.attend])
 
 
-class _Attention(MessagePassing):
-    """Graph attention along one path, in which each node competes with its neighbours."""
+class _Attention(nn.Module):
+    """The parameters of the graph attention along one path."""
 
-    def __init__(self, heads: int, channels: int, dropout: float, typed: bool) -> None:
-        super().__init__(aggr="add", node_dim=0)
-        self.dropout = dropout
+    def __init__(self, heads: int, channels: int, typed: bool) -> None:
+        super().__init__()
         self.from_source = nn.Parameter(torch.empty(heads, channels))
         self.from_target = nn.Parameter(torch.empty(heads, channels))
         self.affine = nn.Parameter(torch.empty(2, heads, channels)) if typed else None
@@ -183,22 +213,3 @@ class _Attention(MessagePassing):
         glorot(self.from_target)
         if self.affine is not None:
             nn.init.normal_(self.affine)
-
-    def forward(
-        self, source: Tensor, target: Tensor, edge_index: Tensor, strength: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        count = edge_index.shape[1]  # the edges come first, and then each target's self-loop
-        receiver = torch.cat([edge_index[1], torch.arange(len(target), device=target.device)])
-        sent = [
-            (source * self.from_source).sum(2)[edge_index[0]],
-            (target * self.from_source).sum(2),
-        ]
-        scores = leaky_relu(torch.cat(sent) + (target * self.from_target).sum(2)[receiver], 0.2)
-        scores = scores + pad(log_weight(strength), (0, len(target)))[:, None]
-        weights = softmax(scores, receiver, num_nodes=len(target))
-        kept = dropout(weights, self.dropout, self.training)[..., None]
-        gathered = self.propagate(edge_index, x=(source, target), weight=kept[:count])
-        return (gathered + kept[count:] * target).flatten(1), weights[:count]
-
-    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
-        return weight * (x_j if self.affine is None else self.affine[0] * x_j + self.affine[1])

@@ -21,7 +21,7 @@ def joined(first, second, limit, weights=None, ranks=None):
     edges = {WRITES: first, CITES: second}
     weights = weights or {e: torch.ones(own.shape[1]) for e, own in edges.items()}
     ranks = torch.arange(10_001.0) if ranks is None else ranks
-    return compose([WRITES, CITES], edges, weights, dict.fromkeys(METADATA[0], ranks), limit)
+    return compose([[WRITES, CITES]], edges, weights, dict.fromkeys(METADATA[0], ranks), limit)[0]
 
 
 @given(pairs, pairs)
@@ -107,3 +107,41 @@ def test_every_convolution_carries_a_message_along_an_edge_and_not_against_it(co
     [reach] = torch.autograd.grad(out["paper"].sum(), x["author"])
     assert reach.any(1).tolist() == [True, False]
     assert out["author"].shape == (2, 4)
+
+
+@given(pairs, pairs)
+def test_typed_paths_with_weights_and_groups_follow_the_formula(writes, cites):
+    paths = [["writes"], ["cites"], ["writes", "cites"]]
+    conv = MetaPathConv(3, 4, METADATA, paths, heads=2, typed=True).double()
+    x = {node: torch.randn(7, 3, dtype=torch.double) for node in METADATA[0]}
+    edges = {WRITES: edge_index(sorted(set(writes))), CITES: edge_index(sorted(set(cites)))}
+    weights = {
+        e: torch.rand(i.shape[1]).double().add(0.1).requires_grad_() for e, i in edges.items()
+    }
+    group = torch.tensor([0, 0, 0, 5, 5, 9, 9])
+    found = conv(x, edges, {"paper": group}, weights)["paper"]
+
+    w, c = (x["paper"].new_zeros(7, 7).index_put(tuple(edges[e]), weights[e]) for e in edges)
+    authors, papers = (p(x[t]).view(7, 2, 4) for p, t in zip(conv.project, x, strict=True))
+    views = []
+    for path, h, strength in zip(
+        conv.attend, (authors, papers, authors), (w, c, (w[..., None] * c).amax(1)), strict=True
+    ):
+        scores = (torch.cat([h, papers]) * path.from_source).sum(2)[:, None]
+        odds = leaky_relu(scores + (papers * path.from_target).sum(2), 0.2).exp()
+        odds = odds * torch.cat([strength, torch.eye(7)])[..., None]
+        messages = torch.cat([path.affine[0] * h + path.affine[1], papers])
+        views.append(elu(torch.einsum("jih,jhc->ihc", odds / odds.sum(0), messages)).flatten(1))
+    views = torch.stack(views, dim=1)
+    scores = torch.stack([conv.semantic(views[group == own]).mean(0) for own in group])
+    expected = conv.output[1]((scores.softmax(1) * views).sum(1))
+    torch.testing.assert_close(found, expected)
+    learned = [*weights.values(), *conv.attend.parameters(), *conv.project.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), learned) for y in (found, expected)))
+
+
+def test_dropout_leaves_a_node_without_neighbours_alone():
+    conv = MetaPathConv(3, 4, METADATA, [["cites"]], heads=8, dropout=0.5)
+    x, edges = dict.fromkeys(METADATA[0], torch.randn(3, 3)), {CITES: edge_index([(0, 1)])}
+    moved = (conv.train()(x, edges)["paper"] - conv.eval()(x, edges)["paper"]).abs().amax(1)
+    assert (moved > 1e-6).tolist() == [False, True, False]
