@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from hashlib import sha256
+from itertools import pairwise
+from typing import NamedTuple
 
+import msgspec
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.authors import reply_stances
 from debategraph.data.schema import answers_parent, comment_parents, node_values
+from debategraph.nn.transfer import moved
 from debategraph.stances import is_bot
 from debategraph.text.quotations import quoted_sources
 from debategraph.threads import Comment, time_order
@@ -22,6 +25,8 @@ EXCHANGE_FEATURES = (
     *("addressees", "earlier_exchanges", "length"),  # as logarithms
 )
 USUAL_LENGTH = 400  # characters
+KEPT_THREADS = 10_000  # in a cache, at about 50 bytes a comment
+Cache = dict[bytes, tuple[Tensor, ...]]
 
 
 @dataclass
@@ -46,71 +51,65 @@ class Rounds:
     features: Tensor
 
     @classmethod
-    def of(cls, data: HeteroData) -> "Rounds":
-        node = data["comment"]
-        threads = list(_threads_in_time(data))
-        speakers, seats = _speakers_and_seats(threads, node_values(data, "comment", "author"))
-        pairs, features = _exchanges(data, threads, speakers)
-        as_integers = node.depth.new_tensor
-        comment = as_integers(list(chain.from_iterable(threads)))
-        addressed = as_integers(pairs).reshape(-1, 2).T
-        return cls(
-            comment=comment,
-            speaker=as_integers(speakers),
-            seat=as_integers(seats),
-            addressed=addressed,
-            stance=reply_stances(data)[comment[addressed[0]]],
-            features=node.x.new_tensor(features).reshape(-1, len(EXCHANGE_FEATURES)),
-        )
+    def of(cls, data: HeteroData, cache: Cache | None = None) -> "Rounds":
+        """Work out the turns of a graph or a batch.
+
+        Args:
+            data: The graph or the batch.
+            cache: A dict in which to keep each thread's turns for later calls. They are found by a
+                digest of all that they depend on, so a thread that a transform changed is read anew.
+        """
+        node, cache = data["comment"], {} if cache is None else cache
+        authors, texts = (node_values(data, "comment", name) for name in ("author", "text"))
+        numbers = node.created_utc, comment_parents(data), node.depth, answers_parent(data)
+        times, parents, depths, answers = (column.tolist() for column in numbers)
+        parts, people = [], 0
+        for start, end in pairwise(node.get("ptr", torch.tensor([0, len(times)])).tolist()):
+            above = [max(parent - start, -1) for parent in parents[start:end]]
+            columns = (column[start:end] for column in (authors, texts, depths, answers))
+            thread = _Thread(time_order(times[start:end], above), above, *map(list, columns))
+            key = sha256(msgspec.msgpack.encode(thread)).digest()
+            order, seat, addressed, features = found = cache.get(key) or _turns(thread)
+            if len(cache) < KEPT_THREADS:
+                cache[key] = found
+            offsets = torch.tensor([start, people])
+            parts.append((order + start, seat + people, seat, addressed + offsets, features))
+            people += len(seat.unique())
+        joined = [torch.cat(column) for column in zip(*parts, strict=True)]
+        comment, speaker, seat, addressed, features = moved(joined, node.depth.device)
+        stance = reply_stances(data)[comment[addressed[:, 0]]]
+        return cls(comment, speaker, seat, addressed.T, stance, features.to(node.x.dtype))
 
 
-def _threads_in_time(data: HeteroData) -> Iterator[list[int]]:
-    """For each thread, its comments' nodes in the order in which they were posted."""
-    node = data["comment"]
-    times, parents = node.created_utc.tolist(), comment_parents(data)
-    for start, end in pairwise(node.get("ptr", torch.tensor([0, len(times)])).tolist()):
-        order = time_order(times[start:end], (parents[start:end] - start).clamp(min=-1).tolist())
-        yield [start + position for position in order]
+class _Thread(NamedTuple):
+    """Its comments in the order of time, and then a value for each comment as they are stored."""
+
+    order: list[int]
+    parents: list[int]
+    authors: list[str]
+    texts: list[str]
+    depths: list[int]
+    answers: list[bool]
 
 
-def _speakers_and_seats(
-    threads: list[list[int]], authors: list[str]
-) -> tuple[list[int], list[int]]:
-    """For each turn, its author's number among all the threads, and within its own thread."""
-    speakers, seats = [], []
-    first_speaker = 0
-    for thread in threads:
-        seat_of: dict[str | int, int] = {}
-        for comment in thread:
-            seat = seat_of.setdefault(authors[comment] or comment, len(seat_of))
-            seats.append(seat)
-            speakers.append(first_speaker + seat)
-        first_speaker += len(seat_of)
-    return speakers, seats
-
-
-def _exchanges(
-    data: HeteroData, threads: list[list[int]], speakers: list[int]
-) -> tuple[list[tuple[int, int]], list[list[float]]]:
-    """Each pair of a turn and someone whom it answers or quotes, and its ``EXCHANGE_FEATURES``.
-
-    Nobody addresses themselves, and bots neither address nor are addressed.
+def _turns(thread: _Thread) -> tuple[Tensor, ...]:
+    """The comment and the seat of each turn; each pair of a turn and a seat that it answers or quotes,
+    and its ``EXCHANGE_FEATURES``. Nobody addresses themselves, and bots neither address nor are addressed.
     """
-    authors, texts = node_values(data, "comment", "author"), node_values(data, "comment", "text")
-    parents, answers = comment_parents(data).tolist(), answers_parent(data).tolist()
-    depths = data["comment"].depth.tolist()
-    comments = chain.from_iterable(threads)
-    quotations = chain.from_iterable(_quoted_comments(thread, texts) for thread in threads)
+    order, parents, authors, texts, depths, answers = thread
+    seat_of: dict[str | int, int] = {}
+    seats = [seat_of.setdefault(authors[comment] or comment, len(seat_of)) for comment in order]
+    quotations = quoted_sources([texts[comment] for comment in order])
     speaker_of: dict[int, int] = {}  # of the comments so far that can be addressed
     met = Counter[frozenset[int]]()
     pairs, features = [], []
-    for turn, (comment, quoted) in enumerate(zip(comments, quotations, strict=True)):
+    for turn, (comment, quoted) in enumerate(zip(order, quotations, strict=True)):
         if is_bot(Comment("", author=authors[comment], text=texts[comment])):
             continue
-        speaker = speaker_of[comment] = speakers[turn]
+        speaker = speaker_of[comment] = seats[turn]
         parent = parents[comment]
         answered = {speaker_of[parent]} if answers[comment] and parent in speaker_of else set()
-        cited = {speaker_of[source] for source in quoted if source in speaker_of}
+        cited = {seats[source] for source in quoted if order[source] in speaker_of}
         addressees = sorted((answered | cited) - {speaker})
         for addressee in addressees:
             couple = frozenset((speaker, addressee))
@@ -120,10 +119,9 @@ def _exchanges(
             sizes = len(addressees), met[couple], (1 + len(texts[comment])) / USUAL_LENGTH
             pairs.append((turn, addressee))
             features.append([*flags, *map(math.log, sizes)])
-    return pairs, features
-
-
-def _quoted_comments(thread: list[int], texts: list[str]) -> Iterator[list[int]]:
-    """For each of a thread's comments, the nodes of the earlier ones that it quotes."""
-    for positions in quoted_sources([texts[comment] for comment in thread]):
-        yield [thread[position] for position in positions]
+    return (
+        torch.tensor(order, dtype=torch.long),
+        torch.tensor(seats, dtype=torch.long),
+        torch.tensor(pairs, dtype=torch.long).reshape(-1, 2),
+        torch.tensor(features, dtype=torch.float).reshape(-1, len(EXCHANGE_FEATURES)),
+    )

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from debategraph.text.sentences import WORD, Span
@@ -43,23 +43,24 @@ def copied_from_ancestors(thread: Thread) -> list[list[Span]]:
 def copied_from_earlier(thread: Thread) -> list[list[Span]]:
     """The same for all the comments that were posted before it, in any branch."""
     copied: list[list[Span]] = [[] for _ in thread.comments]
-    earlier = set[Phrase]()
-    for index in posting_order(thread):
-        text = thread.comments[index].text
-        phrases = _phrases(text, WORDS_FROM_ANY)
-        copied[index] = _passages(text, WORDS_FROM_ANY, [p in earlier for p in phrases])
-        earlier.update(phrases)
+    order = posting_order(thread)
+    texts = [thread.comments[index].text for index in order]
+    for position, first_uses in enumerate(_first_uses(texts)):
+        is_known = [first < position for first in first_uses]
+        copied[order[position]] = _passages(texts[position], WORDS_FROM_ANY, is_known)
     return copied
 
 
 def quoted_sources(texts: Sequence[str]) -> list[set[int]]:
     """For each text, the positions of the earlier ones that first had a passage that it repeats."""
+    return [set(firsts) - {position} for position, firsts in enumerate(_first_uses(texts))]
+
+
+def _first_uses(texts: Sequence[str]) -> Iterator[list[int]]:
+    """For each phrase of each text, the position of the first text that has it."""
     first_use: dict[Phrase, int] = {}
-    sources = []
     for position, text in enumerate(texts):
-        phrases = _phrases(text, WORDS_FROM_ANY)
-        sources.append({first_use.setdefault(phrase, position) for phrase in phrases} - {position})
-    return sources
+        yield [first_use.setdefault(phrase, position) for phrase in _phrases(text, WORDS_FROM_ANY)]
 
 
 def is_copy(text: str, span: Span, copied: Sequence[Span]) -> bool:

@@ -88,6 +88,32 @@ def test_an_exchange_is_a_reply_or_a_quotation_between_two_people(gold_builder):
     assert rounds.features[:, EXCHANGE_FEATURES.index("is_quoted")].tolist() == [0, 0, 1]
 
 
+def test_cached_rounds_are_worked_out_once_and_follow_any_change(gold_builder, monkeypatch):
+    graphs, cache = [gold_builder(random_debate(seed)) for seed in range(2)], {}
+
+    def assert_right(data):
+        torch.testing.assert_close(vars(Rounds.of(data, cache)), vars(Rounds.of(data)))
+
+    assert_right(Batch.from_data_list(graphs))
+    assert_right(Batch.from_data_list(graphs[::-1]))
+    assert len(cache) == 2
+    node = graphs[0]["comment"]
+    for name, value in (
+        ("text", QUOTED * 2),
+        ("author", "new"),
+        ("created_utc", 1e12),
+        ("deleted", True),
+    ):
+        node[name][3] = value
+        assert_right(graphs[0])
+    assert len(cache) == 6
+    monkeypatch.setattr("debategraph.data.rounds.KEPT_THREADS", 6)
+    assert_right(gold_builder(random_debate(3)))
+    monkeypatch.setattr("debategraph.data.rounds.quoted_sources", None)
+    Rounds.of(graphs[1], cache)
+    assert len(cache) == 6
+
+
 def test_codes_of_strangers_are_unrelated_in_a_thread_of_any_size():
     numbers = torch.cat([torch.arange(300), torch.randperm(97**3 - 300)[:1000] + 300])
     codes = orthogonal_codes(numbers)
