@@ -1,7 +1,7 @@
 """Which edges a message may travel along, so that no comment sees what came after it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from debategraph.data.schema import EDGE_TYPES, PART_OF, REPLIES_TO
 from debategraph.errors import DebateGraphError
 from debategraph.nn.metapaths import Edges, EdgeType, Nodes
+from debategraph.nn.transfer import moved
 from debategraph.nn.trees import depths, is_at_or_above, parents_from_edges, parents_from_replies
 
 
@@ -21,6 +22,8 @@ class CausalGraph:
         owner: the comment of each ADU; -1 where a subgraph has left that out.
         masks: how far each edge is there at all: 1, unless an explainer is at work.
         weights: those times the edges' confidence.
+        cpu_parent: ``parent`` on the CPU, where the layers that walk the forest plan their walk.
+        is_masked: whether an explainer is at work.
     """
 
     parent: Tensor
@@ -29,18 +32,20 @@ class CausalGraph:
     edges: dict[EdgeType, Tensor]
     masks: dict[EdgeType, Tensor]
     weights: dict[EdgeType, Tensor]
+    cpu_parent: Tensor
+    is_masked: bool
 
     def is_inner(self, edge_type: EdgeType) -> Tensor:
         source, target = self.owner[self.edges[edge_type]]
         return source == target
 
-    def only(self, kept: Edges) -> "CausalGraph":
-        """With the edges that these masks mark, and all those of the other types."""
+    def only(self, kept: Mapping[EdgeType, Tensor | slice]) -> "CausalGraph":
+        """With the edges that these indices select, and all those of the other types."""
         edges, masks, weights = (
             {e: values[..., kept[e]] if e in kept else values for e, values in part.items()}
             for part in (self.edges, self.masks, self.weights)
         )
-        return CausalGraph(self.parent, self.depth, self.owner, edges, masks, weights)
+        return replace(self, edges=edges, masks=masks, weights=weights)
 
 
 def causal_graph(
@@ -62,33 +67,48 @@ def causal_graph(
         raise DebateGraphError(
             f"the graph lacks the edge types {', '.join(missing)}; empty ones will do"
         )
-    parent = parents_from_replies(edges[REPLIES_TO], len(x["comment"]))
-    owner = parents_from_edges(edges[PART_OF], len(x["adu"]))
-    graph = CausalGraph(parent, depths(parent), owner, edges={}, masks={}, weights={})
-    kept = {}
-    comment_of = {"adu": owner, "comment": torch.arange(len(parent), device=parent.device)}
-    for e in edge_types:
-        start, end = graph.edges[e] = edges[e]
-        source = comment_of[e[0]][start] if e[0] in comment_of else torch.zeros_like(start)
-        target = comment_of[e[2]][end] if e[2] in comment_of else torch.zeros_like(end)
-        kept[e] = (source >= 0) & (target >= 0) & ((start != end) | (e[0] != e[2]))
-        if causal and e[2] not in comment_of:
-            kept[e].fill_(False)
-        elif causal and e[0] in comment_of and len(parent):
-            kept[e] &= is_at_or_above(parent, graph.depth, source, target)
-        mask = (masks or {}).get(e, start.new_ones(len(start))).to(x["comment"])
+    edges, like = {e: edges[e] for e in edge_types}, x["comment"]
+    confidence = {e: values for e, values in (confidence or {}).items() if e in edges}
+    if confidence and (torch.cat(list(confidence.values())) < 0).any():
+        name = next(e[1] for e, values in confidence.items() if (values < 0).any())
+        raise DebateGraphError(f"{name} has a negative confidence")
+    found = _forest_and_kept(moved(edges, "cpu"), len(like), len(x["adu"]), causal)
+    parent, depth, owner, kept = moved(found, like.device)
+    graph = CausalGraph(parent, depth, owner, edges, {}, {}, found[0], bool(masks))
+    for e, index in edges.items():
+        mask = masks[e].to(like) if masks and e in masks else like.new_ones(index.shape[1])
         graph.masks[e] = graph.weights[e] = mask
-        if confidence and e in confidence:
-            graph.weights[e] = mask * _for_each_edge(confidence[e].to(mask), start != end, e[1])
+        if e in confidence:
+            graph.weights[e] = mask * _for_each_edge(confidence[e].to(mask), index, e[1])
     return graph.only(kept)
 
 
-def _for_each_edge(confidence: Tensor, proper: Tensor, name: str) -> Tensor:
+def _forest_and_kept(
+    edges: Edges, comments: int, adus: int, causal: bool
+) -> tuple[Tensor, Tensor, Tensor, dict[EdgeType, Tensor]]:
+    """The parents, depths and owners, and the edges that stay of each type that loses any."""
+    parent = parents_from_replies(edges[REPLIES_TO], comments)
+    depth, owner = depths(parent), parents_from_edges(edges[PART_OF], adus)
+    kept = {}
+    comment_of = {"adu": owner, "comment": torch.arange(comments)}
+    for e, (start, end) in edges.items():
+        source = comment_of[e[0]][start] if e[0] in comment_of else torch.zeros_like(start)
+        target = comment_of[e[2]][end] if e[2] in comment_of else torch.zeros_like(end)
+        stays = (source >= 0) & (target >= 0) & ((start != end) | (e[0] != e[2]))
+        if causal and e[2] not in comment_of:
+            stays.fill_(False)
+        elif causal and e[0] in comment_of and comments:
+            stays &= is_at_or_above(parent, depth, source, target)
+        if not stays.all():
+            kept[e] = stays.nonzero()[:, 0]
+    return parent, depth, owner, kept
+
+
+def _for_each_edge(confidence: Tensor, edge_index: Tensor, name: str) -> Tensor:
     """``AddSelfLoops`` adds edges and gives them no confidence."""
-    if (confidence < 0).any():
-        raise DebateGraphError(f"{name} has a negative confidence")
-    if len(confidence) == len(proper):
+    if len(confidence) == edge_index.shape[1]:
         return confidence
+    proper = edge_index[0] != edge_index[1]
     if len(confidence) != proper.sum():
         raise DebateGraphError(f"{name} has {len(proper)} edges, but {len(confidence)} confidences")
     return confidence.new_ones(len(proper)).masked_scatter(proper, confidence)

@@ -75,7 +75,7 @@ class AncestorContext(nn.Module):
         """``[comments, channels]``"""
         parts = [comment[:, :0]]
         if self.lstm:
-            parts.append(self.lstm(comment, graph.parent, _parent_edge_mask(graph)))
+            parts.append(self.lstm(comment, graph.cpu_parent, _parent_edge_mask(graph)))
         if self.has_paths:
             parts.append(convolved)
         return torch.cat(parts, dim=1)
@@ -125,25 +125,33 @@ class ArgumentPools(nn.Module):
         for e, (_, arrival) in graph.edges.items():
             if e[2] == "adu" and e != CONTAINS:
                 strength = strength.scatter_reduce(0, arrival, graph.weights[e], "amax")
-        related = strength > 0
+        related = strength.nonzero()[:, 0]
         pooled, weights = _pooled(
-            self.adus, spans, adus[related], graph.owner[related], strength[related]
+            self.adus, spans, adus.index_select(0, related), graph.owner[related], strength[related]
         )
         items = torch.cat([self._pairs(k, adus, graph.edges[e]) for k, e in enumerate(ANSWERED)])
         target, source = graph.owner[torch.cat([graph.edges[e] for e in ANSWERED], dim=1)]
         strength = torch.cat([graph.weights[e] for e in ANSWERED])
+        is_inter = source != target
+        sides = is_inter.argsort(stable=True).tensor_split([int((~is_inter).sum())])
         pairs = [
-            _pooled(pool, spans, items[rows], source[rows], strength[rows])[0]
-            for pool, rows in ((self.inner, source == target), (self.inter, source != target))
+            _pooled(pool, spans, items.index_select(0, rows), source[rows], strength[rows])[0]
+            for pool, rows in zip((self.inner, self.inter), sides, strict=True)
         ]
-        shares = weights.new_zeros(len(adus)).masked_scatter(related, weights)
+        shares = weights.new_zeros(len(adus)).index_put((related,), weights)
         return torch.cat([pooled, *pairs], dim=1)[:, : self.channels], shares
 
     def _pairs(self, kind: int, adus: Tensor, edge_index: Tensor) -> Tensor:
-        ends = torch.cat([adus[edge_index[1]], adus[edge_index[0]]], dim=1)
+        ends = pair_ends(adus, edge_index)
         if self.pairs:
             return elu(self.pairs[kind](ends))
         return torch.cat([ends, torch.eye(2).to(ends)[kind].expand(len(ends), 2)], dim=1)
+
+
+def pair_ends(adus: Tensor, edge_index: Tensor) -> Tensor:
+    """``[edges, 2 channels]``: the ADU at the end of each edge, and then that at its start."""
+    ends = adus.index_select(0, edge_index.flip(0).T.flatten())
+    return ends.view(edge_index.shape[1], 2 * adus.shape[1])
 
 
 def _pooled(
@@ -160,7 +168,7 @@ def _pooled(
 
 def _parent_edge_mask(graph: CausalGraph) -> Tensor | None:
     """An explainer's mask on the edge from each comment's parent."""
-    mask = graph.masks[REPLIED_BY]
-    if not mask.requires_grad and mask.eq(1).all():
+    if not graph.is_masked:
         return None
+    mask = graph.masks[REPLIED_BY]
     return mask.new_ones(len(graph.parent)).index_put((graph.edges[REPLIED_BY][1],), mask)

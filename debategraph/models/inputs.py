@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
@@ -48,6 +48,7 @@ class Inputs:
         messages: Those of them that the convolution follows.
         counts: Of each comment, as ``COUNTS`` names them: ``log(1 + n)``, or a share.
         data: The graph itself, unless only its dicts were given.
+        wanted_adus: The ADUs to which the readout gives vectors.
     """
 
     features: Features
@@ -57,6 +58,7 @@ class Inputs:
     messages: CausalGraph
     counts: Tensor
     data: HeteroData | None
+    wanted_adus: Tensor | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def of(
@@ -200,7 +202,7 @@ def _visible(
         unused = [e for e in unused if e[2] == "comment"]
     elif not settings.tree:
         unused += [REPLIES_TO, REPLIED_BY]
-    return graph.only({e: torch.zeros_like(graph.masks[e], dtype=torch.bool) for e in unused})
+    return graph.only(dict.fromkeys(unused, slice(0)))
 
 
 def _with_reverses(values: Edges) -> dict[EdgeType, Tensor]:
@@ -213,9 +215,10 @@ def _with_reverses(values: Edges) -> dict[EdgeType, Tensor]:
 
 def _mined_counts(parts: Parts, graph: CausalGraph) -> Tensor:
     kinds = torch.stack([~parts.is_premise, parts.is_premise], dim=1).to(parts.counts)
-    tallies = [(kinds[graph.owner >= 0], graph.owner[graph.owner >= 0])]
+    count = len(graph.parent)
+    tallies = [(kinds, graph.owner.where(graph.owner >= 0, count))]  # a spare row for the ownerless
     for edge_type in (ATTACKED_BY, SUPPORTED_BY):
         inner, there = graph.is_inner(edge_type), graph.masks[edge_type]
         sides = torch.stack([there * inner, there * ~inner], dim=1)
         tallies.append((sides, graph.owner[graph.edges[edge_type][1]]))
-    return torch.cat([scatter(*tally, dim_size=len(graph.parent)) for tally in tallies], dim=1)
+    return torch.cat([scatter(*tally, dim_size=count + 1) for tally in tallies], dim=1)[:count]

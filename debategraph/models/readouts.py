@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, normalize, softplus
+from torch.nn.functional import layer_norm, linear, normalize, softplus
 from torch_geometric.utils import scatter
 
 from debategraph.data.causal import CausalGraph
 from debategraph.data.features import Features
-from debategraph.models.body import ANSWERED
+from debategraph.models.body import ANSWERED, pair_ends
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.metapath_conv import PathAttention
@@ -117,7 +117,7 @@ class Concatenation(nn.Module):
     def forward(self, body: Body, blocks: Collection[str]) -> Vectors:
         """The vectors of comments and of ADUs, and those of the ``blocks`` that it has."""
         comment = torch.cat([body.context, body.argument, body.info, body.spans["comment"]], dim=1)
-        return comment, body.nodes["adu"], {}
+        return comment, body.nodes["adu"][body.inputs.wanted_adus], {}
 
     def head_inputs(self, encoding: Encoding, node: str) -> list[Tensor]:
         """The text, argument-graph and context parts of each node, from which SSLCL's views are made."""
@@ -178,21 +178,26 @@ class ProjectionHeads(Concatenation):
         state, counts = torch.cat(states, dim=1), self.count_scale(inputs.counts)
         text = normalize(self._meaning(inputs.parts.summary))
         comment = torch.cat([state, self.topic(text), counts], dim=1)
-        adu = normalize(self._meaning(inputs.parts.adu_mean) + self.adu(body.nodes["adu"]))
+        means, nodes = (x[inputs.wanted_adus] for x in (inputs.parts.adu_mean, body.nodes["adu"]))
+        adu = normalize(self._meaning(means) + self.adu(nodes))
 
         found = {"text": text, "counts": inputs.counts}
         if "stance" not in blocks and "speaker" not in blocks:
             return comment, adu, found
-        parent = graph.parent if self.tree else torch.full_like(graph.parent, -1)
-        side, voice = self.latent(self._meaning_and_habits(inputs), parent).chunk(2, dim=1)
+        parent, cpu_parent = (
+            p if self.tree else torch.full_like(p, -1) for p in (graph.parent, graph.cpu_parent)
+        )
+        described = self._meaning_and_habits(inputs)
         if "stance" in blocks:
+            side = self.latent(described, parent, slice(LATENT_CHANNELS))
             found["stance"] = signed_codes(
                 side, self._evidence(graph, body.nodes["adu"]), graph.parent
             )
             found["stance_logits"] = self.reply(torch.cat([state, of_parent(state, parent)], 1))
         if "speaker" in blocks:
+            voice = self.latent(described, parent, slice(LATENT_CHANNELS, None))
             description = torch.cat([*parts.values(), counts], dim=1)
-            found |= self._speaker(description, inputs.parts.habits, voice, parent)
+            found |= self._speaker(description, inputs.parts.habits, voice, cpu_parent)
         return comment, adu, found
 
     def head_inputs(self, encoding: Encoding, node: str) -> list[Tensor]:
@@ -236,7 +241,7 @@ class ProjectionHeads(Concatenation):
         amounts = []
         for sign, edge_type, strength in zip((-1, 1), ANSWERED, self.strengths, strict=True):
             target, source = graph.edges[edge_type]
-            size = softplus(2 + strength(torch.cat([adus[source], adus[target]], dim=1)))[:, 0]
+            size = softplus(2 + strength(pair_ends(adus, graph.edges[edge_type])))[:, 0]
             to_parent = graph.parent[graph.owner[source]] == graph.owner[target]
             amount = sign * size * graph.weights[edge_type] * to_parent
             amounts.append(scatter(amount, graph.owner[source], dim_size=len(graph.parent)))
@@ -258,11 +263,12 @@ class ResidualProjection(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.factors.weight)
 
-    def forward(self, x: Tensor, parent: Tensor) -> Tensor:
+    def forward(self, x: Tensor, parent: Tensor, channels: slice) -> Tensor:
+        """Only these ``channels`` of the result are computed."""
         x = self.whiten(x).clamp(-3, 3)
         above = normalize(of_parent(x, parent))
         new = x - 0.95 * (x * above).sum(1, keepdim=True) * above  # a verbatim echo keeps a little
-        first, second = self.factors(new).chunk(2, dim=1)
+        first, second = (linear(new, half[channels]) for half in self.factors.weight.chunk(2))
         return first * second
 
 
