@@ -82,7 +82,7 @@ class BlocksV1(nn.Module):
             "speaker_weights": weights,
         }
         comment = torch.cat([length * blocks[name] for name, length in _LENGTHS.items()], dim=1)
-        return comment, body.nodes["adu"], blocks
+        return comment, body.nodes["adu"][body.inputs.wanted_adus], blocks
 
 
 class _Scale(nn.Module):

@@ -189,12 +189,14 @@ class DebateEncoder(nn.Module):
         edge_index_dict: Edges | None = None,
         edge_weight_dict: Edges | None = None,
         blocks: Collection[str] = BLOCKS,
+        adus: Tensor | None = None,
     ) -> Encoding:
         """Encode as ``forward`` does, and keep the blocks, the parts and the attention weights.
 
         Args:
             data, edge_index_dict, edge_weight_dict: As for :meth:`forward`.
             blocks: The projection heads to compute, if the encoder has them.
+            adus: The indices of some ADUs. The result's ``adu`` then has those rows alone, which is quicker.
 
         Returns:
             An :class:`Encoding`, with ``comment``, ``adu``, ``blocks``, ``paths`` and more.
@@ -205,6 +207,8 @@ class DebateEncoder(nn.Module):
             torch.Size([12, 256])
         """
         inputs = self._prepare(data, edge_index_dict, edge_weight_dict)
+        if adus is not None:
+            inputs.wanted_adus = adus
         x = self.spans(inputs)
         h, paths = self.conv(x, inputs.messages)
         argument, adu_weights = self.pools(x["comment"], h["adu"], inputs)

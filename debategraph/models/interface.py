@@ -27,19 +27,28 @@ class Encoded:
 
     Args:
         blocks: The projection heads to compute too, if it is a :class:`DebateEncoder`.
+        adus: The only ADUs whose vectors are needed. Read those from :meth:`wanted_adus`.
 
     Attributes:
         vectors: By node type, as the encoder's ``forward`` gives them.
         encoding: The parts behind them, if they are those of a :class:`DebateEncoder`.
     """
 
-    def __init__(self, encoder: nn.Module, data: HeteroData, blocks: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        encoder: nn.Module,
+        data: HeteroData,
+        blocks: Collection[str] = (),
+        adus: Tensor | None = None,
+    ) -> None:
         self.encoder: Any = encoder
-        self.data = data
+        self.data, self._adus = data, adus
         self.encoding: Encoding | None = None
         self.blocks: dict[str, Tensor] = {}
         if isinstance(encoder, DebateEncoder) and not has_own_forward(encoder):
-            self.encoding = encoder.encode(data, blocks=blocks)
+            # A subclass's own encode may read the vectors of any ADUs.
+            only = {"adus": adus} if type(encoder).encode is DebateEncoder.encode else {}
+            self.encoding = encoder.encode(data, blocks=blocks, **only)
             self.vectors: Mapping[str, Tensor] = self.encoding.vectors
             self.blocks = self.encoding.blocks
         else:
@@ -57,6 +66,12 @@ class Encoded:
                 f"[{count}, channels] is needed"
             )
         return z
+
+    def wanted_adus(self) -> Tensor:
+        """The vectors of the ``adus`` that were asked for."""
+        if self.encoding and self.encoding.inputs.wanted_adus is self._adus:
+            return self.encoding.adu
+        return self.of("adu")[self._adus]
 
     def pooled(self, items: Level) -> Tensor:
         """A vector for each item."""

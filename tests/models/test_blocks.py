@@ -7,6 +7,7 @@ from torch import cosine_similarity
 import debategraph as dg
 from debategraph.data.schema import adu_owners, relation_ends
 from debategraph.data.views import masked
+from debategraph.models.interface import Encoded
 
 SAYINGS = [
     "Cities should make their buses free.",
@@ -100,3 +101,16 @@ def test_masking_leaves_no_trace_of_what_is_to_be_predicted(encoder, sample_thre
     other["comment"].x[hidden, -3:] = data["comment"].x[hidden, -3:].flip(1)
     assert not torch.allclose(encoder(data)["comment"], encoder(other)["comment"])
     torch.testing.assert_close(encoder(masked(data, hidden)), encoder(masked(other, hidden)))
+
+
+@pytest.mark.parametrize("preset", ["default", "plain"])
+def test_the_vectors_of_some_adus_are_those_rows_of_all(dataset, preset):
+    class Inspecting(dg.DebateEncoder):
+        def encode(self, data, blocks=()):
+            return super().encode(data, blocks=blocks)
+
+    some = torch.tensor([3, 0, 3])
+    for kind in (dg.DebateEncoder, Inspecting):
+        encoder = kind.from_preset(preset, dataset.features).eval()
+        found = Encoded(encoder, dataset[0], adus=some).wanted_adus()
+        torch.testing.assert_close(found, encoder.encode(dataset[0]).adu[some])
