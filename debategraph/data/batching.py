@@ -11,6 +11,7 @@ from torch_geometric.data import Batch, HeteroData
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.schema import adu_owners, comment_parents
+from debategraph.nn.transfer import moved
 
 
 class SubtreeChunks:
@@ -72,6 +73,15 @@ def depth_first(parent: list[int]) -> list[int]:
         order.append(stack.pop())
         stack += children[order[-1]]
     return order
+
+
+def on_device(data: HeteroData, device: torch.device) -> HeteroData:
+    """A copy on that device. PyG's ``to`` would copy tensor by tensor, and visit every text."""
+    data = copy(data)
+    contents = moved([dict(store) for store in data.stores], device)
+    for store, values in zip(data.stores, contents, strict=True):
+        store.update(values)
+    return data
 
 
 Plan = list[tuple[int, int]]  # (thread, piece of it)

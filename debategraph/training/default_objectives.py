@@ -13,10 +13,11 @@ from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
 from torch_geometric.utils import scatter
 
-from debategraph.data.rounds import Rounds
-from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents, relation_ends
+from debategraph.data.rounds import Cache, Rounds
+from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents
 from debategraph.losses import InfoNCELoss
-from debategraph.training.objectives import Encode, Objective, Step
+from debategraph.nn.transfer import moved
+from debategraph.training.objectives import Encode, Objective, Step, learned_rows
 
 
 class Speakers(Objective):
@@ -52,14 +53,14 @@ class Sides(Objective):
         self.temperature = temperature
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        hidden, encoded = encode.masked
+        hidden, _, encoded = encode.masked
         against, towards = _leanings(data)
         extra = {
             "side": encoded.blocks["stance"],
             "leaning": (towards - against).sign() * hidden,
             "answered": encode.groups["author"][comment_parents(data)],
         }
-        return {name: values[encode.rows] for name, values in extra.items()}
+        return {name: encode.learned(values) for name, values in extra.items()}
 
     def forward(self, step: Step) -> Tensor | None:
         codes, leaning, answered = (step.extra[k] for k in ("side", "leaning", "answered"))
@@ -68,14 +69,19 @@ class Sides(Objective):
         author, other = number.view(2, -1)
         ties = leaning.new_zeros(len(names), len(names))
         ties.index_put_((author, other), leaning * (known & (answered >= 0)), accumulate=True)
-        ties = (ties + ties.T).fill_diagonal_(0)[author[:, None], author]
-        same = ((author[:, None] == author) & known).fill_diagonal_(False)
-        cosines = codes @ codes.T / self.temperature
-        others = (step.thread[:, None] == step.thread) & (author[:, None] != author) & (ties == 0)
-        near = [softplus(-cosines[pairs]).mean() for pairs in (same, ties > 0) if pairs.any()]
-        far = [softplus(cosines[pairs]).mean() for pairs in (ties < 0, others) if pairs.any()]
-        terms = [torch.stack(side).mean() for side in (near, far) if side]
-        return torch.stack(terms).mean() if terms else None
+        i, j = (step.thread[:, None] == step.thread).triu(1).nonzero().T
+        tie, is_same = (ties + ties.T)[author[i], author[j]], author[i] == author[j]
+        near = torch.stack([is_same & known[i], ~is_same & (tie > 0)])
+        far = torch.stack([~is_same & (tie < 0), ~is_same & (tie == 0)])
+        pairs = torch.stack([near, far])  # [2, 2, pairs]
+        if not pairs.any():
+            return None
+        cosines = (codes @ codes.T)[i, j] / self.temperature
+        losses = softplus(torch.stack([-cosines, cosines]))[:, None]
+        # The mean over each kind of pair, over the kinds that are near or far, and over those two.
+        for _ in range(pairs.dim()):
+            losses, pairs = (losses * pairs).sum(-1) / pairs.sum(-1).clamp(min=1), pairs.any(-1)
+        return losses
 
 
 class Stance(Objective):
@@ -87,15 +93,14 @@ class Stance(Objective):
         against, towards = _leanings(data)
         node = data["comment"]
         target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
-        hidden, encoded = encode.masked
+        hidden, _, encoded = encode.masked
         target = node.stance_probabilities.where(node.stance_probabilities.isfinite(), target)
-        return {"stance": target[hidden], "guess": encoded.blocks["stance_logits"][hidden]}
+        rows = (hidden & (target.sum(1) > 0)).nonzero()[:, 0]
+        return {"stance": target[rows], "guess": encoded.blocks["stance_logits"][rows]}
 
     def forward(self, step: Step) -> Tensor | None:
         target = step.extra["stance"]
-        guess = step.extra["guess"]
-        replies = target.sum(1) > 0
-        return cross_entropy(guess[replies], target[replies]) if replies.any() else None
+        return cross_entropy(step.extra["guess"], target) if len(target) else None
 
 
 class RelationEnds(Objective):
@@ -108,9 +113,8 @@ class RelationEnds(Objective):
         self.loss = InfoNCELoss(temperature)
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        hidden, encoded = encode.masked
-        links = relation_ends(data)
-        source, target = encoded.of("adu")[links[:, hidden[adu_owners(data)[links[0]]]]]
+        _, links, encoded = encode.masked
+        source, target = (encoded.wanted_adus().index_select(0, ends) for ends in links)
         return {"link source": source, "link target": target}
 
     def forward(self, step: Step) -> Tensor | None:
@@ -145,15 +149,18 @@ class Exchanges(Objective):
     def __init__(self, weight: float = 1.0, temperature: float = 0.67) -> None:
         super().__init__(weight)
         self.temperature = temperature
+        self.known_rounds: Cache = {}
 
     def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
-        rounds = Rounds.of(data)
+        rounds = Rounds.of(encode.loaded, self.known_rounds)
+        contests = _contests(rounds, learned_rows(encode.loaded)[rounds.comment].tolist())
+        fields, contests = moved((vars(rounds), contests), encode.rows.device)
+        rounds = Rounds(**fields)
         assert encode.encoder.participants
         vectors = encode.encoder.participants(data, rounds)[rounds.comment]
-        contests = _contests(rounds, encode.rows[rounds.comment].tolist())
         exchange, previous_turn, answer = contests[:, :3].T
         candidates = contests[:, 3:]
-        cosines = (vectors[previous_turn, None] * vectors[candidates]).sum(2)
+        cosines = (vectors[previous_turn] @ vectors.T).gather(1, candidates.clamp(min=0))
         return {
             "candidate cosines": cosines,
             "is candidate": candidates >= 0,
@@ -166,12 +173,19 @@ class Exchanges(Objective):
         if not len(answer):
             return None
         # What needs no vectors is given: the latest speakers, and disagreement, are likelier.
-        recency = -torch.arange(1, CANDIDATES + 1).to(cosines).log()
+        recency = -torch.arange(1, CANDIDATES + 1, device=cosines.device).to(cosines).log()
         prior = recency[:, None] + cosines.new_tensor(USUAL_STANCES).log()
         logits = prior + cosines[:, :, None] * cosines.new_tensor([-1, 0, 1]) / self.temperature
         logits = logits.masked_fill(~step.extra["is candidate"][:, :, None], -1e4)
         log_p = logits - logits.logsumexp(dim=(1, 2), keepdim=True)
-        return -(log_p[range(len(answer)), answer] * step.extra["exchange stance"]).sum(1).mean()
+        return (
+            -(
+                log_p.take_along_dim(answer[:, None, None], dim=1)[:, 0]
+                * step.extra["exchange stance"]
+            )
+            .sum(1)
+            .mean()
+        )
 
 
 def _contests(rounds: Rounds, is_learned: list[bool]) -> Tensor:

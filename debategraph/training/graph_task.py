@@ -12,7 +12,7 @@ from accelerate.utils import gather, pad_across_processes
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from debategraph.data.batching import Plan, ThreadBatches
+from debategraph.data.batching import Plan, ThreadBatches, on_device
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS
 from debategraph.data.schema import node_values
@@ -102,18 +102,20 @@ class GraphTask(Task):
         data = source.load(share or plan[:1])
         if not share:  # a process with nothing to do still takes part, with no rows
             data["comment"].owned.zero_()
-        step = self._step(data.to(next(self.parameters()).device))
+        step = self._step(data)
         return weighted_terms(self.objectives, gathered(step) if ranks > 1 else step)
 
-    def _step(self, data: HeteroData) -> Step:
-        encoder = self.encoder
+    def _step(self, loaded: HeteroData) -> Step:
+        encoder, device = self.encoder, next(self.parameters()).device
+        data = on_device(loaded, device)
         if isinstance(encoder, DebateEncoder) and encoder.backbone:  # once for all the views
             data = encoder.backbone(with_features(data, encoder.features))
-        encoded = Encoded(encoder, data, self.blocks)
-        encode = Encode(encoder, data, self.groups.of(data))
-        thread, author, user = (numbers[encode.rows] for numbers in encode.groups.values())
-        step = Step(encoded.of("comment")[encode.rows], thread, author, user)
-        step.blocks = {name: block[encode.rows] for name, block in encoded.blocks.items()}
+        no_adus = torch.empty(0, dtype=torch.long, device=device)  # a head alone may read them
+        encoded = Encoded(encoder, data, self.blocks, None if self.head else no_adus)
+        encode = Encode(encoder, data, self.groups.of(loaded), loaded)
+        thread, author, user = map(encode.learned, encode.groups.values())
+        step = Step(encode.learned(encoded.of("comment")), thread, author, user)
+        step.blocks = {name: encode.learned(block) for name, block in encoded.blocks.items()}
         for objective in cast(Iterable[Objective], self.objectives):
             with explained(objective.name, objective.options):
                 step.extra |= objective.prepare(data, encode)
@@ -137,8 +139,8 @@ class GroupNumbers:
 
     def of(self, data: HeteroData) -> dict[str, Tensor]:
         """``thread``, ``author`` and ``user``, for each comment of a batch; -1 for no author."""
-        graphs = data["comment"].batch
-        threads = [data.thread_id[graph] for graph in graphs.tolist()]
+        graphs, ids = data["comment"].batch, data.thread_id
+        threads = [ids[graph] for graph in graphs.tolist()]
         numbers = self._number(threads, node_values(data, "comment", "author"))
         return {name: graphs.new_tensor(column) for name, column in numbers.items()}
 

@@ -6,19 +6,21 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pytorch_metric_learning.losses import CrossBatchMemory
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
+from debategraph.data.schema import adu_owners, relation_ends
 from debategraph.data.views import augmented, masked
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
 from debategraph.models.classifiers import NetworkClassifier
 from debategraph.models.interface import Encoded
 from debategraph.models.readouts import BLOCKS
+from debategraph.nn.transfer import moved
 
 GROUPINGS = ("thread", "author", "user", "label")
 LEARNED_BLOCKS = ("text", "stance", "speaker")
@@ -65,22 +67,46 @@ class Encode:
         encoder: The module that is being trained.
         rows: ``[comments]``, those that a :class:`Step` has.
         groups: ``thread``, ``author`` and ``user`` as in :class:`Step`, for all the comments.
+        loaded: The batch as it was loaded, on the CPU, where work on its structure keeps no GPU waiting.
     """
 
-    def __init__(self, encoder: nn.Module, data: HeteroData, groups: dict[str, Tensor]) -> None:
+    def __init__(
+        self, encoder: nn.Module, data: HeteroData, groups: dict[str, Tensor], loaded: HeteroData
+    ) -> None:
         self.encoder: Any = encoder
-        self.data, self.groups = data, groups
-        self.rows = learned_rows(data)
+        self.data, self.loaded, self.rows = data, loaded, learned_rows(data)
+        index = learned_rows(loaded).nonzero()[:, 0]
+        self.groups, self._index = moved((groups, index), self.rows.device)
 
     def __call__(self, view: HeteroData, block: str | None = None) -> Tensor:
         encoded = Encoded(self.encoder, view, [block] if block else [])
-        return (encoded.blocks[block] if block else encoded.of("comment"))[self.rows]
+        return self.learned(encoded.blocks[block] if block else encoded.of("comment"))
+
+    def learned(self, values: Tensor) -> Tensor:
+        """The ``rows`` of a tensor that has one for each comment."""
+        return values.index_select(0, self._index)
 
     @cached_property
-    def masked(self) -> tuple[Tensor, Encoded]:
-        """Some comments at random, and the batch encoded without their relations and stances."""
-        hidden = self.rows & (torch.rand_like(self.rows, dtype=torch.float) < MASKED_SHARE)
-        return hidden, Encoded(self.encoder, masked(self.data, hidden), ["stance"])
+    def masked(self) -> "Masked":
+        """The batch encoded without the relations and stances of some comments, drawn at random."""
+        rows = learned_rows(self.loaded)
+        hidden = rows & (torch.rand(len(rows)) < MASKED_SHARE)
+        links = relation_ends(self.loaded)
+        links = links[:, hidden[adu_owners(self.loaded)[links[0]]]]
+        hidden, ends, links = moved((hidden, *links.unique(return_inverse=True)), self.rows.device)
+        encoded = Encoded(self.encoder, masked(self.data, hidden), ["stance"], ends)
+        return Masked(hidden, links, encoded)
+
+
+class Masked(NamedTuple):
+    """The ``hidden`` comments, their relations, and the batch encoded without those.
+
+    ``links [2, e]`` are the relations' ends, as rows of ``encoded.wanted_adus()``.
+    """
+
+    hidden: Tensor
+    links: Tensor
+    encoded: Encoded
 
 
 class Objective(nn.Module):
