@@ -45,10 +45,11 @@ def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData
     """``dropped`` marks Attack edges, then Support edges. Their reverses go with them."""
     view, count = copy(data), data["adu"].num_nodes
     for edge_type, gone in zip(RELATIONS, dropped, strict=True):
-        source, target = data[edge_type].edge_index[:, gone]
+        source, target = data[edge_type].edge_index
         start, end = data[REVERSE[edge_type]].edge_index
         _keep(view, edge_type, ~gone)
-        _keep(view, REVERSE[edge_type], ~torch.isin(end * count + start, source * count + target))
+        lost = torch.where(gone, source * count + target, -1)
+        _keep(view, REVERSE[edge_type], ~torch.isin(end * count + start, lost))
     return view
 
 
@@ -91,10 +92,12 @@ def _zeroed(data: HeteroData, comments: Tensor, prefix: str) -> HeteroData:
 
 
 def _keep(view: HeteroData, edge_type: tuple[str, str, str], kept: Tensor) -> None:
-    store = view[edge_type]
-    # Added self-loops come last, and have no attributes.
-    attributes = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
-    store.update(attributes | {"edge_index": store.edge_index[:, kept]})
+    store, rows = view[edge_type], kept.nonzero()[:, 0]
+    for key, value in list(store.items()):
+        if key == "edge_index":
+            store[key] = value[:, rows]
+        else:  # added self-loops come last, and have no attributes
+            store[key] = value[rows if len(value) == len(kept) else kept[: len(value)]]
 
 
 LINK_CLASSES = ("Attack", "none", "Support")
