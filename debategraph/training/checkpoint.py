@@ -10,6 +10,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.amp import GradScaler
 
+from debategraph.nn.transfer import moved
 from debategraph.storage.outputs import replacing
 from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
@@ -47,7 +48,7 @@ class Checkpoint:
             {"version": VERSION, "key": self.key, "history": history, "scaler": scale}
         )
         with replacing(self.path) as stage:
-            save_tensors(tensors, stage, {"about": about})
+            save_tensors(moved(tensors, "cpu"), stage, {"about": about})
 
     def weights(self) -> dict[str, Tensor]:
         """The model's after the last epoch, whichever was best."""

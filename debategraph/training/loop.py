@@ -23,6 +23,7 @@ from torch.utils import deterministic
 
 from debategraph.devices import best_device, seeded
 from debategraph.errors import DebateGraphError
+from debategraph.nn.transfer import moved
 from debategraph.progress import progress
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.settings import TrainSettings
@@ -202,7 +203,7 @@ def _validate(task: Task, seed: int) -> dict[str, float]:
 
 
 def _numbers(terms: Terms) -> dict[str, float | None]:
-    values = {name: None if term is None else term.item() for name, term in terms.items()}
+    values = {name: None if t is None else t.item() for name, t in moved(terms, "cpu").items()}
     for name, value in values.items():
         if value is not None and not math.isfinite(value):
             raise DebateGraphError(f"the loss {name!r} became {value}; try a lower learning rate")
@@ -219,7 +220,7 @@ def _means(losses: list[dict[str, float | None]]) -> dict[str, float]:
 
 
 def _snapshot(task: Task) -> dict[str, Tensor]:
-    return {name: tensor.detach().cpu().clone() for name, tensor in task.state_dict().items()}
+    return {name: tensor.clone() for name, tensor in moved(task.state_dict(), "cpu").items()}
 
 
 @contextmanager
