@@ -47,7 +47,8 @@ class Encoded:
         self.blocks: dict[str, Tensor] = {}
         if isinstance(encoder, DebateEncoder) and not has_own_forward(encoder):
             # A subclass's own encode may read the vectors of any ADUs.
-            only = {"adus": adus} if type(encoder).encode is DebateEncoder.encode else {}
+            is_usual = type(encoder).encode is DebateEncoder.encode
+            only: dict[str, Any] = {"adus": adus} if is_usual else {}
             self.encoding = encoder.encode(data, blocks=blocks, **only)
             self.vectors: Mapping[str, Tensor] = self.encoding.vectors
             self.blocks = self.encoding.blocks
