@@ -21,7 +21,7 @@ from debategraph.data.batching import ThreadBatches
 from debategraph.data.schema import EDGE_TYPES
 from debategraph.models.settings import PRESETS
 
-BATCHES, ROUNDS = 4, 5
+BATCHES, ROUNDS = 4, 10
 RELATIONS = [edge for edge in EDGE_TYPES if edge[0] == edge[2] == "adu"]
 
 

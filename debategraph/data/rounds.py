@@ -66,14 +66,14 @@ class Rounds:
         parts, people = [], 0
         for start, end in pairwise(node.get("ptr", torch.tensor([0, len(times)])).tolist()):
             above = [max(parent - start, -1) for parent in parents[start:end]]
-            columns = (column[start:end] for column in (authors, texts, depths, answers))
-            thread = _Thread(time_order(times[start:end], above), above, *map(list, columns))
+            order, own = time_order(times[start:end], above), slice(start, end)
+            thread = _Thread(order, above, authors[own], texts[own], depths[own], answers[own])
             key = sha256(msgspec.msgpack.encode(thread)).digest()
-            order, seat, addressed, features = found = cache.get(key) or _turns(thread)
+            comment, seat, addressed, features = found = cache.get(key) or _turns(thread)
             if len(cache) < KEPT_THREADS:
                 cache[key] = found
             offsets = torch.tensor([start, people])
-            parts.append((order + start, seat + people, seat, addressed + offsets, features))
+            parts.append((comment + start, seat + people, seat, addressed + offsets, features))
             people += len(seat.unique())
         joined = [torch.cat(column) for column in zip(*parts, strict=True)]
         comment, speaker, seat, addressed, features = moved(joined, node.depth.device)

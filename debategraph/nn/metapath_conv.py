@@ -143,13 +143,15 @@ class MetaPathConv(nn.Module):
         ranks = dict(zip(self.node_types, h.detach().sum(1).split(sizes), strict=True))  # for ties
         edges = {step: edge_index_dict[step] for path in self.paths for step in path}
         weights = {e: weight for e, weight in (edge_weight_dict or {}).items() if e in edges}
-        *on_cpu, cpu_groups = moved((edges, weights, ranks, dict(groups or {})), "cpu")
-        found = moved(neighbours(self.paths, *on_cpu, self.max_neighbours), h.device)
+        edges, weights, ranks, cpu_groups = moved(
+            (edges, weights, ranks, {**(groups or {})}), "cpu"
+        )
+        found = moved(neighbours(self.paths, edges, weights, ranks, self.max_neighbours), h.device)
 
         gathered, attended = self._gather(h.unflatten(1, (self.heads, -1)), found)
-        views = elu(torch.cat([h, gathered]))
-        scores, semantic = self.semantic(views)[:, 0], {}
-        shares = torch.zeros_like(scores)
+        itself, gathered = elu(h), elu(gathered)
+        scores = torch.cat([self.semantic(itself), self.semantic(gathered)])[:, 0]
+        semantic, shares = {}, torch.zeros_like(scores)
         for node, rows in found.rows.items():
             own = scores[rows]
             if groups and node in groups:
@@ -157,8 +159,8 @@ class MetaPathConv(nn.Module):
                 own = scatter(own, groups[node], 0, count, "mean").index_select(0, groups[node])
             semantic[node] = own.softmax(dim=1)
             shares = shares.index_add(0, rows.flatten(), semantic[node].flatten().to(shares))
-        itself, others = (shares[:, None] * views).split([len(h), len(gathered)])
-        mixed = itself.index_add(0, found.node, others).split(sizes)
+        own_share, share = shares[:, None].split([len(itself), len(gathered)])
+        mixed = (own_share * itself).index_add_(0, found.node, share * gathered).split(sizes)
         out = {node: f(x) for node, f, x in zip(self.node_types, self.output, mixed, strict=True)}
 
         columns = {node: iter(table.unbind(1)) for node, table in semantic.items()}
@@ -188,11 +190,14 @@ class MetaPathConv(nn.Module):
         kept = dropout(weights, self.dropout, self.training)[..., None]
         messages, itself = h.index_select(0, sender).split([pairs, views])
         if self.typed:
-            scale, shift = self._stacked("affine").index_select(0, found.path[found.view]).unbind(1)
+            path = found.path[found.view]
+            scale, shift = (
+                part.index_select(0, path) for part in self._stacked("affine").unbind(1)
+            )
             messages = torch.addcmul(shift, scale, messages)
-        own = kept[pairs:] * itself
-        gathered = own.index_add(0, found.view, (kept[:pairs] * messages).to(own))
-        return gathered.flatten(1), weights[:pairs]
+        gathered = kept[pairs:] * itself
+        gathered.index_add_(0, found.view, (kept[:pairs] * messages).to(gathered))
+        return gathered.flatten(1).to(h), weights[:pairs]
 
     def _stacked(self, name: str) -> Tensor:
         return torch.stack([getattr(path, name) for path in self.attend])

@@ -178,14 +178,8 @@ class Exchanges(Objective):
         logits = prior + cosines[:, :, None] * cosines.new_tensor([-1, 0, 1]) / self.temperature
         logits = logits.masked_fill(~step.extra["is candidate"][:, :, None], -1e4)
         log_p = logits - logits.logsumexp(dim=(1, 2), keepdim=True)
-        return (
-            -(
-                log_p.take_along_dim(answer[:, None, None], dim=1)[:, 0]
-                * step.extra["exchange stance"]
-            )
-            .sum(1)
-            .mean()
-        )
+        of_addressee = log_p.take_along_dim(answer[:, None, None], dim=1)[:, 0]
+        return -(of_addressee * step.extra["exchange stance"]).sum(1).mean()
 
 
 def _contests(rounds: Rounds, is_learned: list[bool]) -> Tensor:
