@@ -163,12 +163,12 @@ class MetaPathConv(nn.Module):
         mixed = (own_share * itself).index_add_(0, found.node, share * gathered).split(sizes)
         out = {node: f(x) for node, f, x in zip(self.node_types, self.output, mixed, strict=True)}
 
-        columns = {node: iter(table.unbind(1)) for node, table in semantic.items()}
-        by_path = attended.split([pairs.shape[1] for pairs in found.pairs])
-        return out, [
-            PathAttention(path, pairs, neighbour, next(columns[path[-1][2]]))
-            for path, pairs, neighbour in zip(self.paths, found.pairs, by_path, strict=True)
-        ]
+        by_path, attention = attended.split([pairs.shape[1] for pairs in found.pairs]), []
+        for node, table in semantic.items():
+            ending = [i for i, path in enumerate(self.paths) if path[-1][2] == node]
+            for i, column in zip(ending, table.unbind(1), strict=False):
+                attention.append(PathAttention(self.paths[i], found.pairs[i], by_path[i], column))
+        return out, attention
 
     def _gather(self, h: Tensor, found: Neighbours) -> tuple[Tensor, Tensor]:
         """Graph attention along all the paths, in which each node competes with its neighbours.
