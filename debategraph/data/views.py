@@ -22,6 +22,7 @@ from debategraph.data.schema import (
     relation_ends,
 )
 from debategraph.nn.metapaths import places_in_runs
+from debategraph.nn.transfer import moved
 
 
 def augmented(data: HeteroData, edge_drop: float, feature_drop: float) -> HeteroData:
@@ -51,10 +52,11 @@ def without_relations(data: HeteroData, dropped: Sequence[Tensor]) -> HeteroData
     check_confidences(data.edge_index_dict, data.collect("confidence", allow_empty=True))
     view, count = copy(data), data["adu"].num_nodes
     for edge_type, gone in zip(RELATIONS, dropped, strict=True):
-        source, target = data[edge_type].edge_index[:, gone]
+        source, target = data[edge_type].edge_index
         start, end = data[REVERSE[edge_type]].edge_index
         _keep(view, edge_type, ~gone)
-        _keep(view, REVERSE[edge_type], ~torch.isin(end * count + start, source * count + target))
+        lost = torch.where(gone, source * count + target, -1)
+        _keep(view, REVERSE[edge_type], ~torch.isin(end * count + start, lost))
     return view
 
 
@@ -97,12 +99,15 @@ def _zeroed(data: HeteroData, comments: Tensor, prefix: str) -> HeteroData:
 
 
 def _keep(view: HeteroData, edge_type: tuple[str, str, str], kept: Tensor) -> None:
-    store = view[edge_type]
-    # Added self-loops come last, and have no attributes.
-    attributes = {key: store[key][kept[: len(store[key])]] for key in store if key != "edge_index"}
-    store.update(attributes | {"edge_index": store.edge_index[:, kept]})
+    store, marks = view[edge_type], kept.cpu()
+    rows = moved(marks.nonzero()[:, 0], kept.device)
+    for key, value in list(store.items()):
+        if key == "edge_index":
+            store[key] = value[:, rows]
+        else:  # added self-loops come last, and have no attributes
+            store[key] = value[rows if len(value) == len(kept) else kept[: len(value)]]
     if isinstance(view, Batch):  # so that it can still be cut into its graphs
-        slices, before = view._slice_dict, pad(kept.cumsum(0), (1, 0)).cpu()
+        slices, before = view._slice_dict, pad(marks.cumsum(0), (1, 0))
         ends = {key: before[at.clamp(max=len(kept))] for key, at in slices[edge_type].items()}
         view._slice_dict = slices | {edge_type: ends}
 
