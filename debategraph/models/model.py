@@ -94,8 +94,9 @@ def saved_objectives(folder: Path | None) -> dict[str, Tensor]:
 
 def made_by(maker: Any, features: Features | None) -> nn.Module:
     """A module, or the one that a class or a function makes. Ours are made from the ``features``."""
-    if isinstance(maker, type) and "features" in signature(maker).parameters:
-        maker = partial(maker, features) if issubclass(maker, DebateEncoder) else maker
+    is_ours = isinstance(maker, type) and issubclass(maker, DebateEncoder)
+    if is_ours and "features" in signature(maker).parameters:
+        maker = partial(maker, features)
     module = maker() if callable(maker) and not isinstance(maker, nn.Module) else maker
     if not isinstance(module, nn.Module):
         raise DebateGraphError(f"an encoder is a module, not a {type(module).__name__}")

@@ -125,7 +125,7 @@ def copy_of(encoder: M, memo: dict[int, Any] | None = None) -> M:
     """A deep copy, also of the lazy buffers that PyTorch cannot copy."""
     memo = {} if memo is None else memo
     for buffer in filter(is_lazy, encoder.buffers()):
-        memo[id(buffer)] = UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)
+        memo[id(buffer)] = UninitializedBuffer()
     return deepcopy(encoder, memo)
 
 

@@ -197,9 +197,9 @@ def by_name(objectives: Iterable[Any]) -> dict[str, Any]:
 def weighted_terms(objectives: Iterable[Any], step: Step) -> dict[str, Tensor | None]:
     """Each one's loss. The keys of ``step.extra`` are ``NUMBER/key``, and each gets its own."""
     terms: dict[str, Tensor | None] = {}
-    prepared = [(*key.split("/", 1), tensor) for key, tensor in step.extra.items()]
     for number, (name, objective) in enumerate(by_name(objectives).items()):
-        own = {key: tensor for owner, key, tensor in prepared if owner == str(number)}
+        prefix = f"{number}/"
+        own = {k.removeprefix(prefix): x for k, x in step.extra.items() if k.startswith(prefix)}
         with explained(objective.name, getattr(objective, "options", {})):
             loss = objective(replace(step, extra=own))
         terms[name] = None if loss is None else objective.weight * loss

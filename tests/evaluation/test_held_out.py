@@ -359,6 +359,8 @@ def test_older_graphs_of_the_bundled_miner_get_its_record(tmp_path):
     dg.build(THREADS[:1], output=tmp_path / "g")
     record = dg.DebateDataset(tmp_path / "g").miner_record()
     (tmp_path / "g/trained_on.json").unlink()
+    manifest = tmp_path / "g/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"version": 3', '"version": 2', 1))
     assert record.labelled and dg.DebateDataset(tmp_path / "g").miner_record() == record
 
 

@@ -13,7 +13,9 @@ from debategraph.losses import LABEL_LOSSES
 from tests.helpers import comment, make_thread, post, write_rows
 
 CLASSES = ("low", "mid", "high")
-FIT = dg.TrainSettings(epochs=40, validation=0, learning_rate=5e-3)
+FIT = dg.TrainSettings(
+    epochs=40, validation=0, learning_rate=2e-3
+)  # higher, wkl can stick at two classes
 
 
 @pytest.fixture
