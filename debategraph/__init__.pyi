@@ -25,6 +25,7 @@ from .models.encoder import DebateEncoder as DebateEncoder
 from .models.model import Model as Model
 from .models.participants import ParticipantEncoder as ParticipantEncoder
 from .models.settings import EncoderSettings as EncoderSettings
+from .participants.vectors import AuthorVectors as AuthorVectors
 from .pipeline.report import show as show
 from .pipeline.run import run as run
 from .studies.audit.audit import audit as audit

@@ -26,7 +26,8 @@ Model = Annotated[
 @app.command(
     epilog=examples(
         "embed graphs -o comments.parquet",
-        "embed graphs --model model -o people.npy --level participant",
+        "embed graphs --model model -o rounds.npy --level participant --block stance",
+        "embed graphs --model model -o people.parquet --level author",
     )
 )
 @grouped
@@ -35,7 +36,7 @@ def embed(
     output: Output,
     cluster: RaySettings | None,
     model: Model = "bundled",
-    level: Annotated[str, Option(help="comment, adu, participant or thread.")] = "comment",
+    level: Annotated[str, Option(help="comment, adu, participant, author or thread.")] = "comment",
     block: Annotated[
         str | None,
         Option(help="Instead of the classifier's vector: text, stance, speaker or counts."),

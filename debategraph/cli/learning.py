@@ -27,6 +27,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.labels.settings import LabelSettings
 from debategraph.pipeline.summaries import learned_lines
 from debategraph.settings import updated
+from debategraph.storage.formats import GRAPHS
 from debategraph.text.settings import NLI_BACKBONE
 from debategraph.training.settings import TEXT_TRAINING, TrainSettings
 
@@ -47,6 +48,7 @@ RunsOutput = Annotated[Path | None, Option("--output", "-o", help="Also write ev
 @app.command(
     epilog=examples(
         "train graphs -o model",
+        "train graphs -o model --history comments.zst submissions.zst",
         "train graphs -o model --loss hierarchical --loss triplet:on=thread,weight=0.5",
         "train graphs -o model --labels labels.csv --head oll --classes disagree,neutral,agree",
         "train graphs -o model --labels column:score --bins 1,5 --head oll",
@@ -58,6 +60,11 @@ def train(
     output: Output,
     training: dict[str, Any],
     labelling: LabelSettings | None,
+    history: Annotated[
+        list[Path] | None,
+        Option(metavar="DUMP...", help="Learn author vectors from these dumps or corpora too."),
+    ] = None,
+    until: Annotated[str | None, Option(help="Learn only from before this date.")] = None,
     losses: Losses = None,
     head: HeadName = None,
     balanced: Balanced = None,
@@ -76,7 +83,7 @@ def train(
     config: Annotated[Path | None, Option(help="A TOML file of settings and losses.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train an encoder on graphs, and with labels a head."""
+    """Train an encoder and author vectors on graphs, and with labels a head."""
     from debategraph.training.recipe import Config, read_config
     from debategraph.training.reporting import learned
     from debategraph.training.train import train
@@ -90,8 +97,12 @@ def train(
     for name, value in (("probe", probe), ("balanced", balanced)):
         if value is not None:
             flags[name] = value
-    history = train(
+    while history and graphs[1:] and not GRAPHS.describes(graphs[-1]):
+        history.insert(1, graphs.pop())  # an option takes one value, and leaves the others here
+    model = train(
         *graphs,
+        history=history or (),
+        until=until,
         output=output,
         losses=[*file.loss, *(losses or ())],
         preset=preset or file.preset,
@@ -104,9 +115,9 @@ def train(
         overwrite=overwrite,
     )
     if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
-        if history.paths:
-            print(f"{history.paths}.")
-        print(*learned_lines(learned(history)), f"Wrote {output}", sep="\n")
+        if model.paths:
+            print(f"{model.paths}.")
+        print(*learned_lines(learned(model)), f"Wrote {output}", sep="\n")
 
 
 @app.command(

@@ -17,7 +17,6 @@ from debategraph.cli.options import (
     grouped,
 )
 from debategraph.ingestion.settings import ReadSettings
-from debategraph.storage.formats import BUNDLED
 from debategraph.training.settings import TrainSettings
 
 app = typer.Typer()
@@ -26,10 +25,11 @@ app = typer.Typer()
 @app.command(epilog=examples("demo", "demo -o first-look"))
 def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False) -> None:
     """Run everything on a small, model-written sample."""
-    from debategraph.pipeline.run import run
+    from debategraph.pipeline.demo import demo
 
     print("The sample is model-written: none of its posts or authors is real.")
-    run(*sorted((BUNDLED / "sample").glob("*.ndjson")), output=output, overwrite=overwrite)
+    print("Their earlier threads, from which author vectors are learned, are simulated.")
+    demo(output, overwrite)
     print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")
 
 
@@ -47,7 +47,7 @@ def run(
     stances: Stances = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """From a dump to graphs, a model, vectors and a report. With --epochs it trains, too."""
+    """From a dump to graphs, author vectors and a report. With --epochs the encoder trains too."""
     from debategraph.pipeline.run import run
 
     run(

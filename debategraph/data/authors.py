@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,6 +19,7 @@ from debategraph.data.schema import (
     comment_parents,
     node_values,
 )
+from debategraph.errors import DebateGraphError
 from debategraph.stances import is_bot
 from debategraph.threads import STANCES, Comment
 
@@ -69,6 +71,11 @@ class Authors:
         tensor = node.depth.new_tensor
         return cls(tensor(of_comment), tensor(first), [names[i] for i in first])
 
+    def mean(self, of_comments: Tensor) -> Tensor:
+        """``[authors, columns]``: the mean of the rows of each author's comments."""
+        rows = self.of_comment >= 0
+        return scatter(of_comments[rows], self.of_comment[rows], 0, len(self.first), "mean")
+
     def shared(self, of_comments: Tensor) -> Tensor:
         """``[authors]``: the one number that each author's comments carry; -1 for none, or for several."""
         rows = (self.of_comment >= 0) & (of_comments >= 0)
@@ -90,7 +97,11 @@ class AddAuthors(BaseTransform):
     and ``AnsweredBy`` are their reverses. Each edge has its comment's ``created_utc``.
 
     Args:
-        across_threads: On a ``Batch``, give a person one node, and not one in each thread.
+        across_threads: Give a person one node, and not one in each thread. It then takes a ``Batch``,
+            and cannot be a dataset's transform, which sees one thread at a time.
+        vectors: A trained model, or its encoder. A node's ``x`` is then its learned author vector, or
+            zeros if it has none. Those have seen all that the model learned from, later comments too.
+        on_comments: Also append its author's vector to each comment's ``x``.
 
     Example:
         >>> data = dg.DebateDataset("graphs", transform=dg.AddAuthors())[0]
@@ -100,8 +111,16 @@ class AddAuthors(BaseTransform):
         ['created_utc', 'edge_index', 'sign']
     """
 
-    def __init__(self, across_threads: bool = False) -> None:
-        self.across_threads = across_threads
+    def __init__(
+        self, across_threads: bool = False, vectors: Any = None, on_comments: bool = False
+    ) -> None:
+        self.across_threads, self.on_comments = across_threads, on_comments
+        self.vectors = getattr(vectors, "authors", vectors)
+        if (vectors is not None or on_comments) and not hasattr(self.vectors, "of_comments"):
+            raise DebateGraphError(
+                "vectors must be a model that has author vectors, as dg.train(graphs, history=...) "
+                "or dg.Model.from_pretrained(folder) gives it"
+            )
 
     def forward(self, data: HeteroData) -> HeteroData:
         """Add the nodes and their edges.
@@ -112,9 +131,19 @@ class AddAuthors(BaseTransform):
         Returns:
             The same with authors. If its authors are labelled, they have ``y`` and the masks.
         """
+        if self.across_threads and isinstance(data.thread_id, str):
+            raise DebateGraphError(
+                "AddAuthors(across_threads=True) got a single thread, as a dataset's transform does; "
+                "apply it to a batch, such as Batch.from_data_list(list(dataset))"
+            )
         authors, comments = Authors.of(data, self.across_threads), data["comment"]
         del data["author"]  # those of single threads, if they were added before the batch was made
         data["author"].x = comments.x.new_ones(len(authors.names), 1)
+        if self.vectors is not None:
+            learned = self.vectors.of_comments(data).to(comments.x)
+            data["author"].x = authors.mean(learned)  # a person may write in several communities
+            if self.on_comments:
+                comments.x = torch.cat([comments.x, learned], dim=1)
         data["author"].id = Texts(authors.names)
         if "author_y" in comments:
             data["author"].y = authors.shared(comments.author_y)

@@ -182,7 +182,8 @@ class ThreadLevel(Level):
 
     def pool(self, x: Tensor) -> Tensor:
         node = self.data["comment"]
-        return _means(x, node.batch.masked_fill(node.placeholder, -1), len(self.owned))
+        is_real = ~node.placeholder
+        return scatter(x[is_real], node.batch[is_real], dim_size=len(self.owned), reduce="mean")
 
     def pool_inputs(self, inputs: NodeInputs, z: Tensor | None = None) -> Columns:
         starts, of_comments = self.data["comment"].ptr, inputs.comments | _vector(z)
@@ -236,7 +237,7 @@ class AuthorLevel(Level):
         return pa.table({"thread_id": self._thread_ids(self.authors.first), "id": names})
 
     def pool(self, x: Tensor) -> Tensor:
-        return _means(x, self.authors.of_comment, len(self.owned))
+        return self.authors.mean(x)
 
     def vectors(self, z: Mapping[str, Tensor]) -> Tensor:
         """The mean of their comments, and their own node's vector if ``AddAuthors`` made one."""
@@ -358,8 +359,3 @@ def _located(thread: str, position: int, row: Label) -> tuple[Item, Label]:
 
 def _vector(z: Tensor | None) -> Columns:
     return {} if z is None else {"vector": z}
-
-
-def _means(x: Tensor, item: Tensor, count: int) -> Tensor:
-    """The mean row of each item. ``item`` is -1 for a row that belongs to none."""
-    return scatter(x[item >= 0], item[item >= 0], dim_size=count, reduce="mean")

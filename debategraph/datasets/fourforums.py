@@ -15,9 +15,11 @@ from torch import nn
 from debategraph.data.dataset import DebateDataset
 from debategraph.datasets.base import Benchmark, frozen_encoders
 from debategraph.datasets.files import Contents, digest
+from debategraph.evaluation.evaluate import learned_from_notes
 from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
 from debategraph.models.embed import level_vectors
 from debategraph.models.interface import block_names
+from debategraph.models.participants import participant_encoder
 from debategraph.progress import console
 from debategraph.scores import Array
 from debategraph.studies.replies import Reply, replies
@@ -48,7 +50,7 @@ def side_aucs(crowd: Mapping[str, Mapping[str, int]], sides: Mapping[str, Sides]
 
 def encoder_sides(dataset: DebateDataset, encoder: nn.Module) -> dict[str, Sides]:
     """By thread, each participant's last vector at unit length: the ``stance`` block, if there is one."""
-    block = "stance" if block_names(encoder) else None
+    block = "stance" if block_names(encoder) or participant_encoder(encoder) else None
     sides: dict[str, dict[str, Array]] = defaultdict(dict)
     for rows, vectors in level_vectors(dataset, encoder, "participant", block):
         for row, vector in zip(rows.to_pylist(), vectors, strict=True):  # in the order of rounds
@@ -172,6 +174,8 @@ class FourForums(Benchmark):
         encoders, record = frozen_encoders(recipes, seeds, graphs)
         new, notes = unseen_threads(graphs, record)  # an encoder learns who is who
         unseen, more = held_out(new, self.labels.only(new.thread_ids), record)
+        for _, _, encoder in encoders:
+            more += learned_from_notes(encoder, unseen.by_thread)
         for note in dict.fromkeys(notes + more):
             console.print(f"{split.capitalize()} split: {note}.")
         graphs = graphs.of_threads(unseen.by_thread).with_labels(unseen)

@@ -1,6 +1,6 @@
 """The stage ``evaluate``: any vectors on a downstream task, always beside the baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
 from debategraph.models.interface import block_names, untrained_twin
 from debategraph.models.model import ModelSource, encoder_for
+from debategraph.models.participants import authors_of
 from debategraph.models.provenance import training_record
 from debategraph.progress import console
 from debategraph.scores import Score
@@ -53,7 +54,8 @@ def evaluate(
         vectors: In the place of a model: a file as ``embed`` writes it, or a matrix with a row for
             each comment in the order of the graphs; or for each ADU, thread or author that way.
         labels: Labels of comments, ADUs, authors, relations or threads, which a linear probe must
-            predict. Authors and threads get the mean vector of their comments.
+            predict. A thread gets the mean vector of its comments, and so does an author, unless the
+            model has author vectors.
         shots: Label budgets, such as ``(20, 100)``. Each is a further task, in which the probe learns
             from that many labels in all, over ten random draws.
         pairs: A table with the ids of a ``winner`` and a ``loser``, which a probe must tell apart.
@@ -90,6 +92,8 @@ def evaluate(
             record = training_record(encoder)
         scores, notes = {}, {}
         for task in _tasks(dataset, record, labels, pairs):
+            if encoder is not None and task.labels.level == "author":
+                task.notes += learned_from_notes(encoder, task.labels.by_thread)
             for note in task.notes:
                 console.print(f"{task.name.partition(' ')[0].capitalize()}: {note}.")
             if encoder is None:
@@ -116,8 +120,18 @@ def model_vectors(dataset: DebateDataset, task: Task, encoder: nn.Module) -> Mat
     for prefix, one in (("", encoder), ("untrained ", None)):
         vectors = encoder_vectors(dataset, task.labels, one or untrained_twin(encoder), blocks)
         found[prefix.strip() or "model"] = vectors.pop("model")
-        found |= {f"{prefix}{name} block": x for name, x in vectors.items()}
+        found |= {f"{prefix}{n} block" if n in blocks else n: x for n, x in vectors.items()}
     return found
+
+
+def learned_from_notes(encoder: nn.Module, threads: Collection[str]) -> list[str]:
+    """Author vectors learn no label, so their threads may be scored. Such a score is no forecast."""
+    authors = authors_of(encoder)
+    if not (count := sum(map(authors.learned_from, threads)) if authors else 0):
+        return []
+    return [
+        f"The author vectors have seen the replies, but no label, of {count:,} of these {len(threads):,} threads"
+    ]
 
 
 def as_json(scores: Scores) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
 
@@ -24,14 +25,20 @@ Matrices = dict[str, Array]  # by name, each ``[items, columns]``
 def encoder_vectors(
     dataset: DebateDataset, labels: Labels, encoder: nn.Module, blocks: Collection[str] = ()
 ) -> Matrices:
-    """The items' vectors as ``model``, and each of the ``blocks`` under its name."""
+    """The items' vectors as ``model``, and each of the ``blocks`` under its name.
+
+    If the encoder has author vectors, those are its vectors of authors.
+    """
     graphs = dataset.of_threads(labels.by_thread).with_labels(labels, numbered=True)
 
     def pooled() -> Iterable[tuple[Level, dict[str, Tensor]]]:
         for encoded in encode_all(graphs, encoder, "Embedding", labels.level, blocks):
             items = LEVELS[labels.level](encoded.data)
             named = {name: items.pool(encoded.blocks[name]) for name in blocks}
-            yield items, {"model": encoded.pooled(items)} | named
+            vectors = {"model": encoded.pooled(items)}
+            for learned in encoded.author_vectors(items).values():
+                vectors = {"model": learned, "mean of their comments": vectors["model"]}
+            yield items, vectors | named
 
     return _in_order(labels, pooled())
 
@@ -78,6 +85,11 @@ class OwnVectors:
         else:
             matrix = self._matrix(source)
             ids = self._ids_in_order(len(matrix))
+        if "thread_ids" in ids.column_names:  # an author's vector serves in each of these
+            rows, threads = (
+                f(ids["thread_ids"]) for f in (pc.list_parent_indices, pc.list_flatten)
+            )
+            ids, matrix = pa.table({"thread_id": threads, "id": ids["id"].take(rows)}), matrix[rows]
         if "id" not in ids.column_names:
             raise DebateGraphError(f"{self.name}: has no column id")
         self.matrix = torch.tensor(matrix, dtype=torch.float)

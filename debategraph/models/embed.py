@@ -15,19 +15,23 @@ from torch import nn
 
 from debategraph.building.settings import RaySettings
 from debategraph.building.workers import Job, Worker, run_jobs
+from debategraph.data.authors import people
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.levels import CommentLevel
 from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import batches, described_comments, thread_vectors
 from debategraph.models.interface import block_names
 from debategraph.models.model import ModelSource, encoder_for
-from debategraph.progress import progress
+from debategraph.models.participants import authors_of, participant_encoder
+from debategraph.participants.vectors import AuthorVectors
+from debategraph.progress import console, progress
 from debategraph.storage.outputs import partial_path
 from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
 from debategraph.threads import time_order
 
-LEVELS = ("comment", "adu", "participant", "thread")
+LEVELS = ("comment", "adu", "participant", "author", "thread")
 JOB_THREADS = 256
 
 
@@ -40,15 +44,16 @@ def embed(
     ray: RaySettings | None = None,
     overwrite: bool = False,
 ) -> tuple[int, int]:
-    """Write a vector for each comment, ADU, participant or thread of some graphs.
+    """Write a vector for each comment, ADU, participant, author or thread of some graphs.
 
     Args:
         *graphs: Folders written by ``build``, or datasets.
         output: A Parquet file; or a ``.npy`` file ``[rows, size]``, with the ids in a file beside it.
         model: A model's folder, its name on the Hugging Face hub, ``bundled``, or any encoder.
-        level: What gets a row: ``comment``; ``adu``; ``thread``, the mean of its comments; or
+        level: What gets a row: ``comment``; ``adu``; ``thread``, the mean of its comments;
             ``participant``, for each turn of an author in a thread the mean of their turns so far,
-            or with the block ``stance`` their vector from the :class:`ParticipantEncoder`.
+            or with the block ``stance`` their vector from the :class:`ParticipantEncoder`; or
+            ``author``, the learned vector of each person in each community.
         block: A projection to write instead of the whole vector: ``text``, ``stance``, ``speaker``
             or ``counts``.
         ray: A Ray cluster to run on.
@@ -65,16 +70,44 @@ def embed(
         raise unknown("level", level, LEVELS)
     dataset = as_dataset(*graphs)
     encoder = encoder_for(dataset, model)
-    if block and (level == "adu" or not block_names(encoder)):
+    blocks = () if level in ("adu", "author") else block_names(encoder)
+    if level == "participant" and participant_encoder(encoder):
+        blocks = blocks or ("stance",)
+    if block and not blocks:
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
-    if block and block not in block_names(encoder):
-        raise unknown("block", block, block_names(encoder))
-    if ray:
+    if block and block not in blocks:
+        raise unknown("block", block, blocks)
+    if level == "author" or (level == "participant" and block == "stance"):
+        _check_authors(dataset, authors_of(encoder), are_needed=level == "author")
+    if ray and level != "author":  # which is one look-up
         make_worker = partial(_part_worker, dataset, encoder, level, block)
         parts = _on_ray(dataset, make_worker, ray, Path(output))
     else:
         parts = level_vectors(dataset, encoder, level, block)
     return write_vectors(parts, output, overwrite)
+
+
+def _check_authors(dataset: DebateDataset, authors: AuthorVectors | None, are_needed: bool) -> None:
+    if not authors:
+        if are_needed:
+            raise DebateGraphError(
+                "the model has no author vectors; `train GRAPHS --history DUMP` learns them, and "
+                "says so if they gain nothing"
+            )
+    elif not any((authors.rows(*thread) >= 0).any() for thread in _thread_people(dataset)):
+        console.print(
+            "warning: nobody in these graphs has an author vector in this model; it may have learned "
+            "from other communities, or from names that were anonymised differently"
+        )
+
+
+def _thread_people(dataset: DebateDataset) -> Iterator[tuple[list[str], str, str]]:
+    """Each thread's authors as the graph spells them, its subreddit, and its id."""
+    for index, thread in enumerate(dataset.thread_ids):
+        text = dataset.text(index)
+        names = text["comment/author"]
+        spelled = zip(people(names, text["comment/text"]), names, strict=True)
+        yield list({key: name for key, name in spelled if key}.values()), text["/subreddit"], thread
 
 
 def _on_ray(
@@ -107,9 +140,15 @@ def level_vectors(
     dataset: DebateDataset, encoder: Any, level: str, block: str | None
 ) -> Iterator[Vectors]:
     """Each thread's rows and vectors at one of the ``LEVELS``."""
-    if level == "participant" and block == "stance" and encoder.participants:
-        for rows, vectors in _participant_vectors(dataset, encoder):
-            yield _rounds(rows, vectors, running_mean=False)
+    authors, participants = authors_of(encoder), participant_encoder(encoder)
+    if level == "author" and authors:
+        yield _author_vectors(dataset, authors)
+        return
+    if level == "participant" and block == "stance" and participants:
+        for rows, vectors in _participant_vectors(dataset, encoder, participants):
+            is_learned = bool(authors and authors.learned_from(rows["thread_id"][0].as_py()))
+            rows, vectors = _rounds(rows, vectors, running_mean=False)
+            yield rows.append_column("learned_from", pa.repeat(is_learned, len(rows))), vectors
         return
     node = "adu" if level == "adu" else "comment"
     for rows, vectors in thread_vectors(dataset, encoder, node, block):
@@ -124,14 +163,44 @@ def level_vectors(
             yield rows.drop_columns("parent") if level == "comment" else rows, vectors
 
 
+def _author_vectors(dataset: DebateDataset, authors: AuthorVectors) -> Vectors:
+    """A row for each person and community of the graphs, with zeros for those who have no vector."""
+    members: dict[tuple[int, str], tuple[str, str, int, list[str]]] = {}
+    for names, subreddit, thread in _thread_people(dataset):
+        key = authors.community_key(subreddit, thread)
+        community = subreddit or f"unnamed-{key % 16**6:06x}"  # the model holds no names
+        for name, row in zip(names, authors.rows(names, subreddit, thread).tolist(), strict=True):
+            members.setdefault((key, name.casefold()), (name, community, row, []))[3].append(thread)
+    if not members:
+        raise DebateGraphError(f"{dataset.folders[0]}: no comment has an author")
+    ids, communities, rows, threads = zip(*members.values(), strict=True)
+
+    def of_members(column: torch.Tensor) -> np.ndarray:
+        return torch.cat([column, torch.zeros_like(column[:1])])[list(rows)].numpy()  # -1: none
+
+    columns = {
+        "id": ids,
+        "community": communities,
+        "exchanges": of_members(authors.exchanges),
+        "threads": of_members(authors.threads),
+        "learned_from": [any(map(authors.learned_from, own)) for own in threads],
+        "thread_id": [own[0] for own in threads],
+        "thread_ids": threads,
+    }
+    return pa.table(columns), of_members(authors.vectors)
+
+
 @torch.no_grad()
-def _participant_vectors(dataset: DebateDataset, encoder: Any) -> Iterator[Vectors]:
+def _participant_vectors(
+    dataset: DebateDataset, encoder: nn.Module, participants: nn.Module
+) -> Iterator[Vectors]:
     """Each thread's comments in the graph's order, with the vectors of their authors at that time."""
     device = best_device()
-    encoder.to(device).eval()
+    backbone = encoder.to(device).eval().backbone if isinstance(encoder, DebateEncoder) else None
+    participants.to(device).eval()
     for data in batches(dataset, "Embedding", whole_threads=True):
         data = data.to(device)
-        vectors = encoder.participants(encoder.backbone(data) if encoder.backbone else data)
+        vectors = participants(backbone(data) if backbone else data)
         rows = described_comments(CommentLevel(data))
         for start, end in pairwise(data["comment"].ptr.tolist()):
             yield rows[start:end], vectors[start:end].float().cpu().numpy()

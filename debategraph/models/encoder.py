@@ -20,6 +20,7 @@ from debategraph.models.settings import EncoderSettings, preset_named
 from debategraph.models.spans import SpanEncoder
 from debategraph.nn.metapaths import Edges, Nodes
 from debategraph.nn.standardise import Standardise
+from debategraph.participants.vectors import AuthorVectors
 
 
 class DebateEncoder(nn.Module):
@@ -39,8 +40,8 @@ class DebateEncoder(nn.Module):
     Attributes:
         out_channels: The size of a comment's vector.
         count_names: The names of the columns of the ``counts`` block.
-        participants: With ``settings.blocks``, the :class:`ParticipantEncoder` that is trained and
-            saved with it. Otherwise None, as in a model that was stored without one.
+        participants: The :class:`ParticipantEncoder` that is trained and saved with it, if it has
+            ``settings.blocks`` or author vectors. None in a model that was stored without one.
 
     Example:
         >>> data = dg.DebateDataset("graphs").thread("demo1")
@@ -76,7 +77,7 @@ class DebateEncoder(nn.Module):
         self.participants: ParticipantEncoder | None = None
         if settings.blocks:
             self.readout = ProjectionHeads(features, settings, parts)
-            self.participants = ParticipantEncoder(features.dim, settings.tree, settings.adus)
+            self._add_participants()
 
         self.register_load_state_dict_pre_hook(saving.rename_stored_weights)
         provenance.mark_untrained(self)
@@ -123,8 +124,17 @@ class DebateEncoder(nn.Module):
         """The size of a comment's vector."""
         return self.readout.out_channels
 
+    @property
+    def authors(self) -> AuthorVectors | None:
+        """The author vectors that it has learned, if any."""
+        return self.participants.authors if self.participants else None
+
+    def _add_participants(self) -> None:
+        shape = self.features.dim, self.settings.tree, self.settings.adus
+        self.participants = self.participants or ParticipantEncoder(*shape)
+
     def reset_parameters(self) -> None:
-        """Draw new weights, and detach any backbone. The scaling of the inputs stays."""
+        """Draw new weights, and drop any backbone and author vectors. The scaling of the inputs stays."""
         self.backbone = None
         for layer in self.children():
             reset(layer)

@@ -11,11 +11,12 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 
 from debategraph.data.features import Features
-from debategraph.data.levels import Columns, Level, NodeInputs
+from debategraph.data.levels import AuthorLevel, Columns, Level, NodeInputs
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, comment_parents
 from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inputs import Inputs
+from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import copy_of, mark_untrained
 from debategraph.models.readouts import Encoding
 from debategraph.models.settings import EncoderSettings
@@ -63,19 +64,30 @@ class Encoded:
         self.of(items.node)
         return items.vectors(self.vectors)
 
+    def author_vectors(self, items: Level) -> Columns:
+        """The items' learned vectors, if they are authors and the encoder has any."""
+        if isinstance(items, AuthorLevel) and (authors := authors_of(self.encoder)):
+            return {"author vector": items.pool(authors.of_comments(items.data))}
+        return {}
+
     def network_inputs(self, items: Level) -> list[Tensor]:
-        """The parts that a network head reads: text, argument graph and context, or else one vector."""
+        """The parts that a network head reads: text, argument graph and context, or else one vector.
+
+        An author's learned vector is a part too.
+        """
         if self.encoding:
             parts = self.encoder.readout.head_inputs(self.encoding, items.node)
             first, *others = map(items.pool, parts)
         else:
             first, others = self.pooled(items), []
         meaning = self.inputs.adus["text"] if items.node == "adu" else first
+        others += [x.to(first) for x in self.author_vectors(items).values()]
         return [torch.cat([first, items.own_features(meaning).to(first)], dim=1), *others]
 
     def linear_inputs(self, items: Level, vectors: bool) -> Columns:
         """The groups of columns that a linear head reads: the inputs, and perhaps the ``vectors``."""
-        return items.pool_inputs(self.inputs, self.of(items.node) if vectors else None)
+        columns = items.pool_inputs(self.inputs, self.of(items.node) if vectors else None)
+        return columns | self.author_vectors(items)
 
     @cached_property
     def inputs(self) -> NodeInputs:
@@ -119,7 +131,7 @@ def input_groups(data: HeteroData) -> NodeInputs:
 
 @torch.no_grad()
 def untrained_twin(encoder: nn.Module) -> nn.Module:
-    """A copy with new random weights. Call it under a seed.
+    """A copy with new random weights, and no author vectors. Call it under a seed.
 
     A parameter that no ``reset_parameters`` reaches is drawn with the mean and spread that it had.
     """
@@ -130,6 +142,8 @@ def untrained_twin(encoder: nn.Module) -> nn.Module:
     for weight in before:
         weight.fill_(torch.nan)
     reset(twin)
+    if participants := participant_encoder(twin):
+        participants.authors = None
     for weight, old in before.items():
         if weight.isnan().any():
             weight.normal_(float(old.mean()), float(old.std(correction=0)))

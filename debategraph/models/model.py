@@ -13,8 +13,10 @@ from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inputs import check_features
+from debategraph.models.participants import authors_of
 from debategraph.models.provenance import copy_of, provenance_of
 from debategraph.models.saving import load_into, write_encoder
+from debategraph.participants.vectors import AuthorVectors
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import staged_folder
 from debategraph.storage.weights import save_tensors
@@ -40,6 +42,11 @@ class Model:
     encoder: nn.Module = field(repr=False)
     head: Head | None = field(default=None, repr=False)
     objective_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+
+    @property
+    def authors(self) -> AuthorVectors | None:
+        """The author vectors that the encoder has learned, if any."""
+        return authors_of(self.encoder)
 
     @staticmethod
     def from_pretrained(

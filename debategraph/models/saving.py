@@ -15,9 +15,11 @@ from debategraph.data.features import Features, Proposition
 from debategraph.data.sources import copy_sources, model_folder, saved_features
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError, unknown
+from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import certify, provenance_of, training_record
 from debategraph.models.readouts import ProjectionHeads
 from debategraph.models.settings import EncoderSettings
+from debategraph.participants.vectors import AuthorVectors
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import MODEL
 from debategraph.storage.migrations import ENCODER_WEIGHTS_4_TO_5
@@ -38,6 +40,7 @@ class ModelConfig:
         backbone: Whether the weights include those of a fine-tuned backbone.
         modules: The class names of the user's own ``conv`` and ``pool``.
         participants: Whether the weights include those of a participant encoder.
+        authors: Whether the folder holds author vectors. Any encoder may have those.
     """
 
     features: Features | None
@@ -47,6 +50,7 @@ class ModelConfig:
     backbone: bool = False
     modules: dict[str, str] = field(default_factory=dict)
     participants: bool = False
+    authors: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
@@ -89,6 +93,9 @@ def write_encoder(encoder: Any, folder: Path) -> None:
     else:
         provenance = provenance_of(encoder)
         config = ModelConfig(provenance.features if provenance else None, type(encoder).__name__)
+    if authors := authors_of(encoder):
+        config.authors = True
+        authors.write(folder)
     config.write(folder)
     training_record(encoder).write(folder)
     save_tensors(encoder.state_dict(), folder / WEIGHTS)
@@ -112,7 +119,9 @@ def load_encoder(name: str | Path, kind: type[M], arguments: Mapping[str, Any]) 
         raise DebateGraphError(f"{folder}: {error}; {_how_to_load(config)}") from error
     if config.blocks_version not in (None, ProjectionHeads.version):
         encoder.readout = _stored_readout(config, encoder.readout.part_sizes)
-    if not config.participants:
+    if config.participants:
+        encoder._add_participants()
+    else:
         encoder.participants = None
     if config.backbone:
         encoder.attach_backbone()
@@ -160,6 +169,8 @@ def module_names(**modules: nn.Module | None) -> dict[str, str]:
 def _with_weights(encoder: M, folder: Path, config: ModelConfig, weights: dict[str, Tensor]) -> M:
     path = folder / WEIGHTS
     load_weights(encoder, path, weights)
+    if participants := participant_encoder(encoder):
+        participants.authors = AuthorVectors.read(folder) if config.authors else None
     record = TrainingRecord.read(folder, "model")
     if listed_files(folder, MODEL).get(path) not in (None, _sha256(path)):  # they were replaced
         record |= TrainingRecord.unrecorded("model")

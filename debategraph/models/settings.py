@@ -156,7 +156,10 @@ class Preset:
 PRESETS = {
     "default": Preset(
         EncoderSettings(blocks=True, dropout=0.4),
-        ("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3", "exchanges"),
+        (
+            *("speakers:temperature=0.1", "sides", "stance:weight=2", "links:weight=0.3"),
+            *("exchanges", "authors"),
+        ),
     ),
     "plain": Preset(EncoderSettings(), ("supcon",)),
     "contradebate": Preset(

@@ -1,6 +1,7 @@
 """Learn a vector for each author from whom they answer, and check on held-out threads that it pays."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch_geometric.utils import scatter
 
 from debategraph.errors import DebateGraphError
 from debategraph.labels.table import split_by_hash
@@ -73,9 +75,11 @@ def fit_authors(history: History, settings: AuthorSettings | None = None) -> Aut
     """
     settings = settings or AuthorSettings()
     replies = Replies.of(history)
-    _, held_out = split_by_hash(history.thread_ids, (1 - HELD_OUT, HELD_OUT), settings.seed)
-    is_held_out = torch.isin(replies.thread, torch.tensor(held_out, dtype=torch.long))
-    check = HeldOutCheck(mean_stance=replies.mean_stance)
+    threads = np.unique(history.thread)
+    ids = [history.thread_ids[thread] for thread in threads]
+    _, held_out = split_by_hash(ids, (1 - HELD_OUT, HELD_OUT), settings.seed)
+    is_held_out = torch.isin(replies.thread, torch.from_numpy(threads[held_out]))
+    check = HeldOutCheck(mean_stance=replies.mean_stance, comments=len(history.thread))
     keep = np.zeros(len(replies.author), bool)
     vectors = torch.zeros(len(keep), settings.channels)
     if replies.mean_stance is not None and is_held_out.any() and not is_held_out.all():
@@ -96,15 +100,26 @@ def fit_authors(history: History, settings: AuthorSettings | None = None) -> Aut
         if keep.any():
             vectors = _mean_of_starts(replies, decay, popularity_decay, settings)
             vectors = _by_community(vectors, replies, settings.axis_power)
-            vectors /= (vectors.square().sum(1, keepdim=True) + SHORT**2).sqrt()
+    return _table(history, check, replies, keep, vectors[keep])
+
+
+def _table(
+    history: History, check: HeldOutCheck, replies: Replies, keep: np.ndarray, vectors: Tensor
+) -> AuthorVectors:
+    """The members who ``keep`` a vector, and each of those authors once more with their mean."""
+    authors, author = torch.from_numpy(replies.author[keep]).unique(return_inverse=True)
+    exchanges, threads = (torch.from_numpy(n[keep]) for n in (replies.exchanges, replies.threads))
+    total = partial(scatter, index=author, dim_size=len(authors))
+    mean = total(exchanges[:, None] * vectors) / total(exchanges).clamp(min=1)[:, None]
+    vectors = torch.cat([vectors, mean])
     return AuthorVectors.of(
         history,
-        check,
-        replies.author[keep],
-        replies.community[keep],
-        vectors=vectors[keep],
-        exchanges=torch.from_numpy(replies.exchanges)[keep],
-        threads=torch.from_numpy(replies.threads)[keep],
+        replace(check, authors=len(authors)),
+        np.concatenate([replies.author[keep], authors]),
+        np.concatenate([replies.community[keep], np.full(len(authors), -1)]),
+        vectors=vectors / (vectors.square().sum(1, keepdim=True) + SHORT**2).sqrt(),
+        exchanges=torch.cat([exchanges, total(exchanges)]),
+        threads=torch.cat([threads, total(threads)]),
     )
 
 

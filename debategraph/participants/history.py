@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from debategraph.data.store import Graphs, graph_thread, open_graphs
+from debategraph.data.store import Graphs, GraphStore, graph_thread, open_graphs
 from debategraph.errors import DebateGraphError
+from debategraph.ingestion.privacy.anonymising import is_anonymised
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.selection import period
 from debategraph.ingestion.settings import ReadSettings
@@ -102,15 +103,31 @@ class History:
 
     def _only(self, keep: np.ndarray) -> "History":
         exchanges = keep[self.comment]
-        return replace(
-            self,
-            thread=self.thread[keep],
-            author=self.author[keep],
-            time=self.time[keep],
-            comment=(keep.cumsum() - 1)[self.comment[exchanges]],
-            addressee=self.addressee[exchanges],
-            stance=self.stance[exchanges],
+        # What is kept is numbered first, so that a fit does not depend on what was left out.
+        thread_order, thread = _used_first(self.thread[keep], len(self.thread_ids))
+        community_order, community = _used_first(
+            self.community[thread_order], len(self.communities)
         )
+        people = np.concatenate([self.author[keep], self.addressee[exchanges]])
+        author_order, people = _used_first(people, len(self.authors))
+        return History(
+            [self.thread_ids[i] for i in thread_order],
+            [self.communities[i] for i in community_order],
+            [self.authors[i] for i in author_order],
+            community,
+            thread,
+            people[: len(thread)],
+            self.time[keep],
+            (keep.cumsum() - 1)[self.comment[exchanges]],
+            people[len(thread) :],
+            self.stance[exchanges],
+        )
+
+
+def _used_first(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """All of ``range(count)`` in the order of first use, and ``numbers`` as places in that; -1 stays."""
+    order = pc.unique(np.concatenate([numbers[numbers >= 0], np.arange(count)])).to_numpy()
+    return order, np.append(order.argsort(), -1)[numbers]
 
 
 def read_history(
@@ -130,15 +147,34 @@ def read_history(
     Returns:
         The history of them all, in which a comment counts once.
     """
-    settings = settings or ReadSettings()
-    _, end = period(replace(settings, until=until))
-    threads = map(graph_thread, open_graphs(*graphs)) if graphs else ()
-    if dumps:
-        with as_corpus([dumps] if isinstance(dumps, str | Path) else dumps, settings) as corpus:
+    end = cut_off(until)
+    store = open_graphs(*graphs) if graphs else None
+    threads = map(graph_thread, store or ())
+    if dumps := [dumps] if isinstance(dumps, str | Path) else list(dumps):
+        with as_corpus(dumps, settings or ReadSettings()) as corpus:
+            if store:
+                _check_same_names(store, CORPUS.read(corpus))
             history = History.of(threads, corpus)
     else:
         history = History.of(threads)
     return history.before(end) if until else history
+
+
+def cut_off(until: str | None) -> float:
+    """A date in Unix seconds; infinite for None."""
+    return period(ReadSettings(until=until))[1]
+
+
+def _check_same_names(graphs: GraphStore, history: dict[str, Any]) -> None:
+    """Where the two share no thread, nothing else would show that no author has a vector."""
+    for report in graphs.reports:
+        salts = {one["salt_check"] for one in (report, history) if "salt_check" in one}
+        if is_anonymised(report) != is_anonymised(history) or len(salts) > 1:
+            raise DebateGraphError(
+                f"{graphs.folders[0]} and the history are not anonymised alike, so one person would "
+                "have two names; for anonymised graphs, give as history the corpus that "
+                "`ingest DUMP -o CORPUS --anonymise SALT` writes with the same salt"
+            )
 
 
 def community_name(subreddit: str | None) -> str:

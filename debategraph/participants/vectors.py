@@ -4,17 +4,20 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
+from debategraph.data.authors import people
 from debategraph.errors import DebateGraphError
 from debategraph.participants.history import History, community_name
-from debategraph.storage.formats import Format
+from debategraph.storage.formats import AUTHORS
 from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
-AUTHORS = Format("authors", "authors.json", 1, ("authors.safetensors",))
+ANYWHERE = "*"  # the community of a thread whose own is not known
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class HeldOutCheck:
             case nothing could be learned.
         communities: How many had replies to learn from.
         communities_with_gain: In how many of them the gain was significant.
+        comments: How many the history has.
+        authors: How many of its authors got a vector.
     """
 
     replies: int = 0
@@ -41,6 +46,8 @@ class HeldOutCheck:
     mean_stance: float | None = None
     communities: int = 0
     communities_with_gain: int = 0
+    comments: int = 0
+    authors: int = 0
 
     @property
     def gain(self) -> float:
@@ -50,7 +57,7 @@ class HeldOutCheck:
 
 @dataclass(frozen=True, eq=False)
 class AuthorVectors:
-    """A vector for each member, which is an author in one community. It is empty if none paid.
+    """A vector for each *member*, which is an author in one community: a trained model's ``authors``.
 
     Authors, communities and threads are held as salted hashes, so they cannot be listed. Whoever has
     both the vectors and a name can still look that person up.
@@ -92,14 +99,14 @@ class AuthorVectors:
         Args:
             history: What was learned from.
             check: The held-out check.
-            author, community: Of each member, as the history numbers them.
+            author, community: Of each member, as the history numbers them; -1 for ``ANYWHERE``.
             **columns: ``vectors``, ``exchanges`` and ``threads``, with a row for each member.
 
         Returns:
             The result of a fit.
         """
         salt = fingerprint(columns)  # each fit has its own, and yet a fit can be repeated exactly
-        communities = _hashes(salt, history.communities)
+        communities = _hashes(salt, [*history.communities, ANYWHERE])
         names = zip(communities[community].tolist(), author.tolist(), strict=True)
         members, by_member = _hashes(salt, (f"{c}/{history.authors[a]}" for c, a in names)).sort()
         threads, by_thread = _hashes(salt, history.thread_ids).sort()
@@ -118,22 +125,36 @@ class AuthorVectors:
     def __len__(self) -> int:
         return len(self.member_keys)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "AuthorVectors":
+        return self  # it may be large, and never changes
+
+    def community_key(self, community: str = "", thread_id: str = "") -> int:
+        """Find the community in which a thread's authors are looked up.
+
+        Args:
+            community: The thread's subreddit.
+            thread_id: Its id. If ``community`` is empty, it is the one that the history gave this
+                thread. If the history lacks it too, an author's vector is their mean over communities.
+
+        Returns:
+            The community's hash.
+        """
+        if not community and (thread := self._thread(thread_id)) >= 0:
+            return int(self.thread_community[thread])
+        return int(_hashes(self.salt, [community_name(community) or ANYWHERE]))
+
     def rows(self, authors: Sequence[str], community: str = "", thread_id: str = "") -> Tensor:
         """Find members.
 
         Args:
             authors: Names, in any letter case.
-            community: The subreddit in which they write.
-            thread_id: The thread in which they write. If ``community`` is empty, it is the one that
-                the history gave this thread.
+            community, thread_id: Where they write, as for :meth:`community_key`.
 
         Returns:
             ``[authors]``, their rows in ``vectors``, ``exchanges`` and ``threads``; -1 for none.
         """
-        key = _hashes(self.salt, [community_name(community)])
-        if not community and (thread := self._thread(thread_id)) >= 0:
-            key = self.thread_community[thread]
-        names = (f"{int(key)}/{author.casefold()}" for author in authors)
+        key = self.community_key(community, thread_id)
+        names = (f"{key}/{author.casefold()}" for author in authors)
         return _find(self.member_keys, _hashes(self.salt, names))
 
     def lookup(self, authors: Sequence[str], community: str = "", thread_id: str = "") -> Tensor:
@@ -149,6 +170,21 @@ class AuthorVectors:
         vectors = self.vectors.new_zeros(len(rows), self.vectors.size(1))
         vectors[rows >= 0] = self.vectors[rows[rows >= 0]]
         return vectors
+
+    def of_comments(self, data: HeteroData) -> Tensor:
+        """Find the vector of each comment's author.
+
+        Args:
+            data: A graph or a batch.
+
+        Returns:
+            ``[comments, channels]``, with zeros where the author has none.
+        """
+        node = data["comment"]
+        columns = node.author, node.text, data.subreddit, data.thread_id
+        threads = [columns] if isinstance(data.thread_id, str) else zip(*columns, strict=True)
+        found = [self.lookup(people(names, texts), *place) for names, texts, *place in threads]
+        return torch.cat(found).to(node.depth.device)
 
     def learned_from(self, thread_id: str) -> bool:
         """Tell whether the vectors have seen any comment of a thread.

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,13 @@ from debategraph.data.store import Graph, feature_block, graph_thread
 from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.report import GAPS, in_words
+from debategraph.models.embed import level_vectors
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, thread_vectors
 from debategraph.models.model import ModelSource, bundled_for, encoder_for
 from debategraph.progress import console
 from debategraph.scores import Array, Score
-from debategraph.stances import NO_STANCE
+from debategraph.stances import NO_STANCE, is_bot
 from debategraph.studies.pages.findings import Belief, Findings, opposed_beliefs
 from debategraph.studies.pages.page import Page
 from debategraph.studies.pages.thread import own_words, thread_page
@@ -36,11 +38,14 @@ from debategraph.studies.reliable import camp_caution, caution
 from debategraph.studies.tables.rows import ThreadRows
 from debategraph.studies.tables.tables import each_thread
 from debategraph.threads import posting_order
+from debategraph.training.authors import check_lines
 from debategraph.training.loop import History
 from debategraph.training.reporting import learned
+from debategraph.training.trainer import TrainedModel
 from debategraph.wording import excerpt
 
-PATHS_A_THREAD = 4
+PARTICIPANT_MAPS, MAPPED_PEOPLE = 3, 60
+TRACED_THREADS, TRACED_ROUNDS = 100, 25  # of a map, and of a person on it
 
 
 @dataclass
@@ -55,9 +60,11 @@ class EmbeddedThread:
     positions: list[int]  # in the thread
 
     def point(self, row: int, at: Sequence[float]) -> dict[str, Any]:
-        link = f"{self.link}#p{self.positions[row]}"
-        text = excerpt(self.texts[row], 280) or "(No words of their own.)"
-        return {"text": text, "link": link, "at": at}
+        return _comment_tip(self.texts[row], self.link, self.positions[row]) | {"at": at}
+
+
+def _comment_tip(text: str, page: str, position: int) -> dict[str, Any]:
+    return {"text": excerpt(text, 280) or "(No words of their own.)", "link": f"{page}#p{position}"}
 
 
 def loss_curves(history: History) -> list[dict[str, Any]]:
@@ -95,25 +102,69 @@ def comment_map(threads: Sequence[EmbeddedThread]) -> list[dict[str, Any]]:
     return points
 
 
-def participant_paths(thread: EmbeddedThread) -> list[dict[str, Any]]:
-    """The most active authors' vectors round by round, on the plane that spreads those most."""
-    rows_of = defaultdict(list)
-    for row, author in enumerate(thread.authors):
-        if author:
-            rows_of[author].append(row)
-    returning = [author for author, rows in rows_of.items() if len(rows) > 1]
-    active = sorted(returning, key=lambda author: -len(rows_of[author]))[:PATHS_A_THREAD]
-    if not active:
-        return []
-    running_means = []
-    for author in active:
-        vectors = thread.vectors[rows_of[author]]
-        running_means.append(vectors.cumsum(0) / np.arange(1, len(vectors) + 1)[:, None])
-    places = iter(minmax_scale(_principal_plane(np.concatenate(running_means))).tolist())
-    return [
-        {"author": author, "rounds": [thread.point(row, next(places)) for row in rows_of[author]]}
-        for author in active
-    ]
+def participant_maps(
+    dataset: DebateDataset, encoder: DebateEncoder, findings: Findings, usual: Sequence[int]
+) -> Iterator[dict[str, Any]]:
+    """One for each of the largest communities that have author vectors, or else for single threads.
+
+    ``usual`` has the positions of some threads of a readable size.
+    """
+    communities = defaultdict(list)
+    for index in range(len(dataset)) if (authors := encoder.authors) else ():
+        text = dataset.text(index)
+        place = text["/subreddit"], dataset.thread_ids[index]
+        if authors and (authors.rows(text["comment/author"], *place) >= 0).any():
+            communities[authors.community_key(*place)].append(index)
+    groups = sorted(communities.values(), key=len, reverse=True) or [[index] for index in usual]
+    for group in groups[:PARTICIPANT_MAPS]:
+        turns = _turns(dataset, encoder, findings, group[:TRACED_THREADS])
+        active = sorted(turns.values(), key=len, reverse=True)[:MAPPED_PEOPLE]
+        if len(active) < 2:
+            continue
+        vectors = np.stack([turn["vector"] for own in active for turn in own])
+        if authors and communities:  # the other columns compare only within a thread
+            vectors = vectors[:, -authors.vectors.size(1) :]
+            title = dataset.text(group[0])["/subreddit"] or "A community with no name"
+        else:
+            title = findings.threads[group[0]]["title"] or f"Thread {dataset.thread_ids[group[0]]}"
+        places = np.split(
+            minmax_scale(_principal_plane(vectors)), np.cumsum(list(map(len, active)))
+        )
+        people = [
+            {
+                "at": at.mean(0),
+                "count": len(own),
+                "rounds": list(zip(own, at, strict=True))[-TRACED_ROUNDS:],
+            }
+            for own, at in zip(active, places, strict=False)
+        ]
+        threads = min(len(group), TRACED_THREADS)
+        yield {"title": title, "people": people, "threads": threads, "learned": bool(communities)}
+
+
+def _turns(
+    dataset: DebateDataset, encoder: DebateEncoder, findings: Findings, indices: list[int]
+) -> dict[str, list[dict[str, Any]]]:
+    """Each person's rounds in these threads, in the order of time."""
+    turns = defaultdict(list)
+    block = "stance" if encoder.participants else None
+    embedded = level_vectors(dataset.subset(indices), encoder, "participant", block)
+    for index, (rows, vectors) in zip(indices, embedded, strict=True):
+        thread, summary = graph_thread(dataset[index]), findings.threads[index]
+        texts = own_words(thread)
+        positions = {(c.id, c.author): i for i, c in enumerate(thread.comments) if not is_bot(c)}
+        for row, vector in zip(rows.to_pylist(), vectors, strict=True):
+            if (i := positions.get((row["comment_id"], row["id"]))) is not None:
+                turns[row["id"].casefold()].append(
+                    {
+                        "author": row["id"],
+                        "round": row["round"],
+                        "title": summary["title"] or row["thread_id"],
+                    }
+                    | {"vector": vector, "time": thread.comments[i].created_utc or 0}
+                    | _comment_tip(texts[i], summary["link"], i)
+                )
+    return {name: sorted(own, key=itemgetter("time")) for name, own in turns.items()}
 
 
 def _principal_plane(x: Array) -> Array:
@@ -137,8 +188,11 @@ METHODS = {
 
 
 def verdict(scores: Mapping[str, Score]) -> str:
-    """Of ``model`` against the best baseline. A gap is clear if their intervals do not meet."""
-    model = scores["model"]
+    """Of the vectors that are meant for the task, against the best baseline.
+
+    A gap is clear if their intervals do not meet.
+    """
+    model = scores.get("speaker block", scores["model"])
     name = max(scores.keys() - {"model", "speaker block"}, key=lambda n: (scores[n].value, n))
     best = scores[name]
     figures = f"{model.value:.2f} against {best.value:.2f}"
@@ -156,7 +210,6 @@ def verdict(scores: Mapping[str, Score]) -> str:
     return f"The vectors do not beat {rival}, though the intervals overlap."
 
 
-TRACED_THREADS = 6
 MAPPED_THREADS = 10
 MAPPED_COMMENTS = 120  # of each thread
 READABLE_SIZE = 60  # the threads nearest to it are mapped
@@ -223,7 +276,7 @@ def write_report(
     dataset: DebateDataset,
     encoder: DebateEncoder,
     report: dict[str, Any],
-    history: History,
+    history: TrainedModel,
     scores: dict[str, dict[str, Score]],
 ) -> Findings:
     """Write ``report.html``, the list ``threads.html``, and every thread's page into a run's stage."""
@@ -250,7 +303,9 @@ def write_report(
         (folder / link).write_text(page.html, encoding="utf-8")
     listing = Page.render("threads.html", title="Every thread", threads=findings.by_contest())
     (folder / "threads.html").write_text(listing.html, encoding="utf-8")
-    mapped = list(_mapped(dataset, encoder, findings))
+    sizes = dataset.sizes
+    usual = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - READABLE_SIZE))[:MAPPED_THREADS]
+    mapped = list(_mapped(dataset, encoder, findings, usual))
     page = Page.render(
         "report.html",
         title="debategraph report",
@@ -265,10 +320,10 @@ def write_report(
         scores=scores,
         verdict=verdict,
         method_names=METHODS,
-        blocks=encoder.settings.blocks,
+        author_check=check_lines(history.author_check) if history.author_check else [],
         threads=mapped,
         points=comment_map(mapped),
-        paths=[(thread, participant_paths(thread)) for thread in mapped[:TRACED_THREADS]],
+        maps=list(participant_maps(dataset, encoder, findings, usual)),
     )
     page.save(folder / "report.html", overwrite=True)
     return findings
@@ -287,11 +342,8 @@ def _left_out(report: dict[str, Any], findings: Findings) -> dict[str, list[tupl
 
 
 def _mapped(
-    dataset: DebateDataset, encoder: DebateEncoder, findings: Findings
+    dataset: DebateDataset, encoder: DebateEncoder, findings: Findings, chosen: list[int]
 ) -> Iterator[EmbeddedThread]:
-    """Some threads of a readable size."""
-    sizes = dataset.sizes
-    chosen = sorted(range(len(sizes)), key=lambda i: abs(sizes[i] - READABLE_SIZE))[:MAPPED_THREADS]
     encoded = thread_vectors(dataset.subset(chosen), encoder, "comment")
     for index, (rows, vectors) in zip(chosen, encoded, strict=True):
         thread = graph_thread(dataset[index])

@@ -1,6 +1,6 @@
 """All the stages in a row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from time import perf_counter
@@ -16,7 +16,7 @@ from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.embed import embed
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.model import bundled_for
-from debategraph.models.saving import write_encoder
+from debategraph.models.provenance import is_untrained
 from debategraph.models.settings import preset_named
 from debategraph.pipeline.report import write_report
 from debategraph.pipeline.summaries import built_lines, learned_lines, read_lines, score_lines
@@ -25,11 +25,13 @@ from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
 from debategraph.storage.outputs import resume, staged_folder
 from debategraph.storage.weights import fingerprint
 from debategraph.studies.methods import listed, methods
-from debategraph.training.loop import Epoch, History
+from debategraph.training.authors import check_lines
+from debategraph.training.loop import History
 from debategraph.training.registry import LossSpec, make_objective
-from debategraph.training.reporting import learned, write_card
+from debategraph.training.reporting import learned
 from debategraph.training.settings import TrainSettings
 from debategraph.training.train import train
+from debategraph.training.trainer import TrainedModel
 
 
 @seeded()
@@ -45,12 +47,14 @@ def run(
     overwrite: bool = False,
     say: Callable[[str], None] = progress.say,
     stances: str | Path | None = None,
+    history: Sequence[Any] = (),
 ) -> dict[str, Any]:
     """Go from dumps to graphs, a model, vectors and an HTML report, all in one folder.
 
-    The model is the bundled one as it is, provided that it takes the graphs' features. With ``training``
-    it is trained further, and with ``preset`` or ``losses`` a new one is trained. The vectors are
-    scored on threads that the model has not seen.
+    It learns author vectors from the graphs, and from all the threads that a ``sample`` or
+    ``max_threads`` was drawn from. The encoder is the bundled one as it is, provided that it takes the
+    graphs' features. With ``training`` it is trained further, and with ``preset`` or ``losses`` a new
+    one is trained. Every score is of threads that were kept out of training.
 
     Args:
         *inputs: Dumps, folders of them, a corpus, stored graphs, or :class:`Thread` objects.
@@ -64,6 +68,7 @@ def run(
         overwrite: Whether to replace an earlier run in ``output``.
         say: A function that is given each stage's summary.
         stances: A table of stances that take the place of the miner's, as for :func:`build`.
+        history: More dumps for the author vectors, which are read like the inputs but not built.
 
     Returns:
         The content of the folder's ``report.json``: what was read and built, and the scores.
@@ -80,11 +85,18 @@ def run(
         make_objective(spec)
     if preset and preset_named(preset).encoder.span_encoder == "lstm-minus":
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
+    reading = reading or ReadSettings()
+    whole = replace(reading, sample=None, max_threads=None)
+    history = [history] if isinstance(history, str | Path) else list(history)
+    if (whole != reading or training or losses or preset) and not any(map(_holds_graphs, inputs)):
+        inputs = tuple(list(item) if isinstance(item, Iterator) else item for item in inputs)
+        history += inputs  # the graphs that are trained on are only a part of them
     writes = [f"graphs/{name}" for name in GRAPHS.files]
     writes += [f"model/{name}" for name in (*MODEL.files, *CARD)]
-    with staged_folder(output, REPORT, overwrite, writes, inputs, resumable=True) as folder:
+    with staged_folder(
+        output, REPORT, overwrite, writes, [*inputs, *history], resumable=True
+    ) as folder:
         graphs = folder / "graphs"
-        model = folder / "model"
         started = perf_counter()
         if graphs.exists():  # from an interrupted run; build checks each shard before it keeps it
             resume(graphs)
@@ -95,46 +107,71 @@ def run(
 
         built = perf_counter()
         dataset = DebateDataset(graphs)
-        init = None if preset or losses else bundled_for(dataset.features)
-        if init and not training:
-            history, unseen = _keep_bundled(model), dataset
-        else:
-            training = training or TrainSettings()
-            seen, unseen = dataset.split(1 - training.validation, training.validation, seed=1)
-            if not len(seen):
-                seen, unseen = unseen, seen
-            recipe: dict[str, Any] = {"losses": losses, "preset": preset, "init": init}
-            history = train(seen, output=model, settings=training, overwrite=True, **recipe)
+        model, unseen = _trained(
+            dataset, folder / "model", history, whole, training, losses, preset
+        )
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
         scores = _test_scores(unseen, model)
-        lines = learned_lines(learned(history)) if training else ["Took the bundled encoder"]
-        say("\n".join(lines + score_lines(scores)))
+        say("\n".join(learned_lines(learned(model)) + score_lines(scores if model.epochs else {})))
 
         count, size = embed(
             dataset, model=model, output=folder / "embeddings.parquet", overwrite=True
         )
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
-        encoder = DebateEncoder.from_pretrained(model)
-        findings = write_report(folder, dataset, encoder, report, history, scores)
-        trained = _encoder_sentence(encoder, training, history, init)
-        paragraph = methods(dataset, findings.totals, more=[trained])
+        encoder = DebateEncoder.from_pretrained(folder / "model")
+        findings = write_report(folder, dataset, encoder, report, model, scores)
+        start = None if preset or losses else bundled_for(dataset.features)
+        sentences = [_encoder_sentence(encoder, training or TrainSettings(), model, start)]
+        if check := model.author_check:
+            sentences += [f"{line}." for line in check_lines(check) if check.authors]
+            report["author_check"] = asdict(check)
+        paragraph = methods(dataset, findings.totals, more=sentences)
         (folder / "methods.md").write_text(paragraph, encoding="utf-8")
         report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report
 
 
-def _keep_bundled(folder: Path) -> History:
-    """Store a copy, so that the run gives the same vectors whatever a later release bundles."""
-    encoder, history = DebateEncoder.from_pretrained(), History([Epoch(0, {}, {})])
-    with staged_folder(folder, MODEL, True, CARD) as stage:
-        write_encoder(encoder, stage)
-        data = "the data that the card of the bundled encoder lists. This is a copy of it"
-        write_card(stage, "Debate encoder", data, history, [encoder.settings])
-    return history
+def _holds_graphs(item: Any) -> bool:
+    is_path = isinstance(item, str | Path)
+    return GRAPHS.describes(Path(item)) if is_path else isinstance(item, DebateDataset)
 
 
-def _test_scores(unseen: DebateDataset, model: Path) -> Scores:
+def _trained(
+    dataset: DebateDataset,
+    output: Path,
+    history: Sequence[Any],
+    reading: ReadSettings,
+    training: TrainSettings | None,
+    losses: Sequence[LossSpec],
+    preset: str | None,
+) -> tuple[TrainedModel, DebateDataset]:
+    """The model, and the graphs that its encoder has not been trained on.
+
+    The bundled encoder is stored as a copy, so that later releases give the run's vectors too.
+    """
+    init = None if preset or losses else bundled_for(dataset.features)
+    seen = unseen = dataset
+    if init and not training:
+        losses = ["authors"]
+    else:
+        share = (training or TrainSettings()).validation
+        seen, unseen = dataset.split(1 - share, share, seed=1)
+        if not len(seen):
+            seen, unseen = unseen, seen
+        if not (preset or losses):
+            preset, losses = None if init else "default", preset_named("default").losses
+    recipe: dict[str, Any] = {
+        "losses": losses,
+        "preset": preset,
+        "init": init,
+        "settings": training,
+    }
+    model = train(seen, output=output, overwrite=True, history=history, reading=reading, **recipe)
+    return model, unseen
+
+
+def _test_scores(unseen: DebateDataset, model: TrainedModel) -> Scores:
     """The text baseline is the graphs' own mean vector, so that a run needs no second model."""
     try:
         return evaluate(unseen, model=model, text_model=None)
@@ -144,14 +181,15 @@ def _test_scores(unseen: DebateDataset, model: Path) -> Scores:
 
 def _encoder_sentence(
     encoder: DebateEncoder,
-    training: TrainSettings | None,
+    training: TrainSettings,
     history: History,
     start: str | None,
 ) -> str:
     """How a run's encoder was trained. ``start`` names the model that the training went on from."""
     mark = fingerprint(encoder.state_dict(), encoder.settings)
-    if not training:
-        return f"Comment vectors came from the {start} encoder as it is, with fingerprint {mark}."
+    if not history.epochs:
+        name = "an untrained" if is_untrained(encoder) else "the bundled"
+        return f"Comment vectors came from {name} encoder as it is, with fingerprint {mark}."
     losses = list(dict.fromkeys(name for epoch in history.epochs for name in epoch.train))
     details = {
         "fingerprint": mark,

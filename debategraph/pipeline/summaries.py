@@ -91,8 +91,10 @@ def learned_lines(learned: list[str]) -> list[str]:
 
 
 def score_lines(scores: dict[str, dict[str, Any]]) -> list[str]:
+    """Of the vectors that are meant for finding an author: the speaker block, if there is one."""
     lines = []
     for task, by_method in scores.items():
-        values = ", ".join(f"{method} {score.value:.2f}" for method, score in by_method.items())
+        others = ("model", "untrained") if "speaker block" in by_method else ()
+        values = ", ".join(f"{k} {v.value:.2f}" for k, v in by_method.items() if k not in others)
         lines.append(f"  {task} on threads kept out of training: {values}")
     return lines

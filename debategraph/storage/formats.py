@@ -110,11 +110,12 @@ TRAINED_ON = Format("trained-on", "trained_on.json", 2)
 GRAPHS = Format(
     "graphs", "manifest.json", 3, ("report.json", TRAINED_ON.file), migrations={1: manifest_1_to_2}
 )
+AUTHORS = Format("authors", "authors.json", 1, ("authors.safetensors",))
 MODEL = Format(
     "model",
     "config.json",
     5,
-    ("model.safetensors", "objectives.safetensors", TRAINED_ON.file),
+    ("model.safetensors", "objectives.safetensors", TRAINED_ON.file, *AUTHORS.files),
     migrations={3: model_3_to_4, 4: model_4_to_5},
 )
 HEAD = Format("head", "head.json", 4, ("head.safetensors",), migrations={3: head_3_to_4})

@@ -17,7 +17,7 @@ from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.model import OBJECTIVES_FILE, Model, ModelSource, bundled_for, check_graphs
-from debategraph.models.participants import ParticipantEncoder
+from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import (
     copy_of,
     declare_new,
@@ -30,6 +30,7 @@ from debategraph.models.settings import PRESETS, EncoderSettings, preset_named
 from debategraph.models.spans import PropositionFeatures
 from debategraph.settings import updated
 from debategraph.storage.weights import load_tensors
+from debategraph.training.authors import AuthorObjective
 from debategraph.training.default_objectives import Exchanges
 from debategraph.training.objectives import Objective
 from debategraph.training.registry import HeadChoice, LossSpec, make_objective, parse_spec
@@ -44,6 +45,8 @@ class Recipe:
     """What is to be trained. The modules are copies, and not those that the caller passed in.
 
     Attributes:
+        objectives: Those of the training loop.
+        authors: The one that learns author vectors, if any.
         objective_weights: The saved weights of the objectives of the model that it starts from.
         origin: That model, or ``random weights``, in words.
         is_continued: Whether it starts from a trained model, which training must then beat.
@@ -53,6 +56,7 @@ class Recipe:
 
     encoder: nn.Module
     objectives: list[Objective]
+    authors: AuthorObjective | None
     head: HeadChoice
     objective_weights: dict[str, Tensor]
     origin: str
@@ -71,6 +75,7 @@ class Recipe:
         init: ModelSource | None = None,
         losses: Sequence[LossSpec] = (),
         head: str | None = None,
+        has_history: bool = False,
     ) -> Self:
         """Choose the encoder and the objectives from the arguments of :func:`debategraph.train`.
 
@@ -78,22 +83,29 @@ class Recipe:
 
         1. ``init``, a trained model.
         2. ``encoder``, or ``preset``, or ``preset`` with the fields that the mapping ``encoder`` changes.
-        3. The bundled model, if there are labels and no ``losses``, and it takes these graphs.
+        3. The bundled model, if only a head or author vectors are trained, and it takes these graphs.
         4. The ``plain`` preset if there are labels or ``losses``, and otherwise the ``default`` one.
 
         The objectives are ``losses``. Without those and without labels, they are the preset's.
+        A history adds ``authors``. That is then the only one, unless an architecture or a setting of
+        the loop is named, or there is no trained model to start from.
         """
         if init and (preset or encoder):
             raise DebateGraphError(
                 "a model to start from brings its own architecture; leave out the preset"
             )
+        named = next((one for one in map(_as_authors, losses) if one), None)
+        losses = [loss for loss in losses if not _as_authors(loss)]
+        authors = named or (AuthorObjective() if has_history else None)
         is_left_open = not (init or preset or encoder or losses)
+        wants_loop = preset or encoder or replace(settings, seed=0) != TrainSettings()
+        only_authors = bool(named or (has_history and not wants_loop)) and not losses
         if not init and isinstance(encoder, EncoderSettings | Mapping | None):
             usual = preset_named(preset, custom=supervised or bool(losses)).encoder
             if not isinstance(encoder, EncoderSettings):
                 encoder = updated(usual, encoder or {})
             encoder = with_extras(encoder, dataset)
-            if supervised and is_left_open and encoder == usual:
+            if (supervised or only_authors) and is_left_open and encoder == usual:
                 init = bundled_for(dataset.features)
         if settings.freeze and not (supervised and (init or isinstance(encoder, nn.Module))):
             raise DebateGraphError("--freeze trains a head alone, so it needs --init and --labels")
@@ -105,8 +117,11 @@ class Recipe:
         check_graphs(module, dataset)
         origin = "random weights" if is_untrained(module) else "the one given"
         has_blocks = isinstance(module, DebateEncoder) and module.settings.blocks
-        if not losses and not supervised:
+        if not (losses or supervised or named or (only_authors and init)):
             losses = preset_named(preset, custom=not has_blocks).losses
+            if "authors" in losses and not authors_of(module):  # those may be of a longer history
+                authors = AuthorObjective()
+            losses = [loss for loss in losses if loss != "authors"]
         objectives = [make_objective(loss) for loss in losses]
         for objective in objectives:
             if objective.needs_blocks and not has_blocks:
@@ -117,15 +132,21 @@ class Recipe:
             if objective.needs_labels and not supervised:
                 raise DebateGraphError(f"the loss {objective.name!r} needs --labels")
         if isinstance(module, DebateEncoder):
-            _equip(module, dataset, settings, objectives)
+            has_rounds = bool(authors) or any(isinstance(one, Exchanges) for one in objectives)
+            _equip(module, dataset, settings, has_rounds, bool(objectives or supervised))
         elif settings.fine_tune:
             raise DebateGraphError(
                 f"--fine-tune needs the backbone of a DebateEncoder, which a {type(module).__name__} lacks"
+            )
+        if authors and not participant_encoder(module):
+            raise DebateGraphError(
+                f"author vectors need a ParticipantEncoder among the modules of the {type(module).__name__}"
             )
         choice = HeadChoice(head)
         return cls(
             module,
             objectives,
+            authors,
             choice,
             _saved_objectives(module) | (init.objective_weights if isinstance(init, Model) else {}),
             str(init) if isinstance(init, str | Path) else origin,
@@ -133,6 +154,13 @@ class Recipe:
             is_left_open=is_left_open and head is None,
             described=[getattr(module, "settings", None), losses, vars(choice)],
         )
+
+
+def _as_authors(loss: LossSpec) -> AuthorObjective | None:
+    spec = parse_spec(loss) if isinstance(loss, str) else loss
+    if isinstance(spec, Mapping) and str(spec.get("name")).lower() == "authors":
+        spec = make_objective(spec)
+    return spec if isinstance(spec, AuthorObjective) else None
 
 
 def _own_module(start: Any, dataset: DebateDataset, memo: dict[int, object]) -> nn.Module:
@@ -154,21 +182,26 @@ def _equip(
     encoder: DebateEncoder,
     dataset: DebateDataset,
     settings: TrainSettings,
-    objectives: list[Objective],
+    needs_participants: bool,
+    is_trained: bool,
 ) -> None:
     """Give a debate encoder the parts that this training needs. Its vectors stay the same."""
-    if not (settings.freeze or isinstance(encoder.readout, Concatenation)):
+    if is_trained and not (settings.freeze or isinstance(encoder.readout, Concatenation)):
         raise DebateGraphError(
             "the model has the blocks of an earlier release, which embed and predict but cannot be "
             "trained further; train a new model, or a head on this one with --freeze"
         )
-    features, shape = encoder.features, encoder.settings
+    features = encoder.features
     with keeping_record(encoder):
-        if (proposition := dataset.features.proposition) and not features.proposition:
+        if (
+            is_trained
+            and (proposition := dataset.features.proposition)
+            and not features.proposition
+        ):
             encoder.features = replace(features, proposition=proposition)
             encoder.spans.proposition = PropositionFeatures(proposition, encoder.spans.channels)
-        if not encoder.participants and any(isinstance(one, Exchanges) for one in objectives):
-            encoder.participants = ParticipantEncoder(features.dim, shape.tree, shape.adus)
+        if needs_participants:
+            encoder._add_participants()
     if settings.fine_tune:
         encoder.attach_backbone()
 

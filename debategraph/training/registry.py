@@ -24,6 +24,7 @@ from debategraph.losses import LABEL_LOSSES, CoralLoss, HierarchicalLoss, InfoNC
 from debategraph.losses.base import balanced_weights
 from debategraph.models.classifiers import NetworkClassifier, NetworkShape
 from debategraph.models.heads import Head
+from debategraph.training.authors import AuthorObjective
 from debategraph.training.default_objectives import Exchanges, RelationEnds, Sides, Speakers, Stance
 from debategraph.training.objectives import (
     SSLCL,
@@ -45,6 +46,7 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
     "sides": Sides,
     "links": RelationEnds,
     "exchanges": Exchanges,
+    "authors": AuthorObjective,
 }
 HEADS = (*LABEL_LOSSES, "sslcl", "linear")
 _ALIASES = {"triplet": "tripletmargin"}
@@ -93,6 +95,8 @@ def make_objective(spec: LossSpec) -> Objective:
         objective = _named(name, dict(options))
         objective.options = options
         objective.name = name
+        if weight is not None and isinstance(objective, AuthorObjective):
+            raise ValueError("it is fitted apart from the other losses, so it takes no weight")
         if weight is not None:
             objective.weight = float(weight)
     return objective

@@ -14,13 +14,20 @@ from debategraph.training.loop import History, new_accelerator
 
 
 def write_card(
-    folder: Path, title: str, data: str, history: History, settings: Sequence[Any]
+    folder: Path,
+    title: str,
+    data: str,
+    history: History,
+    settings: Sequence[Any],
+    caution: str = "",
 ) -> None:
     """Write ``README.md`` and ``metrics.jsonl``."""
     lines = [f"# {title}", "", f"Trained with debategraph on {data}.", ""]
     lines += [f"{line}." for line in learned(history)]
     if history.paths:
         lines.append(f"{history.paths}.")
+    if caution:
+        lines += ["", caution]
     for group in settings:
         lines += ["", f"## {type(group).__name__}", ""]
         lines += [f"- {name}: `{value}`" for name, value in asdict(group).items()]
@@ -32,6 +39,8 @@ def write_card(
 
 def learned(history: History) -> list[str]:
     """How each loss moved, and which had batches without valid pairs."""
+    if not history.epochs:
+        return history.notes
     start, kept, trained = history.epochs[0], history.epochs[history.best], history.epochs[1:]
     lines = [f"Kept epoch {history.best} of {len(trained)}"]
     if not (trained or kept.validation):  # as with the linear head

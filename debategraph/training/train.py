@@ -4,11 +4,18 @@ import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
-from debategraph.data.dataset import Graphs, as_dataset
+from torch import Tensor
+
+from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.labelling import LabelSource, resolve
 from debategraph.devices import seeded
+from debategraph.errors import DebateGraphError
+from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.model import ModelSource
+from debategraph.models.participants import authors_of
+from debategraph.participants.history import cut_off, read_history
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import partial_path, staged_folder
 from debategraph.training.checkpoint import CHECKPOINT_FILE
@@ -33,8 +40,11 @@ def train(
     held_out: Graphs | None = None,
     overwrite: bool = False,
     trackers: Sequence[Tracker] = (),
+    history: str | Path | Sequence[Any] = (),
+    reading: ReadSettings | None = None,
+    until: str | None = None,
 ) -> TrainedModel:
-    """Train an encoder on graphs, and with labels a head.
+    """Train an encoder and author vectors on graphs, and with labels a head.
 
     Nothing that is passed in changes: an encoder or an objective is trained as a copy, and the random
     generators are left as they were.
@@ -64,11 +74,17 @@ def train(
             transform, they get that of the training graphs.
         overwrite: Whether to replace an earlier model in ``output``.
         trackers: Experiment trackers of ``accelerate``, by name or as objects.
+        history: Dumps or corpora, from whose replies the loss ``authors`` learns as well as from the
+            graphs. Unless you name a preset, a loss or a setting of the loop, nothing else is trained:
+            the vectors are added to ``init``, or to the bundled model if it takes these graphs.
+        reading: How the history is read, and which of its threads are kept.
+        until: A date. Author vectors learn from the comments before it, and everything else from the
+            threads that had ended by then.
 
     Returns:
         The trained :class:`Model`, with its ``encoder`` and its ``head``. It also has the history of
         the run: the losses of its ``epochs`` (epoch 0 is before training), the ``best`` epoch whose
-        weights were kept, a head's validation ``metrics``, and ``notes``.
+        weights were kept, a head's validation ``metrics``, the ``author_check``, and ``notes``.
 
     Example:
         >>> model = dg.train("graphs", losses=["supcon"], settings=dg.TrainSettings(epochs=1))
@@ -87,11 +103,19 @@ def train(
 
     with seeded(settings.seed):
         supervised = labels is not None
-        recipe = Recipe.of(dataset, settings, supervised, preset, encoder, init, losses, head)
+        recipe = Recipe.of(
+            dataset, settings, supervised, preset, encoder, init, losses, head, bool(history)
+        )
         table = None if labels is None else resolve(dataset, labels)
         if table and recipe.head.ordinal:
             table.classes.check_ordered()
-        trainer = Trainer(recipe, dataset, settings, table, set(held_out_ids))
+        if until and authors_of(recipe.encoder) and not recipe.authors:
+            raise DebateGraphError(
+                "the model's author vectors may have seen later comments; give --history to learn them anew"
+            )
+        past = _ended_before(dataset, until) if until else dataset
+        table = table and table.only(past.thread_ids)
+        trainer = Trainer(recipe, past, settings, table, set(held_out_ids))
 
         saves = output is not None and new_accelerator().is_main_process
         staged: AbstractContextManager[Path | None]
@@ -102,14 +126,32 @@ def train(
         shape = getattr(recipe.encoder, "settings", None)
         run = tracking(trackers, Path(output or "train"), shape, trainer.settings)
         with staged as folder, run as log:
+            authors = None
+            if recipe.authors:
+                stored = dataset.untransformed()
+                replies = read_history(stored, dumps=history, settings=reading, until=until)
+                replies = replies.without(held_out_ids) if held_out_ids else replies
+                authors = recipe.authors.fit(replies, settings.seed)
             model = trainer.fit(
-                folder, lambda e: log({"train": e.train, "validation": e.validation}, e.epoch)
+                folder,
+                lambda e: log({"train": e.train, "validation": e.validation}, e.epoch),
+                authors,
             )
             if model.metrics:
                 log(model.metrics, model.best)
             if folder and saves:
                 _save(model, folder)
     return model
+
+
+def _ended_before(dataset: DebateDataset, until: str) -> DebateDataset:
+    end, times = cut_off(until), (data["comment"].created_utc for data in dataset.untransformed())
+    return dataset.subset([i for i, time in enumerate(times) if _is_before(time, end)])
+
+
+def _is_before(times: Tensor, end: float) -> bool:
+    """A placeholder has no time, but a thread with none at all may be of any date."""
+    return bool((times < end).any() and not (times >= end).any())
 
 
 def _save(model: TrainedModel, stage: Path) -> None:

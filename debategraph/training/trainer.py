@@ -22,9 +22,12 @@ from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
 from debategraph.models.interface import Encoded, is_causal
 from debategraph.models.model import Model
-from debategraph.models.provenance import certify, is_untrained, training_record
+from debategraph.models.participants import authors_of, participant_encoder
+from debategraph.models.provenance import certify, is_untrained, provenance_of, training_record
 from debategraph.nn.standardise import Standardise
+from debategraph.participants.vectors import AuthorVectors, HeldOutCheck
 from debategraph.seen import TrainingRecord
+from debategraph.training.authors import PRIVACY, check_lines
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
 from debategraph.training.loop import Epoch, History, fit, new_accelerator
@@ -47,11 +50,14 @@ class TrainedModel(History, Model):
     Attributes:
         encoder, head: The trained modules, on the CPU and in eval mode.
         epochs: The mean losses of each, on training and validation data. Epoch 0 is before training.
+            There are none if only author vectors were learned.
         best: The epoch whose weights were kept.
         metrics: A head's scores on the validation labels, beside the baselines.
         notes: What was set aside or left out, and which head was chosen.
+        author_check: What author vectors gained on held-out threads, if the loss ``authors`` ran.
     """
 
+    author_check: HeldOutCheck | None = None
     data: str = ""  # what it was trained on, in words
     settings: list[Any] = field(default_factory=list, repr=False)
 
@@ -59,7 +65,7 @@ class TrainedModel(History, Model):
         super()._write(folder)
         is_ours = isinstance(self.encoder, DebateEncoder)
         title = "Debate encoder" if is_ours else type(self.encoder).__name__
-        write_card(folder, title, self.data, self, self.settings)
+        write_card(folder, title, self.data, self, self.settings, PRIVACY if self.authors else "")
 
 
 class Trainer:
@@ -82,7 +88,10 @@ class Trainer:
         self.all_labels = labels
         self.labels = None if labels is None else labels.for_training(settings.validation, held_out)
         self.is_validated = bool(settings.validation or held_out)
-        self.training, self.validation = self._divide(dataset, settings.validation, held_out)
+        self.has_loop = bool(self.objectives) or labels is not None
+        self.training, self.validation = dataset, dataset.subset([])
+        if self.has_loop:
+            self.training, self.validation = self._divide(dataset, settings.validation, held_out)
         self.used = dataset.of_threads({*self.training.thread_ids, *self.validation.thread_ids})
         self.inherited = training_record(self.encoder) | dataset.miner_record()
 
@@ -95,8 +104,41 @@ class Trainer:
             settings = replace(settings, epochs=0)
         self.settings = settings
 
-    def fit(self, folder: Path | None, log: Callable[[Epoch], None]) -> TrainedModel:
-        """Train, with a checkpoint in ``folder`` from which an interrupted run goes on."""
+    def fit(
+        self, folder: Path | None, log: Callable[[Epoch], None], authors: AuthorVectors | None
+    ) -> TrainedModel:
+        """Train, with a checkpoint in ``folder`` from which an interrupted run goes on.
+
+        ``authors`` are newly learned vectors, which take the place of any that the encoder has.
+        """
+        participants = participant_encoder(self.encoder)
+        kept = participants.authors if participants and authors is None else authors or None
+        if participants:
+            # They have seen the exchanges that the loop predicts, which would learn to trust them too much.
+            participants.authors = kept if self.labels and self.labels.level == "author" else None
+        model = self._loop(folder, log) if self.has_loop else self._unchanged()
+        if participants:
+            participants.authors = kept
+        if authors is not None and self.recipe.authors:
+            model.author_check = authors.check
+            model.notes[:0] = check_lines(authors.check)
+            model.settings.append(self.recipe.authors.settings)
+        elif kept:
+            model.notes.append("Kept the author vectors of the model that it started from")
+        return model
+
+    def _unchanged(self) -> TrainedModel:
+        """The network as it is, for a run that learns author vectors alone."""
+        encoder, own = self.encoder.to(best_device()), provenance_of(self.encoder)
+        if len(self.training):
+            fit_inputs(encoder, self.training)
+        certify(encoder.cpu().eval(), training_record(encoder), own and own.features)
+        model = TrainedModel(encoder, None, self.recipe.objective_weights)
+        model.notes.append(f"The encoder's own weights ({self.recipe.origin}) were not trained")
+        model.data = "who answered whom"
+        return model
+
+    def _loop(self, folder: Path | None, log: Callable[[Epoch], None]) -> TrainedModel:
         encoder, settings, labels = self.encoder.to(best_device()), self.settings, self.labels
         fit_inputs(encoder, self.training)
         paths = self._first_pass()
@@ -109,6 +151,7 @@ class Trainer:
         task = GraphTask(encoder, self.objectives, self.training, self.validation, settings, head)
         threads = [self.training.manifests, self.training.thread_ids, self.validation.thread_ids]
         choices = [settings, self.recipe.described, threads, labels and labels.items]
+        choices += [authors.salt] if (authors := authors_of(encoder)) else []
         checkpoint = Checkpoint.of(folder, task, choices) if folder else None
         history = fit(task, settings, self.recipe.is_continued and head is None, checkpoint, log)
         for parameter in frozen:
@@ -178,7 +221,7 @@ class Trainer:
             sizes,
             self.objectives,
             self.settings.balanced,
-            additive and items.node == "comment",
+            additive and items.node == "comment" and not encoded.author_vectors(items),
         )
         head.parentless = head.gives_stances and not are_stances(self.training, training)
         # Vectors that have learned the labels would look better to the linear head than they are.

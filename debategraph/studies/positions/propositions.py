@@ -13,8 +13,8 @@ from debategraph.errors import DebateGraphError
 from debategraph.mining.direction import direction_model
 from debategraph.mining.settings import DIRECTION_FOLDER
 from debategraph.storage.weights import load_tensors
-from debategraph.text.sentences import WORD
 from debategraph.studies.assertions import is_question, is_subject
+from debategraph.text.sentences import WORD
 
 STATEMENT_PROBE = DIRECTION_FOLDER / "statements.safetensors"
 _VERB = r"(?:is|are|was|were|should|must|ought|would|could|does|did|has)(?:n['’]t)?\b"

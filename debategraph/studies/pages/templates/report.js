@@ -23,9 +23,11 @@ function describe(point) {
   tip.style.top = `${scrollY + (fitsBelow ? bottom + 8 : top - tip.offsetHeight - 8)}px`;
 }
 
+const shownPoints = (plot) => [...plot.querySelectorAll("a")].filter((point) => !point.closest(".path:not(.followed)"));
+
 function nearestPoint({ target, clientX, clientY }) {
   let [nearest, least] = [null, FINGER];
-  for (const point of target.closest("svg")?.querySelectorAll("a") ?? []) {
+  for (const point of target.closest("svg") ? shownPoints(target.closest("svg")) : []) {
     const { x, y, width, height } = point.getBoundingClientRect();
     const distance = Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
     if (distance < least) [nearest, least] = [point, distance];
@@ -45,14 +47,27 @@ addEventListener("click", (event) => {
   describe(nearestPoint(event));
 });
 
+// A map of the participants shows the path of the one who is chosen or clicked.
+for (const map of document.querySelectorAll(".people")) {
+  const choice = map.querySelector("select");
+  choice.onchange = () => map.querySelectorAll(".path").forEach((path, i) => path.classList.toggle("followed", choice.value === `${i}`));
+  map.querySelector("svg").onclick = (event) => {
+    const person = event.target.closest("[data-person]");
+    if (!person) return;
+    event.preventDefault();
+    choice.value = person.dataset.person;
+    choice.onchange();
+  };
+}
+
 // A plot is one stop for the Tab key, and the arrow keys go through its points.
 for (const plot of document.querySelectorAll("svg")) {
-  const points = [...plot.querySelectorAll("a")];
-  points.forEach((point, i) => (point.tabIndex = i ? -1 : 0));
+  plot.querySelectorAll("a").forEach((point, i) => (point.tabIndex = i ? -1 : 0));
   plot.onkeydown = (event) => {
     const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
     if (!step || event.altKey) return;
     event.preventDefault();
+    const points = shownPoints(plot);
     const next = points.at((points.indexOf(event.target) + step) % points.length);
     [event.target.tabIndex, next.tabIndex] = [-1, 0];
     next.focus();
