@@ -2,72 +2,43 @@
 
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 import torch
 from scipy.sparse import coo_array
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
-from torch import Tensor
 
 import debategraph as dg
 from benchmarks.common import arguments, command_cost, table
 from benchmarks.data import csv_rows, debate_threads, digest, graphs_of, named_graphs
-from debategraph.data.rounds import Rounds
 from debategraph.datasets.fourforums import side_aucs, text_sides
 from debategraph.participants.fit import AuthorSettings, fit_authors
 from debategraph.participants.history import History, read_history
-from debategraph.participants.vectors import AuthorVectors
 
-Lookup = Callable[[str, Sequence[str]], Tensor]  # from a thread and names to their vectors
 Sides = dict[str, dict[str, np.ndarray]]  # by thread and then by author
-AUTHOR_LENGTH = 0.5  # of what an author's learned vector adds to their memory at each turn
-SHOTS, DRAWS, LARGE_TOPICS = 5, 200, 5
-PERIODS = 8
+SHOTS, DRAWS, LARGE_TOPICS, PERIODS = 5, 200, 5, 8
 PLAIN = AuthorSettings(4, (4.0,), (1.0,), thread_decay=1e6, axis_power=0, starts=1)
 
 
-class Scorer:
-    """The labelled threads of 4forums, held in memory."""
-
-    def __init__(self, data: Path, graphs: dg.DebateDataset, splits: Sequence[str]) -> None:
-        self.graphs = {graph.thread_id: graph for graph in graphs}
-        self.rounds = {thread: Rounds.of(graph) for thread, graph in self.graphs.items()}
-        labels = csv_rows(data / "sides/labels.csv")
-        is_test = {thread: digest(thread) % 3 > 0 for thread in self.graphs}
-        kept = {"validation": [False], "test": [True], "all": [False, True]}
-        self.labels = {s: [r for r in labels if is_test[r["thread_id"]] in kept[s]] for s in splits}
-
-    def of_authors(self, lookup: Lookup) -> Sides:
-        names = {thread: list(graph["comment"].author) for thread, graph in self.graphs.items()}
-        return {t: dict(zip(own, lookup(t, own).numpy(), strict=True)) for t, own in names.items()}
-
-    @torch.no_grad()
-    def of_rounds(self, encoder: dg.ParticipantEncoder, lookup: Lookup | None = None) -> Sides:
-        """Each participant's last vector, from a memory that takes in their learned one at each turn."""
-        sides = {}
-        for thread, graph in self.graphs.items():
-            rounds = self.rounds[thread]
-            names = [graph["comment"].author[i] for i in rounds.comment.tolist()]
-            learned = lookup(thread, names) if lookup else torch.zeros(len(names), 0)
-
-            def widened(_: Any, inputs: tuple, learned: Tensor = learned) -> tuple:
-                return torch.cat([inputs[0], AUTHOR_LENGTH * learned], dim=1), *inputs[1:]
-
-            with encoder.memory.register_forward_pre_hook(widened):
-                vectors = encoder(graph, rounds)[rounds.comment]
-            sides[thread] = dict(zip(names, vectors.numpy(), strict=True))
-        return sides
-
-    def aucs(self, sides: Sides) -> list[float]:
-        """Within and across threads, for each split."""
-        return [f(rows, sides) for rows in self.labels.values() for f in (within, across)]
+def embedded(graphs: dg.DebateDataset, model: Any, level: str) -> Sides:
+    """What ``embed`` writes for each author of each thread; of a participant, their last round."""
+    sides: Sides = defaultdict(dict)
+    with TemporaryDirectory() as folder:
+        path, block = Path(folder, "v.parquet"), "stance" if level == "participant" else None
+        dg.embed(graphs, model=model, output=path, level=level, block=block)
+        for row in pq.read_table(path).to_pylist():
+            for thread in row.get("thread_ids", [row["thread_id"]]):
+                sides[thread][row["id"]] = np.array(row["embedding"])
+    return sides
 
 
 def grouped(rows: Iterable[dict], column: str) -> dict[str, list[dict]]:
@@ -122,9 +93,8 @@ def few_shot(rows: Sequence[dict], sides: Sides, topics: Sequence[str]) -> list[
     return [*scores, float(np.mean(scores))]
 
 
-def post_accuracy(scorer: Scorer, rows: Sequence[dict], sides: Sides, column: str) -> float:
+def post_accuracy(posts: Counter, rows: Sequence[dict], sides: Sides, column: str) -> float:
     """Cut each thread or topic at its first principal axis, and turn that the better way."""
-    posts = Counter((t, name) for t, g in scorer.graphs.items() for name in g["comment"].author)
     right = total = 0
     for own in grouped(rows, column).values():
         threads = {row["thread_id"] for row in own}
@@ -137,12 +107,12 @@ def post_accuracy(scorer: Scorer, rows: Sequence[dict], sides: Sides, column: st
     return float(right / total)
 
 
-def spectral(history: History, threads: Iterable[str], axes: int = 16) -> Lookup:
+def spectral(history: History, posts: Counter, axes: int = 16) -> Sides:
     """Whoever replies to someone opposes them, and each community's network is cut spectrally."""
     community = dict(zip(history.thread_ids, history.community.tolist(), strict=True))
     number = {name: i for i, name in enumerate(history.authors)}
     cuts = {}
-    for board in {community[thread] for thread in threads}:
+    for board in {community[thread] for thread, _ in posts}:
         here = history.community[history.thread[history.comment]] == board
         ends = np.stack([history.author[history.comment[here]], history.addressee[here]])
         people, ends = np.unique(ends, return_inverse=True)
@@ -151,32 +121,22 @@ def spectral(history: History, threads: Iterable[str], axes: int = 16) -> Lookup
         scale = (ties.sum(1) + ties.sum(1).mean()) ** -0.5
         values, vectors = np.linalg.eigh(scale[:, None] * ties * scale)
         vectors = normalize(vectors[:, :axes] * values[:axes] ** 2)
-        cuts[board] = torch.zeros(len(number), axes, dtype=torch.double)
-        cuts[board][people, : vectors.shape[1]] = torch.from_numpy(vectors)
-    return lambda thread, names: cuts[community[thread]][[number[n.casefold()] for n in names]]
+        cuts[board] = np.zeros((len(number), axes))
+        cuts[board][people, : vectors.shape[1]] = vectors
+    sides: Sides = defaultdict(dict)
+    for thread, name in posts:
+        sides[thread][name] = cuts[community[thread]][number[name.casefold()]]
+    return sides
 
 
-def looked_up(vectors: AuthorVectors) -> Lookup:
-    return lambda thread, names: vectors.lookup(names, thread_id=thread)
-
-
-def from_the_past(history: History, threads: Iterable[str], settings: AuthorSettings) -> Lookup:
-    """The threads fall into periods, and each period's vectors are learned from before it began."""
-    numbers = {name: i for i, name in enumerate(history.thread_ids)}
-    began = {t: history.time[history.thread.searchsorted(numbers[t])] for t in threads}
-    fits = {}
-    for period in np.array_split(sorted(began, key=began.__getitem__), PERIODS):
-        fits |= dict.fromkeys(period, fit_authors(history.before(began[period[0]]), settings))
-    return lambda thread, names: fits[thread].lookup(names, thread_id=thread)
-
-
-def share_of(history: History, share: float, scored: Iterable[str], seed: int) -> History:
-    drawn = np.random.default_rng(seed).random(len(history.thread_ids)) >= share
-    return history.without(set(np.array(history.thread_ids)[drawn].tolist()) - set(scored))
-
-
-def all_opposed(history: History) -> History:
-    return replace(history, stance=np.full_like(history.stance, -1))
+def plain_infonce(history: History, seed: int) -> dg.DebateEncoder:
+    """An ablation: every reply opposes, and there is one fit with fixed settings."""
+    encoder, opposed = dg.DebateEncoder.from_pretrained(), np.full_like(history.stance, -1)
+    assert encoder.participants
+    encoder.participants.authors = fit_authors(
+        replace(history, stance=opposed), replace(PLAIN, seed=seed)
+    )
+    return encoder
 
 
 def copied(history: History, copies: int) -> History:
@@ -223,83 +183,106 @@ def spread(runs: Iterable[Sequence[float]]) -> list[str]:
     return [f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in zip(*runs, strict=True)]
 
 
-def check_row(name: str, vectors: AuthorVectors) -> list[Any]:
-    check = vectors.check
-    gain = f"{check.gain:.4f} ± {check.standard_error:.4f}"
-    communities = f"{check.communities_with_gain} of {check.communities}"
-    return [name, check.mean_stance, check.baseline, gain, check.decay, communities, len(vectors)]
-
-
 def main() -> None:
     args = arguments(
-        __doc__, work=Path("benchmark-work"), seeds=3, splits="validation,test,all", copies="3,26"
+        __doc__,
+        work=Path("benchmark-work"),
+        seeds=3,
+        only="sides,curve,past,forum,cost",
+        copies="1,3",
     )
-    data, work, dump = args.data, args.work, args.data / "history/4forums.zst"
+    data, work, seeds, only = args.data, args.work, range(args.seeds), args.only.split(",")
     graphs = graphs_of(work / "sides", lambda: dg.read_threads(data / "sides/threads.zst"))
     # With the scored threads left out, these tell whether replies oppose.
     others = graphs_of(work / "debates-20", lambda: debate_threads(data)[:20])
-    history, scored = read_history(graphs, others, dumps=[dump]), graphs.thread_ids
-    scorer = Scorer(data, graphs, args.splits.split(","))
-    seeds = [AuthorSettings(seed=seed) for seed in range(args.seeds)]
-    encoders = []
-    for settings in seeds:
-        torch.manual_seed(settings.seed)
-        encoders.append(dg.ParticipantEncoder(graphs.features.dim).eval())
-
-    def of_rounds(lookups: Iterable[Lookup | None]) -> list[Sides]:
-        return [scorer.of_rounds(*pair) for pair in zip(encoders, lookups, strict=True)]
-
-    def both(name: str, lookups: list[Lookup]) -> dict[str, list[Sides]]:
-        alone = list(map(scorer.of_authors, lookups))
-        return {f"{name}: authors": alone, f"{name}: rounds": of_rounds(lookups)}
-
-    def learned(histories: Iterable[History]) -> list[Lookup]:
-        return [looked_up(fit_authors(*pair)) for pair in zip(histories, seeds, strict=True)]
-
-    fits = [fit_authors(history, settings) for settings in seeds]
-    plain = [fit_authors(all_opposed(history), replace(PLAIN, seed=s.seed)) for s in seeds]
-    models = {"Text": [text_sides(graphs)], "Untrained encoder": of_rounds([None] * len(seeds))}
-    models |= {"Spectral cut": [scorer.of_authors(spectral(history, scored))]}
-    models |= both("Plain InfoNCE", list(map(looked_up, plain)))
-    models |= both("All history", list(map(looked_up, fits)))
-    variants = both("Scored threads left out", learned([history.without(scored)] * len(seeds)))
-    for share in (0.02, 0.1, 0.3):
-        histories = (share_of(history, share, scored, settings.seed) for settings in seeds)
-        variants |= both(f"{share:.0%} of the history", learned(histories))
-    header = [f"{split}, {kind}" for split in scorer.labels for kind in ("within", "across")]
-    named = (models | variants).items()
-    table(["AUC", *header], ([name, *spread(map(scorer.aucs, runs))] for name, runs in named))
-
-    sizes = Counter(row["topic"] for row in csv_rows(data / "sides/labels.csv"))
-    topics = [topic for topic, _ in sizes.most_common(LARGE_TOPICS)]
-    for split, rows in scorer.labels.items():
-        table(
-            [f"{SHOTS} authors a side, {split}", *topics, "Mean"],
-            ([n, *spread(few_shot(rows, s, topics) for s in runs)] for n, runs in models.items()),
-        )
-        turns = ("thread_id", "topic")
-        table(
-            [f"Post accuracy, {split}", "Turned by thread", "Turned by topic"],
-            (
-                [n, *spread([post_accuracy(scorer, rows, s, turn) for turn in turns] for s in runs)]
-                for n, runs in models.items()
-            ),
-        )
-
-    forum = read_history(named_graphs(data, work, "forum-tuning"), dumps=[data / "forum"])
-    forums = {"AskAcademia": forum, "AskAcademia, told that all replies oppose": all_opposed(forum)}
-    checks = [check_row("4forums", vectors) for vectors in fits]
-    checks += [check_row(n, fit_authors(own, s)) for n, own in forums.items() for s in seeds]
-    table(["Held out", "Stance", "Baseline", "Gain", "Decay", "Communities", "Vectors"], checks)
-
-    # The vectors of two periods come from two fits, so they do not compare across threads.
-    past = both("Only earlier history", [from_the_past(history, scored, s) for s in seeds])
-    table(
-        ["AUC", *header[::2]],
-        ([name, *spread(map(scorer.aucs, runs))[::2]] for name, runs in past.items()),
+    if not (corpus := work / "history").exists():
+        dg.ingest(data / "history/4forums.zst", output=corpus)
+    history, labels = (
+        read_history(graphs, others, dumps=corpus),
+        csv_rows(data / "sides/labels.csv"),
     )
-    costs = (fit_cost(work / "sides", dump, copies) for copies in args.copies.split(","))
-    table(["Comments", "Seconds", "CPU seconds", "Peak MB"], costs)
+    test = [row for row in labels if digest(row["thread_id"]) % 3]
+    splits = {"validation": [row for row in labels if row not in test], "test": test, "all": labels}
+    header = [f"{split}, {kind}" for split in splits for kind in ("within", "across")]
+    unscored = sorted(set(history.thread_ids) - set(graphs.thread_ids))
+
+    def trained(seed: int, *built: Any, threads: Sequence[str] = (), **options: Any) -> Any:
+        options |= {"reading": dg.ReadSettings(thread_ids=tuple(threads))}
+        return dg.train(
+            others, *built, history=corpus, settings=dg.TrainSettings(seed=seed), **options
+        )
+
+    def both(name: str, models: list[Any]) -> dict[str, list[Sides]]:
+        levels = ("author", "participant")
+        return {
+            f"{name}: {level}": [embedded(graphs, m, level) for m in models] for level in levels
+        }
+
+    def aucs(runs: list[Sides]) -> list[str]:
+        return spread(
+            [f(rows, run) for rows in splits.values() for f in (within, across)] for run in runs
+        )
+
+    if "sides" in only:
+        posts = Counter((g.thread_id, name) for g in graphs for name in g["comment"].author)
+        torch.manual_seed(0)
+        untrained = [dg.DebateEncoder.from_preset("default", graphs.features) for _ in seeds]
+        runs = {"Text": [text_sides(graphs)], "Spectral cut": [spectral(history, posts)]}
+        runs["Untrained encoder"] = [embedded(graphs, one, "participant") for one in untrained]
+        runs |= both("Plain InfoNCE", [plain_infonce(history, seed) for seed in seeds])
+        runs |= both("All history", models := [trained(seed, graphs) for seed in seeds])
+        runs |= both("Scored threads left out", [trained(seed, held_out=graphs) for seed in seeds])
+        runs |= both(
+            "And their boards unknown", [trained(seed, threads=unscored) for seed in seeds]
+        )
+        table(["AUC", *header], ([name, *aucs(own)] for name, own in runs.items()))
+        topics = [t for t, _ in Counter(row["topic"] for row in labels).most_common(LARGE_TOPICS)]
+
+        def labelled(sides: Sides) -> list[float]:
+            turned = (post_accuracy(posts, labels, sides, by) for by in ("thread_id", "topic"))
+            return [*few_shot(labels, sides, topics), *turned]
+
+        columns = [
+            f"{SHOTS} authors a side",
+            *topics,
+            "Mean",
+            "Posts, by thread",
+            "Posts, by topic",
+        ]
+        table(columns, ([name, *spread(map(labelled, own))] for name, own in runs.items()))
+        print(*(model.author_check for model in models), sep="\n")
+
+    if "curve" in only:
+
+        def of_share(share: float, seed: int) -> Sides:
+            drawn = np.array(unscored)[np.random.default_rng(seed).random(len(unscored)) < share]
+            model = trained(
+                seed, graphs, threads=[*drawn.tolist(), *graphs.thread_ids, *others.thread_ids]
+            )
+            return embedded(graphs, model, "participant")
+
+        table(
+            ["History", *header],
+            ([share, *aucs([of_share(share, s) for s in seeds])] for share in (0.02, 0.1, 0.3)),
+        )
+
+    if "past" in only:  # each period has its own fit, so only figures within threads mean anything
+        began = {g.thread_id: float(g["comment"].created_utc.min()) for g in graphs}
+        past: list[Sides] = [{} for _ in seeds]
+        for period in np.array_split(sorted(began, key=began.__getitem__), PERIODS):
+            until = datetime.fromtimestamp(began[period[0]], UTC).isoformat()
+            for seed in seeds:
+                model = trained(seed, graphs, until=until)
+                past[seed] |= embedded(graphs.of_threads(set(period)), model, "participant")
+        table(["AUC", *header[::2]], [["Only earlier history", *aucs(past)[::2]]])
+
+    for seed in seeds if "forum" in only else ():
+        forum, settings = named_graphs(data, work, "forum-tuning"), dg.TrainSettings(seed=seed)
+        print(dg.train(forum, history=data / "forum", settings=settings).author_check)
+
+    if "cost" in only:
+        costs = (fit_cost(work / "sides", corpus, copies) for copies in args.copies.split(","))
+        table(["Comments", "Seconds", "CPU seconds", "Peak MB"], costs)
 
 
 if __name__ == "__main__":

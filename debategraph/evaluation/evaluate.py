@@ -129,9 +129,8 @@ def learned_from_notes(encoder: nn.Module, threads: Collection[str]) -> list[str
     authors = authors_of(encoder)
     if not (count := sum(map(authors.learned_from, threads)) if authors else 0):
         return []
-    return [
-        f"The author vectors have seen the replies, but no label, of {count:,} of these {len(threads):,} threads"
-    ]
+    share = f"{count:,} of these {len(threads):,} threads"
+    return [f"The author vectors have seen the replies, but no label, of {share}"]
 
 
 def as_json(scores: Scores) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.fft import idct
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -111,7 +112,10 @@ def _table(
     exchanges, threads = (torch.from_numpy(n[keep]) for n in (replies.exchanges, replies.threads))
     total = partial(scatter, index=author, dim_size=len(authors))
     mean = total(exchanges[:, None] * vectors) / total(exchanges).clamp(min=1)[:, None]
-    vectors = torch.cat([vectors, mean])
+    # A rotation keeps the inner products, and spreads each principal axis over all the columns.
+    # A classifier that standardises its columns would otherwise blow up the minor axes.
+    rotation = torch.from_numpy(idct(np.eye(vectors.size(1), dtype=np.float32), norm="ortho"))
+    vectors = torch.cat([vectors, mean]) @ rotation
     return AuthorVectors.of(
         history,
         replace(check, authors=len(authors)),

@@ -155,15 +155,10 @@ def _turns(
         positions = {(c.id, c.author): i for i, c in enumerate(thread.comments) if not is_bot(c)}
         for row, vector in zip(rows.to_pylist(), vectors, strict=True):
             if (i := positions.get((row["comment_id"], row["id"]))) is not None:
-                turns[row["id"].casefold()].append(
-                    {
-                        "author": row["id"],
-                        "round": row["round"],
-                        "title": summary["title"] or row["thread_id"],
-                    }
-                    | {"vector": vector, "time": thread.comments[i].created_utc or 0}
-                    | _comment_tip(texts[i], summary["link"], i)
-                )
+                turn = _comment_tip(texts[i], summary["link"], i) | {"round": row["round"]}
+                turn |= {"author": row["id"], "title": summary["title"] or row["thread_id"]}
+                turn |= {"vector": vector, "time": thread.comments[i].created_utc or 0}
+                turns[row["id"].casefold()].append(turn)
     return {name: sorted(own, key=itemgetter("time")) for name, own in turns.items()}
 
 
