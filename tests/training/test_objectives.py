@@ -72,7 +72,7 @@ def test_a_bad_spec_is_explained(spec, message):
         make_objective(spec)
 
 
-@pytest.mark.parametrize("name", OBJECTIVES)
+@pytest.mark.parametrize("name", [name for name in OBJECTIVES if name != "authors"])  # no term
 def test_every_objective_trains_beside_a_head(tmp_path, dataset, name, monkeypatch):
     """Its loss must fall, and further than when the head's loss is all that trains."""
     # Six threads cannot generalise. In eval mode the same comments are masked at every epoch.
