@@ -97,6 +97,9 @@ def train(
     for name, value in (("probe", probe), ("balanced", balanced)):
         if value is not None:
             flags[name] = value
+    specs, preset = [*file.loss, *(losses or ())], preset or file.preset
+    if history and "epochs" in flags and not (specs or preset or init or labelling):
+        preset = "default"  # even if that many are the default
     while history and graphs[1:] and not GRAPHS.describes(graphs[-1]):
         history.insert(1, graphs.pop())  # an option takes one value, and leaves the others here
     model = train(
@@ -104,8 +107,8 @@ def train(
         history=history or (),
         until=until,
         output=output,
-        losses=[*file.loss, *(losses or ())],
-        preset=preset or file.preset,
+        losses=specs,
+        preset=preset,
         encoder=file.encoder | ({"conv": conv} if conv else {}),
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,

@@ -1,7 +1,7 @@
 """Who answered whom, as arrays: from dumps, which give the replies, and from graphs, which add stances."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -132,7 +132,7 @@ def _used_first(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 def read_history(
     *graphs: Graphs,
-    dumps: str | Path | Sequence[Any] = (),
+    dumps: Any = (),
     settings: ReadSettings | None = None,
     until: str | None = None,
 ) -> History:
@@ -140,7 +140,7 @@ def read_history(
 
     Args:
         *graphs: Folders of graphs, or datasets. They give replies, stances and quotations.
-        dumps: A path, or a list of what :func:`~debategraph.ingest` takes. They give replies alone.
+        dumps: What :func:`~debategraph.ingest` takes, or a list of such. They give replies alone.
         settings: How to read the dumps, and which of their threads to keep.
         until: A date. Only comments that were posted before it are kept, even in older threads.
 
@@ -150,7 +150,7 @@ def read_history(
     end = cut_off(until)
     store = open_graphs(*graphs) if graphs else None
     threads = map(graph_thread, store or ())
-    if dumps := [dumps] if isinstance(dumps, str | Path) else list(dumps):
+    if dumps := as_dumps(dumps):
         with as_corpus(dumps, settings or ReadSettings()) as corpus:
             if store:
                 _check_same_names(store, CORPUS.read(corpus))
@@ -158,6 +158,11 @@ def read_history(
     else:
         history = History.of(threads)
     return history.before(end) if until else history
+
+
+def as_dumps(history: Any) -> list[Any]:
+    """One input, or several, as a list."""
+    return list(history) if isinstance(history, list | tuple) else [history]
 
 
 def cut_off(until: str | None) -> float:

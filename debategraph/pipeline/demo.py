@@ -19,7 +19,7 @@ ACROSS = 6  # how many times more readily someone answers the other camp than th
 def demo(output: Path, overwrite: bool = False) -> None:
     """Run every stage. Six threads are too few for author vectors, hence the history."""
     sample = sorted((BUNDLED / "sample").glob("*.ndjson"))
-    run(*sample, output=output, overwrite=overwrite, history=[simulated_history()])
+    run(*sample, output=output, overwrite=overwrite, history=simulated_history())
 
 
 def simulated_history() -> Iterator[Thread]:

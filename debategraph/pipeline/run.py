@@ -18,6 +18,7 @@ from debategraph.models.encoder import DebateEncoder
 from debategraph.models.model import bundled_for
 from debategraph.models.provenance import is_untrained
 from debategraph.models.settings import preset_named
+from debategraph.participants.history import as_dumps
 from debategraph.pipeline.report import write_report
 from debategraph.pipeline.summaries import built_lines, learned_lines, read_lines, score_lines
 from debategraph.seen import NothingToScoreError
@@ -47,7 +48,7 @@ def run(
     overwrite: bool = False,
     say: Callable[[str], None] = progress.say,
     stances: str | Path | None = None,
-    history: Sequence[Any] = (),
+    history: Any = (),
 ) -> dict[str, Any]:
     """Go from dumps to graphs, a model, vectors and an HTML report, all in one folder.
 
@@ -87,7 +88,7 @@ def run(
         building = replace(building or BuildSettings(), span_encoder="lstm-minus")
     reading = reading or ReadSettings()
     whole = replace(reading, sample=None, max_threads=None)
-    history = [history] if isinstance(history, str | Path) else list(history)
+    history = as_dumps(history)
     if (whole != reading or training or losses or preset) and not any(map(_holds_graphs, inputs)):
         inputs = tuple(list(item) if isinstance(item, Iterator) else item for item in inputs)
         history += inputs  # the graphs that are trained on are only a part of them

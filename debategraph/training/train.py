@@ -15,7 +15,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.model import ModelSource
 from debategraph.models.participants import authors_of
-from debategraph.participants.history import cut_off, read_history
+from debategraph.participants.history import as_dumps, cut_off, read_history
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import partial_path, staged_folder
 from debategraph.training.checkpoint import CHECKPOINT_FILE
@@ -40,7 +40,7 @@ def train(
     held_out: Graphs | None = None,
     overwrite: bool = False,
     trackers: Sequence[Tracker] = (),
-    history: str | Path | Sequence[Any] = (),
+    history: Any = (),
     reading: ReadSettings | None = None,
     until: str | None = None,
 ) -> TrainedModel:
@@ -93,7 +93,7 @@ def train(
         >>> model.save_pretrained("trained")
     """
     settings = settings or TrainSettings()
-    dataset = as_dataset(*graphs)
+    dataset, history = as_dataset(*graphs), as_dumps(history)
     held_out_ids: list[str] = []
     if held_out:
         validation = as_dataset(held_out)
