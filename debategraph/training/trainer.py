@@ -132,7 +132,7 @@ class Trainer:
         encoder, own = self.encoder.to(best_device()), provenance_of(self.encoder)
         if len(self.training):
             fit_inputs(encoder, self.training)
-        certify(encoder.cpu().eval(), training_record(encoder), own and own.features)
+        certify(encoder.cpu().eval(), training_record(encoder), own.features if own else None)
         model = TrainedModel(encoder, None, self.recipe.objective_weights)
         model.notes.append(f"The encoder's own weights ({self.recipe.origin}) were not trained")
         model.data = "who answered whom"
