@@ -45,7 +45,7 @@ from debategraph.training.trainer import TrainedModel
 from debategraph.wording import excerpt
 
 PARTICIPANT_MAPS, MAPPED_PEOPLE = 3, 60
-TRACED_THREADS, TRACED_ROUNDS = 100, 25  # of a map, and of a person on it
+TRACED_THREADS, TRACED_ROUNDS = 100, 15  # of a map, and of a person on it
 
 
 @dataclass

@@ -26,7 +26,6 @@ from debategraph.storage.formats import CARD, GRAPHS, MODEL, REPORT
 from debategraph.storage.outputs import resume, staged_folder
 from debategraph.storage.weights import fingerprint
 from debategraph.studies.methods import listed, methods
-from debategraph.training.authors import check_lines
 from debategraph.training.loop import History
 from debategraph.training.registry import LossSpec, make_objective
 from debategraph.training.reporting import learned
@@ -124,8 +123,12 @@ def run(
         start = None if preset or losses else bundled_for(dataset.features)
         sentences = [_encoder_sentence(encoder, training or TrainSettings(), model, start)]
         if check := model.author_check:
-            sentences += [f"{line}." for line in check_lines(check) if check.authors]
             report["author_check"] = asdict(check)
+        if check and check.authors:
+            sentences.append(
+                f"Author vectors were learned by InfoNCE from who answered whom in {check.comments:,} posts "
+                f"and comments, and lowered the held-out loss from {check.baseline:.3f} to {check.loss:.3f}."
+            )
         paragraph = methods(dataset, findings.totals, more=sentences)
         (folder / "methods.md").write_text(paragraph, encoding="utf-8")
         report["scores"] = as_json(scores)
