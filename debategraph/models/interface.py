@@ -22,6 +22,9 @@ from debategraph.models.readouts import Encoding
 from debategraph.models.settings import EncoderSettings
 from debategraph.nn.trees import of_parent
 
+# A head's other parts have hundreds of columns of about unit size, and would drown a unit vector.
+AUTHOR_SCALE = 16.0
+
 
 class Encoded:
     """A batch of graphs with an encoder's vectors.
@@ -81,7 +84,7 @@ class Encoded:
         else:
             first, others = self.pooled(items), []
         meaning = self.inputs.adus["text"] if items.node == "adu" else first
-        others += [x.to(first) for x in self.author_vectors(items).values()]
+        others += [AUTHOR_SCALE * x.to(first) for x in self.author_vectors(items).values()]
         return [torch.cat([first, items.own_features(meaning).to(first)], dim=1), *others]
 
     def linear_inputs(self, items: Level, vectors: bool) -> Columns:

@@ -293,6 +293,8 @@ def _members_who_gain(
     total = np.bincount(history.community, gain, len(history.communities))
     error = np.bincount(history.community, gain**2, len(history.communities)) ** 0.5
     is_significant = total > SIGNIFICANT * error
+    if not is_significant.any() and gain.sum() > SIGNIFICANT * np.linalg.norm(gain):
+        is_significant = total > 0  # the gain is clear only when they are taken together
     is_member = replies.author >= 0
     proven = replies.author[is_significant[replies.community] & is_member]
     keep = np.isin(replies.author, proven) & (total >= -SIGNIFICANT * error)[replies.community]
