@@ -85,6 +85,13 @@ def test_a_community_without_camps_gets_none_from_another():
     assert (vectors.rows(people("helper"), "advice") == -1).all()
 
 
+def test_small_communities_may_show_their_gain_together():
+    threads = list(forum("fights", "disagree", 8))
+    for thread in threads:  # one thread's gain is never more than its own standard error
+        thread.subreddit = f"board{int(thread.id.rpartition('d')[2]) // 2}"
+    assert fit_authors(History.of(threads), QUICK).check.authors == PEOPLE
+
+
 @pytest.mark.parametrize("threads", [0, 1, 2, 5])
 def test_too_little_history_gives_no_vectors(threads, tmp_path):
     fit_authors(History.of(list(forum("f", "disagree", 8))[:threads]), QUICK).write(tmp_path)
