@@ -274,7 +274,8 @@ def main() -> None:
             for seed in seeds:
                 model = trained(seed, graphs, until=until)
                 past[seed] |= embedded(graphs.of_threads(set(period)), model, "participant")
-        table(["AUC", *header[::2]], [["Only earlier history", *aucs(past)[::2]]])
+        figures = spread([within(rows, run) for rows in splits.values()] for run in past)
+        table(["AUC", *header[::2]], [["Only earlier history", *figures]])
 
     for seed in seeds if "forum" in only else ():
         forum, settings = named_graphs(data, work, "forum-tuning"), dg.TrainSettings(seed=seed)

@@ -33,7 +33,8 @@ class HeldOutCheck:
         mean_stance: P(agree) - P(disagree) of the mined replies; None if there were none, in which
             case nothing could be learned.
         communities: How many had replies to learn from.
-        communities_with_gain: In how many of them the gain was significant.
+        communities_with_gain: In how many of them the gain was significant; or positive, if only
+            their total was significant.
         comments: How many the history has.
         authors: How many of its authors got a vector.
     """

@@ -60,5 +60,7 @@ def check_lines(check: HeldOutCheck) -> list[str]:
         return [f"No author vectors: they show no clear gain on {history}, {plain}", score]
     learned = f"Learned vectors of {many(check.authors, 'author')} from {history}"
     if check.communities > 1:
-        learned += f", with a clear gain in {check.communities_with_gain} of {check.communities} communities"
+        learned += (
+            f", with a gain in {check.communities_with_gain} of {check.communities} communities"
+        )
     return [learned, score]
