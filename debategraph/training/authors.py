@@ -54,7 +54,7 @@ def check_lines(check: HeldOutCheck) -> list[str]:
     score = (
         f"Predicting whom {many(check.replies, 'reply', 'replies')} of held-out threads answer: loss "
         f"{check.loss:.3f} with author vectors, {check.baseline:.3f} without "
-        f"(gain {check.gain:.3f}, standard error {check.standard_error:.3f})"
+        f"(gain {check.gain:z.3f}, standard error {check.standard_error:.3f})"
     )
     if not check.authors:
         return [f"No author vectors: they show no clear gain on {history}, {plain}", score]
