@@ -1,10 +1,10 @@
 """Train the accurate miner's adapter and heads. After an interruption, the same command goes on.
 
-It makes one pass over the examples, in parts, so each part's losses are of examples not yet seen.
-`--floats bfloat16` is three times as fast on a CPU that has instructions for them, and slower on others.
+It makes one pass over the examples, so the losses are of examples not yet seen.
 """
 
 import random
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from accelerate.utils import set_seed
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
 from torch.nn.functional import cross_entropy, one_hot
+from transformers import AutoModelForSequenceClassification
 
 import debategraph as dg
-from benchmarks.adapters import AdapterTask, Remembering, new_adapter, save_adapter
 from benchmarks.bundle_miner import calibration_threads
 from benchmarks.common import arguments
 from benchmarks.miner_data import COMMUNITIES, MinerData
@@ -25,21 +25,19 @@ from debategraph.mining.model import MinerOutput
 from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairInput, PairMiner, pair_inputs
 from debategraph.mining.settings import ACCURATE_FOLDER
 from debategraph.storage.weights import save_tensors
-from debategraph.text.fast.deberta import QuantisedDeberta, token_states, upper_states
-from debategraph.text.frozen import worker_threads
+from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter
 from debategraph.text.hub import PretrainedFiles
-from debategraph.text.large_model import BASE, SAMPLE
+from debategraph.text.large_model import BASE, LargeModel
 from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES
 from debategraph.training.checkpoint import Checkpoint
-from debategraph.training.loop import Terms, fit
+from debategraph.training.loop import AdapterTask, Terms, fit
 from debategraph.training.miner.calibration import calibrate_links, calibrate_stance
 from debategraph.training.miner.examples import MinerExample, annotated_examples, stance_examples
 from debategraph.training.miner.task import WEIGHTS, label_losses
 
-PARTS, BATCH_CHARACTERS, BATCH_EXAMPLES = 24, 3600, 8
-TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=4e-4, weight_decay=0.0)
-FROZEN_LAYERS = 6  # of twelve; a CPU runs these in 8-bit integers
+BATCH_CHARACTERS, BATCH_EXAMPLES = 3600, 8
+TRAINING = dg.TrainSettings(epochs=1, learning_rate=4e-4, weight_decay=0.0)
 HEADS_RATE = 1.5  # of the adapter's
 PEOPLE_REPEATS = 3  # the only boundaries inside sentences are in a few threads
 MODEL_SHARE = 0.35  # of a stance's target, where the crowd and the language model both gave one
@@ -80,18 +78,12 @@ def batches(examples: list[MinerExample]) -> list[Batch]:
 class AccurateTask(AdapterTask):
     """The heads start as the fast miner's, but for the layers that read token states."""
 
-    def __init__(
-        self, examples: list[MinerExample], second_stances: dict[Turn, int], bfloat16: bool
-    ) -> None:
+    def __init__(self, examples: list[MinerExample], second_stances: dict[Turn, int]) -> None:
         super().__init__()
-        self.bfloat16 = bfloat16
         files = PretrainedFiles(BASE)
-        self.large, self.tokenizer = new_adapter(files), files.tokenizer()
-        self.frozen_layers = QuantisedDeberta(
-            self.large.get_base_model().deberta,
-            self.tokenizer(*SAMPLE)["input_ids"],
-            [FROZEN_LAYERS - 1 - files.config.num_hidden_layers],
-        )
+        model, self.tokenizer = files.model(AutoModelForSequenceClassification), files.tokenizer()
+        self.states = AdaptedDeberta(model.deberta, self.tokenizer, LAYERS)
+        self.large = add_adapter(model, files.name, files.revision)
         self.miner = PairMiner(files.config.hidden_size)
         self.fast = ModelLoader().frozen_miner()
         self.batches, self.second_stances = batches(examples), second_stances
@@ -111,7 +103,7 @@ class AccurateTask(AdapterTask):
         return self
 
     def training_batches(self, seed: int) -> list[Batch]:
-        return self.batches[seed % PARTS :: PARTS]  # successive epochs have successive seeds
+        return self.batches
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         adapter = [weight for weight in self.large.parameters() if weight.requires_grad]
@@ -133,14 +125,7 @@ class AccurateTask(AdapterTask):
         return pair_inputs(self.tokenizer, output, self.fast.vectors, turns)
 
     def _states(self, inputs: list[PairInput]) -> list[Tensor]:
-        windows = [window.ids for one in inputs for window in one.windows]
-        deberta = self.large.get_base_model().deberta
-        if deberta.device.type != "cpu":
-            return token_states(deberta, windows, LAYERS)
-        with worker_threads() as workers:
-            lower = list(workers.map(self.frozen_layers, windows))
-        with torch.autocast("cpu", torch.bfloat16, self.bfloat16):
-            return [x.float() for x in upper_states(deberta, lower, FROZEN_LAYERS, LAYERS)]
+        return self.states([window.ids for one in inputs for window in one.windows])
 
     def _stance_loss(self, output: MinerOutput, replies: Batch) -> Tensor:
         """Both labels are noisy, so where there are two their mixture is the target."""
@@ -166,6 +151,21 @@ def _attack_loss(output: MinerOutput, replies: Batch) -> Tensor:
     return binary_loss(output.attack_logits, is_attack, is_link, reduction="sum")
 
 
+class Remembering:
+    """Stands in for a large model, and reads each window once. ``tokens`` counts all that is asked."""
+
+    def __init__(self, large: LargeModel) -> None:
+        self.large, self.model, self.tokenizer = large, large.model, large.tokenizer
+        self.states: dict[tuple[int, ...], Tensor] = {}
+        self.tokens = 0
+
+    def read(self, windows: Sequence[list[int]]) -> Iterator[Tensor]:
+        self.tokens += sum(map(len, windows))
+        new = [ids for ids in windows if tuple(ids) not in self.states]
+        self.states.update(zip(map(tuple, new), self.large.read(new), strict=True))
+        return (self.states[tuple(ids)] for ids in windows)
+
+
 def calibrate(data: MinerData, folder: Path) -> None:
     """On the fast miner's validation threads, and on the path that users run."""
     fast, path = ModelLoader().frozen_miner(), folder / "calibration.safetensors"
@@ -180,18 +180,18 @@ def calibrate(data: MinerData, folder: Path) -> None:
 
 def main() -> None:
     work = Path("benchmark-work/accurate")
-    args = arguments(__doc__, output=ACCURATE_FOLDER, work=work, floats="float32")
+    args = arguments(__doc__, output=ACCURATE_FOLDER, work=work)
     args.work.mkdir(parents=True, exist_ok=True)
     data = MinerData(args.data)
     set_seed(TRAINING.seed)
     torch.set_flush_denormal(True)
-    task = AccurateTask(*training_examples(data), bfloat16=args.floats == "bfloat16")
+    task = AccurateTask(*training_examples(data))
     print(f"{sum(map(len, task.batches)):,} examples in {len(task.batches):,} batches", flush=True)
     texts = [example.turn.comment.text for batch in task.batches for example in batch]
     checkpoint = Checkpoint.of(args.work, task, (TRAINING, LOSS_WEIGHTS, texts))
-    fit(task, TRAINING, checkpoint=checkpoint, log=lambda part: print(part, flush=True))
+    fit(task, TRAINING, checkpoint=checkpoint, log=print)
 
-    save_adapter(task.large, args.output)
+    Adapter(task.large, torch.half).write(args.output)
     halved = {name: weight.half() for name, weight in task.miner.state_dict().items()}
     save_tensors(halved, args.output / "heads.safetensors")
     calibrate(data, args.output)

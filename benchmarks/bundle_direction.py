@@ -1,6 +1,6 @@
 """Train the direction model's adapter. After an interruption, the same command goes on.
 
-It makes one pass over the examples, in parts, so each part's losses are of examples not yet seen.
+It makes one pass over the examples, so the losses are of examples not yet seen.
 """
 
 import random
@@ -8,43 +8,46 @@ from pathlib import Path
 
 import torch
 from accelerate.utils import set_seed
-from peft import PeftModel
 from torch import Tensor
+from transformers import AutoModelForSequenceClassification
 
 import debategraph as dg
-from benchmarks.adapters import AdapterTask, new_adapter, save_adapter
 from benchmarks.common import arguments
 from benchmarks.direction_data import Example, forum_threads, training_examples
 from debategraph.mining.direction import WINDOW_TOKENS
 from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
 from debategraph.seen import TrainingRecord, text_fingerprint
-from debategraph.text.fast.deberta import token_states
+from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.text.windows import batches_by_length
 from debategraph.training.checkpoint import Checkpoint
-from debategraph.training.loop import Terms, fit
+from debategraph.training.loop import AdapterTask, Terms, fit
 
-PARTS, BATCH_TOKENS, BATCH_EXAMPLES = 12, 720, 20
-TRAINING = dg.TrainSettings(epochs=PARTS, learning_rate=6e-4, weight_decay=0.0)
+BATCH_TOKENS, BATCH_EXAMPLES = 720, 20
+TRAINING = dg.TrainSettings(epochs=1, learning_rate=6e-4, weight_decay=0.0)
 SIDE_WEIGHT = 0.3
 Batch = list[tuple[Example, list[int]]]
 
 
 class DirectionTask(AdapterTask):
-    def __init__(self, model: PeftModel, examples: list[Example], ids: list[list[int]]) -> None:
+    def __init__(
+        self, files: PretrainedFiles, examples: list[Example], ids: list[list[int]]
+    ) -> None:
         super().__init__()
-        self.model = model
+        model = files.model(AutoModelForSequenceClassification)
+        self.states = AdaptedDeberta(model.deberta, files.tokenizer())
+        self.model = add_adapter(model, files.name, files.revision)
         order = list(batches_by_length(list(map(len, ids)), BATCH_TOKENS))
         random.Random(0).shuffle(order)
         self.batches = [[(examples[i], ids[i]) for i in batch] for batch in order]
 
     def training_batches(self, seed: int) -> list[Batch]:
-        return self.batches[seed % PARTS :: PARTS]  # successive epochs have successive seeds
+        return self.batches
 
     def forward(self, batch: Batch) -> Terms:
         model = self.model.get_base_model()
-        states = token_states(model.deberta, [ids for _, ids in batch])
+        states = self.states([ids for _, ids in batch])
         first_tokens = torch.stack([own[:1] for own in states])
         log_p = model.classifier(model.pooler(first_tokens)).log_softmax(1)
         terms: dict[str, Tensor] = {}
@@ -75,12 +78,11 @@ def main() -> None:
     print(f"{len(ids):,} examples, {sum(map(len, ids)):,} tokens", flush=True)
 
     set_seed(TRAINING.seed)
-    model = new_adapter(files)
-    task = DirectionTask(model, examples, ids)
+    task = DirectionTask(files, examples, ids)
     checkpoint = Checkpoint.of(args.work, task, (TRAINING, examples))
-    fit(task, TRAINING, checkpoint=checkpoint, log=lambda part: print(part, flush=True))
+    fit(task, TRAINING, checkpoint=checkpoint, log=print)
 
-    save_adapter(model, args.output)
+    Adapter(task.model, torch.half).write(args.output)
     claims = TrainingRecord(frozenset(text_fingerprint(example.text) for example in examples))
     posts = TrainingRecord.of_labels((t, range(len(t.comments))) for t in forum_threads(args.data))
     (claims | posts).write(args.output)

@@ -13,6 +13,7 @@ from debategraph.cli.printing import spread
 
 BACKBONE = "google/bert_uncased_L-2_H-128_A-2"
 HEADS = ["ce", "oll-1", "oll-1.5", "oll-2", "wkl", "soft-2", "soft-3", "soft-4", "emd", "coral"]
+PARTS = ("train", "dev", "test")
 METRICS = ["accuracy", "off_by_1", "mae", "mse", "kendall_tau"]
 
 
@@ -45,23 +46,23 @@ def compare(tables: list[Path], heads: list[str], epochs: int, label: str, **tas
     table(["Head", *METRICS], rows())
 
 
+def sst5_tables(data: Path, folder: Path) -> list[Path]:
+    """Write its three splits as tables."""
+    paths = [folder / f"sst5-{part}.parquet" for part in PARTS]
+    for part, path in zip(PARTS, paths, strict=True):
+        text = (data / f"texts/sst5/sst_{part}.txt").read_text(encoding="utf-8")
+        rows = (line.removeprefix("__label__").split("\t") for line in text.strip().split("\n"))
+        labels, texts = zip(*rows, strict=True)
+        pq.write_table(pa.table({"text": texts, "label": labels}), path)
+    return paths
+
+
 def main() -> None:
-    args, parts = arguments(__doc__), ("train", "dev", "test")
+    args = arguments(__doc__)
     with TemporaryDirectory() as folder:
-        for part in parts:
-            lines = (
-                (args.data / f"texts/sst5/sst_{part}.txt")
-                .read_text(encoding="utf-8")
-                .strip()
-                .split("\n")
-            )
-            labels, texts = zip(
-                *(line.removeprefix("__label__").split("\t") for line in lines), strict=True
-            )
-            pq.write_table(pa.table({"text": texts, "label": labels}), Path(folder, part))
-        compare([Path(folder, part) for part in parts], HEADS, 2, "label")
+        compare(sst5_tables(args.data, Path(folder)), HEADS, 2, "label")
     compare(
-        [args.data / f"texts/snli/{part}.tsv" for part in parts],
+        [args.data / f"texts/snli/{part}.tsv" for part in PARTS],
         ["ce", "oll-1.5"],
         8,
         "gold_label",

@@ -30,7 +30,7 @@ from debategraph.models.inference import Predicted, predict_items
 from debategraph.models.model import Model, encoder_for
 from debategraph.models.provenance import training_record
 from debategraph.progress import console, progress
-from debategraph.seen import TrainingRecord, text_fingerprint
+from debategraph.seen import text_fingerprint
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
 
@@ -109,8 +109,7 @@ def predict(
             job = _of_texts(inputs, model_folder(model), labels)
         else:
             body = Model.from_pretrained(model, encoder) if isinstance(model, str | Path) else model
-            dataset = as_dataset(*inputs)
-            job = _of_graphs(dataset, encoder_for(dataset, body), head, labels)
+            job = _of_graphs(as_dataset(*inputs), body, head, labels)
         answers = []
 
         def tables() -> Iterator[pa.Table]:
@@ -167,8 +166,9 @@ def _ranks(head: Head, labels: LabelSettings | Labels) -> Sequence[int] | None:
 
 
 def _of_graphs(
-    dataset: DebateDataset, encoder: nn.Module, head: Head, labels: LabelSettings | Labels | None
+    dataset: DebateDataset, model: Model, head: Head, labels: LabelSettings | Labels | None
 ) -> _Job:
+    encoder = encoder_for(dataset, model)
     record = training_record(encoder)
     marked = head.gives_stances and bool(record.labelled)
     job = _Job(iter(()), trained_on=learned_comments(dataset, record) if marked else None)
@@ -181,7 +181,7 @@ def _of_graphs(
         scored, job.notes = held_out(dataset, known, record, stances=head.gives_stances)
         job.baselines = baseline_guesses(dataset, scored) if scored else {}
         graphs = dataset.with_labels(scored)
-    job.batches = predict_items(graphs, encoder, head)
+    job.batches = predict_items(model.with_text_outputs(graphs), encoder, head)
     return job
 
 
@@ -202,11 +202,12 @@ def _for_head(dataset: DebateDataset, labels: LabelSettings | Labels, head: Head
 def _of_texts(tables: Sequence[Any], folder: Path, labels: LabelSettings | Labels | None) -> _Job:
     from debategraph.models.text_classifier import TextClassifier  # it imports transformers
 
-    model, record = TextClassifier.from_pretrained(folder), TrainingRecord.read(folder, "model")
+    model = TextClassifier.from_pretrained(folder)
+    record, columns = model.record, model.config.columns
     column = labels.dump_column if isinstance(labels, LabelSettings) else None
     if labels is not None and not column:
         raise DebateGraphError("a table's labels are one of its columns: --labels column:NAME")
-    rows = [row for path in tables for row in read_texts(path, model.columns, column)]
+    rows = [row for path in tables for row in read_texts(path, columns, column)]
     known = text_labels(rows, model.head.classes)
     seen = {
         item for item in known if text_fingerprint(*rows[item.position].texts) in record.labelled
@@ -216,12 +217,13 @@ def _of_texts(tables: Sequence[Any], folder: Path, labels: LabelSettings | Label
     true[[item.position for item in scored]] = torch.as_tensor(scored.y)
 
     def batches() -> Iterator[Predicted]:
+        model.announce((row.texts for row in rows), "row")
         with progress("Predicting", len(rows)) as advance:
             for start in range(0, len(rows), TEXTS_AT_ONCE):
                 part = rows[start : start + TEXTS_AT_ONCE]
-                chosen, probabilities = model.head.predict(model.sample([r.texts for r in part]))
+                sample = model.sample([row.texts for row in part], advance)
+                chosen, probabilities = model.head.predict(sample)
                 ids, answers = pa.table({"id": [row.id for row in part]}), true[start:][: len(part)]
-                yield Predicted(ids, chosen.cpu(), probabilities.cpu(), answers)
-                advance(len(part))
+                yield Predicted(ids, chosen, probabilities, answers)
 
     return _Job(batches(), notes, commonest_label(scored) if scored else {})

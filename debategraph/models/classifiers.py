@@ -81,6 +81,7 @@ def _ridges(groups: Sequence[Tensor], flags: Tensor) -> Tensor:
     return ridges
 
 
+TEXT_GROUP = "text model"
 MATCHING_ROUNDS = 20
 # The prior's standard deviations, around the untouched miner: of the weights of its three
 # log-probabilities, and of the offsets.
@@ -96,6 +97,8 @@ class Sample:
         groups: The inputs of a linear classifier, by name.
         mined: ``[items, 3]``, the miner's probabilities of the stances; NaN where it gave none.
         y: ``[items]``, the true classes.
+
+    The group ``TEXT_GROUP``, if there is one, has a text model's logits.
     """
 
     parts: list[Tensor] = field(default_factory=list)
@@ -170,7 +173,9 @@ class NetworkClassifier(nn.Module):
         return self.output(self.dropout(view))
 
     def predict_proba(self, sample: Sample) -> Tensor:
-        logits = self(self.views(sample.parts)[-1])
+        return self.probabilities(self(self.views(sample.parts)[-1]))
+
+    def probabilities(self, logits: Tensor) -> Tensor:
         return CoralLayer.probabilities(logits) if self.shape.coral else logits.softmax(1)
 
     @torch.no_grad()

@@ -14,6 +14,7 @@ from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.labels.classes import Classes, stance_numbers
 from debategraph.models.classifiers import (
+    TEXT_GROUP,
     LinearClassifier,
     MinerClassifier,
     NetworkClassifier,
@@ -40,6 +41,7 @@ class _HeadConfig:
     linear_reads_vectors: bool
     miner_weights: list[list[float]]
     class_factors: list[float]
+    text_share: float = 0.0
 
 
 class Head(nn.Module):
@@ -50,6 +52,7 @@ class Head(nn.Module):
         parentless: Whether most of its labels were of comments that answer no parent.
         linear_share: The share of the logistic regression in the scores.
         linear_reads_vectors: Whether that reads the encoder's vectors beside its inputs.
+        text_share: The share of a text model in the scores, beside those two together.
         miner: If there is one, it predicts wherever the graphs have a miner's probabilities.
         class_factors: What turns the scores into probabilities for the classes' real shares.
     """
@@ -65,7 +68,7 @@ class Head(nn.Module):
         self.classes, self.level, self.parentless = classes, level, parentless
         self.network = network
         self.linear: LinearClassifier | None = None
-        self.linear_share = 0.0
+        self.linear_share = self.text_share = 0.0
         self.linear_reads_vectors = False
         self.miner: MinerClassifier | None = None
         self.class_factors = [1.0] * len(classes)
@@ -80,7 +83,10 @@ class Head(nn.Module):
         """``[items, classes]``: the classifiers' probabilities, in which classes may have been weighed."""
         shares = (self.network, 1 - self.linear_share), (self.linear, self.linear_share)
         scores = [share * one.predict_proba(sample) for one, share in shares if one and share]
-        return torch.stack(scores).sum(0)
+        own = torch.stack(scores).sum(0)
+        if not self.text_share:
+            return own
+        return own.lerp(sample.groups[TEXT_GROUP].softmax(1).to(own), self.text_share)
 
     def choose(self, scores: Tensor) -> Tensor:
         """The class with the best score; for CORAL, which counts the thresholds passed, the median."""
@@ -135,6 +141,7 @@ class Head(nn.Module):
             self.linear_reads_vectors,
             self.miner.weights.tolist() if self.miner else [],
             self.class_factors,
+            self.text_share,
         )
         HEAD.write(folder, msgspec.to_builtins(config))
         save_tensors(self.state_dict(), folder / "head.safetensors")
@@ -154,7 +161,7 @@ class Head(nn.Module):
             head.linear = LinearClassifier(len(config.classes), config.linear_channels)
         if config.miner_weights:
             head.miner = MinerClassifier(np.array(config.miner_weights))
-        head.linear_share = config.linear_share
+        head.linear_share, head.text_share = config.linear_share, config.text_share
         head.linear_reads_vectors = config.linear_reads_vectors
         head.class_factors = config.class_factors
         path = folder / "head.safetensors"

@@ -22,6 +22,7 @@ from debategraph.labels.table import Labels
 from debategraph.models.classifiers import Sample
 from debategraph.models.heads import Head
 from debategraph.models.interface import Encoded, input_groups, is_causal
+from debategraph.models.text_features import text_logits
 from debategraph.progress import progress
 from debategraph.storage.vectors import Vectors
 
@@ -153,7 +154,11 @@ def _classifier_inputs(
         return
     for encoded in encode_all(graphs, encoder, "Reading labels", level.name):
         items = level(encoded.data)
-        yield items, encoded.network_inputs(items), encoded.linear_inputs(items, vectors)
+        yield (
+            items,
+            encoded.network_inputs(items),
+            encoded.linear_inputs(items, vectors) | text_logits(items),
+        )
 
 
 @torch.no_grad()
@@ -168,6 +173,7 @@ def predict_items(dataset: DebateDataset, encoder: nn.Module, head: Head) -> Ite
                 sample.parts = encoded.network_inputs(items)
             if head.linear_share:
                 sample.groups = encoded.linear_inputs(items, head.linear_reads_vectors)
+            sample.groups |= text_logits(items)
             chosen, probabilities = head.predict(sample)
             if head.gives_stances:
                 chosen[~answers_parent(data)] = -1

@@ -17,6 +17,7 @@ from debategraph.text.settings import Precision
 
 BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 _BASE_CONTENT = "52ead53b77d30b37"  # the fingerprint of the weights and tokens of its pinned commit
+ADAPTER_FILE = "adapter_model.safetensors"
 _WINDOWS_AT_ONCE = 64  # the states of one take up to 2.5 MB
 SAMPLE = (
     "Well, I don't think that's true: the city spent 40 million on it last year, and nobody I "
@@ -48,7 +49,7 @@ class LargeModel:
         if adapter:
             from peft import PeftModel  # slow to import
 
-            weights = load_tensors(adapter / "adapter_model.safetensors")
+            weights = load_tensors(adapter / ADAPTER_FILE)
             model = PeftModel.from_pretrained(model, adapter).merge_and_unload()
         self.fingerprint = fingerprint(weights, (base, version))
         self.model = model.requires_grad_(False).eval().to(best_device())

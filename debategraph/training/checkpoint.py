@@ -1,6 +1,9 @@
-"""The state of a training run after an epoch, as one safetensors file."""
+"""The state of a training run after an epoch, or a part of one, as one safetensors file."""
 
 import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
 VERSION = 3
 CHECKPOINT_FILE = "checkpoint.safetensors"
+TEXT_CHECKPOINT_FILE = "text-checkpoint.safetensors"  # of the stage before the graph encoder
 
 
 @dataclass(frozen=True)
@@ -75,3 +79,14 @@ class Checkpoint:
         if scaler and about["scaler"]:
             scaler.load_state_dict(about["scaler"])
         return best, about["history"]
+
+
+@contextmanager
+def saving_into(stage: Path) -> Iterator[None]:
+    """For writing a finished model. The checkpoints go last, so that a full disk loses no training."""
+    checkpoints = {stage / CHECKPOINT_FILE, stage / TEXT_CHECKPOINT_FILE}
+    for path in set(stage.iterdir()) - checkpoints:  # a killed run began to save these
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    yield
+    for path in checkpoints:
+        path.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ from debategraph.training.train import train
 
 Models = Sequence[str] | Mapping[str, str | nn.Module | Callable[[], nn.Module] | Mapping[str, Any]]
 Arguments = dict[str, Any]  # of train
-CHOICES = ("preset", "encoder", "init", "losses", "head", "settings")
+CHOICES = ("preset", "encoder", "init", "losses", "head", "settings", "text_model")
 Measures = Callable[[Array, Array], Metrics]  # of the true and the predicted classes
 
 
@@ -57,7 +57,7 @@ def compare(
         *graphs: Folders written by ``build``, or datasets.
         labels: What the heads learn.
         models: Each as ``NAME:key=value,...``. A name is a preset, ``bundled`` or a saved model, and
-            a key is ``head``, ``loss``, or a field of :class:`EncoderSettings` or
+            a key is ``head``, ``loss``, ``text_model``, or a field of :class:`EncoderSettings` or
             :class:`TrainSettings`. A mapping names its rows itself. It may also hold any encoder, a
             function that makes a new one for each seed, or a dict of :func:`train`'s arguments.
         seeds: The number of runs of each model.
@@ -132,8 +132,13 @@ def runs(
     """
     record = dataset.miner_record()
     for arguments in recipes.values():  # so that a typo does not wait for the models before it
-        recipe = Recipe.of(dataset, supervised=True, **arguments)
+        others = {name: value for name, value in arguments.items() if name != "text_model"}
+        recipe = Recipe.of(dataset, supervised=True, **others)
         record |= training_record(recipe.encoder)
+        if text_model := arguments.get("text_model"):
+            from debategraph.training.text.graphs import start_record  # it imports transformers
+
+            record |= start_record(text_model)
         if recipe.head.ordinal:
             labels.classes.check_ordered()
     labels, learned = _split(labels, split)
@@ -152,9 +157,15 @@ def runs(
         for run in with_seeds(arguments, seeds):
             model = train(dataset.of_threads(learned.by_thread), labels=learned, **run)
             assert model.head
-            answers = [(p.true, p.chosen) for p in predict_items(test, model.encoder, model.head)]
-            truth, guess = (torch.cat(column).numpy() for column in zip(*answers, strict=True))
-            yield row(name, run["settings"].seed, truth[truth >= 0], guess[truth >= 0])
+            graphs, shares = model.with_text_outputs(test), {name: model.head.text_share}
+            if model.text_model:
+                shares[f"{name}, text model alone"] = 1.0
+            for title, model.head.text_share in shares.items():
+                parts = [
+                    (p.true, p.chosen) for p in predict_items(graphs, model.encoder, model.head)
+                ]
+                truth, guess = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
+                yield row(title, run["settings"].seed, truth[truth >= 0], guess[truth >= 0])
     guesses = probe_guesses(dataset, scored, learned, balanced)
     for name, (truth, guess) in (guesses | baseline_guesses(dataset, scored, learned)).items():
         yield row(name, None, truth, guess)

@@ -5,8 +5,8 @@ import os
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
@@ -36,7 +36,12 @@ class Task(nn.Module):
     """Something to train. ``forward(batch)`` gives the terms of the loss by name.
 
     A term is None when the batch can teach it nothing.
+
+    Attributes:
+        checkpoint_steps: For long epochs, the number of steps after which a checkpoint is saved too.
     """
+
+    checkpoint_steps: int | None = None
 
     def training_batches(self, seed: int) -> Sequence[Any]:
         raise NotImplementedError
@@ -47,6 +52,22 @@ class Task(nn.Module):
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         """Parameters, each group with its share of the learning rate."""
         return [(list(self.parameters()), 1.0)]
+
+
+class AdapterTask(Task):
+    """A task on a large model that is mostly frozen. Its state is without the frozen weights."""
+
+    checkpoint_steps: int | None = 20
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        return [([p for p in self.parameters() if p.requires_grad], 1.0)]
+
+    def state_dict(self, *args: Any, **options: Any) -> Any:
+        frozen = {name for name, p in self.named_parameters() if not p.requires_grad}
+        return {k: v for k, v in super().state_dict(*args, **options).items() if k not in frozen}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **options: Any) -> Any:
+        return super().load_state_dict(state_dict, strict=False)
 
 
 @dataclass
@@ -106,7 +127,7 @@ def fit(
     The caller's random generators are left as they are.
     """
     accelerator = new_accelerator()
-    device = best_device()
+    device, every = best_device(), task.checkpoint_steps
     task.to(device)
     groups = [
         {"params": parameters, "lr": settings.learning_rate * share}
@@ -115,34 +136,44 @@ def fit(
     optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
     model = accelerator.prepare(task)
     restored = checkpoint.restore(task, optimizer, accelerator.scaler) if checkpoint else None
+    losses: list[dict[str, float | None]] = []  # of each step of the epoch so far
     if restored:
-        best = restored[0]
+        best, losses = restored[0], restored[1].get("losses", [])
         history = msgspec.convert(restored[1], History)
     else:
         with _repeatable(device):
             history = History([Epoch(0, {}, _validate(task, settings.seed))])
         best = _snapshot(task)
 
+    def save() -> None:
+        if checkpoint and accelerator.is_main_process:
+            so_far = msgspec.to_builtins(history) | {"losses": losses}
+            checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)
+
     total = (settings.epochs + 1 - len(history.epochs)) * len(task.training_batches(settings.seed))
     with (
         _repeatable(device),
-        progress("Training", total, accelerator.is_main_process) as advance,
+        progress("Training", total - len(losses), accelerator.is_main_process) as advance,
     ):
         for epoch in range(len(history.epochs), settings.epochs + 1):
             if epoch - history.best > settings.patience:
                 break
             started = time.perf_counter()
             seed = (settings.seed * 10_007 + epoch) % 2**31
-            losses = []
             with seeded(seed + accelerator.process_index):
                 batches = task.training_batches(seed)
                 # Epochs differ in their numbers of batches, so each has its stretch of the schedule.
-                schedule = LambdaLR(optimizer, partial(_rate, epoch, settings.epochs, len(batches)))
+                rate = partial(_rate, epoch, settings.epochs, len(batches), len(losses))
+                schedule = LambdaLR(optimizer, rate)
                 model.train()
-                for batch in batches:
-                    losses.append(_step(model(batch), task, optimizer, accelerator))
+                for step in range(len(losses), len(batches)):
+                    # A run that can resume at this step must draw the same numbers in it.
+                    with seeded(seed * 7919 % 2**31 + step) if every else nullcontext():
+                        losses.append(_step(model(batches[step]), task, optimizer, accelerator))
                     schedule.step()
                     advance(1)
+                    if every and len(losses) % every == 0:
+                        save()
             idle = Counter(name for terms in losses for name in terms if terms[name] is None)
             record = Epoch(
                 epoch, _means(losses), _validate(task, settings.seed), len(batches), dict(idle)
@@ -155,9 +186,8 @@ def fit(
             if unrivalled or sum(record.validation.values()) < sum(rival.values()):
                 history.best = epoch
                 best = _snapshot(task)
-            if checkpoint and accelerator.is_main_process:
-                so_far = msgspec.to_builtins(history)
-                checkpoint.save(task, optimizer, best, so_far, accelerator.scaler)
+            losses.clear()
+            save()
     task.load_state_dict(best)
     task.eval()
     with torch.no_grad(), seeded(settings.seed):  # the last step's weights have given no loss yet
@@ -166,9 +196,9 @@ def fit(
     return history
 
 
-def _rate(epoch: int, epochs: int, steps: int, step: int) -> float:
-    """The share of the learning rate at a step of an epoch: a short warm-up, then down to zero."""
-    done = (epoch - 1 + (step + 0.5) / max(steps, 1)) / epochs
+def _rate(epoch: int, epochs: int, steps: int, first: int, step: int) -> float:
+    """The share of the learning rate, ``step`` steps after an epoch's ``first``: up, then down to zero."""
+    done = (epoch - 1 + (first + step + 0.5) / max(steps, 1)) / epochs
     return min(done / WARM_UP, 1 - done)
 
 

@@ -20,7 +20,7 @@ from debategraph.evaluation.metrics import (
 )
 from debategraph.labels.classes import stance_numbers
 from debategraph.labels.table import Labels
-from debategraph.models.classifiers import LinearClassifier, MinerClassifier, Sample
+from debategraph.models.classifiers import TEXT_GROUP, LinearClassifier, MinerClassifier, Sample
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import labelled_sample
 from debategraph.scores import Array, macro_f1, mean_score
@@ -33,6 +33,11 @@ _VERDICTS = {
     1.0: "The linear head predicts, since {count:,} validation labels show no gain from the {name} head",
     0.5: "The {name} head and the linear head predict together, since neither is clearly better alone",
     0.0: "The {name} head predicts, since {count:,} validation labels show no gain from the linear head",
+}
+_TEXT_VERDICTS = {
+    1.0: "The text model predicts alone, since validation shows no gain from the graph stage",
+    0.5: "The text model and the graph stage predict together, as the mean of their probabilities",
+    0.0: "The graph stage predicts, from the text model's outputs and the graphs' features",
 }
 
 
@@ -90,13 +95,21 @@ class Selection:
         head.linear_share = float(choice.is_linear or self.may_be_linear)
         if head.linear_share:
             head.linear = LinearClassifier(len(head.classes), balanced=self.balanced).fit(training)
+        if self.may_be_linear:
+            self._choose("linear_share", validation, "trained head alone", "linear head alone")
+            verdict = _VERDICTS[head.linear_share].format(name=choice.name, count=len(validation.y))
+            has_text = TEXT_GROUP in training.groups
+            self.notes.append(f"In the graph stage: {verdict}" if has_text else verdict)
+        if TEXT_GROUP in training.groups:
+            head.text_share = 0.5
+            self._choose("text_share", validation, "graph stage alone", "text model alone")
+            self.notes.append(_TEXT_VERDICTS[head.text_share])
         held = torch.zeros(0, len(head.classes))
         if len(validation.y):
-            self._choose_share(validation)
             held = head.scores(validation)
-        if self.may_be_linear:
-            verdict = _VERDICTS[head.linear_share]
-            self.notes.append(verdict.format(name=choice.name, count=len(validation.y)))
+            self.guesses = {
+                "model": (validation.y.numpy(), head.choose(held).numpy())
+            } | self.guesses
 
         head.network = head.network if head.linear_share < 1 else None
         head.linear = head.linear if head.linear_share else None
@@ -109,25 +122,28 @@ class Selection:
         if len(named := head.choose(scores).unique()) == 1:
             self.notes.append(f"Warning: {one_class(head.classes.names[named[0]])}")
 
-    def _choose_share(self, validation: Sample) -> None:
-        """The mean of the two, unless one alone is as good in nearly all resamples of the labels."""
-        head, truth, share = self.head, validation.y.numpy(), self.head.linear_share
-        guesses = {}
-        for head.linear_share in (0.0, 0.5, 1.0) if self.may_be_linear else (share,):
-            guesses[head.linear_share] = head.choose(head.scores(validation)).numpy()
-        if self.may_be_linear and len(truth) >= LEAST_TO_JUDGE:
+    def _choose(self, share: str, validation: Sample, without: str, alone: str) -> None:
+        """Set the head's ``share`` of a classifier, and note the results ``without`` it and ``alone``.
+
+        It is a half, unless one side alone is as good in nearly all resamples of the labels.
+        """
+        head, truth = self.head, validation.y.numpy()
+        if not len(truth):
+            return
+        chosen, guesses = getattr(head, share), {}
+        for value in (0.0, 0.5, 1.0):
+            setattr(head, share, value)
+            guesses[value] = head.choose(head.scores(validation)).numpy()
+        if len(truth) >= LEAST_TO_JUDGE:
             measure = quadratic_kappa if self.choice.ordinal else macro_f1
             draws = np.random.default_rng(0).integers(len(truth), size=(RESAMPLES, len(truth)))
             scores = {
                 s: np.array([measure(truth[r], y[r]) for r in draws]) for s, y in guesses.items()
             }
             enough = [s for s in (1.0, 0.0) if (scores[s] >= scores[0.5]).mean() >= CLEARLY]
-            share = max(enough, key=lambda s: scores[s].mean(), default=0.5)
-        head.linear_share = share
-        self.guesses["model"] = truth, guesses[share]
-        if self.may_be_linear:
-            self.guesses["trained head alone"] = truth, guesses[0.0]
-            self.guesses["linear head alone"] = truth, guesses[1.0]
+            chosen = max(enough, key=lambda s: scores[s].mean(), default=0.5)
+        setattr(head, share, chosen)
+        self.guesses |= {without: (truth, guesses[0.0]), alone: (truth, guesses[1.0])}
 
     def _challenge_by_miner(self, dataset: DebateDataset, labels: Labels, scored: Labels) -> None:
         """The miner predicts, adjusted or not, unless the head is clearly better on ``scored``."""

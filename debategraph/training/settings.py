@@ -53,6 +53,35 @@ class TrainSettings:
             raise DebateGraphError(f"validation is a share below 1, not {self.validation}")
 
 
+@dataclass(frozen=True)
+class TextModelSettings:
+    """A language model that learns the labels in one pass, before the graph encoder does.
+
+    Args:
+        name: ``large``, or an encoder on the Hugging Face hub or in a folder.
+        proposition: The statement that the labels are about, beside which each text is read. By
+            default it is that of the graphs. Without one, a text is read beside its parent.
+        batch_size: The labels in a batch.
+        learning_rate: The peak rate of the adapter.
+
+    Example:
+        >>> dg.TextModelSettings(proposition="Cities should ban cars.").name
+        'large'
+    """
+
+    name: str = "large"
+    proposition: str | None = None
+    batch_size: int = 16
+    learning_rate: float = 5e-4
+
+    def __post_init__(self) -> None:
+        at_least(self, 1, "batch_size")
+        at_least(self, 0, "learning_rate")
+
+
+ADAPTER_TRAINING = TrainSettings(
+    1, TextModelSettings.batch_size, TextModelSettings.learning_rate, weight_decay=0.0
+)
 TEXT_TRAINING = TrainSettings(epochs=4, batch_size=32, learning_rate=5e-5)
 MINER_TRAINING = TrainSettings(
     epochs=4, batch_size=12, learning_rate=6e-4, weight_decay=0.05, validation=0.2

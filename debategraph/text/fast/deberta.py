@@ -13,13 +13,34 @@ import numpy as np
 import torch
 from onnx import TensorProto
 from torch import Tensor, nn
-from transformers import DebertaV2Model
+from transformers import DebertaV2Model, PreTrainedConfig
 from transformers.models.deberta_v2.modeling_deberta_v2 import (
     DisentangledSelfAttention,
     make_log_bucket_position,
 )
 
 from debategraph.text.fast.longformer import OnnxGraph, joined
+
+_V3 = {
+    "model_type": "deberta-v2",
+    "hidden_act": "gelu",
+    "relative_attention": True,
+    "share_att_key": True,
+    "position_biased_input": False,
+}
+
+
+def has_fast_form(config: PreTrainedConfig) -> bool:
+    """Whether a model has the architecture of DeBERTa v3, which is the one that is computed here."""
+    own = config.to_dict()
+    return (
+        all(own.get(name) == value for name, value in _V3.items())
+        and set(own["pos_att_type"] or ()) == {"c2p", "p2c"}
+        and own.get("position_buckets", 0) > 0
+        and own.get("embedding_size", own["hidden_size"]) == own["hidden_size"]
+        and not (own["type_vocab_size"] or own.get("conv_kernel_size"))
+        and own["num_hidden_layers"] > 1
+    )
 
 
 def distance_rows(model: DebertaV2Model, length: int) -> Tensor:
@@ -81,7 +102,7 @@ def _attend(
     """``[tokens, size]`` for texts laid end to end. ``rows`` point into ``distances``."""
 
     def by_head(states: Tensor) -> Tensor:
-        return states.unflatten(1, (attention.num_attention_heads, -1)).transpose(0, 1)
+        return states.float().unflatten(1, (attention.num_attention_heads, -1)).transpose(0, 1)
 
     projections = attention.query_proj, attention.key_proj, attention.value_proj
     queries, keys, values = (by_head(project(x)).split(lengths, dim=1) for project in projections)
@@ -92,9 +113,10 @@ def _attend(
         used = rows[:length, :length]
         reach = slice(int(used.min()), int(used.max()) + 1)
         used = (used - reach.start).expand(len(query), -1, -1)
-        from_query = (query @ distance_keys[:, reach].mT).gather(2, used)
-        from_key = (key @ distance_queries[:, reach].mT).gather(2, used.mT).mT
-        mixed.append(((query @ key.mT + from_query + from_key) * scale).softmax(2) @ value)
+        with torch.autocast("cpu", enabled=False):  # in bf16 each length would compile its kernels
+            from_query = (query @ distance_keys[:, reach].mT).gather(2, used)
+            from_key = (key @ distance_queries[:, reach].mT).gather(2, used.mT).mT
+            mixed.append(((query @ key.mT + from_query + from_key) * scale).softmax(2) @ value)
     return torch.cat(mixed, dim=1).transpose(0, 1).flatten(1)
 
 
