@@ -15,7 +15,7 @@ import torch
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score, roc_auc_score
 
 import debategraph as dg
-from benchmarks.adapters import Remembering
+from benchmarks.bundle_accurate import Remembering
 from benchmarks.bundle_miner import LEFT_OUT, sentence_states
 from benchmarks.common import arguments, table
 from benchmarks.data import csv_rows, digest

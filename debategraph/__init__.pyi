@@ -49,8 +49,9 @@ from .training.miner.train import train_miner as train_miner
 from .training.objectives import Metric as Metric
 from .training.objectives import Objective as Objective
 from .training.objectives import Step as Step
+from .training.settings import TextModelSettings as TextModelSettings
 from .training.settings import TrainSettings as TrainSettings
-from .training.text import train_text as train_text
+from .training.text.table import train_text as train_text
 from .training.train import train as train
 
 __version__: str

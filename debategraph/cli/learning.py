@@ -27,8 +27,12 @@ from debategraph.errors import DebateGraphError
 from debategraph.labels.settings import LabelSettings
 from debategraph.pipeline.summaries import learned_lines
 from debategraph.settings import updated
-from debategraph.text.settings import NLI_BACKBONE
-from debategraph.training.settings import TEXT_TRAINING, TrainSettings
+from debategraph.training.settings import (
+    ADAPTER_TRAINING,
+    TEXT_TRAINING,
+    TextModelSettings,
+    TrainSettings,
+)
 
 app = typer.Typer()
 
@@ -40,6 +44,10 @@ Models = Annotated[
         help="bundled, a preset or a saved model, with head, loss or any setting; may be repeated.",
     ),
 ]
+TextModel = Annotated[
+    str | None,
+    Option(help="Train an adapter on this language model: large, or a Hugging Face name."),
+]
 Seeds = Annotated[int, Option(min=1, help="Runs of each model.")]
 RunsOutput = Annotated[Path | None, Option("--output", "-o", help="Also write every run here.")]
 
@@ -49,6 +57,7 @@ RunsOutput = Annotated[Path | None, Option("--output", "-o", help="Also write ev
         "train graphs -o model",
         "train graphs -o model --loss hierarchical --loss triplet:on=thread,weight=0.5",
         "train graphs -o model --labels labels.csv --head oll --classes disagree,neutral,agree",
+        "train graphs -o model --labels labels.csv --text-model large",
         "train graphs -o model --labels column:score --bins 1,5 --head oll",
     )
 )
@@ -60,6 +69,10 @@ def train(
     labelling: LabelSettings | None,
     losses: Losses = None,
     head: HeadName = None,
+    text_model: TextModel = None,
+    proposition: Annotated[
+        str | None, Option(help="What the labels are about, for --text-model to read texts beside.")
+    ] = None,
     balanced: Balanced = None,
     preset: PresetName = None,
     conv: Annotated[str | None, Option(help="The convolution: metapath, hgt or rgcn.")] = None,
@@ -83,6 +96,8 @@ def train(
 
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
+    if proposition and not text_model:
+        raise DebateGraphError("--proposition needs --text-model; or give it to build")
     file = read_config(config) if config else Config()
     flags = dict(training)
     if freeze or fine_tune:  # they exclude each other, so either replaces the file's choice
@@ -99,6 +114,7 @@ def train(
         settings=updated(TrainSettings(), file.training | flags),
         labels=labelling,
         head=head,
+        text_model=text_model and TextModelSettings(text_model, proposition),
         init=init,
         trackers=trackers or (),
         overwrite=overwrite,
@@ -220,14 +236,18 @@ def train_text(
     head: HeadName = None,
     balanced: Balanced = None,
     losses: Losses = None,
-    backbone: Annotated[str, Option(help="The encoder to fine-tune.")] = NLI_BACKBONE,
+    text_model: TextModel = None,
+    backbone: Annotated[
+        str | None, Option(help="Or fine-tune all of this encoder; by default a small one.")
+    ] = None,
     held_out: Annotated[Path | None, Option(help="A table to validate on.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune a classifier on a table of texts or text pairs."""
     from debategraph.training.reporting import learned
-    from debategraph.training.text import train_text
+    from debategraph.training.text.table import train_text
 
+    usual = ADAPTER_TRAINING if text_model else TEXT_TRAINING
     history = train_text(
         table,
         output=output,
@@ -236,8 +256,9 @@ def train_text(
         classes=listed(classes),
         head=head or "ce",
         losses=losses or (),
+        text_model=text_model,
         backbone=backbone,
-        settings=updated(TEXT_TRAINING, training | {"balanced": balanced}),
+        settings=updated(usual, training | {"balanced": balanced}),
         held_out=held_out,
         overwrite=overwrite,
     )

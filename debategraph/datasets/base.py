@@ -191,9 +191,9 @@ def frozen_encoders(
     runs: list[Run] = []
     record = dataset.miner_record()
     for name, recipe in recipes.items():
-        if recipe["head"] or recipe.get("losses"):
+        if recipe["head"] or recipe.get("losses") or recipe.get("text_model"):
             raise DebateGraphError(
-                f"{name}: this benchmark trains nothing, so a model takes no head or loss"
+                f"{name}: this benchmark trains nothing, so a model takes no head, loss or text model"
             )
         for number, run in enumerate(with_seeds(recipe, seeds)):
             settings = replace(run["settings"], freeze=bool(run.get("init")))

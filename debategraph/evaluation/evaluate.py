@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Ta
 from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
 from debategraph.models.interface import block_names, untrained_twin
-from debategraph.models.model import ModelSource, encoder_for
+from debategraph.models.model import ModelSource, encoder_for, graphs_for
 from debategraph.models.provenance import training_record
 from debategraph.progress import console
 from debategraph.scores import Score
@@ -88,6 +89,7 @@ def evaluate(
         if vectors is None:
             encoder = encoder_for(dataset, "bundled" if model is None else model)
             record = training_record(encoder)
+        read = cache(partial(graphs_for, dataset, model))  # once the labels are known to be good
         scores, notes = {}, {}
         for task in _tasks(dataset, record, labels, pairs):
             for note in task.notes:
@@ -95,7 +97,7 @@ def evaluate(
             if encoder is None:
                 ours = {"model": OwnVectors(vectors, dataset, task.labels.level).of(task.labels)}
             else:
-                ours = model_vectors(dataset, task, encoder)
+                ours = model_vectors(read(), task, encoder)
             baselines = baseline_inputs(dataset, task.labels, text_model)
             for variant in _with_budgets(task, budgets):
                 scores[variant.name] = {name: variant.score(x) for name, x in ours.items()}

@@ -21,7 +21,7 @@ from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.inference import batches, described_comments, thread_vectors
 from debategraph.models.interface import block_names
-from debategraph.models.model import ModelSource, encoder_for
+from debategraph.models.model import ModelSource, encoder_for, graphs_for
 from debategraph.progress import progress
 from debategraph.storage.outputs import partial_path
 from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
@@ -69,6 +69,7 @@ def embed(
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
     if block and block not in block_names(encoder):
         raise unknown("block", block, block_names(encoder))
+    dataset = graphs_for(dataset, model)
     if ray:
         make_worker = partial(_part_worker, dataset, encoder, level, block)
         parts = _on_ray(dataset, make_worker, ray, Path(output))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from torch import Tensor, nn
 
@@ -15,9 +15,13 @@ from debategraph.models.heads import Head
 from debategraph.models.inputs import check_features
 from debategraph.models.provenance import copy_of, provenance_of
 from debategraph.models.saving import load_into, write_encoder
+from debategraph.models.text_features import TEXT_FOLDER, load_text_model, with_text_outputs
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import staged_folder
 from debategraph.storage.weights import save_tensors
+
+if TYPE_CHECKING:  # it imports transformers
+    from debategraph.models.text_classifier import TextClassifier
 
 OBJECTIVES_FILE = "objectives.safetensors"
 
@@ -30,6 +34,7 @@ class Model:
         encoder: Any module whose ``forward(data)`` gives a tensor for each node type.
         head: What labels the items, from the encoder's vectors.
         objective_weights: The trained weights of the objectives, from which ``train`` goes on.
+        text_model: The language model whose outputs the encoder and the head read, if there is one.
 
     Example:
         >>> dg.Model(dg.DebateEncoder.from_pretrained()).save_pretrained("copy")
@@ -40,6 +45,7 @@ class Model:
     encoder: nn.Module = field(repr=False)
     head: Head | None = field(default=None, repr=False)
     objective_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+    text_model: "TextClassifier | None" = field(default=None, repr=False)
 
     @staticmethod
     def from_pretrained(
@@ -60,7 +66,19 @@ class Model:
             encoder = DebateEncoder.from_pretrained(folder)
         else:
             encoder = load_into(copy_of(encoder), folder)
-        return Model(encoder, Head.from_pretrained(folder) if HEAD.describes(folder) else None)
+        head = Head.from_pretrained(folder) if HEAD.describes(folder) else None
+        return Model(encoder, head, text_model=load_text_model(folder))
+
+    def with_text_outputs(self, dataset: DebateDataset) -> DebateDataset:
+        """Have the text model read some graphs, so that the encoder can be called on them.
+
+        Args:
+            dataset: The graphs.
+
+        Returns:
+            A dataset whose ``x`` ends with that model's outputs; without one, the same dataset.
+        """
+        return with_text_outputs(dataset, self.text_model)
 
     def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the weights, their config, and the record of what they were trained on.
@@ -76,6 +94,8 @@ class Model:
         write_encoder(self.encoder, folder)
         if self.head:
             self.head.write(folder)
+        if self.text_model:
+            self.text_model.write(folder / TEXT_FOLDER)
         if self.objective_weights:
             save_tensors(self.objective_weights, folder / OBJECTIVES_FILE)
 
@@ -93,6 +113,19 @@ def encoder_for(dataset: DebateDataset, model: ModelSource) -> nn.Module:
         raise DebateGraphError(f"a model is a folder or a module, not a {type(model).__name__}")
     check_graphs(encoder, dataset)
     return encoder
+
+
+def graphs_for(dataset: DebateDataset, model: ModelSource | None) -> DebateDataset:
+    """The graphs as a model's encoder reads them: with the outputs of its text model, if it has one."""
+    if isinstance(model, str | Path):
+        return with_text_outputs(dataset, load_text_model(model_folder(model)))
+    return model.with_text_outputs(dataset) if isinstance(model, Model) else dataset
+
+
+def has_text_model(model: ModelSource | None) -> bool:
+    if isinstance(model, str | Path):
+        return (model_folder(model) / TEXT_FOLDER).exists()
+    return isinstance(model, Model) and model.text_model is not None
 
 
 def check_graphs(encoder: nn.Module, dataset: DebateDataset) -> None:

@@ -25,7 +25,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.ingestion.report import GAPS, in_words
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, thread_vectors
-from debategraph.models.model import ModelSource, bundled_for, encoder_for
+from debategraph.models.model import ModelSource, bundled_for, encoder_for, graphs_for
 from debategraph.progress import console
 from debategraph.scores import Array, Score
 from debategraph.stances import NO_STANCE
@@ -192,7 +192,7 @@ def show(
     data = dataset[0] if thread is None else dataset.thread(thread)
     return thread_page(
         data,
-        _attention(data, encoder),
+        _attention(graphs_for(dataset.of_threads([data.thread_id]), model)[0], encoder),
         caution(dataset, min_confidence),
         min_confidence=min_confidence,
         camp_caution=camp_caution(dataset),

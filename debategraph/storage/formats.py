@@ -119,7 +119,7 @@ MODEL = Format(
 )
 HEAD = Format("head", "head.json", 4, ("head.safetensors",), migrations={3: head_3_to_4})
 TEXT_MODEL = Format(
-    "text-model", "config.json", 2, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
+    "text-model", "config.json", 3, (*_BACKBONE, TRAINED_ON.file), {"columns": list[str]}
 )
 MINER = Format("miner", "config.json", 3, ("model.safetensors", *_BACKBONE, TRAINED_ON.file))
 SCORES = Format("scores", "config.json", 1)

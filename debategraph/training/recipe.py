@@ -16,7 +16,14 @@ from debategraph.data.sources import model_folder
 from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
-from debategraph.models.model import OBJECTIVES_FILE, Model, ModelSource, bundled_for, check_graphs
+from debategraph.models.model import (
+    OBJECTIVES_FILE,
+    Model,
+    ModelSource,
+    bundled_for,
+    check_graphs,
+    has_text_model,
+)
 from debategraph.models.participants import ParticipantEncoder
 from debategraph.models.provenance import (
     copy_of,
@@ -86,6 +93,11 @@ class Recipe:
         if init and (preset or encoder):
             raise DebateGraphError(
                 "a model to start from brings its own architecture; leave out the preset"
+            )
+        if has_text_model(init):
+            raise DebateGraphError(
+                "a model with a text model cannot be trained further, since that has seen its "
+                "labels; train a new one on all the labels"
             )
         is_left_open = not (init or preset or encoder or losses)
         if not init and isinstance(encoder, EncoderSettings | Mapping | None):
@@ -204,14 +216,15 @@ def parse_model_spec(spec: str, settings: TrainSettings) -> dict[str, Any]:
     options = parse_spec(spec, nested=True)
     name = options.pop("name")
     head = options.pop("head", None)
-    loss = options.pop("loss", None)
+    loss, text_model = options.pop("loss", None), options.pop("text_model", None)
     shape = {f.name: options.pop(f.name) for f in fields(EncoderSettings) if f.name in options}
-    check_known("setting", options, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
+    known = ["head", "loss", "text_model", *vars(EncoderSettings()), *vars(settings)]
+    check_known("setting", options, known)
     arguments = {
         "head": None if head is None else str(head),
         "losses": str(loss).split("+") if loss else [],
         "settings": updated(settings, options),
-    }
+    } | ({"text_model": str(text_model)} if text_model else {})
     if name in PRESETS:
         return arguments | {"preset": name, "encoder": shape}
     if not model_folder(name).exists():

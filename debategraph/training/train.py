@@ -1,6 +1,5 @@
 """The stage ``train``: graphs, and perhaps labels, to a trained model."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -11,12 +10,12 @@ from debategraph.devices import seeded
 from debategraph.models.model import ModelSource
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import partial_path, staged_folder
-from debategraph.training.checkpoint import CHECKPOINT_FILE
+from debategraph.training.checkpoint import saving_into
 from debategraph.training.loop import new_accelerator
 from debategraph.training.recipe import Architecture, Recipe
 from debategraph.training.registry import LossSpec
 from debategraph.training.reporting import Tracker, tracking
-from debategraph.training.settings import TrainSettings
+from debategraph.training.settings import TextModelSettings, TrainSettings
 from debategraph.training.trainer import TrainedModel, Trainer
 
 
@@ -29,6 +28,7 @@ def train(
     settings: TrainSettings | None = None,
     labels: LabelSource | None = None,
     head: str | None = None,
+    text_model: str | TextModelSettings | None = None,
     init: ModelSource | None = None,
     held_out: Graphs | None = None,
     overwrite: bool = False,
@@ -59,6 +59,8 @@ def train(
         head: What predicts: a network under the loss ``ce``, ``oll``, ``soft``, ``emd``, ``wkl``,
             ``coral`` or ``sslcl``; or ``linear``, a logistic regression. By default validation
             chooses ``ce``, ``linear`` or the mean of the two.
+        text_model: ``large``, any Hugging Face encoder, or :class:`TextModelSettings`: a language model
+            that learns the labels first, by an adapter. The encoder and the head read its outputs.
         init: A trained model to start from, its folder, or ``bundled``. It brings its architecture.
         held_out: Graphs to validate on, instead of a share of the threads. If they have no
             transform, they get that of the training graphs.
@@ -91,7 +93,11 @@ def train(
         table = None if labels is None else resolve(dataset, labels)
         if table and recipe.head.ordinal:
             table.classes.check_ordered()
-        trainer = Trainer(recipe, dataset, settings, table, set(held_out_ids))
+        arguments = recipe, dataset, settings, table, set(held_out_ids)
+        if text_model:
+            from debategraph.training.text.graphs import TextModelTrainer  # it imports transformers
+
+        trainer = TextModelTrainer(text_model, *arguments) if text_model else Trainer(*arguments)
 
         saves = output is not None and new_accelerator().is_main_process
         staged: AbstractContextManager[Path | None]
@@ -108,15 +114,6 @@ def train(
             if model.metrics:
                 log(model.metrics, model.best)
             if folder and saves:
-                _save(model, folder)
+                with saving_into(folder):
+                    model._write(folder)
     return model
-
-
-def _save(model: TrainedModel, stage: Path) -> None:
-    """The checkpoint goes last, so that a full disk loses no epoch."""
-    for path in set(stage.iterdir()) - {
-        stage / CHECKPOINT_FILE
-    }:  # a killed run began to save these
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    model._write(stage)
-    (stage / CHECKPOINT_FILE).unlink(missing_ok=True)
