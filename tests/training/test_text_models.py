@@ -188,7 +188,29 @@ def test_compare_scores_the_text_model_alone_too(dataset, tiny_bert):
     assert runs["model"].to_pylist()[:2] == [name, f"{name}, text model alone"]
 
 
-def test_a_trained_encoder_keeps_its_vectors_and_is_evaluated(dataset, model, tiny_bert, capsys):
+def test_evaluate_reads_new_threads_with_the_text_model(dataset, tiny_bert):
+    trained = dg.train(dataset[:2], labels=labels_of(dataset), text_model=tiny_bert, settings=ONE)
+    [scores] = dg.evaluate(dataset, model=trained, text_model=None).values()
+    assert 0 < scores["model"].count <= sum(dataset.sizes[2:])
+
+
+def test_a_batch_of_long_texts_is_divided():
+    batch = [(number, (("word " * 1500, None), 0)) for number in range(8)]
+    parts = learner._within_memory(batch)
+    assert len(parts) == 4 and sorted(one for part in parts for one in part) == batch
+
+
+def test_an_encoder_that_cannot_take_the_outputs_is_refused_at_once(dataset):
+    class Fixed(torch.nn.Linear):
+        def forward(self, data):
+            return {"comment": super().forward(data["comment"].x)}
+
+    encoder = Fixed(dataset[0]["comment"].x.shape[1], 4)
+    with pytest.raises(dg.DebateGraphError, match="appends 9 columns to the x of comments"):
+        dg.train(dataset, labels=labels_of(dataset), encoder=encoder, text_model="absent")
+
+
+def test_a_trained_encoder_keeps_its_vectors(dataset, model, tiny_bert, capsys):
     labels, frozen = labels_of(dataset), replace(ONE, freeze=True)
     trained = dg.train(dataset, labels=labels, init=model, text_model=tiny_bert, settings=frozen)
     before = dg.DebateEncoder.from_pretrained(model)(dataset[0])["comment"]

@@ -36,6 +36,7 @@ from debategraph.training.registry import HeadChoice, LossSpec, make_objective
 from debategraph.training.settings import TrainSettings
 
 Example = tuple[Texts, int]
+Batch = list[tuple[int, Example]]  # each with its number
 LARGE = "large"
 # The bundled adapters of the large model, each with whether it reads a text after its context.
 STARTS = {DIRECTION_FOLDER: False, ACCURATE_FOLDER: True}
@@ -44,6 +45,7 @@ FIRST_LABELS, FIRST_OF_CLASS = 384, 8  # on which the head is fitted before an a
 FOLDS, HEAD_STEPS, DRAWS = 4, 100, 8
 INPUT_LENGTH = 4.0  # of the head's centred input, so that Adam's steps suit any size of model
 SAMPLED_ROWS = 1024
+BATCH_CHARACTERS = 16_000  # bounds what a step keeps for its backward pass
 
 
 def inherited_record(name: str) -> TrainingRecord:
@@ -54,7 +56,7 @@ def inherited_record(name: str) -> TrainingRecord:
 
 
 class TextTask(AdapterTask):
-    """A text classifier under some objectives. A batch is a list of examples with their numbers.
+    """A text classifier under some objectives.
 
     Attributes:
         unseen: ``[examples, outputs]``, the logits of each from before the model had seen its label.
@@ -80,7 +82,8 @@ class TextTask(AdapterTask):
         self.objectives: Any = nn.ModuleList(objectives)
         self.training_set, self.validation_set = (list(enumerate(part)) for part in parts)
         self.first: list[int] = []
-        self.register_buffer("unseen", torch.zeros(len(parts[0]), objectives[0].loss.num_outputs))  # type: ignore[union-attr,arg-type]
+        outputs = self.objectives[0].loss.num_outputs
+        self.register_buffer("unseen", torch.zeros(len(parts[0]), outputs))
         self.register_buffer("centre", torch.zeros(self.network.shape.parts))
         self.register_buffer("gain", torch.ones(()))
         self.fast = None
@@ -101,13 +104,16 @@ class TextTask(AdapterTask):
         new = [*self.network.parameters(), *self.objectives.parameters()]
         return [(list(self.backbone.parameters()), 1.0), (new, HEAD_RATE)]
 
-    def training_batches(self, seed: int) -> list[list[tuple[int, Example]]]:
+    def training_batches(self, seed: int) -> list[Batch]:
         first, size = set(self.first), self.batch_size
         order = Random(seed).sample(self.training_set, len(self.training_set))
         order.sort(key=lambda example: example[0] not in first)
-        return [order[start : start + size] for start in range(0, len(order), size)]
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        if not self.classifier.config.base:
+            return batches
+        return [part for batch in batches for part in _within_memory(batch)]
 
-    def validation_batches(self) -> list[list[tuple[int, Example]]]:
+    def validation_batches(self) -> list[Batch]:
         return shuffled_batches(self.validation_set, self.batch_size, 0)
 
     def vectors(self, texts: Sequence[Texts]) -> Tensor:
@@ -116,7 +122,7 @@ class TextTask(AdapterTask):
         states = self.fast([w.ids for w in flat]) if self.fast else self.backbone.encode(flat)
         return self.classifier.pool(windows, iter(states))
 
-    def forward(self, batch: list[tuple[int, Example]]) -> Terms:
+    def forward(self, batch: Batch) -> Terms:
         numbers, examples = zip(*batch, strict=True)
         vectors = self.gain * (self.vectors([texts for texts, _ in examples]) - self.centre)
         labels = torch.tensor([label for _, label in examples], device=vectors.device)
@@ -224,7 +230,7 @@ class TextLearner:
                 load_adapter(adapted, start)
                 model.config = replace(model.config, context_first=STARTS[start])
 
-        trials, objective = {}, task.objectives[0]
+        trials, objective = {}, deepcopy(task.objectives[0]).cpu()
         with torch.no_grad(), progress("Fitting the head", len(starts) * len(texts)) as advance:
             for start in starts:
                 begin_with(start)
@@ -256,6 +262,13 @@ class TextLearner:
             f"The text model started from the bundled {start.name} adapter, by the "
             f"cross-validated loss on {len(y):,} labels ({losses})"
         ]
+
+
+def _within_memory(batch: Batch) -> list[Batch]:
+    """A batch of long texts takes several steps."""
+    characters = sum(len(text or "") for _, (texts, _) in batch for text in texts)
+    count = min(characters // BATCH_CHARACTERS + 1, len(batch))
+    return [batch[start::count] for start in range(count)]
 
 
 def _first_examples(y: list[int], seed: int) -> list[int]:
