@@ -12,6 +12,7 @@ from debategraph.data.schema import comment_parents, relation_ends
 from debategraph.labels.classes import Classes
 from debategraph.labels.table import Item, Labels
 from debategraph.models.provenance import training_record
+from debategraph.models.text_classifier import TextClassifier
 from debategraph.models.text_features import TextOutputs, item_texts
 from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter
 from debategraph.text.fast.deberta import token_states
@@ -180,6 +181,15 @@ def test_a_rare_fifth_class_is_learned_in_one_pass(tmp_path, tiny_bert, monkeypa
     )
     dg.predict(tmp_path / "t.csv", model=tmp_path / "m", output=tmp_path / "p.parquet")
     assert pq.read_table(tmp_path / "p.parquet")["label"].to_pylist() == words
+
+
+def test_a_class_gains_nothing_from_being_common(tmp_path, tiny_bert, monkeypatch):
+    monkeypatch.setattr(learner, "FIRST_LABELS", 100)
+    monkeypatch.setattr(learner, "HEAD_STEPS", 100)
+    (tmp_path / "t.csv").write_text("text,label\n" + "cats,a\n" * 90 + "cats,b\n" * 10)
+    dg.train_text(tmp_path / "t.csv", output=tmp_path / "m", text_model=tiny_bert)
+    [scores] = TextClassifier.from_pretrained(tmp_path / "m").scores([("cats", None)])
+    assert scores.tolist() == pytest.approx([0.5, 0.5], abs=0.15)  # 0.75 by the weights alone
 
 
 def test_compare_scores_the_text_model_alone_too(dataset, tiny_bert):

@@ -178,10 +178,10 @@ class TextLearner:
         model.head, objectives = choice.make(rows, (size,), further, settings.balanced)
         task = TextTask(model, objectives, [training, validation], settings.batch_size)
         task.to(model.backbone.device).eval()
-        notes = []
+        notes, weights = [], task.objectives[0].class_weights
         if base:
             adapted = add_adapter(model.pretrained, base.name, base.revision)
-            if (weights := task.objectives[0].class_weights) is not None:
+            if weights is not None:
                 # At full strength, a rare class's few examples would toss a small batch about.
                 weights.sqrt_().div_(weights[labels.y].mean())
             notes = self._start(task, adapted, training)
@@ -199,6 +199,10 @@ class TextLearner:
             layer.weight.mul_(task.gain)  # type: ignore[operator]
             layer.bias.sub_(layer.weight @ task.centre)  # type: ignore[operator]
         model.head.cpu().eval()
+        if base and weights is not None and not choice.ordinal:  # an ordinal head gets cuts instead
+            # By Bayes' rule, this shift is worth the other half of the weighting.
+            task.network.output.bias.data += weights.log()  # type: ignore[operator]
+            self.unseen += weights.log()
         if base:
             model.adapter = None if model.config.merged else Adapter(adapted)
             adapted.merge_and_unload()
