@@ -233,9 +233,9 @@ def test_a_trained_encoder_keeps_its_vectors(dataset, model, tiny_bert, capsys):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"labels": None}, "needs --labels"),
+        ({"labels": None}, "needs `labels`"),
         ({"labels": dg.LabelSettings("links", node="link")}, "comments, ADUs or edges"),
-        ({"settings": dg.TrainSettings(fine_tune=True)}, "the place of --fine-tune"),
+        ({"settings": dg.TrainSettings(fine_tune=True)}, "the place of `fine_tune`"),
     ],
 )
 def test_what_cannot_work_is_refused_at_once(dataset, options, cause):

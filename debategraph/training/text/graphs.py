@@ -52,9 +52,9 @@ class TextModelTrainer(Trainer):
         held_out: Collection[str] = (),
     ) -> None:
         if labels is None or labels.level not in TEXT_LEVELS:
-            raise DebateGraphError("--text-model needs --labels of comments, ADUs or edges")
+            raise DebateGraphError("`text_model` needs `labels` of comments, ADUs or edges")
         if settings.fine_tune:
-            raise DebateGraphError("--text-model takes the place of --fine-tune; give one of them")
+            raise DebateGraphError("`text_model` takes the place of `fine_tune`; give one of them")
         text = _settings(text_model)
         if labels.level == "edge" and text.proposition:
             raise DebateGraphError("an edge's source is read beside its target, not a proposition")

@@ -76,7 +76,7 @@ def train_text(
     if len(columns) not in (1, 2):
         raise DebateGraphError(f"name one text column or two, not {len(columns)}")
     if text_model and backbone:
-        raise DebateGraphError("give --text-model for an adapter or --backbone, and not both")
+        raise DebateGraphError("give `text_model` for an adapter or `backbone`, and not both")
     settings = settings or (ADAPTER_TRAINING if text_model else TEXT_TRAINING)
     choice = HeadChoice(head)
     if choice.is_linear:
