@@ -14,6 +14,7 @@ from torch_geometric.utils import scatter
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import Columns, Level
 from debategraph.data.schema import RELATIONS, adu_owners, comment_parents, relation_ends
+from debategraph.labels.table import Labels
 from debategraph.models.classifiers import TEXT_GROUP
 from debategraph.progress import progress
 
@@ -67,14 +68,19 @@ class TextOutputs:
         model: "TextClassifier",
         dataset: DebateDataset,
         known: Mapping[tuple[str, int], Tensor] | None = None,
+        labels: Labels | None = None,
     ) -> None:
-        """Have the model read each item, but for those whose probabilities are ``known`` by position."""
+        """Have the model read each item, but for those whose probabilities are ``known`` by position.
+
+        With ``labels``, it reads only what a causal encoder sees of those: their comments and ancestors.
+        """
         known = known or {}
 
         def threads() -> Iterator[tuple[HeteroData, dict[int, "Texts"]]]:
             for data in map(dataset.stored, range(len(dataset))):
-                pairs = enumerate(item_texts(data, self.level, model.config.proposition))
-                yield data, {i: pair for i, pair in pairs if (data.thread_id, i) not in known}
+                pairs = item_texts(data, self.level, model.config.proposition)
+                wanted = _visible(data, labels) if labels else range(len(pairs))
+                yield data, {i: pairs[i] for i in wanted if (data.thread_id, i) not in known}
 
         noun = "ADU" if self.level == "adu" else self.level
         count = model.announce((pair for _, new in threads() for pair in new.values()), noun)
@@ -83,7 +89,7 @@ class TextOutputs:
                 keys = self._keys(data)
                 scores = torch.ones(len(keys), self.classes)
                 for position in set(range(len(keys))) - new.keys():
-                    scores[position] = known[data.thread_id, position]
+                    scores[position] = known.get((data.thread_id, position), 1)
                 if new:
                     scores[list(new)] = model.scores(list(new.values()), advance)
                 logits = scores.clamp(min=1e-4).log()
@@ -133,6 +139,20 @@ def load_text_model(folder: Path) -> "TextClassifier | None":
     from debategraph.models.text_classifier import TextClassifier
 
     return TextClassifier.from_pretrained(folder / TEXT_FOLDER)
+
+
+def _visible(data: HeteroData, labels: Labels) -> list[int]:
+    """The positions of the items in the comments that have a label, and in their ancestors."""
+    parents = comment_parents(data).tolist()
+    owners = torch.arange(len(parents)) if labels.level == "comment" else adu_owners(data)
+    comments = (owners[relation_ends(data)[0]] if labels.level == "edge" else owners).tolist()
+    seen = {-1}
+    for position in labels.by_thread.get(data.thread_id, ()):
+        comment = comments[position]
+        while comment not in seen:
+            seen.add(comment)
+            comment = parents[comment]
+    return [position for position, comment in enumerate(comments) if comment in seen]
 
 
 def _from_above(x: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:

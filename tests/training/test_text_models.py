@@ -145,6 +145,20 @@ def test_a_text_is_read_beside_what_its_label_is_about(dataset):
         torch.testing.assert_close(columns, torch.cat([logits[comment], rows[0], rows.mean(0)]))
 
 
+@pytest.mark.parametrize("level", ["comment", "edge"])
+def test_training_reads_only_what_its_labels_can_see(dataset, model, tiny_bert, monkeypatch, level):
+    labels = labels_of(dataset, level).where(lambda item: item.position in (2, 4))
+    read, scores = [], TextClassifier.scores
+    monkeypatch.setattr(TextClassifier, "scores", lambda *a: (read.extend(a[1]), scores(*a))[1])
+    options = {"labels": labels, "init": model, "text_model": tiny_bert, "settings": ONE}
+    sparing, count = dg.train(dataset, **options), len(read)
+    monkeypatch.setattr("debategraph.training.text.graphs.is_causal", lambda encoder: False)
+    whole = dg.train(dataset, **options)
+    assert count < len(read) - count
+    assert sparing.epochs[1].train == pytest.approx(whole.epochs[1].train, abs=1e-5)
+    assert sparing.epochs[1].validation == pytest.approx(whole.epochs[1].validation, abs=1e-5)
+
+
 def test_a_killed_pass_goes_on_and_ends_as_an_unbroken_one(tmp_path, dataset, large, monkeypatch):
     text_model = dg.TextModelSettings(batch_size=2)
     options = {"labels": labels_of(dataset), "text_model": text_model, "settings": ONE}

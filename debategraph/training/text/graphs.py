@@ -11,6 +11,7 @@ from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError
 from debategraph.labels.table import Labels
 from debategraph.models.encoder import DebateEncoder
+from debategraph.models.interface import is_causal
 from debategraph.models.provenance import keeping_record
 from debategraph.models.spans import ExtraFeatures
 from debategraph.models.text_classifier import TextConfig, Texts
@@ -105,7 +106,8 @@ class TextModelTrainer(Trainer):
                 logits = logits - before + network.fit(learner.sample(examples))(blank)
             scores = network.probabilities(logits)
         unseen = {item.key: row for item, row in zip(training, scores, strict=True)}
-        self.outputs.read(learner.model, self.used, unseen)
+        reads_less = is_causal(self.encoder) and all(one.needs_labels for one in self.objectives)
+        self.outputs.read(learner.model, self.used, unseen, self.labels if reads_less else None)
         self.inherited |= start_record(text)
 
         model = super().fit(folder, log)
