@@ -82,7 +82,7 @@ class TextTask(AdapterTask):
         self.objectives: Any = nn.ModuleList(objectives)
         self.training_set, self.validation_set = (list(enumerate(part)) for part in parts)
         self.first: list[int] = []
-        outputs = self.objectives[0].loss.num_outputs
+        outputs = len(self.network.classes) - self.network.shape.coral
         self.register_buffer("unseen", torch.zeros(len(parts[0]), outputs))
         self.register_buffer("centre", torch.zeros(self.network.shape.parts))
         self.register_buffer("gain", torch.ones(()))
@@ -201,7 +201,7 @@ class TextLearner:
         model.head.cpu().eval()
         if base and weights is not None and not choice.ordinal:  # an ordinal head gets cuts instead
             # By Bayes' rule, this shift is worth the other half of the weighting.
-            task.network.output.bias.data += weights.log()  # type: ignore[operator]
+            task.network.output.bias.data += weights.log()
             self.unseen += weights.log()
         if base:
             model.adapter = None if model.config.merged else Adapter(adapted)
