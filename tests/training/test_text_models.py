@@ -159,8 +159,8 @@ def test_training_reads_only_what_its_labels_can_see(dataset, model, tiny_bert, 
     assert sparing.epochs[1].validation == pytest.approx(whole.epochs[1].validation, abs=1e-5)
 
 
-def test_a_killed_pass_goes_on_and_ends_as_an_unbroken_one(tmp_path, dataset, large, monkeypatch):
-    text_model = dg.TextModelSettings(batch_size=2)
+def test_a_killed_pass_ends_as_an_unbroken_one(tmp_path, dataset, tiny_bert, monkeypatch):
+    text_model = dg.TextModelSettings(tiny_bert, batch_size=2)
     options = {"labels": labels_of(dataset), "text_model": text_model, "settings": ONE}
     monkeypatch.setattr(learner.TextTask, "checkpoint_steps", 5)
     steps, forward, limit = [], learner.TextTask.forward, [1000]
@@ -179,7 +179,7 @@ def test_a_killed_pass_goes_on_and_ends_as_an_unbroken_one(tmp_path, dataset, la
     steps.clear()
     dg.train(dataset, output=tmp_path / "broken", head="sslcl", **options)
     assert steps == whole[15:]
-    for name in ("model.safetensors", "text-model/adapter/adapter_model.safetensors"):
+    for name in ("model.safetensors", "text-model/backbone/model.safetensors"):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
