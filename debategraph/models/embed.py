@@ -23,7 +23,7 @@ from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import batches, described_comments, thread_vectors
 from debategraph.models.interface import block_names
-from debategraph.models.model import ModelSource, encoder_for
+from debategraph.models.model import ModelSource, encoder_for, graphs_for
 from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.participants.vectors import AuthorVectors
 from debategraph.progress import log, progress
@@ -80,6 +80,7 @@ def embed(
         raise unknown("block", block, blocks)
     if level == "author" or (level == "participant" and block == "stance"):
         _check_authors(dataset, authors_of(encoder), are_needed=level == "author")
+    dataset = dataset if level == "author" else graphs_for(dataset, model)
     if ray and level != "author":  # which is one look-up
         make_worker = partial(_part_worker, dataset, encoder, level, block)
         parts = _on_ray(dataset, make_worker, ray, Path(output))

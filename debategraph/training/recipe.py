@@ -23,6 +23,7 @@ from debategraph.models.model import (
     ModelSource,
     bundled_for,
     check_graphs,
+    has_text_model,
     made_by,
     saved_objectives,
 )
@@ -101,6 +102,11 @@ class Recipe:
         if init and (preset or encoder):
             raise DebateGraphError(
                 "a model to start from brings its own architecture; leave out the preset"
+            )
+        if has_text_model(init):
+            raise DebateGraphError(
+                "a model with a text model cannot be trained further, since that has seen its "
+                "labels; train a new one on all the labels"
             )
         losses = [losses] if isinstance(losses, str) or callable(losses) else losses
         named = next((one for one in map(_as_authors, losses) if one), None)
@@ -243,14 +249,15 @@ def parse_model_spec(spec: str, settings: TrainSettings) -> dict[str, Any]:
     options = parse_spec(spec, nested=True)
     name = options.pop("name")
     head = options.pop("head", None)
-    loss = options.pop("loss", None)
+    loss, text_model = options.pop("loss", None), options.pop("text_model", None)
     shape = {f.name: options.pop(f.name) for f in fields(EncoderSettings) if f.name in options}
-    check_known("setting", options, ["head", "loss", *vars(EncoderSettings()), *vars(settings)])
+    known = ["head", "loss", "text_model", *vars(EncoderSettings()), *vars(settings)]
+    check_known("setting", options, known)
     arguments = {
         "head": None if head is None else str(head),
         "losses": str(loss).split("+") if loss else [],
         "settings": updated(settings, options),
-    }
+    } | ({"text_model": str(text_model)} if text_model else {})
     if name in PRESETS:
         return arguments | {"preset": name, "encoder": shape}
     if not model_folder(name).exists():
