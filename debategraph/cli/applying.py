@@ -128,7 +128,11 @@ def evaluate(
         output=output,
         overwrite=overwrite,
     )
-    print(*metric_lines(scores), "In brackets: 95% intervals, resampling threads.", sep="\n")
+    print(
+        *metric_lines(scores),
+        "In brackets: 95% intervals, resampling threads, or for their labels authors.",
+        sep="\n",
+    )
 
 
 @app.command(

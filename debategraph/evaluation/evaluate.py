@@ -18,6 +18,7 @@ from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
 from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
+from debategraph.models.embed import note_authors_without_vectors
 from debategraph.models.interface import block_names, untrained_twin
 from debategraph.models.model import ModelSource, encoder_for, graphs_for
 from debategraph.models.participants import authors_of
@@ -98,6 +99,7 @@ def evaluate(
         for task in _tasks(dataset, record, labels, pairs):
             if encoder is not None and task.labels.level == "author":
                 task.notes += learned_from_notes(encoder, task.labels.by_thread)
+                note_authors_without_vectors(dataset.of_threads(task.labels.by_thread), encoder)
             for note in task.notes:
                 log.warning(f"{task.name.partition(' ')[0].capitalize()}: {note}.")
             if encoder is None:

@@ -25,6 +25,7 @@ from debategraph.labels.classes import Classes
 from debategraph.labels.files import read_texts
 from debategraph.labels.settings import LabelSettings
 from debategraph.labels.table import Labels, text_labels
+from debategraph.models.embed import note_authors_without_vectors
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import Predicted, predict_items
 from debategraph.models.model import Model, encoder_for
@@ -170,6 +171,8 @@ def _of_graphs(
 ) -> _Job:
     encoder = encoder_for(dataset, model)
     record = training_record(encoder)
+    if head.level == "author":
+        note_authors_without_vectors(dataset, encoder)
     marked = head.gives_stances and bool(record.labelled)
     job = _Job(iter(()), trained_on=learned_comments(dataset, record) if marked else None)
     graphs = dataset.with_labels(None)

@@ -79,7 +79,12 @@ def embed(
     if block and block not in blocks:
         raise unknown("block", block, blocks)
     if level == "author" or (level == "participant" and block == "stance"):
-        _check_authors(dataset, authors_of(encoder), are_needed=level == "author")
+        note_authors_without_vectors(dataset, encoder)
+    if level == "author" and not authors_of(encoder):
+        raise DebateGraphError(
+            "the model has no author vectors; `train GRAPHS --history DUMP` learns them, and says so "
+            "if they gain nothing"
+        )
     dataset = dataset if level == "author" else graphs_for(dataset, model)
     if ray and level != "author":  # which is one look-up
         make_worker = partial(_part_worker, dataset, encoder, level, block)
@@ -89,17 +94,19 @@ def embed(
     return write_vectors(parts, output, overwrite)
 
 
-def _check_authors(dataset: DebateDataset, authors: AuthorVectors | None, are_needed: bool) -> None:
-    if not authors:
-        if are_needed:
-            raise DebateGraphError(
-                "the model has no author vectors; `train GRAPHS --history DUMP` learns them, and "
-                "says so if they gain nothing"
-            )
-    elif not any((authors.rows(*thread) >= 0).any() for thread in _thread_people(dataset)):
+def note_authors_without_vectors(dataset: DebateDataset, encoder: nn.Module) -> None:
+    """Say how many they are, if the encoder has author vectors. Their zeros tell nothing of them."""
+    if not (authors := authors_of(encoder)) or not len(dataset):
+        return
+    rows = torch.cat([authors.rows(*thread) for thread in _thread_people(dataset)])
+    if (rows < 0).all():
         log.warning(
             "warning: nobody in these graphs has an author vector in this model; it may have learned "
             "from other communities, or from names that were anonymised differently"
+        )
+    elif lacking := int((rows < 0).sum()):
+        log.warning(
+            f"note: {lacking:,} of the {len(rows):,} authors, counted in each thread, have no author vector"
         )
 
 

@@ -1,6 +1,7 @@
 """A model: an encoder with its head, in memory and as a folder."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import signature
@@ -76,8 +77,7 @@ class Model:
             encoder = DebateEncoder.from_pretrained(folder)
         else:
             encoder = load_into(copy_of(made_by(encoder, saved_features(folder))), folder)
-        head = Head.from_pretrained(folder) if HEAD.describes(folder) else None
-        return Model(encoder, head, saved_objectives(folder), load_text_model(folder))
+        return Model(encoder, head_of(folder), saved_objectives(folder), load_text_model(folder))
 
     def with_text_outputs(self, dataset: DebateDataset) -> DebateDataset:
         """Have the text model read some graphs, so that the encoder can be called on them.
@@ -111,6 +111,13 @@ class Model:
 
 
 ModelSource: TypeAlias = str | Path | nn.Module | Model
+
+
+def head_of(model: ModelSource | None) -> Head | None:
+    """A private copy of a model's head, if it has one."""
+    if isinstance(model, str | Path) and HEAD.describes(folder := model_folder(model)):
+        return Head.from_pretrained(folder)
+    return deepcopy(model.head) if isinstance(model, Model) else None
 
 
 def saved_objectives(folder: Path | None) -> dict[str, Tensor]:

@@ -19,9 +19,9 @@ from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import certify, provenance_of, training_record
 from debategraph.models.readouts import ProjectionHeads
 from debategraph.models.settings import EncoderSettings
-from debategraph.participants.vectors import AuthorVectors
+from debategraph.participants.vectors import PRIVACY, AuthorVectors
 from debategraph.seen import TrainingRecord
-from debategraph.storage.formats import MODEL
+from debategraph.storage.formats import CARD, MODEL
 from debategraph.storage.migrations import ENCODER_WEIGHTS_4_TO_5
 from debategraph.storage.outputs import listed_files, staged_folder
 from debategraph.storage.weights import load_tensors, load_weights, save_tensors
@@ -75,7 +75,7 @@ torch.serialization.add_safe_globals([Features, Proposition, BackboneSettings, E
 
 
 def save_encoder(encoder: nn.Module, folder: str | Path, overwrite: bool = False) -> None:
-    with staged_folder(folder, MODEL, overwrite) as stage:
+    with staged_folder(folder, MODEL, overwrite, CARD[:1] if authors_of(encoder) else ()) as stage:
         write_encoder(encoder, stage)
 
 
@@ -97,6 +97,7 @@ def write_encoder(encoder: Any, folder: Path) -> None:
     if authors := authors_of(encoder):
         config.authors = True
         authors.write(folder)
+        (folder / CARD[0]).write_text(f"{PRIVACY}\n", encoding="utf-8")
     config.write(folder)
     training_record(encoder).write(folder)
     save_tensors(encoder.state_dict(), folder / WEIGHTS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from debategraph.ingestion.privacy.anonymising import is_anonymised
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.selection import period
 from debategraph.ingestion.settings import ReadSettings
+from debategraph.progress import log
 from debategraph.stances import is_bot
 from debategraph.storage.formats import CORPUS
 from debategraph.storage.tables import safe_key
@@ -135,6 +136,7 @@ def read_history(
     dumps: Any = (),
     settings: ReadSettings | None = None,
     until: str | None = None,
+    scratch: Path | None = None,
 ) -> History:
     """Read who answered whom.
 
@@ -143,20 +145,23 @@ def read_history(
         dumps: What :func:`~debategraph.ingest` takes, or a list of such. They give replies alone.
         settings: How to read the dumps, and which of their threads to keep.
         until: A date. Only comments that were posted before it are kept, even in older threads.
+        scratch: Where the dumps' temporary corpus goes.
 
     Returns:
         The history of them all, in which a comment counts once.
     """
-    end = cut_off(until)
+    end = cut_off(until, settings)
     store = open_graphs(*graphs) if graphs else None
     threads = map(graph_thread, store or ())
     if dumps := as_dumps(dumps):
-        with as_corpus(dumps, settings or ReadSettings()) as corpus:
+        with as_corpus(dumps, settings or ReadSettings(), scratch) as corpus:
             if store:
                 _check_same_names(store, CORPUS.read(corpus))
             history = History.of(threads, corpus)
     else:
         history = History.of(threads)
+    if until and (undated := int(np.isnan(history.time[history.author >= 0]).sum())):
+        log.warning(f"warning: left out {undated:,} comments of the history that have no time")
     return history.before(end) if until else history
 
 
@@ -165,9 +170,9 @@ def as_dumps(history: Any) -> list[Any]:
     return list(history) if isinstance(history, list | tuple) else [history]
 
 
-def cut_off(until: str | None) -> float:
+def cut_off(until: str | None, settings: ReadSettings | None = None) -> float:
     """A date in Unix seconds; infinite for None."""
-    return period(ReadSettings(until=until))[1]
+    return period(replace(settings or ReadSettings(), since=None, until=until and str(until)))[1]
 
 
 def _check_same_names(graphs: GraphStore, history: dict[str, Any]) -> None:
@@ -264,7 +269,15 @@ def _history(rows: pa.Table) -> History:
     subreddit, communities = _numbered(rows["subreddit"].fill_null(""), community_name)
     community = np.full(len(thread_ids), communities.index("") if "" in communities else 0)
     is_named = np.array([bool(name) for name in communities], bool)[subreddit]
+    in_dump, named = rows["quoted"].is_null().to_numpy(), np.unique(subreddit[is_named])
+    if len(named) == 1 and not is_named[in_dump].any():  # the graphs say what the dump is of
+        community[thread[in_dump]] = named[0]
     community[thread[is_named]] = subreddit[is_named]
+    for row in np.flatnonzero(is_named & (community[thread] != subreddit))[:1]:
+        raise DebateGraphError(
+            f"thread {thread_ids[thread[row]]} is in another subreddit in the graphs than in the "
+            "history; give unrelated threads different ids"
+        )
     quoted = pc.list_flatten(rows["quoted"])
     names, authors = _numbered(
         pa.chunked_array(rows["author"].chunks + quoted.chunks, _TEXT), str.casefold
@@ -285,7 +298,8 @@ def _history(rows: pa.Table) -> History:
     is_mined = ~np.isnan(stance)
     stance[first[is_mined]] = stance[is_mined]
 
-    posted = rows["created_utc"].to_numpy()
+    posted = rows["created_utc"].to_numpy().copy()
+    np.fmin.at(posted, first, posted.copy())  # one copy may lack its time
     time = _latest_on_path(np.nan_to_num(posted, nan=-math.inf), parent)
     order = np.flatnonzero(first == np.arange(len(rows)))
     order = order[np.lexsort((time[order], thread[order]))]

@@ -18,6 +18,12 @@ from debategraph.storage.formats import AUTHORS
 from debategraph.storage.weights import fingerprint, load_tensors, save_tensors
 
 ANYWHERE = "*"  # the community of a thread whose own is not known
+PRIVACY = (
+    "This model holds people's leanings: `authors.safetensors` has a vector for each author who recurs. "
+    "It stores salted hashes and no names, but whoever has the model can look up a name that they know. "
+    "Keep it as private as the dump. A vector has seen all of its author's exchanges in the history, "
+    "later ones too."
+)
 
 
 @dataclass(frozen=True)
@@ -113,13 +119,15 @@ class AuthorVectors:
         threads, by_thread = _hashes(salt, history.thread_ids).sort()
         is_learned = torch.zeros(len(threads), dtype=torch.bool)
         is_learned[history.thread] = len(members) > 0
+        is_named = np.array([bool(name) for name in history.communities], bool)[history.community]
+        community = np.where(is_named | is_learned.numpy(), history.community, -1)
         return cls(
             check,
             salt,
             members,
             **{name: column[by_member] for name, column in columns.items()},
             thread_keys=threads,
-            thread_community=communities[history.community][by_thread],
+            thread_community=communities[community][by_thread],
             is_learned=is_learned[by_thread],
         )
 
@@ -154,9 +162,12 @@ class AuthorVectors:
         Returns:
             ``[authors]``, their rows in ``vectors``, ``exchanges`` and ``threads``; -1 for none.
         """
-        key = self.community_key(community, thread_id)
-        names = (f"{key}/{author.casefold()}" for author in authors)
-        return _find(self.member_keys, _hashes(self.salt, names))
+        names = [name.casefold() for name in ([authors] if isinstance(authors, str) else authors)]
+        own, unnamed = (
+            _find(self.member_keys, _hashes(self.salt, (f"{key}/{name}" for name in names)))
+            for key in (self.community_key(community, thread_id), int(_hashes(self.salt, [""])))
+        )
+        return own.where(own >= 0, unnamed)  # a history that names no community may be of any
 
     def lookup(self, authors: Sequence[str], community: str = "", thread_id: str = "") -> Tensor:
         """Find members' vectors.

@@ -52,9 +52,9 @@ def run(
     """Go from dumps to graphs, a model, vectors and an HTML report, all in one folder.
 
     It learns author vectors from the graphs, and from all the threads that a ``sample`` or
-    ``max_threads`` was drawn from. The encoder is the bundled one as it is, provided that it takes the
-    graphs' features. With ``training`` it is trained further, and with ``preset`` or ``losses`` a new
-    one is trained. Every score is of threads that were kept out of training.
+    ``max_threads`` was drawn from, unless those are stored graphs. The encoder is the bundled one as it
+    is, provided that it takes the graphs' features. With ``training`` it is trained further, and with
+    ``preset`` or ``losses`` a new one is trained. Every score is of threads that were kept out of training.
 
     Args:
         *inputs: Dumps, folders of them, a corpus, stored graphs, or :class:`Thread` objects.

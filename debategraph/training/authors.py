@@ -10,13 +10,6 @@ from debategraph.settings import at_least, updated
 from debategraph.training.objectives import Objective
 from debategraph.wording import many
 
-PRIVACY = (
-    "This model holds people's leanings: `authors.safetensors` has a vector for each author who recurs. "
-    "It stores salted hashes and no names, but whoever has the model can look up a name that they know. "
-    "Keep it as private as the dump. A vector has seen all of its author's exchanges in the history, "
-    "later ones too."
-)
-
 
 class AuthorObjective(Objective):
     """InfoNCE on whom each reply answers, which learns a vector for each author.

@@ -18,12 +18,14 @@ from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
+from debategraph.models.heads import Head
 from debategraph.models.model import (
     Model,
     ModelSource,
     bundled_for,
     check_graphs,
     has_text_model,
+    head_of,
     made_by,
     saved_objectives,
 )
@@ -57,6 +59,7 @@ class Recipe:
         objectives: Those of the training loop.
         authors: The one that learns author vectors, if any.
         objective_weights: The saved weights of the objectives of the model that it starts from.
+        earlier_head: That model's head, which stays if its encoder does.
         origin: That model, or ``random weights``, in words.
         is_continued: Whether it starts from a trained model, which training must then beat.
         is_left_open: Whether the user chose no model, loss or head.
@@ -68,6 +71,7 @@ class Recipe:
     authors: AuthorObjective | None
     head: HeadChoice
     objective_weights: dict[str, Tensor]
+    earlier_head: Head | None
     origin: str
     is_continued: bool
     is_left_open: bool
@@ -164,6 +168,7 @@ class Recipe:
             authors,
             choice,
             _saved_objectives(module) | (init.objective_weights if isinstance(init, Model) else {}),
+            head_of(init),
             str(init) if isinstance(init, str | Path) else origin,
             is_continued=bool(init),
             is_left_open=is_left_open and head is None,

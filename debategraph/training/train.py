@@ -1,6 +1,6 @@
 """The stage ``train``: graphs, and perhaps labels, to a trained model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from debategraph.data.dataset import DebateDataset, Graphs, as_dataset, without_
 from debategraph.data.labelling import LabelSource, resolve
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
+from debategraph.evaluation.held_out import unseen_threads
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.models.model import ModelSource
 from debategraph.models.participants import authors_of
+from debategraph.models.provenance import training_record
 from debategraph.participants.history import as_dumps, cut_off, read_history
 from debategraph.storage.formats import CARD, HEAD, MODEL
 from debategraph.storage.outputs import partial_path, staged_folder
@@ -24,6 +26,7 @@ from debategraph.training.registry import LossSpec
 from debategraph.training.reporting import Tracker, tracking
 from debategraph.training.settings import TextModelSettings, TrainSettings
 from debategraph.training.trainer import TrainedModel, Trainer
+from debategraph.wording import many
 
 
 def train(
@@ -41,7 +44,7 @@ def train(
     overwrite: bool = False,
     trackers: Sequence[Tracker] = (),
     history: Any = (),
-    reading: ReadSettings | None = None,
+    reading: ReadSettings | Mapping[str, Any] | None = None,
     until: str | None = None,
 ) -> TrainedModel:
     """Train an encoder and author vectors on graphs, and with labels a head.
@@ -72,7 +75,7 @@ def train(
         text_model: ``large``, any Hugging Face encoder, or :class:`TextModelSettings`: a language model
             that learns the labels first, by an adapter. The encoder and the head read its outputs.
         init: A trained model to start from, its folder, or ``bundled``. It brings its architecture.
-            A head is always new.
+            Its head stays only if no more than author vectors are learned.
         held_out: Graphs to validate on, instead of a share of the threads. If they have no
             transform, they get that of the training graphs.
         overwrite: Whether to replace an earlier model in ``output``.
@@ -97,6 +100,7 @@ def train(
     """
     settings = settings or TrainSettings()
     dataset, history = as_dataset(*graphs), as_dumps(history)
+    reading = ReadSettings(**reading) if isinstance(reading, Mapping) else reading
     held_out_ids: list[str] = []
     if held_out:
         validation = as_dataset(held_out)
@@ -113,11 +117,7 @@ def train(
         table = None if labels is None else resolve(dataset, labels)
         if table and recipe.head.ordinal:
             table.classes.check_ordered()
-        if until and authors_of(recipe.encoder) and not recipe.authors:
-            raise DebateGraphError(
-                "the model's author vectors may have seen later comments; give `history` to learn them anew"
-            )
-        past = _ended_before(dataset, until) if until else dataset
+        past = _past(dataset, until, reading, recipe, init) if until else dataset
         table = table and table.only(past.thread_ids)
         arguments = recipe, past, settings, table, set(held_out_ids)
         if text_model:
@@ -129,7 +129,7 @@ def train(
         staged: AbstractContextManager[Path | None]
         staged = nullcontext(None if output is None else partial_path(Path(output)))
         if output is not None and saves:
-            writes = (*CARD, *HEAD.files) if supervised else CARD
+            writes = (*CARD, *HEAD.files) if supervised or recipe.earlier_head else CARD
             staged = staged_folder(output, MODEL, overwrite, writes, resumable=True)
         shape = getattr(recipe.encoder, "settings", None)
         run = tracking(trackers, Path(output or "train"), shape, trainer.settings)
@@ -137,7 +137,13 @@ def train(
             authors = None
             if recipe.authors:
                 stored = dataset.untransformed()
-                replies = read_history(stored, dumps=history, settings=reading, until=until)
+                replies = read_history(
+                    stored,
+                    dumps=history,
+                    settings=reading,
+                    until=until,
+                    scratch=folder if saves else None,
+                )
                 replies = replies.without(held_out_ids) if held_out_ids else replies
                 authors = recipe.authors.fit(replies, settings.seed)
             model = trainer.fit(
@@ -153,9 +159,31 @@ def train(
     return model
 
 
-def _ended_before(dataset: DebateDataset, until: str) -> DebateDataset:
-    end, times = cut_off(until), (data["comment"].created_utc for data in dataset.untransformed())
-    return dataset.subset([i for i, time in enumerate(times) if _is_before(time, end)])
+def _past(
+    dataset: DebateDataset,
+    until: str,
+    reading: ReadSettings | None,
+    recipe: Recipe,
+    init: ModelSource | None,
+) -> DebateDataset:
+    """The threads that had ended by then. Refuses a starting model that has seen later ones."""
+    if authors_of(recipe.encoder) and not recipe.authors:
+        raise DebateGraphError(
+            "the model's author vectors may have seen later comments; give `history` to learn them anew"
+        )
+    end = cut_off(until, reading)
+    ended = [_is_before(data["comment"].created_utc, end) for data in dataset.untransformed()]
+    later = dataset.subset([i for i, has_ended in enumerate(ended) if not has_ended])
+    if init and init != "bundled":
+        unseen, _ = unseen_threads(later, training_record(recipe.encoder))
+        if seen := len(later) - len(unseen):
+            raise DebateGraphError(
+                f"the model of `init` was trained on {many(seen, 'thread')} that had not ended by "
+                "`until`; start from one that was not"
+            )
+    if not any(ended) and recipe.objectives:
+        raise DebateGraphError("no thread of the graphs had ended by `until`")
+    return dataset.subset([i for i, has_ended in enumerate(ended) if has_ended])
 
 
 def _is_before(times: Tensor, end: float) -> bool:

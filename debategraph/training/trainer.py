@@ -27,9 +27,9 @@ from debategraph.models.model import Model
 from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import certify, is_untrained, provenance_of, training_record
 from debategraph.nn.standardise import Standardise
-from debategraph.participants.vectors import AuthorVectors, HeldOutCheck
+from debategraph.participants.vectors import PRIVACY, AuthorVectors, HeldOutCheck
 from debategraph.seen import TrainingRecord
-from debategraph.training.authors import PRIVACY, check_lines
+from debategraph.training.authors import check_lines
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.graph_task import ANCESTORS, GraphTask
 from debategraph.training.loop import Epoch, History, fit, new_accelerator
@@ -92,6 +92,10 @@ class Trainer:
         self.labels = None if labels is None else labels.for_training(settings.validation, held_out)
         self.is_validated = bool(settings.validation or held_out)
         self.has_loop = bool(self.objectives) or labels is not None
+        if not self.has_loop and recipe.earlier_head and recipe.earlier_head.level == "author":
+            raise DebateGraphError(
+                "the model's head on authors would not fit new author vectors; give its `labels` too"
+            )
         self.training, self.validation = dataset, dataset.subset([])
         if self.has_loop:
             self.training, self.validation = self._divide(dataset, settings.validation, held_out)
@@ -138,7 +142,7 @@ class Trainer:
         if len(self.training):
             fit_inputs(encoder, self.training)
         certify(encoder.cpu().eval(), training_record(encoder), own.features if own else None)
-        model = TrainedModel(encoder, None, self.recipe.objective_weights)
+        model = TrainedModel(encoder, self.recipe.earlier_head, self.recipe.objective_weights)
         model.notes.append(f"The encoder's own weights ({self.recipe.origin}) were not trained")
         model.data = "who answered whom"
         return model
@@ -165,6 +169,8 @@ class Trainer:
         model = TrainedModel(encoder, head, epochs=history.epochs, best=history.best, paths=paths)
         if head and labels and new_accelerator().is_main_process:
             self._finish_head(model, head, labels)
+        elif not head and self.recipe.earlier_head:
+            model.notes.append("Left out the starting model's head, since its encoder has changed")
         record = self.inherited | TrainingRecord.of_encoded(stored_threads(self.used))
         if labels:
             record |= labels_record(self.used, labels)

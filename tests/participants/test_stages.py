@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from copy import deepcopy
 from dataclasses import replace
+from datetime import date
 from zlib import crc32
 
 import numpy as np
@@ -14,6 +16,7 @@ from torch_geometric.data import Batch
 import debategraph as dg
 from debategraph.cli import app
 from debategraph.models.provenance import training_record
+from debategraph.participants.history import read_history
 from tests.participants.test_fit import PEOPLE, camps, forum, people
 from tests.studies.test_pages import browser, tab  # noqa: F401
 
@@ -240,3 +243,57 @@ def test_the_map_follows_one_person(ran, tab):  # noqa: F811
     tab.locator(".people select").select_option(label=authors[0])
     path = tab.locator(".path a:visible").evaluate_all("all => all.map(a => a.dataset.who)")
     assert [who.partition(",")[0] for who in path] == [authors[0]] * authors.count(authors[0])
+
+
+def test_new_author_vectors_keep_a_head_on_comments(tmp_path, sample, threads, learned):
+    labels = dg.LabelSettings("column:depth", bins=(2,))
+    dg.train(sample, init=learned[1], labels=labels, head="linear", output=tmp_path / "m")
+    dg.predict(sample, model=tmp_path / "m", output=tmp_path / "a.csv")
+    again = {"init": tmp_path / "m", "output": tmp_path / "m", "overwrite": True}
+    dg.train(sample, losses=[QUICK], history=[threads], **again)
+    dg.predict(sample, model=tmp_path / "m", output=tmp_path / "b.csv")
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+
+
+@pytest.mark.parametrize("communities", [1, 2])
+def test_a_history_that_names_no_subreddit_serves_in_those_of_the_graphs(
+    tmp_path, threads, gold, communities
+):
+    named = [replace(t, subreddit=f"r{i % communities}") for i, t in enumerate(threads[:2])]
+    history = [replace(thread, subreddit=None) for thread in threads]
+    model = dg.train(
+        built(tmp_path, named, gold), preset="default", losses=[QUICK], history=[history]
+    )
+    assert (model.authors.rows(people(), "r0", "a new thread") >= 0).all()
+
+
+def test_until_refuses_an_encoder_that_has_seen_later_threads(sample, threads):
+    later = dg.train(sample, losses=["supcon"], settings=dg.TrainSettings(epochs=1))
+    with pytest.raises(dg.DebateGraphError, match="threads that had not ended by `until`"):
+        dg.train(sample, init=later, history=[threads], until=date(2001, 9, 12))
+
+
+def test_a_comment_keeps_its_time_if_the_history_lacks_it(sample, threads, capsys):
+    undated = deepcopy(threads[: BUILT + 1])
+    for comment in (comment for thread in undated for comment in thread.comments):
+        comment.created_utc = None
+    history = read_history(sample, dumps=[undated], until="2030")
+    assert len(history.time) == sum(sample.sizes)
+    assert f"left out {len(undated[-1].comments)} comments" in capsys.readouterr().err
+
+
+def test_one_id_in_two_subreddits_is_refused(sample, threads):
+    with pytest.raises(dg.DebateGraphError, match="in another subreddit"):
+        read_history(sample, dumps=[[replace(threads[0], subreddit="Gardens")]])
+
+
+def test_authors_with_no_vector_are_counted(tmp_path, threads, gold, learned, capsys):
+    graphs = built(tmp_path / "g", [threads[0], replace(threads[1], subreddit="Gardens")], gold)
+    embedded(graphs, learned[1], tmp_path / "a.parquet", level="author")
+    first, second = (len({c.author for c in thread.comments}) for thread in threads[:2])
+    assert f"{second} of the {first + second} authors" in capsys.readouterr().err
+
+
+def test_every_folder_with_author_vectors_says_what_it_holds(tmp_path, learned):
+    dg.DebateEncoder.from_pretrained(learned[1]).save_pretrained(tmp_path / "m")
+    assert "holds people's leanings" in (tmp_path / "m/README.md").read_text()
