@@ -25,6 +25,7 @@ HELD_OUT = 0.2  # of the threads
 SIGNIFICANT = 2.0  # standard errors
 SHORT = 0.3  # a learned vector that is much longer than this is scaled to a length near 1
 BASELINE_STEPS = 10
+CHUNK = 1 << 14  # replies or pairs, whose tensors then stay in the cache
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class _PairProducts(torch.autograd.Function):
     def forward(ctx: Any, vectors: Tensor, pairs: csr_array) -> Tensor:
         ctx.vectors, ctx.pairs = vectors.detach().numpy(), pairs
         rows, columns = (
-            torch.from_numpy(end).split(1 << 14) for end in pairs.tocoo(copy=False).coords
+            torch.from_numpy(end).split(CHUNK) for end in pairs.tocoo(copy=False).coords
         )
         ones = vectors.new_ones(vectors.size(1))
         chunks = zip(rows, columns, strict=True)
@@ -149,7 +150,7 @@ class _PairProducts(torch.autograd.Function):
 
 
 class _AddresseeModel(nn.Module):
-    """The loss of each reply, with logits ``recency + popularity + sign * sharpness * similarity``.
+    """What a reply's logits are made of: ``recency + popularity + sign * sharpness * similarity``.
 
     A member's popularity is how many replies they draw from anyone. A thread's sharpness is an inverse
     temperature, which lets small talk count for less than a debate. With no channels, it is the baseline.
@@ -160,27 +161,42 @@ class _AddresseeModel(nn.Module):
         self.embedding = AuthorEmbedding(torch.from_numpy(replies.author + 1), channels)
         self.popularity = nn.Parameter(torch.zeros(len(replies.author)))
         self.sharpness = nn.Parameter(torch.zeros(int(replies.thread.max()) + 1))  # added to 1
-        self.loss = AddresseeLoss(reduction="none")
 
-    def forward(self, replies: Replies) -> tuple[Tensor, Tensor]:
-        """The loss of each reply, and the penalties of the vectors, popularity and sharpness."""
+    def forward(self, replies: Replies) -> tuple[list[Tensor], Tensor]:
+        """The similarity of each pair, the popularity and the sharpness; and the penalty of each."""
         vectors = self.embedding() * (self.embedding.author > 0)[:, None]
-        similarity = vectors.new_zeros(())
-        if vectors.numel():
-            similarity = _take(_PairProducts.apply(vectors, replies.pairs), replies.pair)
-        sign = replies.sign * (1 + _take(self.sharpness, replies.thread))
-        bias = replies.recency + _take(self.popularity, replies.candidate)
+        similarity = _PairProducts.apply(vectors, replies.pairs)
         penalties = [
             self.embedding.penalty(),
             self.popularity.square().sum(),
             self.sharpness.square().sum(),
         ]
-        return self.loss(similarity, replies.target, sign, bias), torch.stack(penalties)
+        return [similarity, self.popularity, self.sharpness], torch.stack(penalties)
 
 
-def _take(values: Tensor, index: Tensor) -> Tensor:
-    """``values[index]``, with a backward pass that is several times faster."""
-    return values.index_select(0, index.flatten()).view(index.shape)
+def _losses(tables: list[Tensor], replies: Replies, weight: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """Each reply's weighted loss, and the gradient of their sum for each of the model's ``tables``.
+
+    The replies go in chunks. At millions of them, getting memory would cost more than the arithmetic.
+    """
+    losses, gradients = [], [torch.zeros_like(table) for table in tables]
+    loss = AddresseeLoss(reduction="none")
+    for start in range(0, len(weight), CHUNK):
+        part = slice(start, start + CHUNK)
+        places = replies.pair[:, part], replies.candidate[:, part], replies.thread[part]
+        rows = [place.flatten() for place in places]
+        similarity, popularity, sharpness = taken = [
+            table.detach().index_select(0, row).view(place.shape).requires_grad_()
+            for table, row, place in zip(tables, rows, places, strict=True)
+        ]
+        with torch.enable_grad():
+            sign, bias = replies.sign[part] * (1 + sharpness), replies.recency[:, part] + popularity
+            own = weight[part] * loss(similarity, replies.target[part], sign, bias)
+            slopes = torch.autograd.grad(own.sum(), taken)
+        for gradient, row, slope in zip(gradients, rows, slopes, strict=True):
+            gradient.scatter_add_(0, row, slope.flatten())
+        losses.append(own.detach())
+    return torch.cat(losses), gradients
 
 
 def _fit(
@@ -214,10 +230,10 @@ def _fit(
 
     def objective() -> Tensor:
         optimiser.zero_grad()
-        losses, penalties = functional_call(model, parameters(), (replies,))
-        total = (losses * weight).sum(dtype=torch.double) + penalties @ decays
-        total.backward()
-        return total.detach()
+        tables, penalties = functional_call(model, parameters(), (replies,))
+        losses, gradients = _losses(tables, replies, weight)
+        torch.autograd.backward([*tables, penalties], [*gradients, decays])
+        return losses.sum(dtype=torch.double) + penalties.detach() @ decays
 
     optimiser.step(objective)
     model.load_state_dict(parameters(), strict=False)  # the buffer stays
@@ -254,7 +270,7 @@ def _select(
 
     def losses(decay: float, popularity_decay: float, settings: AuthorSettings) -> Tensor:
         model = _fit(replies, training, decay, popularity_decay, settings)
-        return model(replies)[0].double() * held_out
+        return _losses(model(replies)[0], replies, held_out)[0].double()
 
     def best(tried: dict[float, Tensor]) -> float:
         return min(tried, key=lambda decay: float(tried[decay].sum()))
