@@ -179,7 +179,7 @@ class TextClassifier:
             started = perf_counter()
             self.sample(first)
             seconds = (perf_counter() - started) * size / sum(map(_size, first))
-            log.warning(
+            log.info(
                 f"Reading {many(count, noun)} with {self.described} will take about "
                 f"{many(math.ceil(seconds / 60), 'minute')}."
             )
