@@ -122,7 +122,7 @@ def few(args: argparse.Namespace) -> None:
 
 
 def meld(args: argparse.Namespace) -> None:
-    known = meld_graphs(args.data, args.work).known
+    known = meld_graphs(args.data, args.work).labels
     splits = {"train": "train", "dev": "validation", "test": "test"}  # by how a thread's id begins
     items = (replace(item, split=splits[item.thread.rstrip(digits)]) for item in known)
     labels = replace(known, items=tuple(items))
