@@ -75,7 +75,7 @@ def multiply_rate(backbone: Backbone) -> float:
 
 
 def main() -> None:
-    args = arguments(__doc__, threads=70, against="c9cba35", repeats=3)
+    args = arguments(__doc__, threads=70, against="1d30a21", repeats=3)
     with TemporaryDirectory() as name:
         corpus, tiny = Path(name, "corpus"), Path(name, "tiny")
         dg.ingest(args.data / "forum", output=corpus, settings=dg.ReadSettings(sample=args.threads))

@@ -31,9 +31,6 @@ from debategraph.threads import (
     bare_id,
 )
 
-if TYPE_CHECKING:
-    from debategraph.data.features import Features
-
 Graph = Any
 COMMENT_FLAGS = ("placeholder", "orphan", "deleted", "unreadable", "stance_from_table")
 

@@ -15,7 +15,7 @@ from debategraph.data.labelling import LabelSource, label_file, resolve
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import baseline_inputs
-from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants, Task
+from debategraph.evaluation.tasks import EvaluationTask, LabelProbe, PairProbe, Participants
 from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
 from debategraph.models.embed import note_authors_without_vectors
@@ -119,7 +119,7 @@ def evaluate(
     return scores
 
 
-def model_vectors(dataset: DebateDataset, task: Task, encoder: nn.Module) -> Matrices:
+def model_vectors(dataset: DebateDataset, task: EvaluationTask, encoder: nn.Module) -> Matrices:
     """Those of the ``model``, of its blocks that are meant for the task, and of its untrained twin."""
     blocks = [name for name in task.blocks if name in block_names(encoder)]
     found = {}
@@ -151,9 +151,9 @@ def _tasks(
     record: TrainingRecord,
     labels: LabelSource | None,
     pairs: str | Path | None,
-) -> list[Task]:
+) -> list[EvaluationTask]:
     with_miner = record | dataset.miner_record()
-    tasks: list[Task] = []
+    tasks: list[EvaluationTask] = []
     if labels is not None:
         tasks.append(LabelProbe.of(dataset, resolve(dataset, labels), with_miner))
     if pairs:
@@ -161,7 +161,7 @@ def _tasks(
     return tasks or [Participants.of(dataset, record)]
 
 
-def _with_budgets(task: Task, budgets: list[int]) -> list[Task]:
+def _with_budgets(task: EvaluationTask, budgets: list[int]) -> list[EvaluationTask]:
     if not isinstance(task, LabelProbe):
         return [task]
     return [*(replace(task, shots=budget) for budget in budgets), task]

@@ -33,8 +33,7 @@ def held_out(
     """
     if fitted:
         record |= labels_record(dataset, fitted)
-    candidates = labels.in_split(split) if split and labels.has_splits else labels
-    seen = _seen(dataset, candidates, record)
+    seen = _seen(dataset, _candidates(labels, split), record)
     unseen, notes = without_seen(labels, seen, record, split)
     if sharing := len(unseen.only(labels.shared_threads)):
         notes.append(
@@ -51,12 +50,16 @@ def without_seen(
     labels: Labels, seen: Collection[Item], record: TrainingRecord, split: str | None = "test"
 ) -> tuple[Labels, list[str]]:
     """That rule for any labels, once it is known which items were ``seen``."""
-    candidates = labels.in_split(split) if split and labels.has_splits else labels
+    candidates = _candidates(labels, split)
     unseen = candidates.where(lambda item: item not in seen)
     notes = record.notes(len(candidates) - len(unseen), len(candidates), "labels")
     if labels.has_splits and split == "test":
         notes.insert(0, f"The test split has {len(candidates):,} of the {len(labels):,} labels")
     return unseen, notes
+
+
+def _candidates(labels: Labels, split: str | None) -> Labels:
+    return labels.in_split(split) if split and labels.has_splits else labels
 
 
 def unseen_threads(

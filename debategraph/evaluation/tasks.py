@@ -31,7 +31,7 @@ _UNUSED = Classes(("no", "yes"))  # of a table that only lists items
 
 
 @dataclass
-class Task:
+class EvaluationTask:
     """A measure of some vectors.
 
     Attributes:
@@ -56,7 +56,7 @@ class Task:
 
 
 @dataclass
-class LabelProbe(Task):
+class LabelProbe(EvaluationTask):
     """A linear probe predicts the labels.
 
     Attributes:
@@ -94,7 +94,7 @@ class LabelProbe(Task):
 
 
 @dataclass
-class PairProbe(Task):
+class PairProbe(EvaluationTask):
     """A probe tells winners from losers. ``pairs`` has their places among the items, ``[pairs, 2]``."""
 
     pairs: Array
@@ -125,7 +125,7 @@ class PairProbe(Task):
 
 
 @dataclass
-class Participants(Task):
+class Participants(EvaluationTask):
     """Does a comment's vector find its author's other comments in the thread?
 
     An item's ``unit`` is its author. ``lineages`` has each one's position with its ancestors'.

@@ -14,6 +14,8 @@ from debategraph.ingestion.columns.fields import plain_name
 from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.messages import FLAGS, Message
 from debategraph.ingestion.privacy.anonymising import (
+    Anonymiser,
+    LaterNames,
     check_hashed_alike,
     check_same_names,
     is_anonymised,
@@ -105,8 +107,6 @@ def read_into(
     earlier = next((source.item for source in sources if source.format == "graphs"), None)
     later_names = None
     if settings.anonymise and earlier and any(map(is_anonymised, earlier.reports)):
-        from debategraph.ingestion.privacy.anonymising import LaterNames  # slow to import
-
         later_names = LaterNames(settings.anonymise)
 
     def batches() -> Iterator[tuple[str, list[Message]]]:
@@ -132,8 +132,6 @@ def read_into(
         trees = (repair(table, report, settings.replies_to_post) for table in chain(first, grouped))
         kept = select(trees, settings, report)
         if settings.anonymise:
-            from debategraph.ingestion.privacy.anonymising import Anonymiser  # slow to import
-
             if later_names:
                 anonymiser: Anonymiser = later_names.anonymiser(authors)
             else:

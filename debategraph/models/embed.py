@@ -31,7 +31,7 @@ from debategraph.storage.outputs import partial_path
 from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
 from debategraph.threads import time_order
 
-LEVELS = ("comment", "adu", "participant", "author", "thread")
+ROW_LEVELS = ("comment", "adu", "participant", "author", "thread")
 JOB_THREADS = 256
 
 
@@ -67,8 +67,8 @@ def embed(
         >>> dg.embed("graphs", output="topics.parquet", block="text")
         (66, 384)
     """
-    if level not in LEVELS:
-        raise unknown("level", level, LEVELS)
+    if level not in ROW_LEVELS:
+        raise unknown("level", level, ROW_LEVELS)
     dataset = as_dataset(*graphs)
     encoder = encoder_for(dataset, model)
     blocks = () if level in ("adu", "author") else block_names(encoder)
@@ -148,7 +148,7 @@ def _part_worker(
 def level_vectors(
     dataset: DebateDataset, encoder: Any, level: str, block: str | None
 ) -> Iterator[Vectors]:
-    """Each thread's rows and vectors at one of the ``LEVELS``."""
+    """Each thread's rows and vectors at one of the ``ROW_LEVELS``."""
     authors, participants = authors_of(encoder), participant_encoder(encoder)
     if level == "author" and authors:
         yield _author_vectors(dataset, authors)

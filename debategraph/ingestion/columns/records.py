@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from markdownify import MarkdownConverter
-
 from debategraph.ingestion.columns.fields import POST_FIELDS, TEXTS, plain_name
 from debategraph.ingestion.columns.flattening import FlatRecord, flatten
 from debategraph.ingestion.columns.joins import settling_column
@@ -21,28 +19,6 @@ from debategraph.ingestion.messages import Message, to_json
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.threads import bare_id
-
-
-class _Converter(MarkdownConverter):
-    def convert_aside(self, element: object, text: str, parent_tags: set[str]) -> str:
-        """Discourse puts a quotation, and the name of the quoted, in an aside."""
-        lines = (line.removeprefix("> ") for line in text.splitlines() if line.strip("> "))
-        return "\n\n" + "\n>\n".join(f"> {line}" for line in lines) + "\n\n"
-
-    def convert_img(self, element: object, text: str, parent_tags: set[str]) -> str:
-        return ""
-
-
-_CONVERTER = _Converter(escape_asterisks=False, escape_underscores=False, heading_style="atx")
-
-
-def markdown(html: str) -> str:
-    try:
-        # The wrapping keeps the parser from warning of a text that looks like an address.
-        return str(_CONVERTER.convert(f"<div>{html}</div>")).strip()
-    except RecursionError as error:
-        raise ValueError("its HTML is nested too deeply") from error
-
 
 REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -179,7 +155,7 @@ class RecordReader:
         if record.is_true(record.mapping.layout.hidden.split()):
             return "[deleted]"
         if html := _text(record, "html"):
-            from debategraph.ingestion.columns.records import markdown  # slow to import
+            from debategraph.ingestion.columns.html import markdown  # slow to import
 
             body: str | None = markdown(html).replace("&", "&amp;")  # entities are decoded later
         else:
