@@ -10,6 +10,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
@@ -19,6 +20,7 @@ from debategraph.threads import STANCES
 
 EVIDENCE_ROWS, EVIDENCE_AXES, EVIDENCE_STEPS = 3000, 128, 25
 ABSENT = -20.0  # the logit of a class that no label has
+_POOLS = ThreadpoolController()
 
 
 def fit_probe(
@@ -54,7 +56,9 @@ def fit_probe(
         gain = (len(present) / ridges).sqrt().repeat_interleave(torch.tensor(sizes)).float()
     weights = "balanced" if balanced else None
     fit = LogisticRegression(C=c or 1.0, class_weight=weights, max_iter=1000)
-    fit.fit((x * gain).numpy(), labels.numpy())
+    # NumPy and SciPy each have a pool of threads. Taking turns, they make a fit many times slower.
+    with _POOLS.limit(limits=1, user_api="blas"):
+        fit.fit((x * gain).numpy(), labels.numpy())
     weight = torch.as_tensor(fit.coef_).float() * gain / scale.std
     bias = torch.as_tensor(fit.intercept_).float() - weight @ scale.mean
     scored = present[-len(weight) :]  # of two classes, only the second has a logit
