@@ -149,9 +149,9 @@ class Plan:
         updated(BuildSettings(), msgspec.to_builtins(choices))  # refuses a value of the wrong type
         if choices.get("miner") == "auto":  # which asks for no miner in particular
             del choices["miner"]
-        graphs = [item for item in inputs if _holds_graphs(item)]
+        graphs = [item for item in inputs if holds_graphs(item)]
         self.stored = stored = open_graphs(*graphs) if graphs else None
-        self.dumps = [item for item in inputs if not _holds_graphs(item)]
+        self.dumps = [item for item in inputs if not holds_graphs(item)]
         self._continued = None if "miner" in choices else stored
         self._manifests = stored.manifests if stored else []
         self._reports = list(map(without_locations, stored.reports)) if stored else []
@@ -348,7 +348,8 @@ def _builder_for(
     return builder
 
 
-def _holds_graphs(item: Any) -> bool:
+def holds_graphs(item: Any) -> bool:
+    """Whether an input is stored graphs, and not a dump."""
     if isinstance(item, str | Path):
         return GRAPHS.describes(Path(item))
     return isinstance(item, DebateDataset)

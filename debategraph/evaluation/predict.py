@@ -1,7 +1,6 @@
 """The stage ``predict``: a model with a head to a table of labels and probabilities, and their score."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,7 @@ from debategraph.labels.table import Labels, text_labels
 from debategraph.models.embed import note_authors_without_vectors
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import Predicted, predict_items
-from debategraph.models.model import Model, encoder_for
+from debategraph.models.model import Model, encoder_for, head_of
 from debategraph.models.provenance import training_record
 from debategraph.progress import log, progress
 from debategraph.seen import text_fingerprint
@@ -135,9 +134,9 @@ def predict(
 def _head(model: Any) -> Head:
     if isinstance(model, str | Path):
         return Head.from_pretrained(model_folder(model))
-    if not (isinstance(model, Model) and model.head):
+    if not (head := head_of(model)):
         raise DebateGraphError("this model has no head; predict takes what train gives for labels")
-    return deepcopy(model.head)
+    return head
 
 
 def _table(

@@ -8,6 +8,7 @@ from typing import Any
 
 from debategraph import progress
 from debategraph.building.build import build
+from debategraph.building.plan import holds_graphs
 from debategraph.building.settings import BuildSettings, RaySettings, chosen
 from debategraph.data.dataset import DebateDataset
 from debategraph.devices import seeded
@@ -87,7 +88,7 @@ def run(
         building = chosen(building) | {"span_encoder": "lstm-minus"}
     asked = reading if isinstance(reading, ReadSettings) else ReadSettings(**(reading or {}))
     whole, history = replace(asked, sample=None, max_threads=None), as_dumps(history)
-    if (whole != asked or training or losses or preset) and not any(map(_holds_graphs, inputs)):
+    if (whole != asked or training or losses or preset) and not any(map(holds_graphs, inputs)):
         inputs = tuple(list(item) if isinstance(item, Iterator) else item for item in inputs)
         history += inputs  # the graphs that are trained on are only a part of them
     writes = [f"graphs/{name}" for name in GRAPHS.files]
@@ -133,11 +134,6 @@ def run(
         report["scores"] = as_json(scores)
         REPORT.write(folder, report)
     return report
-
-
-def _holds_graphs(item: Any) -> bool:
-    is_path = isinstance(item, str | Path)
-    return GRAPHS.describes(Path(item)) if is_path else isinstance(item, DebateDataset)
 
 
 def _trained(
