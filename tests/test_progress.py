@@ -24,6 +24,7 @@ def test_without_a_terminal_a_line_is_logged_now_and_then(
 
 
 def test_a_terminal_gets_a_bar_that_leaves_no_line(monkeypatch, capsys):
+    monkeypatch.setattr(progress.tqdm, "_instances", set())  # under another's bar, it takes a line
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with progress.progress("Counting", 4) as advance:
         advance(4)
