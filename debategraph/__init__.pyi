@@ -8,7 +8,6 @@ from .building.builder import GraphBuilder as GraphBuilder
 from .building.mine import mine as mine
 from .building.settings import BuildSettings as BuildSettings
 from .building.settings import RaySettings as RaySettings
-from .data.authors import AddAuthors as AddAuthors
 from .data.dataset import DebateDataset as DebateDataset
 from .data.networkx import from_networkx as from_networkx
 from .data.networkx import to_networkx as to_networkx
@@ -55,5 +54,6 @@ from .training.settings import TextModelSettings as TextModelSettings
 from .training.settings import TrainSettings as TrainSettings
 from .training.text.table import train_text as train_text
 from .training.train import train as train
+from .transforms.authors import AddAuthors as AddAuthors
 
 __version__: str

@@ -12,6 +12,7 @@ from torch_geometric.data import Dataset, HeteroData
 from torch_geometric.transforms import Compose
 
 from debategraph.data.labelling import AttachLabels, LabelSource, resolve
+from debategraph.data.levels import LEVELS
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, read_graph
 from debategraph.data.store import REBUILD, GraphStore
 from debategraph.errors import DebateGraphError, unknown
@@ -116,7 +117,7 @@ class DebateDataset(GraphStore, Dataset):
             self.transform = self.transform.earlier
         self.labels = labels
         self._attach = None if labels is None else AttachLabels(labels, numbered)
-        if self._attach and labels is not None and labels.level == "link":
+        if self._attach and labels is not None and LEVELS[labels.level].is_structural:
             self.transform, self._attach = _HoldOutLinks(self.transform, self._attach), None
 
     def stored(self, index: int) -> HeteroData:

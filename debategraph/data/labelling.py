@@ -37,13 +37,14 @@ def resolve(
         _check_same_graphs(dataset, source)
         return source.only(dataset.thread_ids)
     settings = source if isinstance(source, LabelSettings) else LabelSettings(source)
-    if settings.node == "link":
+    level = LEVELS[settings.node]
+    if level.is_structural:
         return _links(dataset, settings)
     if settings.dump_column:
         located = list(_of_column(dataset, settings.dump_column, settings.node))
     else:
         rows = rows or read_labels(settings.source, settings.column, settings.node)
-        located = list(LEVELS[settings.node].locate(dataset, [row for row in rows if row.value]))
+        located = list(level.locate(dataset, [row for row in rows if row.value]))
     names = settings.classes or bin_names(settings.bins)
     if settings.bins:
         located = [(item, _binned(row, settings.bins, names)) for item, row in located]
@@ -51,7 +52,7 @@ def resolve(
     labels = Labels.of(settings.node, classes, _in_groups(located, settings.node))
     if not labels:
         raise DebateGraphError(f"{settings.source}: no {settings.node} has a label")
-    if settings.node == AuthorLevel.name:
+    if level.spans_threads:
         _check_authors_apart(labels, settings)
     elif torn := _in_several_splits(item for item in labels if item.unit != item.thread):
         log.warning(f"Warning: the group {torn[0]!r} is in several splits; the splits hold.")

@@ -27,6 +27,7 @@ from debategraph.threads import Thread, bare_id
 
 Located = Iterator[tuple[Item, Label]]
 Columns = dict[str, Tensor]  # named groups of columns, each with a row for every node or item
+PAIRS_AT_ONCE = 8192
 
 
 class NodeInputs(NamedTuple):
@@ -43,11 +44,15 @@ class Level:
     Attributes:
         node: The node type whose vectors are pooled.
         whole_threads: Whether an item needs its whole thread, which batches then do not split.
+        spans_threads: Whether an item recurs in other threads, where its label may have been learned.
+        is_structural: Whether its labels are the graph's own edges, which any training on it has seen.
     """
 
     name: ClassVar[str]
     node: ClassVar[str] = "comment"
     whole_threads: ClassVar[bool] = True
+    spans_threads: ClassVar[bool] = False
+    is_structural: ClassVar[bool] = False
 
     def __init__(self, data: HeteroData) -> None:
         self.data = data
@@ -72,6 +77,10 @@ class Level:
         for name, values in columns.items():
             cls(data)._write(name, values, False if name.endswith("_mask") else -1)
         return data
+
+    def in_parts(self) -> Iterator["Level"]:
+        """The same items, in portions that fit into memory."""
+        yield self
 
     def read(self, name: str = "y") -> Tensor:
         """An attached attribute of the items; -1 where there is none, or where it is not ``owned``."""
@@ -199,6 +208,7 @@ class AuthorLevel(Level):
     """An author in one thread. An attribute ``y`` lies on each of their comments, as ``author_y``."""
 
     name = "author"
+    spans_threads = True
 
     @classmethod
     def locate(cls, graphs: Any, rows: Sequence[Label]) -> Located:
@@ -336,6 +346,16 @@ class LinkLevel(_PairLevel):
 
     name = "link"
     edge_types = (PAIR,)
+    is_structural = True
+
+    def in_parts(self) -> Iterator[Level]:
+        """A thread's candidate links are many. Each part takes their place in the batch."""
+        if "y" in self.data[PAIR]:
+            yield self
+            return
+        for part in self.ends.split(PAIRS_AT_ONCE, dim=1):
+            self.data[PAIR].edge_index = part
+            yield LinkLevel(self.data)
 
     @classmethod
     def attach(cls, data: HeteroData, columns: Mapping[str, Mapping[int, Any]]) -> HeteroData:

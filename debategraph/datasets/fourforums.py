@@ -16,7 +16,7 @@ from debategraph.data.dataset import DebateDataset
 from debategraph.datasets.base import Benchmark, frozen_encoders
 from debategraph.datasets.files import Contents, digest
 from debategraph.evaluation.evaluate import learned_from_notes
-from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
+from debategraph.evaluation.held_out import scorable, stored_threads, unseen_threads
 from debategraph.models.embed import level_vectors
 from debategraph.models.interface import block_names
 from debategraph.models.participants import participant_encoder
@@ -173,7 +173,7 @@ class FourForums(Benchmark):
             return
         encoders, record = frozen_encoders(recipes, seeds, graphs)
         new, notes = unseen_threads(graphs, record)  # an encoder learns who is who
-        unseen, more = held_out(new, self.labels.only(new.thread_ids), record)
+        unseen, more = scorable(new, self.labels.only(new.thread_ids), record)
         for _, _, encoder in encoders:
             more += learned_from_notes(encoder, unseen.by_thread)
         for note in dict.fromkeys(notes + more):

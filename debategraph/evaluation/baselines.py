@@ -14,7 +14,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.levels import Level
+from debategraph.data.levels import LEVELS, Level
 from debategraph.data.schema import PAIR, RELATIONS, adu_owners, comment_parents, node_values
 from debategraph.data.views import with_held_out_links
 from debategraph.evaluation.held_out import stored_threads
@@ -118,7 +118,7 @@ def baseline_guesses(
     """
     guesses = {}
     truth, commonest = commonest_label(labels, fitted)["commonest label"]
-    if labels.level == "link":
+    if LEVELS[labels.level].is_structural:
         training = dataset.of_threads(fitted.by_thread).with_labels(None) if fitted else None
         scored = dataset.of_threads(labels.by_thread).with_labels(None)
         links, guess = structure_guesses(scored, training)

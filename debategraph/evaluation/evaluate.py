@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from debategraph.evaluation.vectors import Matrices, OwnVectors, encoder_vectors
 from debategraph.labels.files import read_pairs
 from debategraph.models.embed import note_authors_without_vectors
 from debategraph.models.interface import block_names, untrained_twin
-from debategraph.models.model import ModelSource, encoder_for, graphs_for
+from debategraph.models.model import ModelSource, model_for
 from debategraph.models.participants import authors_of
 from debategraph.models.provenance import training_record
 from debategraph.progress import log
@@ -92,9 +91,8 @@ def evaluate(
         encoder = None
         record = TrainingRecord.unrecorded("model")
         if vectors is None:
-            encoder = encoder_for(dataset, "bundled" if model is None else model)
-            record = training_record(encoder)
-        read = cache(partial(graphs_for, dataset, model))  # once the labels are known to be good
+            loaded = model_for(dataset, "bundled" if model is None else model)
+            encoder, record = loaded.encoder, training_record(loaded.encoder)
         scores, notes = {}, {}
         for task in _tasks(dataset, record, labels, pairs):
             if encoder is not None and task.labels.level == "author":
@@ -105,7 +103,8 @@ def evaluate(
             if encoder is None:
                 ours = {"model": OwnVectors(vectors, dataset, task.labels.level).of(task.labels)}
             else:
-                ours = model_vectors(read(), task, encoder)
+                needed = loaded.with_text_outputs(dataset.of_threads(task.labels.by_thread))
+                ours = model_vectors(needed, task, encoder)
             baselines = baseline_inputs(dataset, task.labels, text_model)
             for variant in _with_budgets(task, budgets):
                 scores[variant.name] = {name: variant.score(x) for name, x in ours.items()}

@@ -15,7 +15,7 @@ from debategraph.threads import Thread
 from debategraph.wording import many
 
 
-def held_out(
+def scorable(
     dataset: DebateDataset,
     labels: Labels,
     record: TrainingRecord,
@@ -73,16 +73,16 @@ def unseen_threads(
 
 def labels_record(dataset: DebateDataset, labels: Labels) -> TrainingRecord:
     """The record of learning those of the ``labels`` that are in these graphs."""
-    threads = stored_threads(dataset, labels.by_thread)
-    if labels.level == "link":  # the graphs' own relations, and none of the user's labels
+    threads, level = stored_threads(dataset, labels.by_thread), LEVELS[labels.level]
+    if level.is_structural:
         return TrainingRecord.of_encoded(threads)
 
     def labelled_comments(thread: Thread) -> list[int]:
-        comments = LEVELS[labels.level].comments(thread)
+        comments = level.comments(thread)
         return [comments[position] for position in labels.by_thread[thread.id]]
 
     record = TrainingRecord.of_labels((thread, labelled_comments(thread)) for thread in threads)
-    if labels.level != "author":
+    if not level.spans_threads:
         return record
     return replace(record, labelled=record.labelled | {_of_author(item.unit) for item in labels})
 
@@ -117,18 +117,18 @@ def _seen(dataset: DebateDataset, labels: Labels, record: TrainingRecord) -> set
     seen where an encoder was trained without labels, since it read them. An author is seen in every
     thread, if in any.
     """
-    seen = set[tuple[str, int]]()
+    seen, level = set[tuple[str, int]](), LEVELS[labels.level]
     for thread in stored_threads(dataset, labels.by_thread):
         fingerprints = ThreadFingerprints(thread)
         positions = list(labels.by_thread[thread.id])
         whole = thread.id not in labels.shared_threads and record.has_labels_in(fingerprints)
-        if labels.level == "link":
+        if level.is_structural:
             positions = positions if whole or record.has_encoded(fingerprints) else []
         elif not whole:
-            learned, comments = record.learned(fingerprints), LEVELS[labels.level].comments(thread)
+            learned, comments = record.learned(fingerprints), level.comments(thread)
             positions = [position for position in positions if learned[comments[position]]]
         seen.update((thread.id, position) for position in positions)
-    authors = _learned_authors(dataset, labels, record) if labels.level == "author" else set()
+    authors = _learned_authors(dataset, labels, record) if level.spans_threads else set()
     return {item for item in labels if item.key in seen or item.unit in authors}
 
 

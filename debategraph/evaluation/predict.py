@@ -13,12 +13,13 @@ from torch import nn
 from debategraph.building.stance_tables import TRAINED_ON_COLUMN
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.labelling import LabelSource, bin_names, label_file, resolve
+from debategraph.data.levels import LEVELS
 from debategraph.data.sources import model_folder
 from debategraph.data.views import with_candidates
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import baseline_guesses, commonest_label
-from debategraph.evaluation.held_out import held_out, learned_comments, without_seen
+from debategraph.evaluation.held_out import learned_comments, scorable, without_seen
 from debategraph.evaluation.metrics import Guesses, Metrics, metrics_by_name
 from debategraph.labels.classes import Classes
 from debategraph.labels.files import read_texts
@@ -27,10 +28,11 @@ from debategraph.labels.table import Labels, text_labels
 from debategraph.models.embed import note_authors_without_vectors
 from debategraph.models.heads import Head, one_class
 from debategraph.models.inference import Predicted, predict_items
-from debategraph.models.model import Model, encoder_for, head_of
+from debategraph.models.model import Model, model_for
 from debategraph.models.provenance import training_record
 from debategraph.progress import log, progress
 from debategraph.seen import text_fingerprint
+from debategraph.storage.formats import TEXT_MODEL
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
 
@@ -59,6 +61,7 @@ class _Job:
     ``trained_on`` has the thread's id and the comment's for each label that the head learned.
     """
 
+    head: Head
     batches: Iterator[Predicted]
     notes: list[str] = field(default_factory=list)
     baselines: Guesses = field(default_factory=dict)
@@ -104,13 +107,16 @@ def predict(
     if isinstance(labels, str | Path):
         labels = LabelSettings(labels)
     with staged_file(output, overwrite, TABLE_SUFFIXES, [*inputs, label_file(labels)]) as stage:
-        head = _head(model)
-        if head.level == "text" and isinstance(model, str | Path):
-            job = _of_texts(inputs, model_folder(model), labels)
+        if isinstance(model, str | Path) and TEXT_MODEL.describes(folder := model_folder(model)):
+            job = _of_texts(inputs, folder, labels)
         else:
-            body = Model.from_pretrained(model, encoder) if isinstance(model, str | Path) else model
-            job = _of_graphs(as_dataset(*inputs), body, head, labels)
-        answers = []
+            dataset = as_dataset(*inputs)
+            loaded = model_for(dataset, model, encoder)
+            if not loaded.head:
+                name = model if isinstance(model, str | Path) else "model"
+                raise DebateGraphError(f"{name}: this model has no head; train it with `labels`")
+            job = _of_graphs(dataset, loaded, loaded.head, labels)
+        head, answers = job.head, []
 
         def tables() -> Iterator[pa.Table]:
             for batch in job.batches:
@@ -129,14 +135,6 @@ def predict(
         return Prediction(rows, notes=[*job.notes, note])
     guesses = {"model": (true[true >= 0], chosen[true >= 0])} | job.baselines
     return Prediction(rows, metrics_by_name(guesses, _ranks(head, labels)), job.notes)
-
-
-def _head(model: Any) -> Head:
-    if isinstance(model, str | Path):
-        return Head.from_pretrained(model_folder(model))
-    if not (head := head_of(model)):
-        raise DebateGraphError("this model has no head; predict takes what train gives for labels")
-    return head
 
 
 def _table(
@@ -168,19 +166,19 @@ def _ranks(head: Head, labels: LabelSettings | Labels) -> Sequence[int] | None:
 def _of_graphs(
     dataset: DebateDataset, model: Model, head: Head, labels: LabelSettings | Labels | None
 ) -> _Job:
-    encoder = encoder_for(dataset, model)
+    encoder, level = model.encoder, LEVELS[head.level]
     record = training_record(encoder)
     if head.level == "author":
         note_authors_without_vectors(dataset, encoder)
     marked = head.gives_stances and bool(record.labelled)
-    job = _Job(iter(()), trained_on=learned_comments(dataset, record) if marked else None)
+    job = _Job(head, iter(()), trained_on=learned_comments(dataset, record) if marked else None)
     graphs = dataset.with_labels(None)
     if labels is None:
-        graphs = graphs.with_transform(with_candidates) if head.level == "link" else graphs
+        graphs = graphs.with_transform(with_candidates) if level.is_structural else graphs
     else:
         record |= dataset.miner_record()
         known = _for_head(dataset, labels, head)
-        scored, job.notes = held_out(dataset, known, record, stances=head.gives_stances)
+        scored, job.notes = scorable(dataset, known, record, stances=head.gives_stances)
         job.baselines = baseline_guesses(dataset, scored) if scored else {}
         graphs = dataset.with_labels(scored)
     job.batches = predict_items(model.with_text_outputs(graphs), encoder, head)
@@ -233,4 +231,4 @@ def _of_texts(tables: Sequence[Any], folder: Path, labels: LabelSettings | Label
                 ids, answers = pa.table({"id": [row.id for row in part]}), true[start:][: len(part)]
                 yield Predicted(ids, chosen, probabilities, answers)
 
-    return _Job(batches(), notes, commonest_label(scored) if scored else {})
+    return _Job(model.head, batches(), notes, commonest_label(scored) if scored else {})

@@ -14,9 +14,9 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 
 from debategraph.data.dataset import DebateDataset
-from debategraph.data.levels import CommentLevel
+from debategraph.data.levels import LEVELS, CommentLevel
 from debategraph.errors import DebateGraphError
-from debategraph.evaluation.held_out import held_out, stored_threads, unseen_threads
+from debategraph.evaluation.held_out import scorable, stored_threads, unseen_threads
 from debategraph.evaluation.probes import classification_probe, few_shot_probe, pairwise_probe
 from debategraph.labels.classes import Classes
 from debategraph.labels.files import Label
@@ -75,14 +75,14 @@ class LabelProbe(EvaluationTask):
     def of(
         cls, dataset: DebateDataset, labels: Labels, record: TrainingRecord = NO_RECORD
     ) -> "LabelProbe":
-        if labels.level == "link":
+        if LEVELS[labels.level].is_structural:
             raise DebateGraphError(
                 "links are held out while a head trains; score them with compare"
             )
         fitted = labels.in_split("train", "validation")
         if len(fitted) == len(labels):
             raise DebateGraphError("no label has the split test")
-        scored, notes = held_out(dataset, labels, record, fitted)
+        scored, notes = scorable(dataset, labels, record, fitted)
         _check_any_left(len(scored), notes)
         return cls(replace(labels, items=fitted.items + scored.items), len(fitted), notes=notes)
 
@@ -111,7 +111,7 @@ class PairProbe(EvaluationTask):
             item for item, _ in CommentLevel.locate(dataset, [s for pair in rows for s in pair])
         ]
         every = Labels("comment", _UNUSED, tuple(dict.fromkeys(sides)))
-        unseen, _ = held_out(dataset, every, record)
+        unseen, _ = scorable(dataset, every, record)
         place = {item: i for i, item in enumerate(unseen)}
         pairs = np.array([place.get(item, -1) for item in sides]).reshape(-1, 2)
         kept = pairs[(pairs >= 0).all(1)]

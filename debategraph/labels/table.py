@@ -145,19 +145,19 @@ class Labels:
         names = {i: name for name, part in zip(SPLITS, parts, strict=False) for i in part}
         return self._whole(replace(item, split=names[i]) for i, item in enumerate(self))
 
-    def for_training(self, share: float, held_out: Collection[str] = ()) -> "Labels":
+    def for_training(self, share: float, validating: Collection[str] = ()) -> "Labels":
         """Leave out the test split, and put every other item in ``train`` or ``validation``.
 
         Args:
-            share: The share of the units that validate, if neither the labels nor ``held_out`` say.
-            held_out: Threads whose units validate, beside the labels of the validation split.
+            share: The share of the units that validate, if neither the labels nor ``validating`` say.
+            validating: Threads whose units validate, beside the labels of the validation split.
         """
         learnable = self.where(lambda item: item.split != "test")
-        if not held_out and not learnable.in_split("validation"):
+        if not validating and not learnable.in_split("validation"):
             drawn = learnable.split((1 - share, share))
             if drawn.in_split("train"):
                 return drawn
-        units = {item.unit for item in learnable if item.thread in held_out}
+        units = {item.unit for item in learnable if item.thread in validating}
         return self._whole(
             replace(item, split="validation" if item.unit in units else item.split or "train")
             for item in learnable

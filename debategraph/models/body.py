@@ -1,6 +1,7 @@
 """The graph layers of a debate encoder: the convolution, the pools, and the context of ancestors."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,46 @@ from debategraph.nn.trees import TreeLSTM
 
 # The reverse edges run from what is answered to what answers, and so are visible.
 ANSWERED = (ATTACKED_BY, SUPPORTED_BY)
+
+
+@dataclass
+class Body:
+    """What the layers of a debate encoder computed, before its readout.
+
+    Attributes:
+        inputs: The features and the edges that they read.
+        spans: By node type, each node's vector before the convolution.
+        nodes: By node type, each node's vector ``[nodes, hidden]`` after it.
+        paths: The attention along each meta-path.
+        info: ``[comments, scores]``, the standardised info scores.
+        argument: ``[comments, channels]``, each comment's three pools of the argument graph.
+        adu_weights: ``[adus]``, the weight of each ADU in its comment's pool.
+        context: ``[comments, channels]``, what each comment received from its ancestors.
+    """
+
+    inputs: Inputs
+    spans: dict[str, Tensor]
+    nodes: dict[str, Tensor]
+    paths: list[PathAttention]
+    info: Tensor
+    argument: Tensor
+    adu_weights: Tensor
+    context: Tensor
+
+    @property
+    def parts(self) -> list[Tensor]:
+        """The text, argument-graph and context parts of each comment."""
+        return [torch.cat([self.spans["comment"], self.info], 1), self.argument, self.context]
+
+    @property
+    def owner(self) -> Tensor:
+        """``[adus]``, the comment of each ADU."""
+        return self.inputs.graph.owner
+
+    @property
+    def path_counts(self) -> dict[str, int]:
+        """How many pairs of nodes each meta-path joins, by names such as ``Attack, Support``."""
+        return {", ".join(e[1] for e in p.path): p.edge_index.shape[1] for p in self.paths}
 
 
 class Convolution(nn.Module):

@@ -23,9 +23,8 @@ from debategraph.errors import DebateGraphError, unknown
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import batches, described_comments, thread_vectors
 from debategraph.models.interface import block_names
-from debategraph.models.model import ModelSource, encoder_for, graphs_for
+from debategraph.models.model import ModelSource, model_for
 from debategraph.models.participants import authors_of, participant_encoder
-from debategraph.participants.vectors import AuthorVectors
 from debategraph.progress import log, progress
 from debategraph.storage.outputs import partial_path
 from debategraph.storage.vectors import Vectors, read_vectors, write_vectors
@@ -70,7 +69,8 @@ def embed(
     if level not in ROW_LEVELS:
         raise unknown("level", level, ROW_LEVELS)
     dataset = as_dataset(*graphs)
-    encoder = encoder_for(dataset, model)
+    loaded = model_for(dataset, model)
+    encoder = loaded.encoder
     blocks = () if level in ("adu", "author") else block_names(encoder)
     if level == "participant" and participant_encoder(encoder):
         blocks = blocks or ("stance",)
@@ -78,20 +78,15 @@ def embed(
         raise DebateGraphError("only the default architecture has blocks, and only for comments")
     if block and block not in blocks:
         raise unknown("block", block, blocks)
-    if level == "author" or (level == "participant" and block == "stance"):
+    if level == "author":
+        return write_vectors([_author_vectors(dataset, encoder)], output, overwrite)
+    if level == "participant" and block == "stance":
         note_authors_without_vectors(dataset, encoder)
-    if level == "author" and not authors_of(encoder):
-        raise DebateGraphError(
-            "the model has no author vectors; `train GRAPHS --history DUMP` learns them, and says so "
-            "if they gain nothing"
-        )
-    dataset = dataset if level == "author" else graphs_for(dataset, model)
-    if ray and level != "author":  # which is one look-up
+    dataset = loaded.with_text_outputs(dataset)
+    if ray:
         make_worker = partial(_part_worker, dataset, encoder, level, block)
-        parts = _on_ray(dataset, make_worker, ray, Path(output))
-    else:
-        parts = level_vectors(dataset, encoder, level, block)
-    return write_vectors(parts, output, overwrite)
+        return write_vectors(_on_ray(dataset, make_worker, ray, Path(output)), output, overwrite)
+    return write_vectors(level_vectors(dataset, encoder, level, block), output, overwrite)
 
 
 def note_authors_without_vectors(dataset: DebateDataset, encoder: nn.Module) -> None:
@@ -148,11 +143,8 @@ def _part_worker(
 def level_vectors(
     dataset: DebateDataset, encoder: Any, level: str, block: str | None
 ) -> Iterator[Vectors]:
-    """Each thread's rows and vectors at one of the ``ROW_LEVELS``."""
+    """Each thread's rows and vectors at one of the ``ROW_LEVELS`` that lie within a thread."""
     authors, participants = authors_of(encoder), participant_encoder(encoder)
-    if level == "author" and authors:
-        yield _author_vectors(dataset, authors)
-        return
     if level == "participant" and block == "stance" and participants:
         for rows, vectors in _participant_vectors(dataset, encoder, participants):
             is_learned = bool(authors and authors.learned_from(rows["thread_id"][0].as_py()))
@@ -172,8 +164,14 @@ def level_vectors(
             yield rows.drop_columns("parent") if level == "comment" else rows, vectors
 
 
-def _author_vectors(dataset: DebateDataset, authors: AuthorVectors) -> Vectors:
+def _author_vectors(dataset: DebateDataset, encoder: nn.Module) -> Vectors:
     """A row for each person and community of the graphs, with zeros for those who have no vector."""
+    if not (authors := authors_of(encoder)):
+        raise DebateGraphError(
+            "the model has no author vectors; `train GRAPHS --history DUMP` learns them, and says so "
+            "if they gain nothing"
+        )
+    note_authors_without_vectors(dataset, encoder)
     members: dict[tuple[int, str], tuple[str, str, int, list[str]]] = {}
     for names, subreddit, thread in _thread_people(dataset):
         key = authors.community_key(subreddit, thread)

@@ -12,10 +12,10 @@ from torch_geometric.nn.inits import reset
 
 from debategraph.data.features import Features
 from debategraph.models import provenance, saving
-from debategraph.models.body import AncestorContext, ArgumentPools, Convolution
+from debategraph.models.body import AncestorContext, ArgumentPools, Body, Convolution
 from debategraph.models.inputs import COUNTS, Inputs, check_features, with_features
 from debategraph.models.participants import ParticipantEncoder
-from debategraph.models.readouts import BLOCKS, Body, Concatenation, Encoding, ProjectionHeads
+from debategraph.models.readouts import BLOCKS, Concatenation, Encoding, ProjectionHeads
 from debategraph.models.settings import EncoderSettings, preset_named
 from debategraph.models.spans import SpanEncoder
 from debategraph.nn.metapaths import Edges, Nodes

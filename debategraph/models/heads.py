@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from debategraph.devices import seeded
-from debategraph.errors import DebateGraphError
 from debategraph.labels.classes import Classes, stance_numbers
 from debategraph.models.classifiers import (
     TEXT_GROUP,
@@ -107,21 +106,21 @@ class Head(nn.Module):
         return chosen.where(lacking[:, 0], mined.argmax(1)), probabilities.where(lacking, mined)
 
     def calibrate(
-        self, learned: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor], weighed: bool
+        self, learned: tuple[Tensor, Tensor], validation: tuple[Tensor, Tensor], weighed: bool
     ) -> None:
         """Set the ``class_factors``, so that each class's probabilities add up to its count.
 
         Args:
             learned: The scores and the true classes of all the labels, which give the shares.
-            held_out: The same of labels that the scores had not learned. They are used if there are
+            validation: The same of labels that the scores had not learned. They are used if there are
                 enough of each class, since the others look surer than they are.
             weighed: Whether the scores are those of equally common classes. The factors then start
                 from the shares, as Bayes' rule has it.
         """
         count = len(self.classes)
         shares = learned[1].bincount(minlength=count).numpy() / len(learned[1])
-        enough = held_out[1].bincount(minlength=count).numpy()[shares > 0] >= LEAST_TO_CALIBRATE
-        scores, y = (x.numpy() for x in (held_out if enough.all() else learned))
+        enough = validation[1].bincount(minlength=count).numpy()[shares > 0] >= LEAST_TO_CALIBRATE
+        scores, y = (x.numpy() for x in (validation if enough.all() else learned))
         start = np.log(shares.clip(1e-6)) if weighed else np.zeros(count)
         weight = len(y) * shares[y] / np.bincount(y)[y]
         logits = np.log(scores.astype(float).clip(1e-9)) + start
@@ -150,8 +149,6 @@ class Head(nn.Module):
     @seeded()
     def from_pretrained(cls, folder: str | Path) -> Self:
         folder = Path(folder)
-        if folder.is_dir() and not HEAD.describes(folder):
-            raise DebateGraphError(f"{folder}: this model has no head; train it with `labels`")
         config = HEAD.read_as(folder, _HeadConfig)
         network = NetworkClassifier(config.classes, config.network) if config.network else None
         head = cls(

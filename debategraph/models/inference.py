@@ -15,19 +15,18 @@ from torch_geometric.data import HeteroData
 from debategraph.data.batching import ThreadBatches
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.levels import LEVELS, Columns, Level
-from debategraph.data.schema import PAIR, answers_parent, comment_parents, node_values
+from debategraph.data.schema import answers_parent, comment_parents, node_values
 from debategraph.devices import best_device
 from debategraph.errors import DebateGraphError
 from debategraph.labels.table import Labels
 from debategraph.models.classifiers import Sample
 from debategraph.models.heads import Head
-from debategraph.models.interface import Encoded, input_groups, is_causal
+from debategraph.models.interface import EncodedBatch, input_groups, is_causal
 from debategraph.models.text_features import text_logits
 from debategraph.progress import progress
 from debategraph.storage.vectors import Vectors
 
 BATCH_COMMENTS = 2048
-PAIRS_AT_ONCE = 8192
 
 
 @dataclass
@@ -63,12 +62,12 @@ def encode_all(
     task: str,
     level: str = "comment",
     blocks: Collection[str] = (),
-) -> Iterator[Encoded]:
+) -> Iterator[EncodedBatch]:
     """Encode the graphs in eval mode, in batches that suit the items of a ``level``."""
     device = best_device()
     encoder.to(device).eval()
     for data in batches(dataset, task, LEVELS[level].whole_threads or not is_causal(encoder)):
-        encoded = Encoded(encoder, data.to(device), blocks)
+        encoded = EncodedBatch(encoder, data.to(device), blocks)
         if not encoded.of(LEVELS[level].node).isfinite().all():
             raise DebateGraphError(
                 f"the model gives vectors that are not finite, in or after thread {data.thread_id[0]}; "
@@ -167,7 +166,7 @@ def predict_items(dataset: DebateDataset, encoder: nn.Module, head: Head) -> Ite
     head.to(best_device())
     for encoded in encode_all(dataset, encoder, "Predicting", head.level):
         data = encoded.data
-        for items in _in_parts(data, head.level):
+        for items in LEVELS[head.level](data).in_parts():
             sample = Sample(mined=data["comment"].stance_probabilities)
             if head.linear_share < 1:
                 sample.parts = encoded.network_inputs(items)
@@ -180,13 +179,3 @@ def predict_items(dataset: DebateDataset, encoder: nn.Module, head: Head) -> Ite
             true = items.read().masked_fill(chosen < 0, -1)
             owned = (x[items.owned].cpu() for x in (chosen, probabilities, true))
             yield Predicted(items.ids().filter(items.owned.cpu().numpy()), *owned)
-
-
-def _in_parts(data: HeteroData, level: str) -> Iterator[Level]:
-    """A thread's candidate links are many. Each part takes their place in the batch."""
-    if level != "link" or "y" in data[PAIR]:
-        yield LEVELS[level](data)
-        return
-    for part in data[PAIR].edge_index.split(PAIRS_AT_ONCE, dim=1):
-        data[PAIR].edge_index = part
-        yield LEVELS[level](data)

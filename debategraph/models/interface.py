@@ -28,7 +28,7 @@ from debategraph.nn.trees import of_parent
 AUTHOR_SCALE = 16.0
 
 
-class Encoded:
+class EncodedBatch:
     """A batch of graphs with an encoder's vectors.
 
     Args:

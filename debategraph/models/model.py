@@ -77,7 +77,8 @@ class Model:
             encoder = DebateEncoder.from_pretrained(folder)
         else:
             encoder = load_into(copy_of(made_by(encoder, saved_features(folder))), folder)
-        return Model(encoder, head_of(folder), saved_objectives(folder), load_text_model(folder))
+        head = Head.from_pretrained(folder) if HEAD.describes(folder) else None
+        return Model(encoder, head, _saved_objectives(folder), load_text_model(folder))
 
     def with_text_outputs(self, dataset: DebateDataset) -> DebateDataset:
         """Have the text model read some graphs, so that the encoder can be called on them.
@@ -113,16 +114,36 @@ class Model:
 ModelSource: TypeAlias = str | Path | nn.Module | Model
 
 
-def head_of(model: ModelSource | None) -> Head | None:
-    """A private copy of a model's head, if it has one."""
-    if isinstance(model, str | Path) and HEAD.describes(folder := model_folder(model)):
-        return Head.from_pretrained(folder)
-    return deepcopy(model.head) if isinstance(model, Model) else None
+def model_for(
+    dataset: DebateDataset,
+    source: ModelSource,
+    encoder: nn.Module | None = None,
+    memo: dict[int, Any] | None = None,
+) -> Model:
+    """A private copy of a model, once it is known to take these graphs.
+
+    Args:
+        encoder: As for :meth:`Model.from_pretrained`.
+        memo: That of ``deepcopy``, for other copies that are to refer to this one.
+    """
+    if isinstance(source, str | Path):
+        model = Model.from_pretrained(source, encoder)
+    elif isinstance(source, Model):
+        parts = copy_of(source.encoder, memo), deepcopy(source.head)
+        model = Model(*parts, source.objective_weights, source.text_model)
+    elif isinstance(source, nn.Module):
+        model = Model(copy_of(source, memo))
+    else:
+        raise DebateGraphError(f"a model is a folder or a module, not a {type(source).__name__}")
+    if not model.objective_weights and (own := provenance_of(model.encoder)) and own.folder:
+        model.objective_weights = _saved_objectives(own.folder)
+    check_graphs(model.encoder, dataset)
+    return model
 
 
-def saved_objectives(folder: Path | None) -> dict[str, Tensor]:
-    path = folder and folder / OBJECTIVES_FILE
-    return load_tensors(path) if path and path.exists() else {}
+def _saved_objectives(folder: Path) -> dict[str, Tensor]:
+    path = folder / OBJECTIVES_FILE
+    return load_tensors(path) if path.exists() else {}
 
 
 def made_by(maker: Any, features: Features | None) -> nn.Module:
@@ -136,36 +157,16 @@ def made_by(maker: Any, features: Features | None) -> nn.Module:
     return module
 
 
-def encoder_for(dataset: DebateDataset, model: ModelSource) -> nn.Module:
-    """A private copy of a model's encoder, once it is known to take these graphs' features."""
-    if isinstance(model, str | Path):
-        encoder: nn.Module = DebateEncoder.from_pretrained(model)
-    elif isinstance(model, nn.Module | Model):
-        encoder = copy_of(model.encoder if isinstance(model, Model) else model)
-    else:
-        raise DebateGraphError(f"a model is a folder or a module, not a {type(model).__name__}")
-    check_graphs(encoder, dataset)
-    return encoder
-
-
-def graphs_for(dataset: DebateDataset, model: ModelSource | None) -> DebateDataset:
-    """The graphs as a model's encoder reads them: with the outputs of its text model, if it has one."""
-    if isinstance(model, str | Path):
-        return with_text_outputs(dataset, load_text_model(model_folder(model)))
-    return model.with_text_outputs(dataset) if isinstance(model, Model) else dataset
-
-
-def has_text_model(model: ModelSource | None) -> bool:
-    if isinstance(model, str | Path):
-        return (model_folder(model) / TEXT_FOLDER).exists()
-    return isinstance(model, Model) and model.text_model is not None
-
-
 def check_graphs(encoder: nn.Module, dataset: DebateDataset) -> None:
     """Refuse graphs with other features than those that the encoder was made for, or trained on."""
     graphs, provenance = ", ".join(map(str, dataset.folders)), provenance_of(encoder)
     if isinstance(encoder, DebateEncoder):
         check_features(encoder.features, dataset.features, graphs)
+        if encoder.settings.extra_edges and not dataset.transform:
+            raise DebateGraphError(
+                f"{graphs}: stored graphs have no {encoder.settings.extra_edges[0][1]} edges; give "
+                "the dataset the transform that the model trained with"
+            )
     elif provenance and provenance.features:
         check_features(provenance.features, dataset.features, graphs, exact=True)
 

@@ -14,10 +14,9 @@ from torch_geometric.utils import scatter
 
 from debategraph.data.causal import CausalGraph
 from debategraph.data.features import Features
-from debategraph.models.body import ANSWERED, pair_ends
+from debategraph.models.body import ANSWERED, Body, pair_ends
 from debategraph.models.inputs import COUNTS, Inputs
 from debategraph.models.settings import EncoderSettings
-from debategraph.nn.metapath_conv import PathAttention
 from debategraph.nn.speakers import SpeakerCarry
 from debategraph.nn.standardise import Standardise, Whiten
 from debategraph.nn.trees import of_parent, signed_codes
@@ -29,46 +28,6 @@ PART_CHANNELS, LATENT_CHANNELS, STYLE_CHANNELS = 48, 256, 32
 PART_LENGTH = 6  # about that of each normalised part of the default embedding
 _PARTS = ("text", "argument", "context")
 Vectors = tuple[Tensor, Tensor, dict[str, Tensor]]  # of comments, of ADUs, and the blocks by name
-
-
-@dataclass
-class Body:
-    """What the layers of a debate encoder computed, before its readout.
-
-    Attributes:
-        inputs: The features and the edges that they read.
-        spans: By node type, each node's vector before the convolution.
-        nodes: By node type, each node's vector ``[nodes, hidden]`` after it.
-        paths: The attention along each meta-path.
-        info: ``[comments, scores]``, the standardised info scores.
-        argument: ``[comments, channels]``, each comment's three pools of the argument graph.
-        adu_weights: ``[adus]``, the weight of each ADU in its comment's pool.
-        context: ``[comments, channels]``, what each comment received from its ancestors.
-    """
-
-    inputs: Inputs
-    spans: dict[str, Tensor]
-    nodes: dict[str, Tensor]
-    paths: list[PathAttention]
-    info: Tensor
-    argument: Tensor
-    adu_weights: Tensor
-    context: Tensor
-
-    @property
-    def parts(self) -> list[Tensor]:
-        """The text, argument-graph and context parts of each comment."""
-        return [torch.cat([self.spans["comment"], self.info], 1), self.argument, self.context]
-
-    @property
-    def owner(self) -> Tensor:
-        """``[adus]``, the comment of each ADU."""
-        return self.inputs.graph.owner
-
-    @property
-    def path_counts(self) -> dict[str, int]:
-        """How many pairs of nodes each meta-path joins, by names such as ``Attack, Support``."""
-        return {", ".join(e[1] for e in p.path): p.edge_index.shape[1] for p in self.paths}
 
 
 @dataclass

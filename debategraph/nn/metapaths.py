@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch_geometric.utils import lexsort
+from torch_geometric.utils import coalesce, lexsort
 
 from debategraph.errors import DebateGraphError, unknown
 
@@ -117,10 +117,7 @@ def places_in_runs(lengths: Tensor) -> Tensor:
 
 def _capped(edge_index: Tensor, weight: Tensor, rank: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """Distinct edges in the order of their targets, with at most ``limit`` into each."""
-    size = max(len(rank), 1)
-    keys, same = (edge_index[1] * size + edge_index[0]).unique(return_inverse=True)
-    weight = weight.new_zeros(len(keys)).scatter_reduce(0, same, weight, "amax", include_self=False)
-    edge_index = torch.stack([keys % size, keys // size])
+    edge_index, weight = coalesce(edge_index, weight, len(rank), "max", sort_by_row=False)
     if not ((degree := edge_index[1].bincount()) > limit).any():
         return edge_index, weight
     order = lexsort([-rank[edge_index[0]], -weight, edge_index[1]])

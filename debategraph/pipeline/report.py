@@ -27,7 +27,7 @@ from debategraph.ingestion.report import GAPS, in_words
 from debategraph.models.embed import level_vectors
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.inference import BATCH_COMMENTS, thread_vectors
-from debategraph.models.model import ModelSource, bundled_for, encoder_for, graphs_for
+from debategraph.models.model import ModelSource, bundled_for, model_for
 from debategraph.progress import log
 from debategraph.scores import Array, Score
 from debategraph.stances import NO_STANCE, is_bot
@@ -236,11 +236,15 @@ def show(
     """
     dataset = as_dataset(*graphs)
     model = model or bundled_for(dataset.features)
-    encoder = encoder_for(dataset, model) if model else None
     data = dataset[0] if thread is None else dataset.thread(thread)
+    attention = {}
+    if model:
+        loaded = model_for(dataset, model)
+        [read] = loaded.with_text_outputs(dataset.of_threads([data.thread_id]))
+        attention = _attention(read, loaded.encoder)
     return thread_page(
         data,
-        _attention(graphs_for(dataset.of_threads([data.thread_id]), model)[0], encoder),
+        attention,
         caution(dataset, min_confidence),
         min_confidence=min_confidence,
         camp_caution=camp_caution(dataset),

@@ -12,10 +12,11 @@ from torch import nn
 
 from debategraph.data.dataset import DebateDataset, Graphs, as_dataset
 from debategraph.data.labelling import LabelSource, label_file, resolve
+from debategraph.data.levels import LEVELS
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError, check_known
 from debategraph.evaluation.baselines import baseline_guesses, probe_guesses
-from debategraph.evaluation.held_out import are_stances, held_out
+from debategraph.evaluation.held_out import are_stances, scorable
 from debategraph.evaluation.metrics import Metrics, ranked_metrics
 from debategraph.labels.table import Labels
 from debategraph.models.inference import predict_items
@@ -151,7 +152,7 @@ def runs(
         if recipe.head.ordinal:
             labels.classes.check_ordered()
     labels, learned = _split(labels, split)
-    scored, notes = held_out(dataset, labels, record, learned, are_stances(dataset, learned), split)
+    scored, notes = scorable(dataset, labels, record, learned, are_stances(dataset, learned), split)
     if not scored:
         raise NothingToScoreError(f"no {split} label is left to score. {'. '.join(notes)}")
     for note in notes:
@@ -182,7 +183,7 @@ def runs(
 
 def _split(labels: Labels, scored: str) -> tuple[Labels, Labels]:
     """The labels with a split for each, and those of them that are learned."""
-    if labels.shared_threads and labels.level != "author":
+    if labels.shared_threads and not LEVELS[labels.level].spans_threads:
         raise DebateGraphError(
             f"thread {min(labels.shared_threads)} has labels in several splits, but compare scores "
             "whole threads; keep each thread in one split, or use train and predict"

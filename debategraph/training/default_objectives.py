@@ -17,7 +17,7 @@ from debategraph.data.rounds import Cache, Rounds
 from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents
 from debategraph.losses import InfoNCELoss
 from debategraph.nn.transfer import moved
-from debategraph.training.objectives import Encode, Objective, Step, learned_rows
+from debategraph.training.objectives import Objective, Step, ViewEncoder, learned_rows
 
 
 class Speakers(Objective):
@@ -52,7 +52,7 @@ class Sides(Objective):
         super().__init__(weight)
         self.temperature = temperature
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         hidden, _, encoded = encode.masked
         against, towards = _leanings(data)
         extra = {
@@ -89,7 +89,7 @@ class Stance(Objective):
 
     needs_blocks, blocks = True, ()
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         against, towards = _leanings(data)
         node = data["comment"]
         target = normalize(torch.stack([against, 0.3 * (node.depth > 0), towards], dim=1), p=1)
@@ -112,7 +112,7 @@ class RelationEnds(Objective):
         super().__init__(weight)
         self.loss = InfoNCELoss(temperature)
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         _, links, encoded = encode.masked
         source, target = (encoded.wanted_adus().index_select(0, ends) for ends in links)
         return {"link source": source, "link target": target}
@@ -151,7 +151,7 @@ class Exchanges(Objective):
         self.temperature = temperature
         self.known_rounds: Cache = {}
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         rounds = Rounds.of(encode.loaded, self.known_rounds)
         contests = _contests(rounds, learned_rows(encode.loaded)[rounds.comment].tolist())
         fields, contests = moved((vars(rounds), contests), encode.rows.device)

@@ -20,9 +20,9 @@ from debategraph.errors import DebateGraphError
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inputs import with_features
-from debategraph.models.interface import Encoded
+from debategraph.models.interface import EncodedBatch
 from debategraph.training.loop import Task, Terms
-from debategraph.training.objectives import Encode, Objective, Step, explained, weighted_terms
+from debategraph.training.objectives import Objective, Step, ViewEncoder, explained, weighted_terms
 from debategraph.training.settings import TrainSettings
 
 
@@ -121,8 +121,8 @@ class GraphTask(Task):
         if isinstance(encoder, DebateEncoder) and encoder.backbone:  # once for all the views
             data = encoder.backbone(with_features(data, encoder.features))
         no_adus = torch.empty(0, dtype=torch.long, device=device)  # a head alone may read them
-        encoded = Encoded(encoder, data, self.blocks, None if self.head else no_adus)
-        encode = Encode(encoder, data, self.groups.of(loaded), loaded)
+        encoded = EncodedBatch(encoder, data, self.blocks, None if self.head else no_adus)
+        encode = ViewEncoder(encoder, data, self.groups.of(loaded), loaded)
         thread, author, user = map(encode.learned, encode.groups.values())
         step = Step(encode.learned(encoded.of("comment")), thread, author, user)
         step.blocks = {name: encode.learned(block) for name, block in encoded.blocks.items()}

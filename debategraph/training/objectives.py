@@ -18,7 +18,7 @@ from debategraph.data.views import augmented, masked
 from debategraph.errors import DebateGraphError, unknown
 from debategraph.losses import HierarchicalLoss, InfoNCELoss, LabelEmbedding, LabelLoss, SSLCLLoss
 from debategraph.models.classifiers import NetworkClassifier
-from debategraph.models.interface import Encoded
+from debategraph.models.interface import EncodedBatch
 from debategraph.models.readouts import BLOCKS
 from debategraph.nn.transfer import moved
 
@@ -63,7 +63,7 @@ def learned_rows(data: HeteroData) -> Tensor:
     return data["comment"].owned & ~data["comment"].placeholder
 
 
-class Encode:
+class ViewEncoder:
     """For one batch: ``encode(view)`` gives rows that match ``step.embeddings``.
 
     Attributes:
@@ -82,7 +82,7 @@ class Encode:
         self.groups, self._index = moved((groups, index), self.rows.device)
 
     def __call__(self, view: HeteroData, block: str | None = None) -> Tensor:
-        encoded = Encoded(self.encoder, view, [block] if block else [])
+        encoded = EncodedBatch(self.encoder, view, [block] if block else [])
         return self.learned(encoded.blocks[block] if block else encoded.of("comment"))
 
     def learned(self, values: Tensor) -> Tensor:
@@ -97,7 +97,7 @@ class Encode:
         links = relation_ends(self.loaded)
         links = links[:, hidden[adu_owners(self.loaded)[links[0]]]]
         hidden, ends, links = moved((hidden, *links.unique(return_inverse=True)), self.rows.device)
-        encoded = Encoded(self.encoder, masked(self.data, hidden), ["stance"], ends)
+        encoded = EncodedBatch(self.encoder, masked(self.data, hidden), ["stance"], ends)
         return Masked(hidden, links, encoded)
 
 
@@ -109,7 +109,7 @@ class Masked(NamedTuple):
 
     hidden: Tensor
     links: Tensor
-    encoded: Encoded
+    encoded: EncodedBatch
 
 
 class Objective(nn.Module):
@@ -151,7 +151,7 @@ class Objective(nn.Module):
             head: The head's network, with its ``classes`` and the size ``hidden`` of its views.
         """
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         """Called for each batch before ``forward``, to compute what a :class:`Step` lacks.
 
         Args:
@@ -329,7 +329,7 @@ class InfoNCE(Objective):
         self.needs_blocks, self.blocks = bool(block), ()
         self.loss, self.drops = InfoNCELoss(temperature), (edge_drop, feature_drop)
 
-    def prepare(self, data: HeteroData, encode: Encode) -> dict[str, Tensor]:
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         return {key: encode(augmented(data, *self.drops), self.block) for key in ("a", "b")}
 
     def forward(self, step: Step) -> Tensor | None:

@@ -19,23 +19,13 @@ from debategraph.errors import DebateGraphError, check_known, unknown
 from debategraph.ingestion.archives import read_text
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
-from debategraph.models.model import (
-    Model,
-    ModelSource,
-    bundled_for,
-    check_graphs,
-    has_text_model,
-    head_of,
-    made_by,
-    saved_objectives,
-)
+from debategraph.models.model import Model, ModelSource, bundled_for, made_by, model_for
 from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import (
     copy_of,
     declare_new,
     is_untrained,
     keeping_record,
-    provenance_of,
 )
 from debategraph.models.readouts import Concatenation
 from debategraph.models.settings import PRESETS, EncoderSettings, preset_named
@@ -107,11 +97,6 @@ class Recipe:
             raise DebateGraphError(
                 "a model to start from brings its own architecture; leave out the preset"
             )
-        if has_text_model(init):
-            raise DebateGraphError(
-                "a model with a text model cannot be trained further, since that has seen its "
-                "labels; train a new one on all the labels"
-            )
         losses = [losses] if isinstance(losses, str) or callable(losses) else losses
         named = next((one for one in map(_as_authors, losses) if one), None)
         losses = [loss for loss in losses if not _as_authors(loss)]
@@ -131,9 +116,17 @@ class Recipe:
 
         # One memo serves all the copies, so that a loss that holds the encoder holds its copy.
         memo: dict[int, object] = {}
-        module = _own_module(init or encoder, dataset, memo)
+        given = init or encoder
+        if not isinstance(given, str | Path | nn.Module | Model):
+            given = _new_encoder(given, dataset)
+        start = model_for(dataset, given, memo=memo)
+        module = start.encoder
+        if start.text_model:
+            raise DebateGraphError(
+                "a model with a text model cannot be trained further, since that has seen its "
+                "labels; train a new one on all the labels"
+            )
         losses = [deepcopy(loss, memo) if isinstance(loss, nn.Module) else loss for loss in losses]
-        check_graphs(module, dataset)
         origin = "random weights" if is_untrained(module) else "the one given"
         has_blocks = isinstance(module, DebateEncoder) and module.settings.blocks
         if not (losses or supervised or named or (only_authors and init)):
@@ -167,8 +160,8 @@ class Recipe:
             objectives,
             authors,
             choice,
-            _saved_objectives(module) | (init.objective_weights if isinstance(init, Model) else {}),
-            head_of(init),
+            start.objective_weights,
+            start.head,
             str(init) if isinstance(init, str | Path) else origin,
             is_continued=bool(init),
             is_left_open=is_left_open and head is None,
@@ -183,16 +176,12 @@ def _as_authors(loss: LossSpec) -> AuthorObjective | None:
     return spec if isinstance(spec, AuthorObjective) else None
 
 
-def _own_module(start: Any, dataset: DebateDataset, memo: dict[int, object]) -> nn.Module:
-    if isinstance(start, EncoderSettings):
-        return DebateEncoder(dataset.features, start)
-    if isinstance(start, str | Path):
-        return DebateEncoder.from_pretrained(start)
-    if isinstance(start, nn.Module | Model):
-        return copy_of(start.encoder if isinstance(start, Model) else start, memo)
-    module = copy_of(made_by(start, dataset.features))  # a function may hand out the same one twice
+def _new_encoder(architecture: Any, dataset: DebateDataset) -> nn.Module:
+    if isinstance(architecture, EncoderSettings):
+        return DebateEncoder(dataset.features, architecture)
+    module = copy_of(made_by(architecture, dataset.features))  # it may hand out the same one twice
     with seeded((torch.initial_seed() + 1) % 2**31):
-        declare_new(module, made_by(start, dataset.features))
+        declare_new(module, made_by(architecture, dataset.features))
     return module
 
 
@@ -222,11 +211,6 @@ def _equip(
             encoder._add_participants()
     if settings.fine_tune:
         encoder.attach_backbone()
-
-
-def _saved_objectives(encoder: nn.Module) -> dict[str, Tensor]:
-    provenance = provenance_of(encoder)
-    return saved_objectives(provenance.folder if provenance else None)
 
 
 def with_extras(settings: EncoderSettings, dataset: DebateDataset) -> EncoderSettings:

@@ -8,9 +8,10 @@ from sklearn.model_selection import GroupKFold
 from torch import nn
 
 from debategraph.data.dataset import DebateDataset
+from debategraph.data.levels import LEVELS
 from debategraph.errors import DebateGraphError
 from debategraph.evaluation.baselines import MOST_LABELS, baseline_guesses, commonest_label
-from debategraph.evaluation.held_out import held_out, stored_threads
+from debategraph.evaluation.held_out import scorable, stored_threads
 from debategraph.evaluation.metrics import (
     LEAST_THREADS,
     Guesses,
@@ -67,7 +68,7 @@ class Selection:
     ) -> None:
         """``record`` is what the encoder had learned from before these labels."""
         head, training = self.head, labels.in_split("train")
-        scored, notes = held_out(
+        scored, notes = scorable(
             dataset, labels, record, training, head.gives_stances, "validation"
         )
         if len(training) < len(labels):
@@ -78,7 +79,7 @@ class Selection:
             labelled_sample(dataset, scored, encoder, vectors, MOST_LABELS),
         )
         if self.guesses:
-            fitted = training if labels.level == "link" else None
+            fitted = training if LEVELS[labels.level].is_structural else None
             self.guesses |= baseline_guesses(dataset, scored, fitted)
         if head.gives_stances:
             self._challenge_by_miner(dataset, labels, scored)
@@ -152,7 +153,7 @@ class Selection:
             for thread in stored_threads(dataset, labels.by_thread)
             for i in labels.by_thread[thread.id]
         }
-        unseen, _ = held_out(dataset, labels, dataset.miner_record(), split=None)
+        unseen, _ = scorable(dataset, labels, dataset.miner_record(), split=None)
         if not (known := unseen.where(lambda item: mined[item.key])):
             return  # no model gave these stances, or it has learned all of these labels
         truth, threads = known.y, np.array([item.thread for item in known])

@@ -101,12 +101,12 @@ def train(
     settings = settings or TrainSettings()
     dataset, history = as_dataset(*graphs), as_dumps(history)
     reading = ReadSettings(**reading) if isinstance(reading, Mapping) else reading
-    held_out_ids: list[str] = []
+    validating: list[str] = []
     if held_out:
         validation = as_dataset(held_out)
         if dataset.transform and not validation.transform:
             validation = validation.with_transform(dataset.transform)
-        dataset, held_out_ids = as_dataset(dataset, validation), validation.thread_ids
+        dataset, validating = as_dataset(dataset, validation), validation.thread_ids
     dataset = without_labels(dataset) if labels is None else dataset
 
     with seeded(settings.seed):
@@ -119,7 +119,7 @@ def train(
             table.classes.check_ordered()
         past = _past(dataset, until, reading, recipe, init) if until else dataset
         table = table and table.only(past.thread_ids)
-        arguments = recipe, past, settings, table, set(held_out_ids)
+        arguments = recipe, past, settings, table, set(validating)
         if text_model:
             from debategraph.training.text.graphs import TextModelTrainer  # it imports transformers
 
@@ -144,7 +144,7 @@ def train(
                     until=until,
                     scratch=folder if saves else None,
                 )
-                replies = replies.without(held_out_ids) if held_out_ids else replies
+                replies = replies.without(validating) if validating else replies
                 authors = recipe.authors.fit(replies, settings.seed)
             model = trainer.fit(
                 folder,

@@ -22,7 +22,7 @@ from debategraph.labels.table import Labels, split_by_hash
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
-from debategraph.models.interface import Encoded, is_causal
+from debategraph.models.interface import EncodedBatch, is_causal
 from debategraph.models.model import Model
 from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import certify, is_untrained, provenance_of, training_record
@@ -76,7 +76,7 @@ class Trainer:
 
     Args:
         labels: Those of every split. The test split is never used.
-        held_out: The ids of threads that validate, beside the labels of the validation split.
+        validating: The ids of threads that validate, beside the labels of the validation split.
     """
 
     def __init__(
@@ -85,12 +85,14 @@ class Trainer:
         dataset: DebateDataset,
         settings: TrainSettings,
         labels: Labels | None = None,
-        held_out: Collection[str] = (),
+        validating: Collection[str] = (),
     ) -> None:
         self.recipe, self.encoder, self.objectives = recipe, recipe.encoder, recipe.objectives
         self.all_labels = labels
-        self.labels = None if labels is None else labels.for_training(settings.validation, held_out)
-        self.is_validated = bool(settings.validation or held_out)
+        self.labels = (
+            None if labels is None else labels.for_training(settings.validation, validating)
+        )
+        self.is_validated = bool(settings.validation or validating)
         self.has_loop = bool(self.objectives) or labels is not None
         if not self.has_loop and recipe.earlier_head and recipe.earlier_head.level == "author":
             raise DebateGraphError(
@@ -98,7 +100,7 @@ class Trainer:
             )
         self.training, self.validation = dataset, dataset.subset([])
         if self.has_loop:
-            self.training, self.validation = self._divide(dataset, settings.validation, held_out)
+            self.training, self.validation = self._divide(dataset, settings.validation, validating)
         self.used = dataset.of_threads({*self.training.thread_ids, *self.validation.thread_ids})
         self.inherited = training_record(self.encoder) | dataset.miner_record()
 
@@ -184,7 +186,7 @@ class Trainer:
         return model
 
     def _divide(
-        self, dataset: DebateDataset, share: float, held_out: Collection[str]
+        self, dataset: DebateDataset, share: float, validating: Collection[str]
     ) -> tuple[DebateDataset, DebateDataset]:
         """The graphs that train and those that validate, each with the labels of its split alone.
 
@@ -195,8 +197,8 @@ class Trainer:
         if all(objective.needs_labels for objective in self.objectives):
             unlabelled = []
         rest, drawn = split_by_hash(unlabelled, (1 - share, share))
-        is_named = bool(held_out or (every and every.in_split("validation")))
-        aside = set(held_out) if is_named or not rest else {unlabelled[i] for i in drawn}
+        is_named = bool(validating or (every and every.in_split("validation")))
+        aside = set(validating) if is_named or not rest else {unlabelled[i] for i in drawn}
         parts = []
         for split, validates in (("train", False), ("validation", True)):
             own = None if labels is None else labels.in_split(split)
@@ -211,7 +213,9 @@ class Trainer:
     @torch.no_grad()
     def _first_pass(self) -> str:
         """Lazy modules learn their sizes. Returns the pairs along each meta-path, in words."""
-        encoded = Encoded(self.encoder.eval(), _sample(self.training, self.settings.batch_size))
+        encoded = EncodedBatch(
+            self.encoder.eval(), _sample(self.training, self.settings.batch_size)
+        )
         for name in (name for name, w in self.encoder.named_parameters() if is_lazy(w)):
             raise DebateGraphError(
                 f"no input reaches the encoder's lazy weight {name}; remove it, or give it its size"

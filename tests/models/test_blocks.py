@@ -7,7 +7,7 @@ from torch import cosine_similarity
 import debategraph as dg
 from debategraph.data.schema import adu_owners, relation_ends
 from debategraph.data.views import masked
-from debategraph.models.interface import Encoded
+from debategraph.models.interface import EncodedBatch
 
 SAYINGS = [
     "Cities should make their buses free.",
@@ -112,5 +112,5 @@ def test_the_vectors_of_some_adus_are_those_rows_of_all(dataset, preset):
     some = torch.tensor([3, 0, 3])
     for kind in (dg.DebateEncoder, Inspecting):
         encoder = kind.from_preset(preset, dataset.features).eval()
-        found = Encoded(encoder, dataset[0], adus=some).wanted_adus()
+        found = EncodedBatch(encoder, dataset[0], adus=some).wanted_adus()
         torch.testing.assert_close(found, encoder.encode(dataset[0]).adu[some])

@@ -147,7 +147,7 @@ def test_link_prediction(tmp_path, chains, monkeypatch):
     assert result.metrics["structure alone"]["macro_f1"] > 0.7
     result = dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "new.csv")
     assert result.rows == unlinked_pairs(chains[0]).shape[1]
-    monkeypatch.setattr("debategraph.models.inference.PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr("debategraph.data.levels.PAIRS_AT_ONCE", 7)
     dg.predict(chains[:1], model=tmp_path / "m", output=tmp_path / "parts.csv")
     tables = (pd.read_csv(tmp_path / name) for name in ("new.csv", "parts.csv"))
     pd.testing.assert_frame_equal(*tables, atol=1e-5)

@@ -50,7 +50,7 @@ class TextModelTrainer(Trainer):
         dataset: DebateDataset,
         settings: TrainSettings,
         labels: Labels | None = None,
-        held_out: Collection[str] = (),
+        validating: Collection[str] = (),
     ) -> None:
         if labels is None or labels.level not in TEXT_LEVELS:
             raise DebateGraphError("`text_model` needs `labels` of comments, ADUs or edges")
@@ -65,7 +65,7 @@ class TextModelTrainer(Trainer):
         if isinstance(recipe.encoder, DebateEncoder):
             _add_columns(recipe.encoder, self.outputs.widths)
         recipe = replace(recipe, is_left_open=False)  # so that the miner never predicts instead
-        super().__init__(recipe, dataset.with_transform(self.outputs), settings, labels, held_out)
+        super().__init__(recipe, dataset.with_transform(self.outputs), settings, labels, validating)
         if not isinstance(self.encoder, DebateEncoder):
             self._check_width()
 
