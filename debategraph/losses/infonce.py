@@ -1,8 +1,7 @@
 """InfoNCE between two views."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import normalize
 
 from debategraph.losses.base import at_least_float
 
@@ -36,12 +35,7 @@ class InfoNCELoss(nn.Module):
         Returns:
             A scalar, which is zero if n is.
         """
-        scores = (
-            normalize(at_least_float(first))
-            @ normalize(at_least_float(second)).T
-            / self.temperature
-        )
-        same = torch.arange(len(scores), device=scores.device)
-        if not len(same):
-            return scores.sum()
-        return (cross_entropy(scores, same) + cross_entropy(scores.T, same)) / 2
+        first, second = normalize(at_least_float(first)), normalize(at_least_float(second))
+        scores = (first / self.temperature) @ second.T
+        both_ways = scores.log_softmax(1) + scores.log_softmax(0)
+        return -both_ways.diagonal().sum() / (2 * max(len(scores), 1))

@@ -2,6 +2,7 @@
 
 Whatever one of them predicts has been hidden from the encoder: authors always, and relations by masking.
 The text's features stay, so predicting a masked stance distils what the argument miner made of them.
+All of them read the same masked view, so a step encodes its batch once.
 """
 
 from collections import defaultdict, deque
@@ -23,11 +24,14 @@ from debategraph.training.objectives import Objective, Step, ViewEncoder, learne
 class Speakers(Objective):
     """SupCon on the speaker block, where the only rivals of an author's comments are in the same thread."""
 
-    needs_blocks, blocks = True, ("speaker",)
+    needs_blocks, is_masked, blocks = True, True, ("speaker",)
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.2) -> None:
         super().__init__(weight)
         self.loss = SupConLoss(temperature)
+
+    def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
+        return {"speaker": encode.learned(encode.masked.encoded.blocks["speaker"])}
 
     def forward(self, step: Step) -> Tensor | None:
         known = step.author >= 0
@@ -36,7 +40,7 @@ class Speakers(Objective):
         positives, negatives = same.nonzero(as_tuple=True), (rivals & ~same).nonzero(as_tuple=True)
         if not (len(positives[0]) and len(negatives[0])):
             return None
-        return self.loss(step.blocks["speaker"], indices_tuple=(*positives, *negatives))
+        return self.loss(step.extra["speaker"], indices_tuple=(*positives, *negatives))
 
 
 class Sides(Objective):
@@ -46,7 +50,7 @@ class Sides(Objective):
     its topic draws nobody together.
     """
 
-    needs_blocks, blocks = True, ()
+    needs_blocks, is_masked, blocks = True, True, ("stance",)
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.3) -> None:
         super().__init__(weight)
@@ -87,7 +91,7 @@ class Sides(Objective):
 class Stance(Objective):
     """The vectors of a masked reply and of its parent tell the stance that was hidden."""
 
-    needs_blocks, blocks = True, ()
+    needs_blocks, is_masked, blocks = True, True, ("stance",)
 
     def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         against, towards = _leanings(data)
@@ -106,7 +110,7 @@ class Stance(Objective):
 class RelationEnds(Objective):
     """InfoNCE between the two ADUs of each hidden relation, against those of the others."""
 
-    blocks = ()
+    is_masked, blocks = True, ()
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.1) -> None:
         super().__init__(weight)
@@ -144,7 +148,7 @@ class Exchanges(Objective):
     are hard ones: people of the same thread, and so on the same subject.
     """
 
-    needs_blocks, blocks = True, ()
+    needs_blocks, is_masked, blocks = True, True, ()
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.67) -> None:
         super().__init__(weight)

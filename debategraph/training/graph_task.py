@@ -83,7 +83,11 @@ class GraphTask(Task):
             for part in (training, validation)
         )
         self.groups = GroupNumbers(training, validation)
-        self.blocks = {name for objective in objectives for name in objective.blocks}
+        self.blocks, self.masked_blocks = (
+            {name for one in objectives if one.is_masked == is_masked for name in one.blocks}
+            for is_masked in (False, True)
+        )
+        self.is_masked = not head and all(objective.is_masked for objective in objectives)
         self.backbone_share = min(1.0, BACKBONE_RATE / (settings.learning_rate or 1))
 
     def train(self, mode: bool = True) -> Self:
@@ -120,9 +124,12 @@ class GraphTask(Task):
         data = on_device(loaded, device)
         if isinstance(encoder, DebateEncoder) and encoder.backbone:  # once for all the views
             data = encoder.backbone(with_features(data, encoder.features))
-        no_adus = torch.empty(0, dtype=torch.long, device=device)  # a head alone may read them
-        encoded = EncodedBatch(encoder, data, self.blocks, None if self.head else no_adus)
-        encode = ViewEncoder(encoder, data, self.groups.of(loaded), loaded)
+        encode = ViewEncoder(encoder, data, self.groups.of(loaded), loaded, self.masked_blocks)
+        if self.is_masked:
+            encoded = encode.masked.encoded
+        else:
+            no_adus = torch.empty(0, dtype=torch.long, device=device)  # a head alone may read them
+            encoded = EncodedBatch(encoder, data, self.blocks, None if self.head else no_adus)
         thread, author, user = map(encode.learned, encode.groups.values())
         step = Step(encode.learned(encoded.of("comment")), thread, author, user)
         step.blocks = {name: encode.learned(block) for name, block in encoded.blocks.items()}

@@ -71,12 +71,19 @@ class ViewEncoder:
         rows: ``[comments]``, those that a :class:`Step` has.
         groups: ``thread``, ``author`` and ``user`` as in :class:`Step`, for all the comments.
         loaded: The batch as it was loaded, on the CPU, where work on its structure keeps no GPU waiting.
+        masked_blocks: The projection heads that are computed for the ``masked`` view.
     """
 
     def __init__(
-        self, encoder: nn.Module, data: HeteroData, groups: dict[str, Tensor], loaded: HeteroData
+        self,
+        encoder: nn.Module,
+        data: HeteroData,
+        groups: dict[str, Tensor],
+        loaded: HeteroData,
+        masked_blocks: Collection[str],
     ) -> None:
         self.encoder: Any = encoder
+        self.masked_blocks = masked_blocks
         self.data, self.loaded, self.rows = data, loaded, learned_rows(data)
         index = learned_rows(loaded).nonzero()[:, 0]
         self.groups, self._index = moved((groups, index), self.rows.device)
@@ -97,7 +104,7 @@ class ViewEncoder:
         links = relation_ends(self.loaded)
         links = links[:, hidden[adu_owners(self.loaded)[links[0]]]]
         hidden, ends, links = moved((hidden, *links.unique(return_inverse=True)), self.rows.device)
-        encoded = EncodedBatch(self.encoder, masked(self.data, hidden), ["stance"], ends)
+        encoded = EncodedBatch(self.encoder, masked(self.data, hidden), self.masked_blocks, ends)
         return Masked(hidden, links, encoded)
 
 
@@ -125,6 +132,8 @@ class Objective(nn.Module):
         needs_labels: Set it to True in a subclass that reads ``step.label``.
         needs_blocks: Set it to True in a subclass that reads ``step.blocks``.
         blocks: The blocks that it reads. Naming fewer than all spares computing the others.
+        is_masked: Whether it reads the batch through ``encode.masked`` alone. If all the objectives
+            do, the batch is encoded only that once.
 
     Example:
         >>> class Small(dg.Objective):
@@ -135,7 +144,7 @@ class Objective(nn.Module):
         tensor(1.)
     """
 
-    needs_labels = needs_blocks = False
+    needs_labels = needs_blocks = is_masked = False
     blocks: Collection[str] = BLOCKS
 
     def __init__(self, weight: float = 1.0) -> None:
