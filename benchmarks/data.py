@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import debategraph as dg
 from debategraph.datasets import BENCHMARKS, Benchmark
 from debategraph.datasets.files import digest as digest
 from debategraph.evaluation.tasks import PARTICIPANT_SIZES
+from debategraph.storage.tables import write_tables
 
 # Of forum_threads. The first are the participants task's test set.
 FORUM = {"test": slice(60), "tuning": slice(60, 90), "train": slice(90, 420)}
@@ -23,7 +23,7 @@ def csv_rows(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
 
 
 def write_rows(path: Path, rows: list[dict[str, str]]) -> Path:
-    pq.write_table(pa.Table.from_pylist(rows), path)
+    write_tables([pa.Table.from_pylist(rows)], path)
     return path
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,9 +16,9 @@ from debategraph.progress import log
 from debategraph.seen import NothingToScoreError
 from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
-from debategraph.training.compare import Models, model_recipes
+from debategraph.training.compare import Arguments, Models, model_recipes
 from debategraph.training.registry import HeadChoice
-from debategraph.training.settings import TrainSettings
+from debategraph.training.settings import TextModelSettings, TrainSettings
 
 
 def benchmark(
@@ -41,6 +42,7 @@ def benchmark(
         dataset: ``mt-csd``, ``debagreement``, ``4forums`` or ``winning-arguments``; or a dataset of
             :mod:`debategraph.datasets`, with all its splits.
         models: As for :func:`compare`. With no ``head``, validation chooses, as in :func:`train`.
+            A ``text_model`` reads each comment beside its target's proposition, if there is one.
         split: ``test``, or ``validation`` to tune on. A share of the training threads then chooses
             the epoch, and no test label is used.
         seeds: The number of runs of each model.
@@ -66,7 +68,8 @@ def benchmark(
         for number, (target, part) in enumerate(parts.items(), start=1):
             if len(parts) > 1:
                 log.info(f"Scoring {target}, {number} of {len(parts)}.")
-            scores = part._scores(recipes, seeds, split, settings.balanced)
+            own = {name: _about(one, part.stated.get(target)) for name, one in recipes.items()}
+            scores = part._scores(own, seeds, split, settings.balanced)
             rows += [{"target": target} | row for row in scores]
         if not rows:
             raise NothingToScoreError(f"no thread of the {split} split is left to score")
@@ -76,6 +79,14 @@ def benchmark(
         if stage:
             write_tables([table], stage)
     return table
+
+
+def _about(recipe: Arguments, proposition: str | None) -> Arguments:
+    """A text model reads each comment beside its target's proposition, unless it has its own."""
+    if not (name := recipe.get("text_model")):
+        return recipe
+    text = TextModelSettings.of(name)
+    return recipe | {"text_model": replace(text, proposition=text.proposition or proposition)}
 
 
 def _by_target(dataset: str | Benchmark, options: dict[str, Any]) -> dict[str, Benchmark]:

@@ -28,7 +28,7 @@ from debategraph.storage.outputs import staged_file
 from debategraph.storage.tables import TABLE_SUFFIXES, write_tables
 from debategraph.training.recipe import Recipe, parse_model_spec
 from debategraph.training.reporting import Tracker, tracking
-from debategraph.training.settings import TrainSettings
+from debategraph.training.settings import TextModelSettings, TrainSettings
 from debategraph.training.train import train
 
 Models = Sequence[str] | Mapping[str, str | nn.Module | Callable[[], nn.Module] | Mapping[str, Any]]
@@ -146,9 +146,9 @@ def runs(
         recipe = Recipe.of(dataset, supervised=True, **others)
         record |= training_record(recipe.encoder)
         if text_model := arguments.get("text_model"):
-            from debategraph.training.text.graphs import start_record  # it imports transformers
+            from debategraph.training.text.learner import inherited_record  # slow to import
 
-            record |= start_record(text_model)
+            record |= inherited_record(TextModelSettings.of(text_model).name)
         if recipe.head.ordinal:
             labels.classes.check_ordered()
     labels, learned = _split(labels, split)

@@ -78,6 +78,18 @@ class TextModelSettings:
         at_least(self, 1, "batch_size")
         at_least(self, 0, "learning_rate")
 
+    @classmethod
+    def of(cls, text_model: "str | TextModelSettings") -> "TextModelSettings":
+        """Read the ``text_model`` of a stage.
+
+        Args:
+            text_model: Such settings, or a name alone.
+
+        Returns:
+            The settings.
+        """
+        return text_model if isinstance(text_model, TextModelSettings) else cls(str(text_model))
+
 
 ADAPTER_TRAINING = TrainSettings(
     1, TextModelSettings.batch_size, TextModelSettings.learning_rate, weight_decay=0.0

@@ -13,6 +13,7 @@ import debategraph as dg
 from debategraph.cli import app
 from debategraph.datasets import DEBAGREEMENT, MTCSD, FourForums, WinningArguments, files
 from debategraph.datasets.fourforums import side_aucs
+from debategraph.models.text_classifier import TextClassifier
 
 TWO = ["spacex", "Tesla"]
 NONE = dg.TrainSettings(epochs=0)
@@ -144,6 +145,19 @@ def test_the_scored_split_never_reaches_training(tiny, monkeypatch, split, known
     assert seen == [{f"Tesla-{n}" for n in known}]
     with pytest.raises(dg.DebateGraphError, match="with all its splits"):
         dg.benchmark(dataset.part("test"))
+
+
+def test_a_text_model_reads_each_comment_beside_its_target(tiny, tiny_bert, monkeypatch):
+    contexts, read = set(), TextClassifier.windows
+
+    def noting(model, texts):
+        contexts.update(context for _, context in texts)
+        return read(model, texts)
+
+    monkeypatch.setattr(TextClassifier, "windows", noting)
+    models, once = {"text": {"text_model": tiny_bert}}, dg.TrainSettings(epochs=1)
+    dg.benchmark("mt-csd", models=models, seeds=1, settings=once, targets=TWO, building=tiny)
+    assert contexts == {MTCSD.stated["SpaceX"], MTCSD.stated["Tesla"]}
 
 
 def test_debagreement_scores_nothing_that_was_learned(tmp_path, tiny):

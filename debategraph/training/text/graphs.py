@@ -16,24 +16,12 @@ from debategraph.models.provenance import keeping_record
 from debategraph.models.spans import ExtraFeatures
 from debategraph.models.text_classifier import TextConfig, Texts
 from debategraph.models.text_features import TEXT_LEVELS, TextOutputs, item_texts
-from debategraph.seen import TrainingRecord
 from debategraph.training.loop import Epoch
 from debategraph.training.recipe import Recipe
 from debategraph.training.registry import HeadChoice
 from debategraph.training.settings import ADAPTER_TRAINING, TextModelSettings, TrainSettings
 from debategraph.training.text.learner import TextLearner, inherited_record
 from debategraph.training.trainer import TrainedModel, Trainer
-
-
-def start_record(text_model: str | TextModelSettings) -> TrainingRecord:
-    """What ``train``'s ``text_model`` may have learned from before it meets any label."""
-    return inherited_record(_settings(text_model).name)
-
-
-def _settings(text_model: str | TextModelSettings) -> TextModelSettings:
-    if isinstance(text_model, TextModelSettings):
-        return text_model
-    return TextModelSettings(str(text_model))
 
 
 class TextModelTrainer(Trainer):
@@ -56,7 +44,7 @@ class TextModelTrainer(Trainer):
             raise DebateGraphError("`text_model` needs `labels` of comments, ADUs or edges")
         if settings.fine_tune:
             raise DebateGraphError("`text_model` takes the place of `fine_tune`; give one of them")
-        text = _settings(text_model)
+        text = TextModelSettings.of(text_model)
         if labels.level == "edge" and text.proposition:
             raise DebateGraphError("an edge's source is read beside its target, not a proposition")
         if (stated := dataset.features.proposition) and labels.level != "edge":
@@ -108,7 +96,7 @@ class TextModelTrainer(Trainer):
         unseen = {item.key: row for item, row in zip(training, scores, strict=True)}
         reads_less = is_causal(self.encoder) and all(one.needs_labels for one in self.objectives)
         self.outputs.read(learner.model, self.used, unseen, self.labels if reads_less else None)
-        self.inherited |= start_record(text)
+        self.inherited |= inherited_record(text.name)
 
         model = super()._loop(folder, log)
         model.text_model = learner.model
