@@ -8,27 +8,15 @@ import lzma
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from debategraph.errors import DebateGraphError
-
-Item = TypeVar("Item")
-
-
-def prefetched(items: Iterable[Item]) -> Iterator[Item]:
-    """The same items and errors, each made in a thread while the one before is in use."""
-    stream = iter(items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, stream, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, stream, None)
-            yield item
-
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -42,13 +30,32 @@ MAX_DOCUMENT_BYTES = 1 << 30
 MAX_BLANK_BYTES = 1 << 20
 _BLANK = re.compile(rb"\s+")
 _BLANK_STEP = 1 << 16
-_OPENERS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9](1AY|\x17rE)": bz2.open, rb"\xfd7zXZ": lzma.open}
-_ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # a frame, or a skippable frame
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # as Pushshift's
+# By the bytes that open a file: its decompressor, and what may pad its streams.
+_CODECS: dict[bytes, tuple[Callable[[], Any], bytes]] = {
+    rb"BZh[1-9](1AY|\x17rE)": (bz2.BZ2Decompressor, b"\0\r\n "),
+    rb"\xfd7zXZ": (lzma.LZMADecompressor, b"\0\r\n "),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (  # a frame, or a skippable frame
+        partial(zstd.ZstdDecompressor, options=_LONG_WINDOW),
+        b"",
+    ),
+}
+_CORRUPT = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+Item = TypeVar("Item")
 
 
 class DamagedArchiveError(DebateGraphError):
     """Raised after everything before the damage has been yielded."""
+
+
+def prefetched(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items and errors, each made in a thread while the one before is in use."""
+    stream = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, stream, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, stream, None)
+            yield item
 
 
 def read_chunks(path: Path, size: int) -> Iterator[bytes]:
@@ -78,53 +85,59 @@ def read_chunks(path: Path, size: int) -> Iterator[bytes]:
 def _decompressed(path: Path, size: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         magic = file.peek(8)[:8]
-        opener = next((o for pattern, o in _OPENERS.items() if re.match(pattern, magic)), None)
+        codec = next((c for pattern, c in _CODECS.items() if re.match(pattern, magic)), None)
         try:
-            if re.match(_ZSTD, magic):
-                yield from _zstd_chunks(file, size)
+            if codec:
+                yield from _up_to_damage(partial(_streams, file, *codec), size)
             else:
-                stream = opener(file) if opener else file  # type: ignore[operator]
-                yield from iter(lambda: stream.read1(size), b"")
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+                stream = gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
+                yield from iter(partial(stream.read1, size), b"")
+        except (EOFError, *_CORRUPT) as error:
             raise DamagedArchiveError(
                 f"{path}: truncated or damaged near byte {file.tell():,} ({error})"
             ) from error
 
 
-def _zstd_chunks(file: io.BufferedReader, size: int) -> Iterator[bytes]:
-    # Few large calls, unlike ZstdFile's many small ones, let this run beside the decoding.
+def _up_to_damage(read: Callable[[Iterator[int]], Iterator[bytes]], size: int) -> Iterator[bytes]:
     calls = 0
     try:
-        for chunk in _zstd_calls(file, repeat(size)):
+        for chunk in read(repeat(size)):
             calls += 1
             yield chunk
-    except zstd.ZstdError:
+    except _CORRUPT:
         # The call that failed took its output with it, so go over that stretch in small steps.
-        file.seek(0)
-        sizes = chain(repeat(size, calls), repeat(32))
         rest = bytearray()
-        with suppress(zstd.ZstdError):
-            for chunk in islice(_zstd_calls(file, sizes), calls, None):
+        with suppress(*_CORRUPT):
+            for chunk in islice(read(chain(repeat(size, calls), repeat(32))), calls, None):
                 rest += chunk
         yield bytes(rest)
         raise
 
 
-def _zstd_calls(file: io.BufferedReader, sizes: Iterator[int]) -> Iterator[bytes]:
-    """What each call of the decompressor gives, which is at most the next of ``sizes`` in bytes."""
-    frame = None  # the decompressor of the frame that has begun and not ended
+def _streams(
+    file: io.BufferedReader, decompressor: Callable[[], Any], padding: bytes, sizes: Iterator[int]
+) -> Iterator[bytes]:
+    """What each call of the decompressor gives, which is at most the next of ``sizes`` in bytes.
+
+    ``bz2.open`` and ``lzma.open`` end silently at a damaged stream that follows a whole one, and
+    the many small calls of ``zstd.open`` could not run beside the decoding.
+    """
+    file.seek(0)
+    stream = None  # the decompressor of the stream that has begun and not ended
     data = b""
     while True:
-        if not data and (frame is None or frame.needs_input):
+        if not data and (stream is None or stream.needs_input):
             data = file.read(BLOCK_BYTES)
             if not data:
                 break
-        frame = frame or zstd.ZstdDecompressor(options=_LONG_WINDOW)
-        yield frame.decompress(data, next(sizes))
+        if stream is None and not (data := data.lstrip(padding)):
+            continue
+        stream = stream or decompressor()
+        yield stream.decompress(data, next(sizes))
         data = b""
-        if frame.eof:
-            data, frame = frame.unused_data, None
-    if frame:
+        if stream.eof:
+            data, stream = stream.unused_data, None
+    if stream:
         raise EOFError("the last frame does not end")
 
 

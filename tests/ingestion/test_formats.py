@@ -260,6 +260,28 @@ def test_an_archive_that_is_corrupt_in_its_middle_keeps_all_before_that(tmp_path
     )  # the root, and all but the last row
 
 
+def three_streams(compress):
+    rows = [comment(f"c{i}", body=str(i**5)) for i in range(300)]
+    return [compress(ndjson(rows[start : start + 100])) for start in (0, 100, 200)]
+
+
+@pytest.mark.parametrize("damaged", [1, 2])
+@pytest.mark.parametrize("compress", [zstandard.compress, bz2.compress, lzma.compress])
+def test_damage_to_a_later_stream_of_an_archive_is_an_error(tmp_path, compress, damaged):
+    streams = three_streams(compress)
+    streams[damaged] = b"\xff" * 40 + streams[damaged][40:]
+    (tmp_path / "d").write_bytes(b"".join(streams))
+    with pytest.raises(dg.DebateGraphError, match="d: truncated or damaged"):
+        seen(tmp_path / "d")
+    assert len(seen(tmp_path / "d", keep_partial=True)) == 1 + 100 * damaged
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress])
+def test_padding_between_streams_hides_none_of_them(tmp_path, compress):
+    (tmp_path / "d").write_bytes((b"\0" * 16).join([*three_streams(compress), b"\n"]))
+    assert len(seen(tmp_path / "d")) == 301
+
+
 def test_an_empty_file(tmp_path):
     (tmp_path / "empty").touch()
     with pytest.raises(dg.DebateGraphError, match="empty: empty"):
