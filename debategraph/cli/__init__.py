@@ -1,11 +1,15 @@
 """The command line. Commands import their stage when they run, so that help is quick."""
 
+import ast
 import functools
 import inspect
 import io
+import logging
 import re
+import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -18,7 +22,9 @@ from debategraph.errors import DebateGraphError
 _INTERRUPTED = re.compile("Query interrupted|INTERRUPT Error")
 # PyTorch's allocator has an error class for it. CUDA's libraries and Ray's workers have only words.
 _GPU_FULL = re.compile(r"torch\.OutOfMemoryError|(CUDA|HIP)( error:)? out of memory|_ALLOC_FAILED")
-_ARGUMENT = re.compile(r'`([\w.]+)(?:=True|=\[?"([^"`]*)"\]?)?`')
+_ARGUMENT = re.compile(r"`([\w.]+)(?:=([^`]+))?`")
+_REMARK = re.compile(r"^ *(warning|note): .*", re.MULTILINE)
+_OPTION_NAMES = {"columns": "column", "keywords": "keyword", "keywords_in": "keyword-in"}
 _WITHOUT_MODELS = ("ingest", "tables", "audit", "neighbours")
 Device = Annotated[
     str | None,
@@ -68,22 +74,73 @@ for commands in (whole, data, analysing, positions, learning, applying, mining):
 
 
 @app.callback(invoke_without_command=True)
-def _version(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+def _start(
+    context: typer.Context,
+    version: bool = typer.Option(False, "--version", help="Show the version."),
+) -> None:
     if version:
         print(f"debategraph {__version__}")
         raise typer.Exit
+    context.with_resource(_naming_options())
 
 
 def _with_options(message: str) -> str:
     """The library's `head="oll"` as --head oll, wherever a command has such an option."""
+    return _ARGUMENT.sub(lambda match: _option(*match.groups("True")) or match[0], message)
+
+
+def _option(argument: str, written: str) -> str | None:
+    """What to type for an argument whose value is ``written`` in Python; None if no option serves."""
     commands = typer.main.get_group(app).commands.values()
-    options = {name for command in commands for option in command.params for name in option.opts}
+    options = {flag: p for command in commands for p in command.params for flag in p.opts}
+    name = _OPTION_NAMES.get(argument, argument).replace("LabelSettings.", "label_")
+    name = name.replace("_", "-")
+    try:
+        value = ast.literal_eval(written)
+    except (ValueError, SyntaxError):
+        value = written  # it stands for the user's own, as N does
+    option = options.get(f"--{name}")
+    if value is False:
+        opposites = option.secondary_opts if option else []  # as --month-first is of --day-first
+        return next(iter(opposites or options.keys() & {f"--no-{name}"}), None)
+    if option is None or value is None:
+        return None
+    if value is True:
+        return f"--{name}"
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    values = value if isinstance(value, list | tuple) else [value]
+    return " ".join(f"--{name} {shlex.quote(str(item))}" for item in values)
 
-    def option(match: re.Match[str]) -> str:
-        name = "--" + match[1].replace("LabelSettings.", "label_").replace("_", "-")
-        return " ".join(filter(None, [name, match[2]])) if name in options else match[0]
 
-    return _ARGUMENT.sub(option, message)
+class _Output:
+    """Standard output with options in its warnings and notes. Other lines may be users' text."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout
+
+    def write(self, text: str) -> int:
+        return self._stream.write(_REMARK.sub(lambda line: _with_options(line[0]), text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """While a command runs, what the library logs or prints names options and not arguments."""
+
+    def reword(record: logging.LogRecord) -> bool:
+        record.msg, record.args = _with_options(record.getMessage()), None
+        return True
+
+    log = logging.getLogger("debategraph")
+    log.addFilter(reword)
+    try:
+        with redirect_stdout(_Output()):
+            yield
+    finally:
+        log.removeFilter(reword)
 
 
 def main() -> None:

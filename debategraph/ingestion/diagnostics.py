@@ -6,16 +6,16 @@ from typing import Any
 from debategraph.ingestion.columns.fields import ColumnMapping, plain_name
 from debategraph.ingestion.columns.flattening import FlatRecord
 from debategraph.ingestion.report import REASONS, ReadReport
-from debategraph.ingestion.settings import FIELDS
+from debategraph.ingestion.settings import FIELDS, column_option
 from debategraph.wording import many
 
 MAX_KEYS = 1000  # an object that is keyed by ids has no end of them
 MAX_MAPPINGS = 50
 _FAULTS = {
-    "broken_line": "the notes name the lines; other keys are named like --column text=KEY",
-    "not_a_row": "if their text is in another column, name it with --column text=NAME",
-    "duplicate": "if they are not copies, name the column of ids with --column id=NAME",
-    "unread_key": "name the key that holds them with --column replies=KEY",
+    "broken_line": 'the notes name the lines; other keys are named like `columns={"text": "KEY"}`',
+    "not_a_row": 'if their text is in another column, name it with `columns={"text": "NAME"}`',
+    "duplicate": 'if they are not copies, name the column of ids with `columns={"id": "NAME"}`',
+    "unread_key": 'name the key that holds them with `columns={"replies": "KEY"}`',
     "more_stub": "the tool that saved the thread did not fetch them",
 }
 
@@ -63,7 +63,8 @@ class ColumnUsage:
         keys = self._unread()[:20]
         if not keys:
             return ""
-        advice = f"its keys are {', '.join(keys)}; name them like --column text=KEY or id=KEY"
+        advice = f"its keys are {', '.join(keys)}; name them like "
+        advice += '`columns={"text": "KEY", "id": "KEY"}`'
         if "text" in map(plain_name, keys):
             advice += (
                 "; in a bare list of turns, give each turn an id and a parent_id, as "
@@ -107,16 +108,15 @@ def add_warnings(report: ReadReport) -> None:
             continue  # a stray file says nothing of the whole
         files = entry["path"] + (f" and {entry['files'] - 1:,} more" if entry["files"] > 1 else "")
         if "author" not in entry["fields"]:
-            advice = "if a column holds them, name it with --column author=NAME"
+            advice = f"if a column holds them, name it with {column_option('author')}"
             warnings.append(f"{files}: no authors found; {advice}")
         if 2 * entry["in_html"] > entry["rows"]:
-            advice = f"--column html={entry['fields']['text'][0]} converts it"
+            advice = f"{column_option('html', entry['fields']['text'][0])} converts it"
             warnings.append(f"{files}: the text looks like HTML; {advice}")
     has_author_column = any("author" in entry["fields"] for entry in report.mappings)
     if has_author_column and not report.before_filters["with_author"]:
-        warnings.append(
-            "no authors: every row names nobody; name another column with --column author=NAME"
-        )
+        advice = f"name another column with {column_option('author')}"
+        warnings.append(f"no authors: every row names nobody; {advice}")
     report.warnings[:0] = warnings
 
 
@@ -132,6 +132,7 @@ def fault_lines(report: dict[str, Any]) -> list[str]:
 
 
 def _of_result(report: ReadReport) -> Iterator[str]:
+    parent, thread = column_option("parent_id"), column_option("thread_id")
     comments = report.before_filters["comments"]
     orphans = report.repaired["missing_parent"]
     faults = {reason: report.dropped[reason] for reason in _FAULTS}
@@ -144,22 +145,22 @@ def _of_result(report: ReadReport) -> Iterator[str]:
     if not comments and report.mappings:
         yield (
             "no reply found, so every row is a post; add the file of comments, or name what links "
-            "them with --column parent_id=NAME, --column thread_id=NAME or --column replies=KEY"
+            f"them with {parent}, {thread} or {column_option('replies', 'KEY')}"
         )
     if unknown := report.repaired["unknown_parent"]:
         yield (
             f"no reply links found for {many(unknown, 'comment')}, kept as orphans with no stance "
-            "towards anyone; if a column holds the parent, name it with --column parent_id=NAME, "
-            "or if all answer the post, pass --replies-to-post"
+            f"towards anyone; if a column holds the parent, name it with {parent}, or if all "
+            "answer the post, pass `replies_to_post=True`"
         )
     if 2 * orphans > comments and not report.before_filters["cut_short"]:
         yield (
             f"{orphans:,} of {comments:,} comments reply to one that is not there; unless the "
-            "input is a sample, name the right columns with --column id=NAME and --column parent_id=NAME"
+            f"input is a sample, name the right columns with {column_option('id')} and {parent}"
         )
     demoted = report.repaired["second_post"]
     if 2 * demoted > comments:
         yield (
             f"{demoted:,} rows look like further posts of a thread, and were read as replies to "
-            "the oldest; if that is wrong, use --column thread_id=NAME or --column parent_id=NAME"
+            f"the oldest; if that is wrong, use {thread} or {parent}"
         )

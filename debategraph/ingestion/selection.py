@@ -78,7 +78,7 @@ def period(settings: ReadSettings) -> tuple[float, float]:
             for date in (settings.since, settings.until)
         )
     except ValueError as error:
-        raise DebateGraphError(f"--since and --until: {error}") from error
+        raise DebateGraphError(f"`since` and `until`: {error}") from error
     return -np.inf if since is None else since, np.inf if until is None else until
 
 

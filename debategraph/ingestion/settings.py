@@ -1,5 +1,6 @@
 """How input is read, and which threads are kept."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import tzinfo
@@ -121,13 +122,13 @@ class ReadSettings:
         if self.keywords_in not in KEYWORD_PLACES:
             raise unknown("place for keywords", self.keywords_in, KEYWORD_PLACES)
         if self.keywords_in != "thread" and not self.keywords:
-            raise DebateGraphError("--keyword-in needs --keyword")
+            raise DebateGraphError("`keywords_in` needs `keywords`")
         at_least(self, 1, "max_threads", "sample")
         at_least(self, 0, "min_comments", "max_comments")
         if self.anonymise == "":
             raise DebateGraphError("anonymising needs a salt; an empty one would hide nothing")
         if self.year_first and self.day_first is not None:
-            raise DebateGraphError("--year-first excludes --day-first and --month-first")
+            raise DebateGraphError("`year_first` excludes `day_first=True` and `day_first=False`")
         try:
             _ = self.zone
         except (KeyError, ValueError, OSError) as error:
@@ -173,3 +174,8 @@ def _as_tuple(values: Any) -> tuple[Any, ...]:
 def _thread_id(name: object) -> str:
     address = parse_address(name)
     return bare_id(address.thread if address else parse_id(name) or "")
+
+
+def column_option(field: str, column: str = "NAME") -> str:
+    """The argument that names the column of a field, as a message shows it."""
+    return f"`columns={json.dumps({field: column}, ensure_ascii=False)}`"

@@ -268,7 +268,7 @@ def _counted(source: Source, reader: RecordReader, most: int | None) -> Iterator
         raise DebateGraphError(f"{name}: {TOO_DEEP}") from error
     except DamagedArchiveError as error:
         if not reader.settings.keep_partial:
-            advice = "--keep-partial keeps what comes before that"
+            advice = "`keep_partial=True` keeps what comes before that"
             raise DebateGraphError(f"{error}; {advice}") from error
         report.repaired["damaged_file"] += 1
         report.note(f"{error}; kept its first {count:,} rows")
@@ -289,6 +289,6 @@ def _counted(source: Source, reader: RecordReader, most: int | None) -> Iterator
     if reader.times.assumed_utc:
         report.warn(
             f"{name}: its tool writes local times, which were read as UTC; name the zone of the "
-            "computer that saved it, like --timezone Europe/Berlin"
+            'computer that saved it, like `timezone="Europe/Berlin"`'
         )
     reader.usage.add_to(report, name, count, anonymous=bool(reader.settings.anonymise))

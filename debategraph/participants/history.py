@@ -183,7 +183,7 @@ def _check_same_names(graphs: GraphStore, history: dict[str, Any]) -> None:
             raise DebateGraphError(
                 f"{graphs.folders[0]} and the history are not anonymised alike, so one person would "
                 "have two names; for anonymised graphs, give as history the corpus that "
-                "`ingest DUMP -o CORPUS --anonymise SALT` writes with the same salt"
+                "`debategraph ingest DUMP -o CORPUS --anonymise SALT` writes with the same salt"
             )
 
 

@@ -168,7 +168,7 @@ def test_a_name_is_hidden_whichever_month_its_owner_wrote_in(added, tmp_path):
     added(first, second, anonymise="salt")
     texts = dg.table(tmp_path / "new", name="comments")["text"].to_pylist()
     assert not any(name in " ".join(texts) for name in ("Penfold", "nobody", "Easy Rider"))
-    for salt, fault in ((None, "needs --anonymise"), ("slat", "which this is not")):
+    for salt, fault in ((None, "needs `anonymise`"), ("slat", "which this is not")):
         with pytest.raises(dg.DebateGraphError, match=fault):
             inputs = tmp_path / "old", tmp_path / "feb.ndjson"
             dg.build(*inputs, output=tmp_path / "x", reading=dg.ReadSettings(anonymise=salt))

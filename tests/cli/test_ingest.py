@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 import debategraph as dg
-from debategraph.cli import app
+from debategraph.cli import _with_options, app
 from debategraph.ingestion import reading as preview
 from tests.helpers import SAMPLE
 
@@ -56,3 +56,33 @@ def test_any_name_will_do_for_the_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     assert len(list(dg.read_threads(*SAMPLE))) == 6
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("argument", "option"),
+    [
+        ('`columns={"text": "Said", "id": "Nr"}`', "--column text=Said --column id=Nr"),
+        ('`columns={"parent_id": "Answer to"}`', "--column 'parent_id=Answer to'"),
+        ("`day_first=True` or `day_first=False`", "--day-first or --month-first"),
+        ("`keywords_in` needs `keywords`", "--keyword-in needs --keyword"),
+        ('`timezone="Europe/Berlin"`', "--timezone Europe/Berlin"),
+        ('`keep=["a", "b"]`, `seed=0`, `sample=N`', "--keep a --keep b, --seed 0, --sample N"),
+        ("`text=False`, `LabelSettings.column`", "--no-text, --label-column"),
+        ("`forward`, `share=False`, `seed=None`", "`forward`, `share=False`, `seed=None`"),
+    ],
+)
+def test_an_argument_is_shown_as_the_option_to_type(argument, option):
+    assert _with_options(argument) == option
+
+
+def test_a_logged_warning_names_an_option_only_on_the_command_line(tmp_path, capsys):
+    (path := tmp_path / "t.csv").write_text(TABLE)
+    result = CliRunner().invoke(app, ["export", str(path), "-o", str(tmp_path / "t.jsonl")])
+    assert "--column parent_id=NAME" in result.stderr
+    list(dg.read_threads(path))
+    assert '`columns={"parent_id": "NAME"}`' in capsys.readouterr().err
+
+
+def test_a_comment_that_looks_like_an_argument_is_shown_as_written(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,text\n1,warning: set `seed=0`\n")
+    assert "  | warning: set `seed=0`" in ingest(path, "--dry-run")[1]

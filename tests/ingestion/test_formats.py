@@ -253,7 +253,7 @@ def test_an_archive_that_is_corrupt_in_its_middle_keeps_all_before_that(tmp_path
     stream = zstandard.ZstdCompressor().compressobj()
     start = stream.compress(rows) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
     (tmp_path / "d").write_bytes(start + b"\xff" * 99 + stream.compress(rows) + stream.flush())
-    with pytest.raises(dg.DebateGraphError, match="--keep-partial"):
+    with pytest.raises(dg.DebateGraphError, match="`keep_partial=True`"):
         seen(tmp_path / "d")
     assert (
         len(seen(tmp_path / "d", keep_partial=True)) >= 6000

@@ -112,7 +112,7 @@ def test_ids_that_went_through_numbers(tmp_path):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ({"t": ELMS + OAKS}, "t: different comments have the id '1' .*--column thread_id="),
+        ({"t": ELMS + OAKS}, "t: different comments have the id '1' .*columns={\"thread_id"),
         ({"a": ELMS, "b": HEADER + "2,1,lu,No.\n"}, "a and .*b: .*'2' .*which post is whose"),
         ({"t": HEADER + "1,,a,x\n4,5,a,y\n".replace("4,5", '"1,75E+18",1')}, "line 3: .*rounded"),
     ],

@@ -589,7 +589,7 @@ def test_any_path_of_json_can_be_mapped_or_kept(tmp_path):
 
     post = said(1, "ida", BODY, said(2, "jo", ONE, said(3, "kim", TWO))) | {"about": TITLE}
     folder = written(tmp_path / "in", {"status": "ok", "result": [post]})
-    with pytest.raises(dg.DebateGraphError, match=r"its keys are .*said\.raw.*--column text="):
+    with pytest.raises(dg.DebateGraphError, match=r'its keys are .*said\.raw.*columns={"text'):
         outline(folder)
     columns = {"id": "head.nr", "author": "head.people[0].a.b.c.nick", "html": "said.raw"}
     columns |= {"replies": "sub.all", "title": "about"}
@@ -690,23 +690,23 @@ def test_an_archive_keeps_a_column_however_it_is_spelt(tmp_path, name, values):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("id,author,text,to\n1,a,x,\n2,b,y,1", "no reply found.*--column parent_id="),
-        ("id,post_id,author,text,to\nb,p,a,x,\nc,p,b,y,b", "no reply links.*--column parent_id="),
-        ("id,parent_id,who,text\n1,,a,x\n2,1,b,y", "no authors.*--column author="),
-        ("id,parent_id,author,text\n1,,None,x\n2,1,nan,y", "no authors.*--column author="),
-        ("id,post_id,parent_id,user,text\n1,p,aa,a,x\n2,p,bb,b,y", "2 of 2 .*--column id="),
-        ("id,parent_id,user,text\n1,,a,<p>x</p>\n2,1,b,<p>y</p>", "--column html=text"),
+        ("id,author,text,to\n1,a,x,\n2,b,y,1", 'no reply found.*columns={"parent_id'),
+        ("id,post_id,author,text,to\nb,p,a,x,\nc,p,b,y,b", 'no reply links.*columns={"parent_id'),
+        ("id,parent_id,who,text\n1,,a,x\n2,1,b,y", 'no authors.*columns={"author'),
+        ("id,parent_id,author,text\n1,,None,x\n2,1,nan,y", 'no authors.*columns={"author'),
+        ("id,post_id,parent_id,user,text\n1,p,aa,a,x\n2,p,bb,b,y", '2 of 2 .*columns={"id'),
+        ("id,parent_id,user,text\n1,,a,<p>x</p>\n2,1,b,<p>y</p>", 'columns={"html": "text'),
         (
             {"id": "p", "title": "T", "by": "a", "notes": [{"id": 1, "text": "x", "by": "b"}] * 2},
-            "2 of 3 as rows under a JSON key.*--column replies=notes",
+            '2 of 3 as rows under a JSON key.*columns={"replies": "notes',
         ),
         (
             {"id": "p", "title": "T", "by": "a", "comments": [{"said": "x", "replies": []}] * 2},
-            "2 of 3 as rows that could not be read.*--column text=",
+            '2 of 3 as rows that could not be read.*columns={"text',
         ),
         (
             {"id": "p", "title": "T", "by": "a", "date": "01/02/2024", "comments": ["So so."]},
-            "ambiguous; pass --day-first",
+            "ambiguous; pass `day_first=True`",
         ),
     ],
 )
@@ -819,7 +819,7 @@ def test_a_tools_local_times_ask_for_their_zone(tmp_path, date):
     content = {"scrape_settings": {"url": URL}, "data": {"submission_metadata": post}}
     for zone, time in ((None, T + 7200), ("Europe/Berlin", T)):
         report = report_of(tmp_path, content, timezone=zone)
-        assert any("--timezone" in warning for warning in report["warnings"]) == (zone is None)
+        assert any("`timezone=" in warning for warning in report["warnings"]) == (zone is None)
         assert next(dg.read_threads(tmp_path / "c")).comments[0].created_utc == time
     with pytest.raises(dg.DebateGraphError, match="unknown time zone 'Berlin'"):
         dg.ReadSettings(timezone="Berlin")
@@ -835,7 +835,7 @@ def test_a_side_file_is_passed_over_unless_it_is_named(tmp_path):
 
 def test_a_large_file_that_is_passed_over_is_warned_of(tmp_path):
     report = report_of(tmp_path, lines(said(plain)), lines({"said": "x"} for _ in range(50)))
-    assert "--column text=" in report["warnings"][0]
+    assert 'columns={"text' in report["warnings"][0]
 
 
 def test_a_topic_needs_no_title_if_it_names_its_post(tmp_path):

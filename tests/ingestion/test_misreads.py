@@ -50,10 +50,10 @@ def test_a_year_of_two_digits_is_found(tmp_path, cells, settings):
     ("cell", "settings"), [("24-01-15", {}), ("24-Jan-31", {}), ("24-01-31", {"day_first": True})]
 )
 def test_an_unclear_year_stops_the_reading_in_any_format(tmp_path, cell, settings):
-    with pytest.raises(dg.DebateGraphError, match=f"t.csv, line 2: .*'{cell}'.*--year-first"):
+    with pytest.raises(dg.DebateGraphError, match=f"t.csv, line 2: .*'{cell}'.*`year_first=True`"):
         days(tmp_path, [cell], **settings)
     path = write_rows(tmp_path / "d", [post(created_utc=cell)])
-    with pytest.raises(dg.DebateGraphError, match=f"d, line 1: .*'{cell}'.*--year-first"):
+    with pytest.raises(dg.DebateGraphError, match=f"d, line 1: .*'{cell}'.*`year_first=True`"):
         list(dg.read_threads(path, **settings))
     assert days(tmp_path, [cell], year_first=True) == [f"2024-01-{cell[-2:]}"]
 

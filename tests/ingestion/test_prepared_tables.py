@@ -113,7 +113,7 @@ def test_with_one_id_the_side_that_repeats_is_the_post(apart):
 
 def test_sides_that_nothing_tells_apart_are_asked_for(apart):
     table = joined_on_key().query("id == 'k3'")
-    with pytest.raises(dg.DebateGraphError, match=r"'author_x' and 'author_y'.*--column author="):
+    with pytest.raises(dg.DebateGraphError, match=r"'author_x' and 'author_y'.*columns={\"author"):
         said(table)
     assert said(table, columns={"author": "author_x"}) == {"bb": apart["bb"]}
 

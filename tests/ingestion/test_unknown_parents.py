@@ -44,7 +44,7 @@ def test_without_parents_no_comment_answers_the_post(tmp_path, content):
     report = dg.ingest(path, output=tmp_path / "corpus")
     assert orphans(tmp_path / "corpus") == ["a", "b"]
     assert report["repaired"]["unknown_parent"] == 2
-    assert any("--replies-to-post" in warning for warning in report["warnings"])
+    assert any("`replies_to_post=True`" in warning for warning in report["warnings"])
     assert orphans(path, replies_to_post=True) == []
 
 

@@ -1,6 +1,6 @@
 """The column mapping: which column of a table, or key of JSON, holds which field of a message.
 
-The user's ``--column`` decides first, then a known layout, then the usual names below.
+The user's ``columns`` decide first, then a known layout, then the usual names below.
 """
 
 import re

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from debategraph.ingestion.columns.values import AmbiguousError, is_missing, parse_address
+from debategraph.ingestion.settings import column_option
 from debategraph.threads import bare_id
 
 _POST_MARK = "posts?|submissions?|threads?"
@@ -127,7 +128,7 @@ def settling_column(
         return ()
     raise AmbiguousError(
         f"it is not clear which of the columns {pair[0]!r} and {pair[1]!r} is the comment's and "
-        f"which its post's; name the comment's, like --column {field}={pair[1]}"
+        f"which its post's; name the comment's, like {column_option(field, pair[1])}"
     )
 
 

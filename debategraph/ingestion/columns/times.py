@@ -18,7 +18,8 @@ _NUMERIC_DATE = re.compile(r"(?<![\d/.:-])(\d{1,2})([/.-])(\d{1,2})\2(\d{2,4})(?
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d\d[01]\d[0-3]\d$")
 _PATTERNS: list[tuple[Order, str]] = [("day", "%d %m %Y"), ("day", "%d %m %y")]
 _PATTERNS += [("month", "%m %d %Y"), ("month", "%m %d %y"), ("year", "%y %m %d")]
-_WHICH_YEAR = "if its year comes first, pass --year-first, or else write it with four digits"
+_OPTIONS = {"day": "`day_first=True`", "month": "`day_first=False`", "year": "`year_first=True`"}
+_WHICH_YEAR = "if its year comes first, pass `year_first=True`, or else write it with four digits"
 _SPREADSHEET_DAYS = range(36_526, 54_789)  # 2000 to 2049, as spreadsheets count
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)
 _NO_YEAR = datetime(4, 1, 1)  # what the parser fills in from
@@ -88,7 +89,7 @@ def _order(text: str, stated: Order | None) -> Order | None:
     if not match:
         return None
     readings = _readings(match)
-    options = " or ".join(f"--{order}-first" for order in readings)
+    options = " or ".join(_OPTIONS[order] for order in readings)
     fault = AmbiguousError if len(match[4]) == 2 else ValueError
     if stated and readings and stated not in readings:
         raise fault(f"the date {text!r} cannot have its {stated} first; it needs {options}")

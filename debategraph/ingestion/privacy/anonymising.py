@@ -1,6 +1,6 @@
 """Put a keyed hash in the place of each name, and a mark in that of each address and phone number.
 
-``--anonymise`` and ``export --share`` both hide people in this way, and differ in the key.
+Reading with ``anonymise`` and exporting with ``share`` both hide people in this way, and differ in the key.
 """
 
 import hashlib
@@ -61,12 +61,12 @@ def check_hashed_alike(
         raise DebateGraphError(
             f"{name}: only some of these are anonymised, or with different salts, so one person "
             "would have two names; add the dumps themselves to anonymised graphs, as in "
-            "`build GRAPHS DUMP --anonymise SALT`"
+            "`debategraph build GRAPHS DUMP -o NEW --anonymise SALT`"
         )
     if salt:
         raise DebateGraphError(
             f"{name}: is anonymised already, and later input would not match names that are hashed "
-            "twice; leave out --anonymise, or use `export --share` for new names"
+            "twice; leave out `anonymise`, or export with `share=True` for new names"
         )
 
 
@@ -85,7 +85,7 @@ def check_same_names(
             )
         if is_anonymised(report) and (not check or report.get("salt_check", check) != check):
             raise DebateGraphError(
-                f"{earlier.name}: its names are hashed, so new input needs --anonymise with "
+                f"{earlier.name}: its names are hashed, so new input needs `anonymise` with "
                 f"the same salt{', which this is not' if check else ''}"
             )
 
@@ -219,7 +219,7 @@ def _check_hashed_once(authors: set[str], hashes_of_authors: Iterable[str]) -> N
     if not authors.isdisjoint(hashes_of_authors):
         raise DebateGraphError(
             "some of the input's names have been hashed once more than the others, so one person "
-            "would be two; build the original dumps together, with --anonymise"
+            "would be two; build the original dumps together, with `anonymise`"
         )
 
 

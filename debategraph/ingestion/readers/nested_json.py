@@ -21,6 +21,7 @@ from debategraph.ingestion.columns.values import AmbiguousError, parse_id
 from debategraph.ingestion.messages import TOO_DEEP, Message
 from debategraph.ingestion.readers.annotated import annotated_thread, is_annotated
 from debategraph.ingestion.report import ReadReport
+from debategraph.ingestion.settings import column_option
 from debategraph.threads import Thread
 
 MAX_NESTING = 7000  # levels of JSON; the Reddit API spends five on each reply
@@ -223,7 +224,8 @@ def _read_message(
             pending.append((held, Context(place if place.is_post else None, scope=scope)))
         elif first.keys() & {"author", "created_utc"}:
             reader.report.reject("unread_key", count=len(held))
-            reader.usage.faults[key] = f"{key!r} was not read; --column replies={key} reads it"
+            fault = f"{key!r} was not read; {column_option('replies', key)} reads it"
+            reader.usage.faults[key] = fault
     return messages, pending
 
 

@@ -19,7 +19,7 @@ from debategraph.ingestion.readers.nested_json import read_value
 from debategraph.ingestion.tables import Record, numbered_records, numbered_twins, read_sheets
 from debategraph.threads import Thread
 
-NEEDS = "columns for the id and the text (name others like --column text=Message)"
+NEEDS = 'columns for the id and the text (name others like `columns={"text": "Message"}`)'
 LOOK_AHEAD = 200  # rows
 _SUBSTANCE = (*TEXTS, "parent_id", "thread_id", "address")
 

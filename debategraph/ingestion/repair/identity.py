@@ -15,6 +15,7 @@ from duckdb import DuckDBPyConnection
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.columns.values import MISSING
 from debategraph.ingestion.report import ReadReport, short_names
+from debategraph.ingestion.settings import column_option
 
 _MISSING = ", ".join(f"'{word}'" for word in MISSING)
 _NOBODY = "|".join(map(re.escape, MISSING)) + "|-*|deleted([ _-](by )?(user|account))?|removed"
@@ -243,13 +244,14 @@ def _split(db: DuckDBPyConnection, sources: Sequence[str], report: ReadReport) -
 
     refuse(
         _clashes(_IN_THREADS, _SCOPES[-1]),
-        "; name the columns that tell them apart, with --column id=NAME or --column thread_id=NAME",
+        f"; name the columns that tell them apart, with {column_option('id')} or "
+        f"{column_option('thread_id')}",
     )
     db.execute(_PARTS)
     refuse(
         "FROM clashes WHERE thread_id IN (SELECT thread_id FROM parts GROUP BY ALL HAVING differ(has_post))",
         ", and it is not clear which post is whose; put the files of each export in a folder of "
-        "their own, or name a column of unique ids with --column id=NAME",
+        f"their own, or name a column of unique ids with {column_option('id')}",
     )
     [(count, example)] = db.execute("SELECT count(DISTINCT name), min(name) FROM parts").fetchall()
     report.repaired["reused_thread_id"] += count
