@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from debategraph.errors import DebateGraphError, unknown
-from debategraph.ingestion.columns.fields import plain_name
+from debategraph.ingestion.columns.fields import find_columns, plain_name
 from debategraph.ingestion.columns.values import is_missing, parse_key, parse_number
 from debategraph.ingestion.privacy.mentions import is_anonymised_form
 from debategraph.ingestion.tables import read_table
 from debategraph.labels.classes import stance_numbers
-from debategraph.labels.files import find_columns
 from debategraph.seen import TrainingRecord
 from debategraph.stances import awaiting_stances, reasons_for_no_stance
 from debategraph.storage.tables import returned_key

@@ -176,15 +176,21 @@ def thread_messages(
         parent_names[bare_id(names[position])] = names[position]
 
 
-def unrepaired(message: Message, named_parent: str | None) -> Message:
-    """Give a stored comment the parent that its dump named, which other input may now hold."""
-    if named_parent == "":
-        message.is_post = True
-    elif named_parent:
+def unrepaired(message: Message, named_parent: str | None, is_unknown: bool = False) -> Message:
+    """Give a stored comment the parent that its dump named, which other input may now hold.
+
+    If its parent ``is_unknown``, the new reading decides whether it is an orphan.
+    """
+    message.is_post |= named_parent == ""
+    if named_parent or is_unknown:
         annotation = json.loads(message.annotation or "{}")
-        if "orphan" in annotation["flags"]:  # or else a program has found it a parent
-            annotation["flags"].remove("orphan")
-            message.parent_id, message.annotation = named_parent, json.dumps(annotation)
+        flags = annotation["flags"]
+        if is_unknown:
+            flags[flags.index("orphan")] = "unknown_parent"
+        elif "orphan" in flags:  # or else a program has found it a parent
+            flags.remove("orphan")
+            message.parent_id = named_parent
+        message.annotation = json.dumps(annotation)
     return message
 
 

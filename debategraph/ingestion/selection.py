@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_head, read_text
-from debategraph.ingestion.columns.fields import column_named
+from debategraph.ingestion.columns.fields import find_columns
 from debategraph.ingestion.columns.times import parse_time
-from debategraph.ingestion.columns.values import parse_key
+from debategraph.ingestion.columns.values import located, parse_key
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.settings import ReadSettings
@@ -22,7 +22,8 @@ from debategraph.ingestion.tables import PARQUET_MAGIC, WORKBOOK_MAGIC, find_hea
 from debategraph.storage.tables import safe_key, unguarded
 from debategraph.wording import many
 
-_COLUMNS = "thread_id link_id submission_id post_id thread_ids id ids permalink url"
+_ID_NAMES = "thread_id link_id submission_id post_id thread_ids id ids permalink url"
+_ID_COLUMN = {"id": _ID_NAMES.split()}
 
 
 def read_thread_ids(path: Path) -> list[str]:
@@ -33,7 +34,7 @@ def read_thread_ids(path: Path) -> list[str]:
     top = head.decode(errors="replace").splitlines()
     if head.startswith((PARQUET_MAGIC, *WORKBOOK_MAGIC)) or find_header(top, _is_header):
         rows = read_table(path, _is_header, "a column thread_id", strict=False)
-        cells = [(place, row[_column(list(row))]) for place, row in rows]
+        cells = [(place, row[find_columns(_ID_COLUMN, list(row))["id"]]) for place, row in rows]
     else:
         cells = [
             (f"{path}, line {number}", word)
@@ -43,21 +44,15 @@ def read_thread_ids(path: Path) -> list[str]:
         ]
     ids = []
     for place, cell in cells:
-        try:
+        with located(place):
             ids.append(parse_key(cell))
-        except ValueError as error:
-            raise DebateGraphError(f"{place}: {error}") from error
     if not any(ids):
         raise DebateGraphError(f"{path}: holds no id")
     return list(filter(None, ids))
 
 
-def _column(names: list[str]) -> str:
-    return next(filter(None, (column_named(name, names) for name in _COLUMNS.split())), "")
-
-
 def _is_header(names: list[str]) -> bool:
-    return bool(_column(names))
+    return bool(find_columns(_ID_COLUMN, names))
 
 
 def in_subreddits(rows: list[Message], settings: ReadSettings, report: ReadReport) -> list[Message]:
@@ -72,13 +67,11 @@ def in_subreddits(rows: list[Message], settings: ReadSettings, report: ReadRepor
 
 def period(settings: ReadSettings) -> tuple[float, float]:
     """``since`` and ``until`` in Unix seconds; infinite where they are not set."""
-    try:
+    with located("`since` and `until`"):
         since, until = (
             parse_time(date and re.sub(r"^(\d{4})$", r"\1-01-01", date), settings.date_order)
             for date in (settings.since, settings.until)
         )
-    except ValueError as error:
-        raise DebateGraphError(f"`since` and `until`: {error}") from error
     return -np.inf if since is None else since, np.inf if until is None else until
 
 

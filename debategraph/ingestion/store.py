@@ -108,14 +108,21 @@ def corpus_messages(folder: Path) -> Iterator[Message]:
         yield unrepaired(message, row.get("named_parent"))
 
 
-def _stored_rows(folder: Path) -> Iterator[dict[str, Any]]:
+def corpus_batches(
+    folder: Path, rows: int, columns: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    """So many stored ``rows`` at a time, checked for damage; by default with all their columns."""
     for part in CORPUS.read(folder)["parts"]:
         try:
             with pq.ParquetFile(folder.absolute() / part, page_checksum_verification=True) as file:
-                for batch in file.iter_batches(4096):
-                    yield from batch.to_pylist()
+                yield from file.iter_batches(rows, columns=columns)
         except (OSError, ValueError) as error:
             raise DebateGraphError(f"{folder / part}: cannot be read ({error})") from error
+
+
+def _stored_rows(folder: Path) -> Iterator[dict[str, Any]]:
+    for batch in corpus_batches(folder, 4096):
+        yield from batch.to_pylist()
 
 
 # These repairs are undone and made again, and so counted again.
@@ -166,12 +173,9 @@ def earlier_messages(earlier: EarlierBuild, reader: RecordReader) -> Iterator[Me
                 continue  # it was no row, and is made again if the post is still absent
             if is_fragment:
                 message.link_id, message.parent_id = None, comment.parent_id
-            if comment.orphan and not comment.named_parent:
-                if named_no_parents:
-                    message.annotation = _with_unknown_parent(message.annotation or "")
-                else:
-                    lost += 1
-            yield unrepaired(message, comment.named_parent)
+            is_unnamed = comment.orphan and not comment.named_parent
+            lost += is_unnamed and not named_no_parents
+            yield unrepaired(message, comment.named_parent, is_unnamed and named_no_parents)
     if lost:
         reader.report.warn(
             f"{earlier.name}: does not record the absent parents of {many(lost, 'orphan')}, which "
@@ -182,12 +186,6 @@ def earlier_messages(earlier: EarlierBuild, reader: RecordReader) -> Iterator[Me
 def _with_plain_ids(comment: Comment) -> Comment:
     parent_id = comment.parent_id and unguarded(comment.parent_id)
     return replace(comment, id=unguarded(comment.id), parent_id=parent_id)
-
-
-def _with_unknown_parent(text: str) -> str:
-    annotation = json.loads(text)
-    annotation["flags"][annotation["flags"].index("orphan")] = "unknown_parent"
-    return json.dumps(annotation)
 
 
 def continue_report(report: ReadReport, earlier: EarlierBuild) -> None:

@@ -1,19 +1,18 @@
 """The rows of label files: labelled ids, pairs of ids, and labelled texts."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 from debategraph.errors import DebateGraphError
-from debategraph.ingestion.columns.fields import column_named, map_columns, plain_name
+from debategraph.ingestion.columns.fields import Names, find_columns, map_columns, plain_name
 from debategraph.ingestion.columns.values import parse_id
 from debategraph.ingestion.tables import read_table
 from debategraph.labels.classes import is_number
 from debategraph.storage.tables import returned_key, unguarded
 from debategraph.threads import bare_id
 
-Names = Mapping[str, Sequence[str]]  # for each field, the names that its column may have
 _LABEL_COLUMNS = ("label", "class", "goldlabel", "category")
 # The first name that a file has is taken. A bare `id` comes last, since labelling tools number their
 # rows under that name.
@@ -167,17 +166,6 @@ def _cell(field: str, value: object) -> str | None:
     if cell and field in _ID_FIELDS:
         cell = returned_key(cell)
     return (bare_id(cell) if field == "thread" else cell) if cell else None
-
-
-def find_columns(wanted: Names, columns: Sequence[str]) -> dict[str, str]:
-    """For each key of ``wanted``, the column with the first of its names that the table has."""
-    taken = {}
-    for key, names in wanted.items():
-        for name in names:
-            if column := column_named(name, columns):
-                taken[key] = column
-                break
-    return taken
 
 
 def _is_id(column: str) -> bool:

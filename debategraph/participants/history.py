@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from debategraph.data.store import Graphs, GraphStore, graph_thread, open_graphs
 from debategraph.errors import DebateGraphError
@@ -18,6 +17,7 @@ from debategraph.ingestion.privacy.anonymising import is_anonymised
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.selection import period
 from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.store import corpus_batches
 from debategraph.progress import log
 from debategraph.stances import is_bot
 from debategraph.storage.formats import CORPUS
@@ -194,20 +194,13 @@ def community_name(subreddit: str | None) -> str:
 
 def _corpus_rows(folder: Path) -> Iterator[pa.RecordBatch]:
     stored = [name for name in _ROWS.names if name not in ("stance", "quoted")]
-    for part in CORPUS.read(folder)["parts"]:
-        try:
-            with pq.ParquetFile(folder.absolute() / part, page_checksum_verification=True) as file:
-                for batch in file.iter_batches(columns=[*stored, "text"]):
-                    columns = {name: batch[name] for name in stored} | {"author": _people(batch)}
-                    for name in ("thread_id", "id", "parent_id", "author"):  # as graphs spell them
-                        numbers, keys = _numbered(columns[name], safe_key)
-                        columns[name] = pa.array(keys, _TEXT).take(
-                            pa.array(numbers, mask=numbers < 0)
-                        )
-                    columns |= dict.fromkeys(("stance", "quoted"), pa.nulls(len(batch)))
-                    yield pa.record_batch(columns).cast(_ROWS)
-        except (OSError, ValueError) as error:
-            raise DebateGraphError(f"{folder / part}: cannot be read ({error})") from error
+    for batch in corpus_batches(folder, 1 << 16, [*stored, "text"]):
+        columns = {name: batch[name] for name in stored} | {"author": _people(batch)}
+        for name in ("thread_id", "id", "parent_id", "author"):  # as graphs spell them
+            numbers, keys = _numbered(columns[name], safe_key)
+            columns[name] = pa.array(keys, _TEXT).take(pa.array(numbers, mask=numbers < 0))
+        columns |= dict.fromkeys(("stance", "quoted"), pa.nulls(len(batch)))
+        yield pa.record_batch(columns).cast(_ROWS)
 
 
 def _people(batch: pa.RecordBatch) -> pa.Array:
@@ -341,9 +334,8 @@ def _first_copies_and_parents(rows: pa.Table, thread: np.ndarray) -> tuple[np.nd
 
     def key(column: str, is_post: np.ndarray) -> np.ndarray:
         number = pc.index_in(rows[column], ids).fill_null(0).to_numpy()
-        return thread * (len(ids) + 1) + np.where(
-            is_post, len(ids), number
-        )  # a reply may share its id
+        number = np.where(is_post, len(ids), number)  # a reply may share its post's id
+        return thread * (len(ids) + 1) + number
 
     keys, first, copy = np.unique(key("id", depth == 0), return_index=True, return_inverse=True)
     parent = first[keys.searchsorted(key("parent_id", depth <= 1))]

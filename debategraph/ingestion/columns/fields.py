@@ -5,7 +5,7 @@ The user's ``columns`` decide first, then a known layout, then the usual names b
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +14,7 @@ from debategraph.ingestion.columns.layouts import LAYOUTS, Layout
 
 Columns = tuple[tuple[str, str], ...]  # pairs of a field and the column that the user names for it
 Fields = dict[str, tuple[str, ...]]
+Names = Mapping[str, Sequence[str]]  # for each field, the names that its column may have
 
 
 def _combined(prefixes: str, suffixes: Iterable[str]) -> str:
@@ -76,6 +77,17 @@ def column_named(name: str, columns: Sequence[str]) -> str | None:
     if name in columns:
         return name
     return next((column for column in columns if plain_name(column) == plain_name(name)), None)
+
+
+def find_columns(wanted: Names, columns: Sequence[str]) -> dict[str, str]:
+    """For each key of ``wanted``, the column with the first of its names that the table has."""
+    taken = {}
+    for key, names in wanted.items():
+        for name in names:
+            if column := column_named(name, columns):
+                taken[key] = column
+                break
+    return taken
 
 
 def _usual_names() -> dict[str, tuple[int, str]]:

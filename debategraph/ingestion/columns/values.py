@@ -2,8 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+from debategraph.errors import DebateGraphError
 
 # What programs write for no value, in lower case. The SQL of ``normalising`` uses it too.
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n")
@@ -22,6 +25,15 @@ _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 class AmbiguousError(ValueError):
     """A value can be read in two ways. That concerns its whole file, so it is no broken row."""
+
+
+@contextmanager
+def located(place: object, *others: type[Exception]) -> Iterator[None]:
+    """Give the user a ValueError from inside the block, or one of ``others``, with its ``place``."""
+    try:
+        yield
+    except (ValueError, *others) as error:
+        raise DebateGraphError(f"{place}: {error}") from error
 
 
 def is_missing(value: Any) -> bool:

@@ -3,12 +3,10 @@
 import hashlib
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_text
+from debategraph.ingestion.columns.values import located
 from debategraph.ingestion.readers.chains import relation_type
 from debategraph.ingestion.report import ReadReport
 from debategraph.threads import ADU, Comment, Relation, RelationType, Thread
@@ -92,7 +90,7 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
     finder = SpanFinder(text, report)
     spans = [(number, cells) for number, cells in lines if cells[0].startswith("T")]
     for number, cells in sorted(spans, key=lambda span: _start(span[1])):
-        with _at(path, number):
+        with located(f"{path}, line {number}", IndexError):
             label, offsets = cells[1].split(" ", 1)
             start, end = finder.find(offsets, "".join(cells[2:]))
             owner = max(bisect_right(starts, end - 1) - 1, 0)
@@ -102,7 +100,7 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
             major = cells[0]
     links = []
     for number, cells in lines:
-        with _at(path, number):
+        with located(f"{path}, line {number}", IndexError):
             link = _link(cells, major)
         if link and link[0] in places and link[1] in places:
             links.append(Relation(places[link[0]], places[link[1]], link[2]))
@@ -117,14 +115,6 @@ def read_brat_chain(path: Path, report: ReadReport) -> Thread:
 
 def _name(text: str) -> str:
     return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]
-
-
-@contextmanager
-def _at(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, IndexError) as error:
-        raise DebateGraphError(f"{path}, line {line}: {error}") from error
 
 
 def _start(cells: list[str]) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_text
+from debategraph.ingestion.columns.values import located
 from debategraph.ingestion.readers.chains import relation_type
 from debategraph.ingestion.report import ReadReport
 from debategraph.threads import ADU, Comment, Relation, Thread
@@ -70,10 +71,8 @@ def read_cmv_chain(path: Path, report: ReadReport) -> Thread:
         if not is_adu:
             reading = not closes and name in ("title", "OP", "reply")
             _start_or_end(drafts, name, bool(closes), attributes, path)
-    try:
+    with located(path):
         return _chain(drafts, report)
-    except ValueError as error:
-        raise DebateGraphError(f"{path}: {error}") from error
 
 
 def _start_or_end(

@@ -9,11 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from debategraph.errors import DebateGraphError
 from debategraph.ingestion.columns.fields import TEXTS, Columns, map_columns, plain_name
 from debategraph.ingestion.columns.flattening import FlatRecord
 from debategraph.ingestion.columns.records import RecordReader
-from debategraph.ingestion.columns.values import AmbiguousError
+from debategraph.ingestion.columns.values import located
 from debategraph.ingestion.messages import Message
 from debategraph.ingestion.readers.nested_json import read_value
 from debategraph.ingestion.tables import Record, numbered_records, numbered_twins, read_sheets
@@ -72,10 +71,8 @@ def _read_rows(rows: Iterable[Record], reader: RecordReader) -> Iterator[Message
     if not first_rows:
         return
     reader.columns = reader.settings.columns
-    try:
+    with located(reader.name):
         reader.settle_join([reader.flatten(row) for _, row in first_rows])
-    except AmbiguousError as error:
-        raise DebateGraphError(f"{reader.name}: {error}") from error
     joined = reader.columns
     _learn_from([reader.flatten(row) for _, row in first_rows], reader)
     fields = map_columns(tuple(first_rows[0][1]), joined).fields

@@ -50,7 +50,8 @@ def group_by_thread(
             duckdb.connect(config=config | {"temp_directory": spill}) as db,  # type: ignore[arg-type]
         ):
             db.execute("SET enable_progress_bar = false")
-            db.read_parquet(str(spool), hive_partitioning=False).create_view("spool")
+            spooled = db.read_parquet(str(spool), hive_partitioning=False, file_row_number=True)
+            spooled.select("* RENAME (file_row_number AS position)").create_view("spool")
             db.execute(MACROS)
             rows = identified(db, sources, report)
             order = "min(position) OVER (PARTITION BY thread_id)" if keep_order else "thread_id"
@@ -79,7 +80,7 @@ def _unlinked(db: duckdb.DuckDBPyConnection, sources: list[str], report: ReadRep
 
 
 def _spool(batches: Iterable[tuple[str, list[Message]]], path: Path) -> list[str]:
-    """Write the rows with their source's number and their position. Returns the sources."""
+    """Write the rows with their source's number. Returns the sources."""
     sources: dict[str, int] = {}
 
     def table_of(source: str, rows: list[Message]) -> pa.Table:
@@ -87,16 +88,13 @@ def _spool(batches: Iterable[tuple[str, list[Message]]], path: Path) -> list[str
         numbers = pa.array(np.full(len(rows), number, np.int32))
         return to_table(rows).append_column("source", numbers)
 
-    schema = pa.schema([*SCHEMA, ("source", pa.int32()), ("position", pa.int64())])
+    schema = SCHEMA.append(pa.field("source", pa.int32()))
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as pool:
-        written = 0
         writing = pool.submit(int)  # a task that is done at once
         for table in coalesced(starmap(table_of, batches)):
-            positions = pa.array(np.arange(written, written + len(table)))
-            written += len(table)
             writing.result()
-            writing = pool.submit(writer.write_table, table.append_column("position", positions))
+            writing = pool.submit(writer.write_table, table)
         writing.result()
     return list(sources)
 

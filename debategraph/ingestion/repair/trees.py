@@ -27,10 +27,10 @@ def repair(table: pa.Table, report: ReadReport, replies_to_post: bool) -> pa.Tab
     parent = _find_parents(table, root)
     missing = parent < 0
     parent[missing] = root[missing]
-    age = _age(table)
+    age = _ranks(table, "created_utc", "id")  # which the order of the input cannot change
     in_cycle = _cycle_breaks(parent, is_post, age)
     parent[in_cycle] = root[in_cycle]
-    depth = _depths(parent, is_post)
+    depth, _ = _over_ancestors(np.add, (~is_post).astype(np.int64), parent)
     unknown = _mask(table["unknown_parent"]) & ~is_post
     if replies_to_post:
         unknown[:] = False
@@ -86,14 +86,10 @@ def _turns(table: pa.Table, parent: Indices, thread: Indices, is_post: Mask) -> 
     is_contradicted |= any_in_thread(
         rows, (position < position[parent]) | _mask(table["on_reddit"])
     )
-    keys = pa.table(
-        [table["created_utc"], pc.utf8_length(table["id"]), table["id"]], names=list("abc")
-    )
-    by_id = pc.sort_indices(keys, [(name, "ascending") for name in "abc"]).to_numpy().argsort()
+    keys = _with_columns(table.select(["created_utc", "id"]), length=pc.utf8_length(table["id"]))
+    by_id = _ranks(keys, "created_utc", "length", "id")
     turn = np.where(is_contradicted, np.where(is_post, -1, by_id), position) * is_unclear
-    while not is_post[parent].all():  # no reply before its ancestors
-        turn, parent = np.maximum(turn, turn[parent]), parent[parent]
-    return turn
+    return _over_ancestors(np.maximum, turn, parent)[0]  # no reply before its ancestors
 
 
 def _is_in_order(rank: Indices, parent: Indices, thread: Indices, is_post: Mask) -> Mask:
@@ -158,7 +154,7 @@ def _with_roots(table: pa.Table, report: ReadReport) -> pa.Table:
     posts = np.flatnonzero(_mask(table["is_post"]))
     if spare := len(posts) - len(np.unique(thread[posts])):
         report.repaired["second_post"] += spare
-        posts = posts[np.argsort(_age(table)[posts])]
+        posts = posts[np.argsort(_ranks(table, "created_utc", "id")[posts])]
         oldest = posts[np.unique(thread[posts], return_index=True)[1]]
         table = _without_repeated_titles(table, posts, thread)
         table = _with_columns(table, is_post=pa.array(np.isin(np.arange(len(table)), oldest)))
@@ -230,26 +226,27 @@ def _find_parents(table: pa.Table, root: Indices) -> Indices:
 
 
 def _cycle_breaks(parent: Indices, is_post: Mask, age: Indices) -> Mask:
-    """The oldest comment of each cycle. After n steps up, a walk is at a root or in a cycle."""
-    above, oldest = parent, age
+    """The oldest comment of each cycle."""
+    oldest, end = _over_ancestors(np.minimum, age, parent)
+    return np.isin(age, oldest[end[~is_post[end]]])
+
+
+def _over_ancestors(combine: np.ufunc, values: Indices, parent: Indices) -> tuple[Indices, Indices]:
+    """Each row's value combined with its ancestors', and the root or cycle where its walk ends.
+
+    The walks double their stride. A root is its own parent, so its value may count many times.
+    """
     for _ in range(len(parent).bit_length()):
-        if is_post[above].all():
+        values, above = combine(values, values[parent]), parent[parent]
+        if np.array_equal(above, parent):
             break
-        above, oldest = above[above], np.minimum(oldest, oldest[above])
-    return np.isin(age, oldest[above[~is_post[above]]])
+        parent = above
+    return values, parent
 
 
-def _depths(parent: Indices, is_post: Mask) -> Indices:
-    above, depth = parent, (~is_post).astype(np.int64)
-    while not is_post[above].all():
-        above, depth = above[above], depth + depth[above]
-    return depth
-
-
-def _age(table: pa.Table) -> Indices:
-    """Each row's rank by time, then id: an order that the order of the input cannot change."""
-    order = pc.sort_indices(table, [("created_utc", "ascending"), ("id", "ascending")])
-    return np.argsort(order.to_numpy())
+def _ranks(table: pa.Table, *keys: str) -> Indices:
+    """Each row's place when sorted by these columns."""
+    return np.argsort(pc.sort_indices(table, [(key, "ascending") for key in keys]).to_numpy())
 
 
 def _codes(column: pa.ChunkedArray) -> Indices:
