@@ -125,9 +125,10 @@ def _streams(
     file.seek(0)
     stream = None  # the decompressor of the stream that has begun and not ended
     data = b""
+    step = HEAD_BYTES  # it grows with a stream, since each short one copies all that was read ahead
     while True:
         if not data and (stream is None or stream.needs_input):
-            data = file.read(BLOCK_BYTES)
+            data, step = file.read(step), min(2 * step, BLOCK_BYTES)
             if not data:
                 break
         if stream is None and not (data := data.lstrip(padding)):
@@ -136,7 +137,7 @@ def _streams(
         yield stream.decompress(data, next(sizes))
         data = b""
         if stream.eof:
-            data, stream = stream.unused_data, None
+            data, stream, step = stream.unused_data, None, HEAD_BYTES
     if stream:
         raise EOFError("the last frame does not end")
 
