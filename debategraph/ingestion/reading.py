@@ -11,7 +11,6 @@ from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.columns.fields import plain_name
-from debategraph.ingestion.diagnostics import add_warnings, fault_lines
 from debategraph.ingestion.messages import FLAGS, Message
 from debategraph.ingestion.privacy.anonymising import (
     Anonymiser,
@@ -23,7 +22,7 @@ from debategraph.ingestion.privacy.anonymising import (
 )
 from debategraph.ingestion.repair.grouping import group_by_thread
 from debategraph.ingestion.repair.trees import repair
-from debategraph.ingestion.report import ReadReport, without_locations
+from debategraph.ingestion.report import ReadReport, add_warnings, fault_lines, without_locations
 from debategraph.ingestion.selection import in_subreddits, period, select
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.sources import Source, read_messages, recognise, source_name

@@ -1,13 +1,19 @@
-"""The account of a reading: every input row is kept, or counted under a reason."""
+"""The account of a reading: every input row is kept, or counted under a reason.
+
+It also warns where the result looks wrong.
+"""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from debategraph.ingestion.settings import column_option
+from debategraph.wording import many
 
 # A note or a warning about a file opens with its path, and one of these follows.
 _AFTER_PATH = re.compile(r": |, (?:line|row|item) \d| and [\d,]+ more: ")
@@ -165,3 +171,78 @@ class ReadReport:
         for name in ("dropped", "repaired"):
             stored[name] = {reason: n for reason, n in sorted(stored[name].items()) if n}
         return without_locations({key: value for key, value in stored.items() if value is not None})
+
+
+_FAULTS = {
+    "broken_line": 'the notes name the lines; other keys are named like `columns={"text": "KEY"}`',
+    "not_a_row": 'if their text is in another column, name it with `columns={"text": "NAME"}`',
+    "duplicate": 'if they are not copies, name the column of ids with `columns={"id": "NAME"}`',
+    "unread_key": 'name the key that holds them with `columns={"replies": "KEY"}`',
+    "more_stub": "the tool that saved the thread did not fetch them",
+}
+
+
+def add_warnings(report: ReadReport) -> None:
+    """Call this once every row is counted."""
+    warnings = list(_of_result(report))
+    for entry in report.mappings:
+        if entry["rows"] * 10 < report.rows:
+            continue  # a stray file says nothing of the whole
+        files = entry["path"] + (f" and {entry['files'] - 1:,} more" if entry["files"] > 1 else "")
+        if "author" not in entry["fields"]:
+            advice = f"if a column holds them, name it with {column_option('author')}"
+            warnings.append(f"{files}: no authors found; {advice}")
+        if 2 * entry["in_html"] > entry["rows"]:
+            advice = f"{column_option('html', entry['fields']['text'][0])} converts it"
+            warnings.append(f"{files}: the text looks like HTML; {advice}")
+    has_author_column = any("author" in entry["fields"] for entry in report.mappings)
+    if has_author_column and not report.before_filters["with_author"]:
+        advice = f"name another column with {column_option('author')}"
+        warnings.append(f"no authors: every row names nobody; {advice}")
+    report.warnings[:0] = warnings
+
+
+def fault_lines(report: dict[str, Any]) -> list[str]:
+    """What a stored ``report`` says of faults in the input, as lines to print."""
+    lines = [f"warning: {warning}" for warning in report.get("warnings", ())]
+    for reason in ("broken_line", "not_a_row", "unread_key"):
+        if count := report["dropped"].get(reason):
+            lines.append(f"warning: dropped {many(count, 'row')} as {reason.replace('_', ' ')}")
+    if lines or report["repaired"].get("damaged_file"):
+        lines += [f"note: {note}" for note in report["notes"][:5]]
+    return lines
+
+
+def _of_result(report: ReadReport) -> Iterator[str]:
+    parent, thread = column_option("parent_id"), column_option("thread_id")
+    comments = report.before_filters["comments"]
+    orphans = report.repaired["missing_parent"]
+    faults = {reason: report.dropped[reason] for reason in _FAULTS}
+    if 2 * sum(faults.values()) > report.rows:
+        reason = max(faults, key=faults.__getitem__)
+        yield (
+            f"most rows were dropped, {faults[reason]:,} of {report.rows:,} as "
+            f"{REASONS[reason]}; {_FAULTS[reason]}"
+        )
+    if not comments and report.mappings:
+        yield (
+            "no reply found, so every row is a post; add the file of comments, or name what links "
+            f"them with {parent}, {thread} or {column_option('replies', 'KEY')}"
+        )
+    if unknown := report.repaired["unknown_parent"]:
+        yield (
+            f"no reply links found for {many(unknown, 'comment')}, kept as orphans with no stance "
+            f"towards anyone; if a column holds the parent, name it with {parent}, or if all "
+            "answer the post, pass `replies_to_post=True`"
+        )
+    if 2 * orphans > comments and not report.before_filters["cut_short"]:
+        yield (
+            f"{orphans:,} of {comments:,} comments reply to one that is not there; unless the "
+            f"input is a sample, name the right columns with {column_option('id')} and {parent}"
+        )
+    demoted = report.repaired["second_post"]
+    if 2 * demoted > comments:
+        yield (
+            f"{demoted:,} rows look like further posts of a thread, and were read as replies to "
+            f"the oldest; if that is wrong, use {thread} or {parent}"
+        )

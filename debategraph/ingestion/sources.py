@@ -23,9 +23,8 @@ from debategraph.ingestion.messages import (
     unrepaired,
 )
 from debategraph.ingestion.readers import kialo
-from debategraph.ingestion.readers.annotated import read_thread_objects
+from debategraph.ingestion.readers.annotated import merge_chains, read_thread_objects
 from debategraph.ingestion.readers.brat import read_brat_chain
-from debategraph.ingestion.readers.chains import merge_chains
 from debategraph.ingestion.readers.cmv_xml import read_cmv_chain
 from debategraph.ingestion.readers.convokit import UTTERANCES, read_convokit
 from debategraph.ingestion.readers.kialo import read_kialo

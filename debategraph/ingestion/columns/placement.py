@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from debategraph.ingestion.columns.flattening import FlatRecord
+from debategraph.ingestion.columns.fields import FlatRecord
 from debategraph.ingestion.columns.values import (
     Address,
     AmbiguousError,

@@ -1,27 +1,114 @@
 """Turn the records of one input into messages, whatever their fields are called."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from debategraph.ingestion.columns.fields import POST_FIELDS, TEXTS, plain_name
-from debategraph.ingestion.columns.flattening import FlatRecord, flatten
+from debategraph.ingestion.columns.fields import (
+    POST_FIELDS,
+    TEXTS,
+    ColumnMapping,
+    FlatRecord,
+    flatten,
+    plain_name,
+)
 from debategraph.ingestion.columns.joins import settling_column
 from debategraph.ingestion.columns.placement import Context, Placement, Placer
 from debategraph.ingestion.columns.times import TimeColumn
-from debategraph.ingestion.columns.values import AmbiguousError, ScoreColumn, is_missing
-from debategraph.ingestion.diagnostics import ColumnUsage
+from debategraph.ingestion.columns.values import AmbiguousError, ScoreColumn, is_missing, markdown
 from debategraph.ingestion.messages import Message, to_json
 from debategraph.ingestion.report import ReadReport
-from debategraph.ingestion.settings import ReadSettings
+from debategraph.ingestion.settings import FIELDS, ReadSettings
 from debategraph.threads import bare_id
 
 REMEMBERED_POSTS = 100_000  # one that is forgotten, and repeated again, counts as a duplicate
+MAX_KEYS = 1000  # an object that is keyed by ids has no end of them
+MAX_MAPPINGS = 50
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+class ColumnUsage:
+    """Which columns or keys of one input were taken for what, and which were left unread."""
+
+    def __init__(self, keep: tuple[str, ...]) -> None:
+        self.layout = ""
+        self.names: set[str] = set()  # the plain names that the user may ask for
+        self.has_parents = False  # whether any record has a key for its parent, or for replies
+        self.has_doubtful_parents = False  # whether such a key may only name the thread
+        self.in_html = 0  # texts with tags
+        self.faults: dict[str, str] = {}  # by key
+        self._keep = list(map(plain_name, keep))
+        self._fields: dict[str, dict[str, None]] = {}
+        self._keys: dict[str, None] = {}
+        self._seen: set[tuple[ColumnMapping, bool]] = set()
+
+    def add(self, record: FlatRecord, by_address: bool) -> None:
+        """Note a record that was read, and whether its address was of use."""
+        mapping = record.mapping
+        if (mapping, by_address) in self._seen:
+            return
+        if len(self._seen) < MAX_KEYS:
+            self._seen.add((mapping, by_address))
+        self.layout = self.layout or mapping.layout.name
+        for field, keys in mapping.fields.items():
+            if by_address or field != "address":
+                self.take(field, keys)
+        self.take("kept", [mapping.keys[name] for name in self._keep if name in mapping.keys])
+        self.meet([*record.cells, *record.replies, *record.lists])
+        self.names.update(mapping.keys, map(plain_name, record.cells))
+
+    def take(self, field: str, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._fields.setdefault(field, {})[key] = None
+
+    def meet(self, keys: Iterable[str]) -> None:
+        if len(self._keys) < MAX_KEYS:
+            self._keys.update(dict.fromkeys(keys))
+
+    def advice(self) -> str:
+        """How to get in a file of which nothing could be read."""
+        keys = self._unread()[:20]
+        if not keys:
+            return ""
+        advice = f"its keys are {', '.join(keys)}; name them like "
+        advice += '`columns={"text": "KEY", "id": "KEY"}`'
+        if "text" in map(plain_name, keys):
+            advice += (
+                "; in a bare list of turns, give each turn an id and a parent_id, as "
+                '"Other sources" in docs/input.md shows'
+            )
+        return f" ({advice})"
+
+    def add_to(self, report: ReadReport, path: str, rows: int, anonymous: bool) -> None:
+        """Record how the file was read. Files that were read alike share an entry."""
+        report.columns |= self.names
+        for fault in self.faults.values():
+            report.warn(f"{path}: {fault}")
+        if not self._fields:
+            return
+        if not self.has_parents:
+            (report.in_doubt if self.has_doubtful_parents else report.without_parents).add(path)
+        fields = {f: list(self._fields[f]) for f in (*FIELDS, "kept") if f in self._fields}
+        entry = next((entry for entry in report.mappings if entry["fields"] == fields), None)
+        if entry is None:
+            entry = {"path": path, "layout": self.layout, "fields": fields, "unread": []}
+            entry |= {"files": 0, "rows": 0, "in_html": 0}
+            if len(report.mappings) < MAX_MAPPINGS:
+                report.mappings.append(entry)
+        # An inner key may be a person's name.
+        unread = [key.partition(".")[0] if anonymous else key for key in self._unread()]
+        entry["unread"] = list(dict.fromkeys(entry["unread"] + unread))[:200]
+        entry["files"] += 1
+        entry["rows"] += rows
+        entry["in_html"] += self.in_html
+
+    def _unread(self) -> list[str]:
+        taken = {key for keys in self._fields.values() for key in keys}
+        return [key for key in self._keys if key and key not in taken]
 
 
 class RecordReader:
@@ -155,8 +242,6 @@ class RecordReader:
         if record.is_true(record.mapping.layout.hidden.split()):
             return "[deleted]"
         if html := _text(record, "html"):
-            from debategraph.ingestion.columns.html import markdown  # slow to import
-
             body: str | None = markdown(html).replace("&", "&amp;")  # entities are decoded later
         else:
             body = _text(record, "text")

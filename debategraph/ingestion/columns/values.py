@@ -1,14 +1,15 @@
-"""Missing values, ids, Reddit's addresses and numbers, as people and programs write them."""
+"""Missing values, ids, Reddit's addresses, numbers and HTML, as people and programs write them."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 from debategraph.errors import DebateGraphError
 
-# What programs write for no value, in lower case. The SQL of ``normalising`` uses it too.
+# What programs write for no value, in lower case. The SQL of ``repair.grouping`` uses it too.
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n")
 ADDRESS = re.compile(
     r"(?:(?:\breddit\.com|(?<![\w./-]))/?(?:r/(?P<subreddit>[\w.:-]+)/|u(?:ser)?/[\w-]+/)"
@@ -30,9 +31,10 @@ class AmbiguousError(ValueError):
 @contextmanager
 def located(place: object, *others: type[Exception]) -> Iterator[None]:
     """Give the user a ValueError from inside the block, or one of ``others``, with its ``place``."""
+    faults: tuple[type[Exception], ...] = (ValueError, *others)
     try:
         yield
-    except (ValueError, *others) as error:
+    except faults as error:
         raise DebateGraphError(f"{place}: {error}") from error
 
 
@@ -157,3 +159,28 @@ class ScoreColumn:
             self._has_whole_numbers = True
         elif (decimal := _DECIMAL.fullmatch(text)) and not _DECIMAL_OR_THOUSANDS.fullmatch(text):
             self._decimal_marks.add(decimal[1])
+
+
+def markdown(html: str) -> str:
+    """A forum's HTML as Markdown."""
+    try:
+        # The wrapping keeps the parser from warning of a text that looks like an address.
+        return str(_converter().convert(f"<div>{html}</div>")).strip()
+    except RecursionError as error:
+        raise ValueError("its HTML is nested too deeply") from error
+
+
+@cache
+def _converter() -> Any:
+    from markdownify import MarkdownConverter  # slow to import
+
+    class Converter(MarkdownConverter):
+        def convert_aside(self, element: object, text: str, parent_tags: set[str]) -> str:
+            """Discourse puts a quotation, and the name of the quoted, in an aside."""
+            lines = (line.removeprefix("> ") for line in text.splitlines() if line.strip("> "))
+            return "\n\n" + "\n>\n".join(f"> {line}" for line in lines) + "\n\n"
+
+        def convert_img(self, element: object, text: str, parent_tags: set[str]) -> str:
+            return ""
+
+    return Converter(escape_asterisks=False, escape_underscores=False, heading_style="atx")

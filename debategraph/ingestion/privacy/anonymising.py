@@ -26,7 +26,7 @@ from debategraph.ingestion.privacy.mentions import (
     phone_numbers,
     replaced,
 )
-from debategraph.ingestion.repair.identity import authors_among
+from debategraph.ingestion.repair.grouping import authors_among
 from debategraph.ingestion.report import ReadReport
 from debategraph.ingestion.store import EarlierBuild
 from debategraph.stances import is_bot

@@ -1,8 +1,12 @@
-"""Annotated threads: our own JSON Lines, and Thread objects that a program holds in memory."""
+"""Annotated threads: our own JSON Lines, Thread objects in memory, and merged reply chains.
+
+In brat and CMV XML a file is one reply chain, and the chains of a thread merge here.
+"""
 
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +18,17 @@ from debategraph.ingestion.columns.records import RecordReader
 from debategraph.ingestion.columns.times import parse_time
 from debategraph.ingestion.columns.values import parse_id
 from debategraph.ingestion.messages import FLAGS, LATER_FLAGS, check_annotations
-from debategraph.threads import KINDS, RELATION_TYPES, STANCES, Comment, Relation, Thread, bare_id
+from debategraph.ingestion.report import ReadReport
+from debategraph.threads import (
+    KINDS,
+    RELATION_TYPES,
+    STANCES,
+    Comment,
+    Relation,
+    RelationType,
+    Thread,
+    bare_id,
+)
 
 _OPTIONAL = ("title_length", *FLAGS, *LATER_FLAGS, "extra", "stance")  # written only if set
 
@@ -172,3 +186,61 @@ def _check(thread: Thread) -> None:
 def write_jsonl(threads: Callable[[], Iterable[Thread]], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(annotated_record(thread)) + "\n" for thread in threads())
+
+
+_SUPPORTS = {"support", "supports", "agreement", "partial_agreement", "understand"}
+_ATTACKS = ("attack", "rebut", "undercut", "disagree")
+
+
+def relation_type(name: str) -> RelationType:
+    if name.lower() in _SUPPORTS:
+        return "Support"
+    if any(stem in name.lower() for stem in _ATTACKS):
+        return "Attack"
+    raise ValueError(f"the relation {name!r} is neither a support nor an attack")
+
+
+def merge_chains(
+    read_chain: Callable[[Path, ReadReport], Thread], paths: Iterable[Path], report: ReadReport
+) -> Iterator[Thread]:
+    """Chains of one thread repeat its first comments. Each keeps its most annotated copy."""
+    by_thread: dict[str, list[Thread]] = {}
+    for path in paths:
+        chain = read_chain(path, report)
+        by_thread.setdefault(chain.id, []).append(chain)
+    return (_merge(chains, report) for chains in by_thread.values())
+
+
+def _merge(chains: list[Thread], report: ReadReport) -> Thread:
+    kept: dict[str, Comment] = {}
+    for comment in (comment for chain in chains for comment in chain.comments):
+        if (rival := kept.get(comment.id)) is not None:
+            report.reject("duplicate")
+        if rival is None or len(comment.adus) > len(rival.adus):
+            kept[comment.id] = replace(comment, parent_id=(rival or comment).parent_id)
+    position = {name: i for i, name in enumerate(kept)}
+    relations = []
+    for chain in chains:
+        for relation in chain.relations:
+            source, target = (chain.comments[end[0]] for end in (relation.source, relation.target))
+            if source.adus is not kept[source.id].adus:
+                continue
+            match = _counterpart(target, relation.target[1], kept[target.id])
+            if match is None:
+                report.repaired["unresolved_link"] += 1
+                continue
+            ends = (position[source.id], relation.source[1]), (position[target.id], match)
+            relations.append(Relation(*ends, relation.type))
+    return Thread(chains[0].id, list(kept.values()), relations)
+
+
+def _counterpart(copy: Comment, index: int, kept: Comment) -> int | None:
+    """The ADU of the kept copy that overlaps this copy's most."""
+    if copy.adus is kept.adus:
+        return index
+    adu = copy.adus[index]
+    start = kept.text.find(copy.text[adu.start : adu.end], max(adu.start - 50, 0))
+    start = adu.start if start < 0 else start
+    end = start + adu.end - adu.start
+    overlaps = [min(end, other.end) - max(start, other.start) for other in kept.adus]
+    return overlaps.index(max(overlaps)) if max(overlaps, default=0) > 0 else None

@@ -11,7 +11,7 @@ from pathlib import Path
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_text
 from debategraph.ingestion.columns.values import located
-from debategraph.ingestion.readers.chains import relation_type
+from debategraph.ingestion.readers.annotated import relation_type
 from debategraph.ingestion.report import ReadReport
 from debategraph.threads import ADU, Comment, Relation, Thread
 

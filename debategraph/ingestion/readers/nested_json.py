@@ -13,8 +13,7 @@ from typing import Any
 
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.archives import read_text
-from debategraph.ingestion.columns.fields import TEXTS, map_columns, plain_name
-from debategraph.ingestion.columns.flattening import FlatRecord
+from debategraph.ingestion.columns.fields import TEXTS, FlatRecord, map_columns, plain_name
 from debategraph.ingestion.columns.placement import Context, Placement
 from debategraph.ingestion.columns.records import RecordReader
 from debategraph.ingestion.columns.values import AmbiguousError, parse_id

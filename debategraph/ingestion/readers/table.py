@@ -9,8 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from debategraph.ingestion.columns.fields import TEXTS, Columns, map_columns, plain_name
-from debategraph.ingestion.columns.flattening import FlatRecord
+from debategraph.ingestion.columns.fields import TEXTS, Columns, FlatRecord, map_columns, plain_name
 from debategraph.ingestion.columns.records import RecordReader
 from debategraph.ingestion.columns.values import located
 from debategraph.ingestion.messages import Message
