@@ -23,9 +23,8 @@ from debategraph.ingestion.messages import (
     unrepaired,
 )
 from debategraph.ingestion.readers import kialo
-from debategraph.ingestion.readers.annotated import read_thread_objects
+from debategraph.ingestion.readers.annotated import merge_chains, read_thread_objects
 from debategraph.ingestion.readers.brat import read_brat_chain
-from debategraph.ingestion.readers.chains import merge_chains
 from debategraph.ingestion.readers.cmv_xml import read_cmv_chain
 from debategraph.ingestion.readers.convokit import UTTERANCES, read_convokit
 from debategraph.ingestion.readers.kialo import read_kialo
@@ -268,7 +267,7 @@ def _counted(source: Source, reader: RecordReader, most: int | None) -> Iterator
         raise DebateGraphError(f"{name}: {TOO_DEEP}") from error
     except DamagedArchiveError as error:
         if not reader.settings.keep_partial:
-            advice = "--keep-partial keeps what comes before that"
+            advice = "`keep_partial=True` keeps what comes before that"
             raise DebateGraphError(f"{error}; {advice}") from error
         report.repaired["damaged_file"] += 1
         report.note(f"{error}; kept its first {count:,} rows")
@@ -289,6 +288,6 @@ def _counted(source: Source, reader: RecordReader, most: int | None) -> Iterator
     if reader.times.assumed_utc:
         report.warn(
             f"{name}: its tool writes local times, which were read as UTC; name the zone of the "
-            "computer that saved it, like --timezone Europe/Berlin"
+            'computer that saved it, like `timezone="Europe/Berlin"`'
         )
     reader.usage.add_to(report, name, count, anonymous=bool(reader.settings.anonymise))
