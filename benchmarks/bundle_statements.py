@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import arguments
 from benchmarks.direction_data import training_examples
 from debategraph.storage.weights import save_tensors
-from debategraph.studies.positions.propositions import STATEMENT_PROBE, statement_states
+from debategraph.studies.positions.positions import STATEMENT_PROBE, statement_states
 
 # A statement's subject, its verb and the rest.
 PARTS = re.compile(

@@ -21,8 +21,8 @@ from benchmarks.common import arguments, command_cost, table
 from benchmarks.data import csv_rows, digest, graphs_of
 from benchmarks.direction_data import Example, clean_claims, training_examples
 from debategraph.mining.direction import DirectionModel, direction_model
-from debategraph.studies.positions.remarks import find_remarks, read_remarks
-from debategraph.studies.tables.tables import each_thread
+from debategraph.studies.analysis import each_thread
+from debategraph.studies.positions.remarks import read_remarks
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.text.sentence_encoder import sentence_vectors
@@ -113,8 +113,7 @@ def recall(data: Path, work: Path) -> None:
         missed = []
         for n, (proposition, _) in enumerate(asked):
             own_threads = [i for i, id in enumerate(graphs.thread_ids) if id.startswith(f"{n}-")]
-            found = find_remarks(graphs.subset(own_threads), proposition)
-            read_remarks(found, proposition, None)
+            found = read_remarks(graphs.subset(own_threads), proposition, None)
             missed += [bool(r.not_read) for own in found for r in own if "claim" in r.id]
         return float(np.mean(missed))
 
@@ -152,9 +151,9 @@ def placements(
     crowd = csv_rows(labels)
     topic_of = {row["thread_id"]: row["topic"] for row in crowd}
     written: dict[tuple[str, str | None], str] = defaultdict(str)
-    for _, thread in each_thread(graphs, "Reading the threads"):
-        for comment in thread.comments:
-            written[thread.id, comment.author] += f" {comment.text}"
+    for _, analysis in each_thread(graphs, "Reading the threads"):
+        for comment in analysis.thread.comments:
+            written[analysis.thread.id, comment.author] += f" {comment.text}"
 
     def counts(topic: str) -> Counter[str]:
         result = dg.positions(graphs, propositions[topic], output=output / topic, overwrite=True)

@@ -3,13 +3,21 @@
 from dataclasses import dataclass
 
 from debategraph.errors import DebateGraphError
-from debategraph.settings import at_least
+from debategraph.settings import at_least, check_threshold
 
 AUDIT_SIZE = 200
 MOST_READ = 4000  # comments, by the direction model: a few minutes on two cores
 # From these on, six in ten relations or more are right on validation threads.
 LEAST_INNER_CONFIDENCE = 0.4
 LEAST_INTER_CONFIDENCE = 0.5
+
+
+def least_confidences(min_confidence: float | None) -> tuple[float, float]:
+    """For a relation within a comment, and for one between two. None takes the defaults."""
+    check_threshold(min_confidence)
+    if min_confidence is None:
+        return LEAST_INNER_CONFIDENCE, LEAST_INTER_CONFIDENCE
+    return min_confidence, min_confidence
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pytest
 import debategraph as dg
 from debategraph.building.loading import ModelLoader
 from debategraph.data.store import graph_thread, open_graphs
-from debategraph.studies.reliable import caution
+from debategraph.studies.methods import caution
 from debategraph.threads import STANCES
 from tests.helpers import SAMPLE, assert_same_graphs, comment, post, write_rows
 

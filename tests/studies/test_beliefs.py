@@ -5,10 +5,10 @@ import pytest
 
 import debategraph as dg
 from debategraph.data.store import GraphStore
+from debategraph.studies.analysis import Analysis
 from debategraph.studies.assertions import has_content
+from debategraph.studies.methods import camp_caution
 from debategraph.studies.pages.findings import MOST_PAIRS, Belief, Findings, opposed_beliefs
-from debategraph.studies.reliable import CAMPS_UNMEASURED, camp_caution
-from debategraph.studies.tables.rows import ThreadRows
 from tests.debates import debate
 
 
@@ -69,7 +69,7 @@ def beliefs_of(poster, *opponents, meanings=None):
     replies = [(0, f"p{i}", "disagree", text) for i, text in enumerate(opponents)]
     thread = debate("t", ("ann", TITLE), (0, "ann", None, poster), *replies)
     alike = np.ones((len(thread.comments), 1))
-    return opposed_beliefs(ThreadRows(thread), alike if meanings is None else meanings)
+    return opposed_beliefs(Analysis(thread), alike if meanings is None else meanings)
 
 
 def test_the_camps_are_shown_by_a_pair_of_opposed_claims(asked):
@@ -123,10 +123,10 @@ def test_the_report_lists_camps_with_opposed_claims_first():
         (0, "dan", "disagree", DEAR),
     ]
     for name, beliefs in (("none", []), ("pair", pair)):
-        findings.add(ThreadRows(debate(name, ("ann", TITLE), *replies)), beliefs=beliefs)
+        findings.add(Analysis(debate(name, ("ann", TITLE), *replies)), beliefs=beliefs)
     assert [row["thread_id"] for row in findings.divided()] == ["pair", "none"]
 
 
 def test_an_error_rate_is_given_only_for_the_stances_that_were_measured(debates, workspace):
-    assert camp_caution(GraphStore(debates)) == CAMPS_UNMEASURED
+    assert camp_caution(GraphStore(debates)).endswith("with these stances was not measured.")
     assert "% of the people" in camp_caution(GraphStore(workspace / "graphs"))

@@ -9,9 +9,8 @@ import yaml
 
 import debategraph as dg
 from debategraph.studies import methods
-from debategraph.studies import reliable as accuracy
+from debategraph.studies.analysis import Analysis
 from debategraph.studies.pages.findings import Findings
-from debategraph.studies.tables.rows import ThreadRows
 from tests.debates import DEBATES, debate
 from tests.helpers import SAMPLE
 
@@ -24,7 +23,7 @@ MEASURED |= {"inner_links": CURVE, "inter_links": CURVE}
 @pytest.fixture
 def mined_by(dataset, tmp_path, monkeypatch):
     (tmp_path / "a.json").write_text(json.dumps(MEASURED))
-    monkeypatch.setitem(accuracy.ACCURACY, "bundled", tmp_path / "a.json")
+    monkeypatch.setitem(methods.ACCURACY, "bundled", tmp_path / "a.json")
 
     def relabel(miner="bundled", weights="abc", threshold=None):
         changed, [manifest] = copy(dataset), dataset.manifests
@@ -46,7 +45,7 @@ def mined_by(dataset, tmp_path, monkeypatch):
 )
 def test_accuracy_is_quoted_for_the_miner_that_was_measured(mined_by, miner, weights, quoted):
     dataset = mined_by(miner, weights)
-    text, caution = methods.methods(dataset, Counter()), accuracy.caution(dataset)
+    text, caution = methods.methods(dataset, Counter()), methods.caution(dataset)
     assert ("accuracy of 0.63" in text, "37% of the time" in caution) == (quoted, quoted)
     assert ("not measured" in text, "not measured" in caution) == (not quoted, not quoted)
     assert ("Pougué-Biyong, J." in text) == quoted
@@ -117,7 +116,7 @@ def test_the_citation_is_of_this_version():
 def findings_of(threads):
     findings = Findings()
     for thread in threads:
-        findings.add(ThreadRows(thread))
+        findings.add(Analysis(thread))
     return findings
 
 
@@ -148,7 +147,7 @@ def test_time_is_cut_into_few_periods(days, unit, first, count):
         debate("t", ("a", "Post."), (0, "b", stance, "So."), start=1_700_000_000 + 86_400 * day)
         for day, stance in ((days, "agree"), (0, "disagree"))
     ]
-    name, periods = findings_of(threads).timeline.periods()
+    name, periods = findings_of(threads).periods()
     shares = [period.share.value for period in periods.values() if period]
     assert (name, next(iter(periods)), len(periods), shares) == (unit, first, count, [1, 0])
 
@@ -160,7 +159,7 @@ def test_a_period_that_is_one_long_thread_is_not_taken_for_many_replies():
 
     many = [thread(30, stance, 5) for stance in ("agree", "disagree") * 10]
     threads = [*many, thread(36, "agree", 100), thread(37, "agree", 98), thread(37, "disagree", 2)]
-    _, periods = findings_of(threads).timeline.periods()
+    _, periods = findings_of(threads).periods()
     broad, single, lopsided = periods["2000"], periods["2006"], periods["2007"]
     assert [(p.threads, p.rests_on_one_thread) for p in (broad, single, lopsided)] == [
         (20, False),

@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 
 import debategraph as dg
+from debategraph.data.store import graph_thread
 from debategraph.pipeline.report import verdict
 from debategraph.scores import Score
+from debategraph.studies.analysis import Analysis
 from debategraph.studies.pages.thread import thread_page
 from debategraph.threads import ADU, Relation
 from tests.debates import DEBATES, debate
@@ -53,12 +55,17 @@ def thread():
     return thread
 
 
+def page_of(graph, weights=None, min_confidence=None):
+    analysis = Analysis(graph_thread(graph), min_confidence)
+    return thread_page(analysis, weights or {}, None, "Labels err.", "Camps err.")
+
+
 def lit(tab):
     return set(tab.eval_on_selector_all(".lit", "spans => spans.map(span => span.dataset.adu)"))
 
 
 def test_pointing_lights_both_ends_and_the_slider_hides_weak_links(tab, gold_builder, thread):
-    tab.set_content(thread_page(gold_builder(thread), min_confidence=0).html)
+    tab.set_content(page_of(gold_builder(thread), min_confidence=0).html)
     tab.wait_for_selector("#arrows g path.Support", state="attached")
     tab.hover("[data-adu='1.2']")
     assert lit(tab) == {"1.2", "2.1"}
@@ -74,7 +81,7 @@ def test_pointing_lights_both_ends_and_the_slider_hides_weak_links(tab, gold_bui
 
 
 def test_markup_in_a_comment_stays_text_also_in_a_notebook(tab, gold_builder, thread):
-    page = thread_page(gold_builder(thread), {1: [0.3, 0.7]}, min_confidence=0)
+    page = page_of(gold_builder(thread), {1: [0.3, 0.7]}, min_confidence=0)
     tab.set_content(page._repr_html_())
     frame = tab.frame_locator("iframe")
     frame.locator("[data-adu='2.2']").hover()
@@ -92,7 +99,7 @@ def test_markup_in_a_comment_stays_text_also_in_a_notebook(tab, gold_builder, th
 
 
 def test_two_thousand_comments_draw_only_what_is_on_screen(tab, builder):
-    tab.set_content(thread_page(builder(make_thread(random_parents(2000, 0)))).html)
+    tab.set_content(page_of(builder(make_thread(random_parents(2000, 0)))).html)
     tab.hover("[data-adu='1999.1']")
     assert tab.locator("article").count() == 2000
     assert len(lit(tab)) > 1
@@ -244,7 +251,7 @@ def test_the_report_shows_and_leads_to_only_those_claims_that_are_opposed(tab, t
 
 def test_camps_are_marked_on_comments_where_the_posts_side_is_unknown(tab, gold_builder):
     replies = [(0, "bob", "neutral", "Tea."), (1, "cat", "disagree", "Coffee.")]
-    tab.set_content(thread_page(gold_builder(debate("t", ("ann", "Which?"), *replies))).html)
+    tab.set_content(page_of(gold_builder(debate("t", ("ann", "Which?"), *replies))).html)
     assert tab.locator(".camps b").all_inner_texts() == ["● One camp (1)", "■ The other camp (1)"]
     assert tab.locator("header [role=img]").all_inner_texts() == ["●", "■"]
     colours = "all => all.map(a => getComputedStyle(a).borderLeftColor)"
@@ -275,7 +282,7 @@ def unsure(gold_builder):
 
 
 def test_a_reply_leads_to_its_likeliest_target_which_is_marked_and_not_counted(tab, unsure):
-    tab.set_content(thread_page(unsure).html)
+    tab.set_content(page_of(unsure).html)
     chips = ["perhaps attacks 1.1 0.25", "supports 4.1 0.42"]
     assert tab.locator("#c4 .link:visible").all_inner_texts() == chips
     assert tab.inner_text("#count") == "5 of 6 relations (3 guessed)"
@@ -296,7 +303,7 @@ def test_the_slider_reaches_every_link_and_the_most_contested_claim_follows(tab,
         contested = tab.locator("#contested:visible :is(span, a)").all_inner_texts()
         return tab.locator(".link:visible").count(), contested
 
-    tab.set_content(thread_page(unsure).html)
+    tab.set_content(page_of(unsure).html)
     joggers = ["attacked by 1 reply", "Joggers need the paths."]
     assert at("0.5") == (5, joggers)
     assert at("0") == (6, ["perhaps attacked by 3 replies", "Parks should close at night."])
@@ -306,7 +313,7 @@ def test_the_slider_reaches_every_link_and_the_most_contested_claim_follows(tab,
 
 
 def test_a_page_opens_with_nothing_under_a_threshold_that_was_asked_for(tab, unsure):
-    tab.set_content(thread_page(unsure, min_confidence=0.28).html)
+    tab.set_content(page_of(unsure, min_confidence=0.28).html)
     assert tab.inner_text("#count") == "3 of 6 relations"
     assert tab.locator(".likeliest").count() == 0
 
@@ -368,9 +375,7 @@ def test_odd_text_stays_text_and_fits_a_phone(tab, run):
 def test_each_paragraph_has_its_direction_and_code_its_indents(tab, gold_builder):
     code = "```\nif x:\n    go()\n\n\tstop()\n```"
     text = f"English first.\n\nשלום עולם.\n\n> A quotation\n\n{code}"
-    tab.set_content(
-        thread_page(gold_builder(debate("t", ("a", "Post."), (0, "b", None, text)))).html
-    )
+    tab.set_content(page_of(gold_builder(debate("t", ("a", "Post."), (0, "b", None, text)))).html)
     directions = tab.eval_on_selector_all(
         "#c2 p", "all => all.map(p => getComputedStyle(p).direction)"
     )
@@ -396,7 +401,7 @@ def long_page(tmp_path_factory, gold_builder):
     thread.comments[-1].adus = [ADU(0, 3), ADU(4, 10)]  # one reply that attacks twice
     thread.relations.append(Relation((contested + 3, 1), (contested, 0), "Attack"))
     path = tmp_path_factory.mktemp("long") / "long.html"
-    thread_page(gold_builder(thread)).save(path)
+    page_of(gold_builder(thread)).save(path)
     path.with_name("away.html").write_text("<p>Elsewhere")
     return path
 

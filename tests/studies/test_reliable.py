@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from debategraph.studies.analysis import Analysis
 from debategraph.studies.pages.findings import Findings
-from debategraph.studies.tables.rows import ThreadRows
 from tests.debates import debate
 
 
@@ -28,9 +28,9 @@ def answered(*texts):
     ],
 )
 def test_a_remark_that_agrees_is_no_attack(text):
-    rows = ThreadRows(answered(text))
-    assert (rows.reliable, rows.received.contested()) == ([], [])
-    assert rows.replies[0].stance == "disagree"
+    analysis = Analysis(answered(text))
+    assert (analysis.reliable, analysis.received.contested()) == ([], [])
+    assert analysis.replies[0].stance == "disagree"
 
 
 @pytest.mark.parametrize(
@@ -49,18 +49,18 @@ def test_a_remark_that_agrees_is_no_attack(text):
     ],
 )
 def test_an_objection_is_one_however_it_opens(text):
-    assert ThreadRows(answered(text)).received.contested() == [(0, 0)]
+    assert Analysis(answered(text)).received.contested() == [(0, 0)]
 
 
 @pytest.mark.parametrize("change", [{"confidence": 1.0}, {"type": "Support"}])
 def test_an_annotators_attack_and_a_support_stay(change):
     thread = answered("Agreed.")
     thread.relations[0] = replace(thread.relations[0], **change)
-    assert ThreadRows(thread).reliable == thread.relations
+    assert Analysis(thread).reliable == thread.relations
 
 
 def test_the_report_quotes_an_attack_that_says_something():
     findings = Findings()
-    findings.add(ThreadRows(answered("Nonsense.", "Librarians need their weekends.")))
+    findings.add(Analysis(answered("Nonsense.", "Librarians need their weekends.")))
     [claim] = findings.claims
     assert (claim.answer, claim.heat[0]) == ("Librarians need their weekends.", 2)

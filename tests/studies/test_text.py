@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from debategraph import ingestion
 from debategraph.ingestion.report import REASONS
-from debategraph.studies.pages.thread import own_words, paragraphs
+from debategraph.studies.analysis import Analysis
+from debategraph.studies.pages.thread import paragraphs
 from debategraph.text.turns import turns_of
 from debategraph.threads import ADU, Comment, Thread
 from tests.debates import debate
@@ -34,7 +35,11 @@ def test_own_words_leave_out_what_is_quoted_from_any_branch():
     thread = debate(
         "t", ("a", "Post."), (0, "b", None, said), (0, "c", None, f"> Post.\n\n{said} Not so.")
     )
-    assert own_words(thread) == ["Post.", said, "Not so."]
+    analysis = Analysis(thread)
+    own = [
+        [c.text[a:b] for a, b in analysis.own_sentences(i)] for i, c in enumerate(thread.comments)
+    ]
+    assert own == [["Post."], [said], ["Not so."]]
 
 
 def test_every_reason_that_a_reader_counts_has_words():

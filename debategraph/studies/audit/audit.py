@@ -1,6 +1,7 @@
 """Graphs to a sheet for a person to label, and that sheet to corrected shares and comparisons."""
 
 import json
+import re
 from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,7 +15,8 @@ from debategraph.progress import log
 from debategraph.storage.formats import REPORT
 from debategraph.storage.outputs import changed_files, listed_files, record_again, staged_file
 from debategraph.storage.spreadsheets import SHEET_SUFFIXES
-from debategraph.studies.audit.page import AUDIT_PLACE, audit_page, report_with_audit
+from debategraph.studies.analysis import each_thread
+from debategraph.studies.audit import wording
 from debategraph.studies.audit.population import Population
 from debategraph.studies.audit.scoring import Audit, score
 from debategraph.studies.audit.sheets import (
@@ -24,15 +26,18 @@ from debategraph.studies.audit.sheets import (
     read_filled,
     write_sheet,
 )
-from debategraph.studies.methods import methods, with_audit
+from debategraph.studies.methods import WORKS_HEADING, methods
+from debategraph.studies.pages import Page
 from debategraph.studies.settings import AUDIT_SIZE
-from debategraph.studies.tables.rows import ThreadRows
-from debategraph.studies.tables.tables import each_thread
 from debategraph.threads import STANCES
 from debategraph.wording import many
 
 FEW_LABELS_A_GROUP = 30
-_IN_RUN = {"report.html": report_with_audit, "methods.md": with_audit}
+_PLACE_IN_REPORT = re.compile("<!-- audit -->.*?<!-- /audit -->", re.DOTALL)
+_CITED = (
+    "- Angelopoulos, A. N., Bates, S., Fannjiang, C., Jordan, M. I. and Zrnic, T. (2023). "
+    "Prediction-Powered Inference. arXiv:2301.09633.\n"
+)
 _BY_ITSELF = "-o audit.html and -o methods.md write the figures by themselves"
 
 
@@ -85,7 +90,7 @@ def draw_audit(
             earlier = EarlierSheet([], [], untouched=0, draw=Draw(seed, 0, 0), next_row=1)
         population = Population(store, seed, [by])
         names, strata = population.groups(by)
-        drawn = population.mask(population.find(earlier.rows))
+        drawn = population.mask(earlier.rows)
         if earlier.rows and not drawn.any():
             raise DebateGraphError(f"{top_up}: none of its replies can be audited in these graphs")
         items, overdue = population.draw(size + earlier.untouched, strata, drawn)
@@ -185,18 +190,35 @@ def audit(
 
 def _as_text(result: Audit, graphs: GraphStore, suffix: str) -> str:
     if suffix == ".html":
-        return audit_page(result)
+        values = {"audit": result, "wording": wording, "in_report": False}
+        return Page.render("audit_page.html", title="debategraph audit", **values).html
     if suffix == ".md":
-        totals = Counter[str]()
-        for _, thread in each_thread(graphs, "Counting"):
-            totals += ThreadRows(thread).totals()
-        return with_audit(methods(graphs, totals), result)
+        totals = (analysis.totals() for _, analysis in each_thread(graphs, "Counting"))
+        return _in_methods(methods(graphs, sum(totals, Counter())), result)
 
     def plain(value: object) -> object:
         return value.to_pylist() if isinstance(value, pa.Table) else vars(value)
 
     header = {"format": "debategraph.audit", "version": 2}
     return json.dumps(header | vars(result), indent=1, default=plain) + "\n"
+
+
+def _in_report(report: str, result: Audit) -> str:
+    """A report's HTML, with these figures in place of any earlier audit's."""
+    section = Page.render("audit.html", audit=result, wording=wording, in_report=True)
+    return _PLACE_IN_REPORT.sub(lambda _: section.html.strip(), report, count=1)
+
+
+def _in_methods(markdown: str, result: Audit) -> str:
+    """What :func:`methods` gave, with a paragraph on the audit in place of any earlier one."""
+    text, _, works = markdown.partition(WORKS_HEADING)
+    text = text.partition(f"\n\n{wording.OPENING}")[0]
+    paragraph = " ".join(wording.methods_sentences(result))
+    paragraph = re.sub(r"[\\`*_<\[]", r"\\\g<0>", paragraph)  # a group's name may hold Markdown
+    return f"{text}\n\n{paragraph}{WORKS_HEADING}{works.removesuffix(_CITED)}{_CITED}"
+
+
+_IN_RUN = {"report.html": _in_report, "methods.md": _in_methods}
 
 
 def _run_of(graphs: GraphStore) -> Path:
@@ -212,7 +234,7 @@ def _run_of(graphs: GraphStore) -> Path:
         raise DebateGraphError(
             f"{min(edited)}: has been edited, and is left as it is; {_BY_ITSELF}"
         )
-    if not AUDIT_PLACE.search((run / "report.html").read_text(encoding="utf-8")):
+    if not _PLACE_IN_REPORT.search((run / "report.html").read_text(encoding="utf-8")):
         raise DebateGraphError(
             f"{run}: the report of an earlier release takes no audit; {_BY_ITSELF}"
         )

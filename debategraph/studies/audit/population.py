@@ -21,10 +21,9 @@ from debategraph.ingestion.columns.values import is_missing, parse_number
 from debategraph.labels.files import Label
 from debategraph.scores import Array
 from debategraph.seen import NothingToScoreError, ThreadFingerprints
-from debategraph.stances import reasons_for_no_stance
+from debategraph.studies.analysis import each_thread
 from debategraph.studies.audit.sheets import Item
-from debategraph.studies.replies import replies, title
-from debategraph.studies.tables.tables import each_thread
+from debategraph.studies.replies import title
 from debategraph.threads import STANCES, Comment, Thread
 
 
@@ -197,13 +196,13 @@ class Population:
         self._groupings = {by: Grouping(by) for by in groupings if by}
         self._places: list[tuple[int, int]] = []  # of each reply and its parent in their thread
         threads, keys, stances, probabilities = [], [], [], []
-        for number, (_, thread) in enumerate(each_thread(graphs, "Reading replies")):
+        for number, (_, analysis) in enumerate(each_thread(graphs, "Reading replies")):
+            thread, no_stance = analysis.thread, analysis.no_stance
             learned = self.record.learned(ThreadFingerprints(thread))
-            no_stance = reasons_for_no_stance(thread)
             self._titles.append(title(thread))
             self.answering += len(thread.comments) - 1
             self.answering -= sum(reason in _WITHOUT_TWO_TEXTS for reason in no_stance.values())
-            for reply in replies(thread, no_stance):
+            for reply in analysis.replies:
                 if learned[reply.index]:
                     self.seen.add((thread.id, reply.index))
                     continue
@@ -232,18 +231,14 @@ class Population:
         """The groups' names, and each reply's number among them. Without ``by`` there is one."""
         return self._groupings[by].groups() if by else (["all"], np.zeros(len(self), int))
 
-    def mask(self, nodes: Iterable[Node]) -> Array:
-        """True for the replies that are among ``nodes``."""
+    def mask(self, labels: Sequence[Label]) -> Array:
+        """True for the replies that these rows of a sheet name. Other rows are passed over."""
+        find = NodeFinder(self.graphs, "comment", [label.id for label in labels])
         mask = np.zeros(len(self), bool)
-        mask[[self.rows[node] for node in nodes if node in self.rows]] = True
+        for label in labels:
+            with suppress(DebateGraphError, KeyError):
+                mask[self.rows[find(label.id, label.place, label.thread)]] = True
         return mask
-
-    def find(self, rows: Sequence[Label]) -> Iterator[Node]:
-        """The nodes of those rows of a sheet that are in the graphs."""
-        find = NodeFinder(self.graphs, "comment", [row.id for row in rows])
-        for row in rows:
-            with suppress(DebateGraphError):
-                yield find(row.id, row.place, row.thread)
 
     def notes(self) -> list[str]:
         notes = self.record.notes(len(self.seen), len(self) + len(self.seen), "replies", "miner")

@@ -255,9 +255,9 @@ def _usable_labels(
     # Replies that came after the draw leave gaps in it. Until those are labelled too, the labels
     # beyond a gap would make the older replies count for too much.
     if sheet.draw:
-        drawn = population.mask(population.find([row for row, _ in sheet.labels if row.draw]))
+        drawn = population.mask([row for row, _ in sheet.labels if row.draw])
         gaps = overdue(population.keys, strata, drawn) & (labels < 0)
-        gaps &= ~population.mask(population.find(sheet.skipped))
+        gaps &= ~population.mask(sheet.skipped)
         if gaps.sum() > sheet.deleted + HARMLESS_GAPS * drawn.sum():
             waiting = (labels >= 0) & ~before_gaps(population.keys, strata, gaps)
             labels[waiting] = -1

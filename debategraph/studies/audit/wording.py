@@ -1,5 +1,6 @@
 """An audit's result in words and in tables of text: for the terminal, the report and a paper."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from debategraph.threads import STANCES
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 SHOWN_PAIRS = 10
 FEW_THREADS = 10
+OPENING = "To correct for the errors of those stances"
 Row = dict[str, Any]
 
 
@@ -140,6 +142,43 @@ def plan(audit: "Audit") -> list[str]:
             "threads, or compare fewer groups"
         )
     return lines
+
+
+def methods_sentences(audit: "Audit") -> Iterator[str]:
+    """The paragraph for a paper. It begins with ``OPENING``."""
+    figures = cells(audit)
+    design = "simple random sample"
+    if audit.drawn_by:
+        design = f"random sample, stratified by {audit.drawn_by.partition(':')[0]},"
+    yield (
+        f"{OPENING}, a {design} of {audit.labelled:,} of the "
+        f"{many(audit.population, 'reply', 'replies')} was labelled. Against those labels the stances "
+        f"had an accuracy of {figures['accuracy', None]} and a kappa of {figures['kappa', None]}, with "
+        "95% intervals in brackets."
+    )
+    shares = ", ".join(f"{stance} {figures['corrected', stance]}" for stance in STANCES)
+    yield (
+        "Corrected by prediction-powered inference (Angelopoulos et al. 2023), the shares among "
+        f"these replies were: {shares}."
+    )
+    if comparison := audit.comparison:
+        groups = [
+            f"{excerpt(row['group'], 80)}: {figure(row, '.1%')} in {many(row['threads'], 'thread')}"
+            for row in group_rows(comparison, audit.stance)
+            if row["count"]
+        ]
+        by = comparison.by.partition(":")[0]
+        yield f"By {by}, the corrected share of “{audit.stance}” was, for {'; for '.join(groups)}."
+        for row in shown_differences(comparison):
+            yield (
+                f"The difference between “{excerpt(row['group'], 80)}” and "
+                f"“{excerpt(row['other'], 80)}” was {points(row)} percentage points."
+            )
+        yield verdict(comparison)
+        yield "Variances came from a jackknife over threads, with Satterthwaite's degrees of freedom."
+        yield scope(audit, comparison)
+    for warning in audit.warnings:
+        yield f"Caution: {warning}."
 
 
 def _verb(stance: str) -> str:

@@ -17,10 +17,10 @@ from debategraph.mining.direction import direction_model
 from debategraph.mining.settings import DIRECTIONS
 from debategraph.progress import progress
 from debategraph.scores import Array
+from debategraph.studies.analysis import each_thread
 from debategraph.studies.replies import adu_places, passage, title
 from debategraph.studies.tables.codebook import COUNT, TEXT
-from debategraph.studies.tables.rows import ThreadRows
-from debategraph.studies.tables.tables import Spool, each_thread
+from debategraph.studies.tables.tables import Spool
 from debategraph.text.quotations import phrase_of
 from debategraph.threads import ADU, RELATION_TYPES, Comment, Thread
 
@@ -128,21 +128,21 @@ def claims_and_answers(
             claims_file.open("wb") as claim_vectors,
             answers_file.open("wb") as answer_vectors,
         ):
-            for graph, thread in each_thread(graphs, "Reading claims"):
-                rows = ThreadRows(thread, min_confidence)
+            for graph, analysis in each_thread(graphs, "Reading claims", min_confidence):
+                thread = analysis.thread
                 meanings = feature_block(graph, graphs.features, "adu", "meaning")
                 vectors = dict(zip(adu_places(thread), meanings, strict=True))
                 for place, vector in vectors.items():
-                    claim = rows.adu(place)
-                    if claim["kind"] != "claim" or place in rows.quotations:
+                    claim = analysis.adu(place)
+                    if claim["kind"] != "claim" or place in analysis.quotations:
                         continue
                     for kind in RELATION_TYPES:
-                        sources = [relation.source for relation in rows.received.to(place, kind)]
+                        sources = [r.source for r in analysis.received.to(place, kind)]
                         texts = [passage(thread, source) for source in sources]
                         claim[f"{kind.lower()}s"] = texts
                         answers.add({"claim": claims.count, "type": kind, "text": t} for t in texts)
                         answer_vectors.writelines(vectors[source].tobytes() for source in sources)
-                    claims.add([claim | {"thread_id": thread.id, "title": title(thread)}])
+                    claims.add([claim | {"title": title(thread)}])
                     claim_vectors.write(vector.tobytes())
         if not claims.count:
             raise DebateGraphError("the graphs hold no claim")

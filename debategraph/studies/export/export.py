@@ -96,7 +96,7 @@ def export(
         if not share:
             FORMATS[format][0](threads, stage)
             return format
-        from debategraph.studies.export.share import Disguise  # slow to import
+        from debategraph.studies.export.share import Disguise, write_study  # imports torch
 
         disguise = Disguise(threads(), text, keep, graphs.features.info if graphs else ())
         if left_out := ", ".join(disguise.left_out):
@@ -108,8 +108,6 @@ def export(
                 "a bare mention of one may stay; build with --anonymise to replace those too"
             )
         if graphs and format == "study":
-            from debategraph.studies.export.share import write_study  # it imports torch
-
             write_study(graphs, disguise, stage)
         else:
             FORMATS[format][0](lambda: map(disguise, threads()), stage)

@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,9 @@ from debategraph.mining.settings import LARGE_MINERS
 from debategraph.stances import is_bot
 from debategraph.storage.formats import GRAPHS, REPORT, STUDY
 from debategraph.storage.outputs import record_files
-from debategraph.studies.reliable import attacks_by_agreeing, quotations, rests_on_quotation
+from debategraph.studies.analysis import Analysis, each_thread
 from debategraph.studies.replies import is_claim_with_content
-from debategraph.studies.tables.tables import each_thread, tables
+from debategraph.studies.tables.tables import tables
 from debategraph.text.settings import BUNDLED_MINER, BackboneSettings, parse_backbone
 from debategraph.threads import Comment, Thread
 
@@ -96,12 +97,7 @@ class Disguise(Anonymiser):
             comments.append(copy)
         relations = thread.relations
         if not self.text:  # these count for nothing, which only the text could tell
-            quoted = quotations(thread)
-            relations = [
-                r
-                for r in relations
-                if not (rests_on_quotation(r, quoted) or attacks_by_agreeing(thread, r))
-            ]
+            relations = list(filterfalse(Analysis(thread).is_misread, relations))
         return Thread(ids[0], comments, relations, self.subreddit(thread.subreddit))
 
     def thread_id(self, name: str) -> str:
@@ -196,9 +192,9 @@ def _write_graphs(graphs: GraphStore, disguise: Disguise, folder: Path) -> None:
     record, records = graphs.miner_record(), []
 
     def copies() -> Iterator[Thread]:
-        for _, thread in each_thread(graphs, "Sharing"):
-            copy = disguise(thread)
-            records.append(record.of_thread(thread, copy))
+        for _, analysis in each_thread(graphs, "Sharing"):
+            copy = disguise(analysis.thread)
+            records.append(record.of_thread(analysis.thread, copy))
             yield copy
 
     shards, built = [], Counter[str]()

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from debategraph.scores import Array, Score
+from debategraph.studies.analysis import Analysis, TableRow
 from debategraph.studies.assertions import has_content, plainness
 from debategraph.studies.audit.intervals import GroupShares, wilson
 from debategraph.studies.claims.passages import most_opposed
 from debategraph.studies.replies import adu_places, is_claim_with_content, passage, title
-from debategraph.studies.tables.rows import TableRow, ThreadRows
 from debategraph.text.quotations import phrase_of
-from debategraph.threads import STANCES, Place
+from debategraph.threads import Place
 
 MOST_CLAIMS = 200  # of a camp, since each is compared with each of the other's
 MOST_PAIRS = 12  # that the direction model reads for one thread
@@ -29,27 +29,27 @@ class Belief(NamedTuple):
     text: str
 
 
-def opposed_beliefs(rows: ThreadRows, meanings: Array) -> list[Belief]:
+def opposed_beliefs(analysis: Analysis, meanings: Array) -> list[Belief]:
     """A claim of each camp that contradicts the other's, or nothing if no such pair is found.
 
     Args:
-        rows: the analysed thread.
+        analysis: of the thread.
         meanings: ``[adus, dim]``, the unit vectors of its ADUs.
     """
-    vectors = dict(zip(adu_places(rows.thread), meanings, strict=True))
-    pairs = _candidates([_claims(rows, set(camp)) for camp in rows.camps.named], vectors)
+    vectors = dict(zip(adu_places(analysis.thread), meanings, strict=True))
+    pairs = _candidates([_claims(analysis, set(camp)) for camp in analysis.camps.named], vectors)
     chosen = most_opposed([(first.text, second.text) for first, second in pairs])
     return [] if chosen is None else list(pairs[chosen])
 
 
-def _claims(rows: ThreadRows, members: set[str]) -> list[Belief]:
+def _claims(analysis: Analysis, members: set[str]) -> list[Belief]:
     """Their own claims with content. The title heads the page already, and is often only a subject."""
-    thread = rows.thread
+    thread = analysis.thread
     heading = phrase_of(title(thread))
     claims = []
     for place in adu_places(thread):
         comment, text = thread.comments[place[0]], passage(thread, place)
-        if comment.author not in members or place in rows.quotations:
+        if comment.author not in members or place in analysis.quotations:
             continue
         is_title = comment.adus[place[1]].end <= comment.title_length or phrase_of(text) == heading
         if not is_title and is_claim_with_content(thread, place):
@@ -97,48 +97,6 @@ class Period:
         return self.largest_thread > 0.5
 
 
-class Timeline:
-    """Takes threads one at a time."""
-
-    def __init__(self) -> None:
-        # For each thread, ``[replies, 3]``: its number, the hour since 1970, and 1 if it disagrees.
-        self._replies: list[Array] = []
-
-    def add(self, rows: ThreadRows) -> None:
-        timed = [
-            (len(self._replies), time // 3600, reply.stance == "disagree")
-            for reply in rows.replies
-            if (time := rows.thread.comments[reply.index].created_utc) is not None
-        ]
-        if timed:
-            self._replies.append(np.array(timed, int))
-
-    def periods(self) -> tuple[str, dict[str, Period | None]]:
-        """The finest unit of time that gives few periods, and those; None for one without a reply."""
-        if not self._replies:
-            return "", {}
-        threads, hours, disagrees = np.concatenate(self._replies).T
-        for unit in _UNITS:
-            starts = _starts(hours.astype("datetime64[h]"), unit)
-            if (starts.max() - starts.min()).astype(int) < MOST_PERIODS:
-                break
-        present, groups = np.unique(starts, return_inverse=True)
-        # The model's answers are taken as labels of every reply, which need no correction.
-        count = len(groups)
-        shares = GroupShares(
-            threads, groups, np.zeros(count), np.arange(count), disagrees, np.ones(count)
-        )
-        every = np.arange(present[0], present[-1] + 1)
-        periods: dict[str, Period | None] = {_label(start, unit): None for start in every}
-        for number, share in enumerate(shares.shares()):
-            if not shares.measurable[number]:
-                share = Score(share.value, 0, 1, share.count)
-            periods[_label(present[number], unit)] = Period(
-                share, int(shares.threads[number]), float(shares.largest_thread[number])
-            )
-        return unit, periods
-
-
 def _starts(hours: Array, unit: str) -> Array:
     if unit == "week":
         hours = hours + _TO_MONDAY
@@ -171,38 +129,68 @@ class ContestedClaim:
 
 @dataclass
 class Findings:
-    """Takes threads one at a time, and keeps each one's row of the table ``threads``."""
+    """Takes threads one at a time, and keeps each one's row of the table ``threads``.
+
+    ``timed`` has ``[replies, 3]`` for each thread: its number, the hour since 1970, and 1 to disagree.
+    """
 
     threads: list[TableRow] = field(default_factory=list)
     claims: list[ContestedClaim] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)
-    timeline: Timeline = field(default_factory=Timeline)
+    timed: list[Array] = field(default_factory=list)
 
-    def add(self, rows: ThreadRows, link: str = "", beliefs: list[Belief] | None = None) -> None:
+    def add(self, analysis: Analysis, link: str = "", beliefs: list[Belief] | None = None) -> None:
         """``link`` leads to the thread's page, and ``beliefs`` are its camps' opposed claims."""
-        thread = rows.thread
-        summary = next(rows.threads())
-        summary |= {"replies": len(rows.replies), "camps": rows.camps, "link": link}
+        thread = analysis.thread
+        summary = analysis.summary()
+        summary |= {"replies": len(analysis.replies), "camps": analysis.camps, "link": link}
         summary["beliefs"] = beliefs
         self.threads.append(summary)
-        self.totals += rows.totals()
-        for place in rows.received.contested()[:CLAIMS_A_THREAD]:
-            answers = [passage(thread, r.source) for r in rows.received.to(place, "Attack")]
+        self.totals += analysis.totals()
+        for place in analysis.received.contested()[:CLAIMS_A_THREAD]:
+            answers = [passage(thread, r.source) for r in analysis.received.to(place, "Attack")]
             claim = ContestedClaim(
                 thread=summary,
                 place=place,
                 text=passage(thread, place),
                 answer=max(answers, key=has_content),  # the surest that can be read on its own
-                heat=rows.received.heat(place),
-                supporters=rows.received.repliers(place, "Support"),
+                heat=analysis.received.heat(place),
+                supporters=analysis.received.repliers(place, "Support"),
             )
             self.claims.append(claim)
         self.claims = heapq.nlargest(SHOWN_CLAIMS, self.claims, lambda claim: claim.heat)
-        self.timeline.add(rows)
+        timed = [
+            (len(self.timed), time // 3600, reply.stance == "disagree")
+            for reply in analysis.replies
+            if (time := thread.comments[reply.index].created_utc) is not None
+        ]
+        if timed:
+            self.timed.append(np.array(timed, int))
 
-    @property
-    def stances(self) -> dict[str, int]:
-        return {stance: self.totals[stance] for stance in STANCES}
+    def periods(self) -> tuple[str, dict[str, Period | None]]:
+        """The finest unit of time that gives few periods, and those; None for one without a reply."""
+        if not self.timed:
+            return "", {}
+        threads, hours, disagrees = np.concatenate(self.timed).T
+        for unit in _UNITS:
+            starts = _starts(hours.astype("datetime64[h]"), unit)
+            if (starts.max() - starts.min()).astype(int) < MOST_PERIODS:
+                break
+        present, groups = np.unique(starts, return_inverse=True)
+        # The model's answers are taken as labels of every reply, which need no correction.
+        count = len(groups)
+        shares = GroupShares(
+            threads, groups, np.zeros(count), np.arange(count), disagrees, np.ones(count)
+        )
+        every = np.arange(present[0], present[-1] + 1)
+        periods: dict[str, Period | None] = {_label(start, unit): None for start in every}
+        for number, share in enumerate(shares.shares()):
+            if not shares.measurable[number]:
+                share = Score(share.value, 0, 1, share.count)
+            periods[_label(present[number], unit)] = Period(
+                share, int(shares.threads[number]), float(shares.largest_thread[number])
+            )
+        return unit, periods
 
     def by_contest(self) -> list[TableRow]:
         """All threads, by the low end of the interval of their disagreement, so that size counts."""

@@ -3,30 +3,20 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
 from debategraph.data.batching import depth_first
-from debategraph.data.store import Graph, graph_thread
 from debategraph.stances import NO_STANCE
+from debategraph.studies.analysis import Analysis
+from debategraph.studies.pages import Page
 from debategraph.studies.pages.findings import Belief
-from debategraph.studies.pages.page import Page
-from debategraph.studies.reliable import (
-    CAMPS_UNMEASURED,
-    UNMEASURED,
-    least_confidences,
-    likeliest_links,
-    reliable_relations,
-)
-from debategraph.studies.replies import ReceivedRelations, passage
-from debategraph.studies.tables.rows import ThreadRows
-from debategraph.text.quotations import copied_from_earlier, is_copy
+from debategraph.studies.replies import ReceivedRelations, Reply, passage
 from debategraph.text.sentences import markdown_lines
-from debategraph.text.turns import Turn, turns_of
-from debategraph.threads import Place, Thread
-from debategraph.wording import excerpt
+from debategraph.text.turns import Turn
+from debategraph.threads import Relation
 
 # What opens a paragraph and is not shown: a quotation's mark, or a single stray space.
 _OPENING = {"quote": re.compile(r"\A\s*> ?"), "prose": re.compile(r"\A (?!\s)")}
@@ -95,99 +85,68 @@ def _blocks(text: str) -> list[Paragraph]:
     return blocks
 
 
-def own_words(thread: Thread) -> list[str]:
-    """Each comment's sentences, without what it quotes or repeats from an earlier one."""
-    texts = []
-    for turn, copied in zip(turns_of(thread), copied_from_earlier(thread), strict=True):
-        text = turn.comment.text
-        spans = [span for span in turn.sentences if not is_copy(text, span, copied)]
-        texts.append(" ".join(text[start:end] for start, end in spans))
-    return texts
-
-
 def thread_page(
-    data: Graph,
-    weights: Mapping[int, list[float]] | None = None,
-    caution: str = UNMEASURED,
+    analysis: Analysis,
+    weights: Mapping[int, list[float]],
+    beliefs: list[Belief] | None,
+    caution: str,
+    camp_caution: str,
     linked: bool = False,
-    min_confidence: float | None = None,
-    camp_caution: str = CAMPS_UNMEASURED,
-    beliefs: list[Belief] | None = None,
 ) -> Page:
     """The page holds relations of any confidence, and marks those under the threshold as guesses.
 
     ``weights`` are an encoder's attention to the ADUs of each comment.
-    The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report.
     ``beliefs`` are the camps' opposed claims, or None if their claims were not compared.
+    The cautions say how far to trust the labels. A ``linked`` page leads back to its run's report.
     """
-    thread = graph_thread(data)
-    rows = ThreadRows(thread, min_confidence)
-    parents = thread.parents()
-    order = depth_first(parents)
-    number = {position: shown for shown, position in enumerate(order, start=1)}
-    stances = {reply.index: reply.stance for reply in rows.replies}
-    camp_names = ("for", "against") if rows.camps.oriented else ("one", "other")
-    camps = {
-        author: name
-        for name, members in zip(camp_names, rows.camps.named, strict=True)
-        for author in members
-    }
-    turns = turns_of(thread)
-
-    def label(place: Place) -> str:
-        return f"{number[place[0]]}.{place[1] + 1}"
-
-    relations = reliable_relations(thread, rows.quotations, rows.no_stance, 0)
-    counted = set(rows.reliable)
-    # Whoever names a threshold has asked to see nothing under it.
-    likeliest = likeliest_links(relations, rows.replies) if min_confidence is None else {}
-    guesses = {i: relation for i, relation in likeliest.items() if relation not in counted}
+    thread = analysis.thread
+    # The page numbers the comments in the order in which it shows them.
+    number = {i: shown for shown, i in enumerate(depth_first(analysis.parents), start=1)}
+    children = defaultdict(list)
+    for i in number:
+        if not thread.comments[i].orphan:
+            children[analysis.parents[i]].append(i)
+    relations = analysis.relations_from(0, 0)
     links = defaultdict(list)
     for relation in relations:
         links[relation.source].append(relation)
-    children = defaultdict(list)
-    for i in order[1:]:
-        if not thread.comments[i].orphan:
-            children[parents[i]].append(number[i])
-    activity = Counter(filter(None, rows.authors)).most_common()
-    comments = []
-    for i in order:
-        comment = thread.comments[i]
-        comments.append(
-            {
-                "number": number[i],
-                "parent": number.get(parents[i]),
-                "comment": comment,
-                "position": i,
-                "stance": stances.get(i),
-                "camp": camps.get(comment.author or "", ""),
-                "no_stance": NO_STANCE.get(rows.no_stance.get(i, "")),
-                "paragraphs": paragraphs(turns[i]),
-                "replies": children[i],
-                "guess": guesses.get(i),
-                "links": [links[i, j] for j in range(len(comment.adus))],
-                "weights": (weights or {}).get(i, [0.0] * len(comment.adus)),
-            }
-        )
-    summary = next(rows.threads())
-    least_inner, least_inter = least_confidences(min_confidence)
+    counted = set(analysis.reliable)
+    # Whoever names a threshold has asked to see nothing under it.
+    likeliest = _likeliest(relations, analysis.replies) if analysis.min_confidence is None else {}
+    names = ("for", "against") if analysis.camps.oriented else ("one", "other")
+    camps = zip(names, analysis.camps.named, strict=True)
+    activity = Counter(filter(None, analysis.authors)).most_common()
     return Page.render(
         "thread.html",
-        title=excerpt(summary["title"] or "", 160) or excerpt(f"Thread {thread.id}", 160),
-        summary=summary,
-        camps=rows.camps,
-        beliefs=beliefs,
-        camp_caution=camp_caution,
+        analysis=analysis,
+        number=number,
+        label=lambda place: f"{number[place[0]]}.{place[1] + 1}",
+        paragraphs=paragraphs,
+        passage=partial(passage, thread),
+        children=children,
+        stances={reply.index: reply.stance for reply in analysis.replies},
+        reasons=NO_STANCE,
+        links=links,
+        counted=counted,
+        guesses={i: relation for i, relation in likeliest.items() if relation not in counted},
+        contested=sorted(ReceivedRelations(thread, relations).contested()),
+        camp_of={author: name for name, members in camps for author in members},
         activity=activity,
         people={name: rank for rank, (name, _) in enumerate(activity, start=1)},
-        least_inner=least_inner,
-        least_inter=least_inter,
-        counted=counted,
-        contested=sorted(ReceivedRelations(thread, relations).contested()),
-        label=label,
-        passage=partial(passage, thread),
-        comments=comments,
-        attended=bool(weights),
+        weights=weights,
+        beliefs=beliefs,
         caution=caution,
+        camp_caution=camp_caution,
         linked=linked,
     )
+
+
+def _likeliest(relations: Iterable[Relation], replies: Iterable[Reply]) -> dict[int, Relation]:
+    """By a reply's position, its surest relation to its parent that is of the type of its stance."""
+    types = {"disagree": "Attack", "agree": "Support"}
+    wanted = {reply.index: (reply.parent, types.get(reply.stance)) for reply in replies}
+    likeliest: dict[int, Relation] = {}
+    for relation in sorted(relations, key=lambda relation: -relation.confidence):
+        if wanted.get(relation.source[0]) == (relation.target[0], relation.type):
+            likeliest.setdefault(relation.source[0], relation)
+    return likeliest

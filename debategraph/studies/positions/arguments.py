@@ -8,10 +8,10 @@ import numpy as np
 
 from debategraph.mining.direction import direction_model
 from debategraph.mining.settings import DIRECTIONS
+from debategraph.studies.analysis import TableRow
 from debategraph.studies.assertions import has_content, plainness
 from debategraph.studies.claims.claims import typical_rows
 from debategraph.studies.positions.remarks import Remark, Sentence
-from debategraph.studies.tables.rows import TableRow
 
 LEAST_LEAN = 0.3  # to either side, of a comment that makes a point
 LEAST_PROBABILITY = 0.7  # of its side, for a wording that is shown

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from debategraph.studies.pages.page import Page
+from debategraph.studies.analysis import TableRow
+from debategraph.studies.pages import Page
 from debategraph.studies.positions.remarks import NOT_READ, Remark
 from debategraph.studies.positions.tables import Positions
-from debategraph.studies.tables.rows import TableRow
 from debategraph.wording import excerpt, many
 
 SIDE_NAMES = {"pro": "For", "con": "Against"}

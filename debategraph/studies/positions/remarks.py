@@ -11,15 +11,12 @@ from debategraph.mining.direction import direction_model
 from debategraph.progress import progress
 from debategraph.scores import Array
 from debategraph.stances import is_bot
+from debategraph.studies.analysis import Analysis, each_thread
 from debategraph.studies.assertions import has_content, title_asserts
 from debategraph.studies.claims.passages import QueryEncoder
 from debategraph.studies.positions.relevance import Relevance, Subject
-from debategraph.studies.replies import Reply, adu_places, replies, title
-from debategraph.studies.tables.rows import distinct_ids
-from debategraph.studies.tables.tables import each_thread
-from debategraph.text.quotations import copied_from_earlier, is_copy
+from debategraph.studies.replies import Reply, adu_places, title
 from debategraph.text.sentences import Span
-from debategraph.text.turns import Turn, turns_of
 from debategraph.threads import Comment, Thread, posting_order
 
 # The least cosine of a sentence to the proposition, and of a comment's nearest if that makes a claim.
@@ -82,21 +79,22 @@ class Remark:
         return " ".join(sentence.text for sentence in self.sentences)
 
 
-def find_remarks(graphs: GraphStore, proposition: str) -> list[list[Remark]]:
+def read_remarks(graphs: GraphStore, proposition: str, limit: int | None) -> list[list[Remark]]:
     """For each thread, a remark for every comment, in the order in which they were posted."""
     subject = Subject(proposition, QueryEncoder(graphs.features))
-    return [
-        _remarks(thread, _units(graph, graphs.features, thread), subject)
-        for graph, thread in each_thread(graphs, "Finding the subject")
+    threads = [
+        _remarks(analysis, _units(graph, graphs.features, analysis.thread), subject)
+        for graph, analysis in each_thread(graphs, "Finding the subject")
     ]
+    _read([r for remarks in threads for r in remarks if r.sentences], proposition, limit)
+    return threads
 
 
-def read_remarks(threads: list[list[Remark]], proposition: str, limit: int | None) -> None:
+def _read(candidates: list[Remark], proposition: str, limit: int | None) -> None:
     """Have the direction model read those that may be on the subject, and keep those that are.
 
     If there are over ``limit``, it reads each participant's likeliest, then their second, and so on.
     """
-    candidates = [remark for remarks in threads for remark in remarks if remark.sentences]
     candidates.sort(key=lambda remark: -remark.relevance.given(p_neither=0))
     written = Counter[tuple[str, str | None]]()  # by thread and author
     rank = {}  # 1 for a participant's likeliest remark
@@ -131,10 +129,11 @@ def _units(graph: Graph, features: Features, thread: Thread) -> list[list[Unit]]
     return units
 
 
-def _remarks(thread: Thread, units: list[list[Unit]], subject: Subject) -> list[Remark]:
+def _remarks(analysis: Analysis, units: list[list[Unit]], subject: Subject) -> list[Remark]:
+    thread = analysis.thread
     relevance = subject.relevance(thread, [np.stack([v for _, v in own]) for own in units])
     remarks = []
-    for i, (id, comment) in enumerate(zip(distinct_ids(thread), thread.comments, strict=True)):
+    for i, (id, comment) in enumerate(zip(analysis.ids, thread.comments, strict=True)):
         reason = _cannot_be_read(comment)
         author = None if reason == "bot" else comment.author
         remark = Remark(thread.id, id, author, comment.created_utc, relevance=relevance[i])
@@ -142,14 +141,14 @@ def _remarks(thread: Thread, units: list[list[Unit]], subject: Subject) -> list[
         remarks.append(remark)
     possible = {i for i in relevance if relevance[i].given(p_neither=0) > 0}
     if possible:  # most threads of a large dump end here, and so cost little
-        copied, heading = copied_from_earlier(thread), title(thread)
-        for i, (remark, turn) in enumerate(zip(remarks, turns_of(thread), strict=True)):
-            remark.text, remark.title = turn.comment.text, heading
+        heading = title(thread)
+        for i, (remark, comment) in enumerate(zip(remarks, thread.comments, strict=True)):
+            remark.text, remark.title = comment.text, heading
             if remark.not_read == "off_subject" and i in possible:
-                spans = _own_sentences(turn, copied[i])
-                remark.sentences = _nearest(turn.comment.text, spans, units[i], subject.vector)
+                spans = _own_sentences(analysis, i)
+                remark.sentences = _nearest(comment.text, spans, units[i], subject.vector)
                 remark.not_read = None if remark.sentences else "off_subject"
-        for reply in replies(thread):
+        for reply in analysis.replies:
             remarks[reply.index].parent = remarks[reply.parent]
             remarks[reply.index].reply = reply
     return [remarks[index] for index in posting_order(thread)]
@@ -163,12 +162,11 @@ def _cannot_be_read(comment: Comment) -> str | None:
     return "bot" if is_bot(comment) else None
 
 
-def _own_sentences(turn: Turn, copied: list[Span]) -> list[Span]:
+def _own_sentences(analysis: Analysis, index: int) -> list[Span]:
     """Without quotations, and without a title that only names the subject."""
-    text, spans = turn.comment.text, turn.sentences
-    if spans and turn.is_title(0) and not title_asserts(text[: spans[0][1]]):
-        spans = spans[1:]
-    return [span for span in spans if not is_copy(text, span, copied)]
+    comment = analysis.thread.comments[index]
+    spans = analysis.own_sentences(index)
+    return [s for s in spans if s[1] > comment.title_length or title_asserts(comment.text[: s[1]])]
 
 
 def _nearest(text: str, spans: list[Span], units: list[Unit], query: Array) -> list[Sentence]:

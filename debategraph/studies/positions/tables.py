@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from debategraph.studies.analysis import TableRow
 from debategraph.studies.positions.arguments import main_points
 from debategraph.studies.positions.leanings import (
     evidence_so_far,
@@ -16,7 +17,6 @@ from debategraph.studies.positions.leanings import (
 )
 from debategraph.studies.positions.remarks import NOT_READ, Remark
 from debategraph.studies.tables.codebook import COUNT, FLAG, NUMBER, TEXT, TableSpec
-from debategraph.studies.tables.rows import TableRow
 
 _POSITION = "From -1 (against) to 1 (for); empty where the evidence is weak"
 _THREAD = {"thread_id": (TEXT, "As in the dump")}

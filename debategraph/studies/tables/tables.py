@@ -1,36 +1,30 @@
-"""The stages ``table`` and ``tables``: the tidy tables of some graphs, from one pass over them."""
+"""The stages ``table`` and ``tables``: one pass over some graphs fills the columns of ``codebook.py``."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 import duckdb
 import pyarrow as pa
 
 from debategraph.data.features import Features
-from debategraph.data.store import (
-    Graph,
-    Graphs,
-    GraphStore,
-    feature_block,
-    graph_thread,
-    open_graphs,
-)
+from debategraph.data.store import Graph, Graphs, GraphStore, feature_block, open_graphs
 from debategraph.errors import unknown
 from debategraph.ingestion.repair.grouping import MEMORY_LIMIT
-from debategraph.progress import progress
 from debategraph.storage.formats import TABLES
 from debategraph.storage.outputs import staged_folder
 from debategraph.storage.spreadsheets import write_for_spreadsheets
+from debategraph.studies.analysis import Analysis, TableRow, each_thread, milliseconds
 from debategraph.studies.export.formats import write_author_network
 from debategraph.studies.methods import methods
+from debategraph.studies.replies import adu_places
 from debategraph.studies.tables.codebook import ACTIVITY, CODEBOOK, NUMBER, TEXT, codebook
-from debategraph.studies.tables.rows import TableRow, ThreadRows
-from debategraph.threads import STANCES, Thread
+from debategraph.threads import STANCES
 
 BATCH_ROWS = 2048
 
@@ -42,7 +36,7 @@ class Spool:
         self.path = path
         self.schema = schema
         self.count = 0
-        self._pending: list[dict[str, Any]] = []
+        self._pending: list[TableRow] = []
 
     def __enter__(self) -> Self:
         self._file = self.path.open("wb")
@@ -53,7 +47,7 @@ class Spool:
         with self._file, self._writer:
             self._flush()
 
-    def add(self, rows: Iterable[dict[str, Any]]) -> None:
+    def add(self, rows: Iterable[TableRow]) -> None:
         for row in rows:
             self._pending.append(row)
             self.count += 1
@@ -76,6 +70,109 @@ class Spool:
         self._pending = []
 
 
+_COPIED = ("author", "created_utc", "score", "depth", "placeholder", "orphan", "deleted", "text")
+
+
+def _comments(analysis: Analysis) -> Iterator[TableRow]:
+    reply_at = {reply.index: reply for reply in analysis.replies}
+    for i, comment in enumerate(analysis.thread.comments):
+        row = {name: getattr(comment, name) for name in _COPIED}
+        row |= {
+            "thread_id": analysis.thread.id,
+            "id": analysis.ids[i],
+            "subreddit": analysis.thread.subreddit,
+            "time": milliseconds(comment.created_utc),
+            "no_stance": analysis.no_stance.get(i),
+            "claims": sum(adu.kind == "claim" for adu in comment.adus),
+            "premises": sum(adu.kind == "premise" for adu in comment.adus),
+            "attacks_received": analysis.received.by_comment[i, "Attack"],
+            "supports_received": analysis.received.by_comment[i, "Support"],
+            "extra": json.dumps(comment.extra, ensure_ascii=False) if comment.extra else None,
+        }
+        if i > 0 and not comment.orphan:
+            parent = analysis.parents[i]
+            row |= {"parent_id": analysis.ids[parent], "parent_author": analysis.authors[parent]}
+        if reply := reply_at.get(i):
+            row |= {"stance": reply.stance, "stance_from_relations": reply.inferred}
+        if reply and comment.stance_probabilities:
+            row["p_disagree"], row["p_neutral"], row["p_agree"] = comment.stance_probabilities
+        yield row
+
+
+def _with_info_scores(
+    comments: Iterable[TableRow], graph: Graph, features: Features
+) -> Iterator[TableRow]:
+    info = feature_block(graph, features, "comment", "info")
+    for row, values in zip(comments, info, strict=True):
+        scores = dict(zip(features.info, values.tolist(), strict=True))
+        if row["no_stance"]:  # the stance scorer knows no authors, so it answers for these too
+            scores = {name: v for name, v in scores.items() if not name.startswith("stance.")}
+        yield row | scores
+
+
+def _adus(analysis: Analysis) -> Iterator[TableRow]:
+    for place in adu_places(analysis.thread):
+        yield analysis.adu(place) | {
+            "is_quotation": place in analysis.quotations,
+            "attacks_received": len(analysis.received.to(place, "Attack")),
+            "supports_received": len(analysis.received.to(place, "Support")),
+        }
+
+
+def _relations(analysis: Analysis) -> Iterator[TableRow]:
+    for relation in analysis.reliable:
+        yield {
+            "thread_id": analysis.thread.id,
+            "type": relation.type,
+            "confidence": relation.confidence,
+            "is_inner": relation.is_inner,
+            **{f"source_{name}": value for name, value in analysis.adu(relation.source).items()},
+            **{f"target_{name}": value for name, value in analysis.adu(relation.target).items()},
+        }
+
+
+def _participants(analysis: Analysis) -> Iterator[TableRow]:
+    activity: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for author in analysis.authors:
+        activity[author]["comments"] += 1
+    for reply in analysis.replies:
+        activity[analysis.authors[reply.index]][reply.stance] += 1
+        activity[analysis.authors[reply.parent]][f"{reply.stance}_received"] += 1
+    towards_post = analysis.camps.towards_post()
+    for author, side in analysis.camps.sides.items():
+        yield {
+            "thread_id": analysis.thread.id,
+            "author": author,
+            "side": side,
+            "network": analysis.camps.networks.get(author),
+            "camp": towards_post.get(author),
+            "is_poster": author == analysis.authors[0],
+            **{name: activity[author][name] for name in ACTIVITY},
+        }
+
+
+def _exchanges(analysis: Analysis) -> Iterator[TableRow]:
+    """Each reply from one known author to another, which ``author_pairs`` adds up."""
+    for reply in analysis.replies:
+        if analysis.authors[reply.index] and analysis.authors[reply.parent]:
+            p_disagree, _, p_agree = reply.probabilities
+            yield {
+                "thread_id": analysis.thread.id,
+                "source": analysis.authors[reply.index],
+                "target": analysis.authors[reply.parent],
+                "stance": reply.stance,
+                "agreement": p_agree - p_disagree,
+            }
+
+
+_ROWS: dict[str, Callable[[Analysis], Iterable[TableRow]]] = {
+    "threads": lambda analysis: [analysis.summary()],
+    "comments": _comments,
+    "adus": _adus,
+    "relations": _relations,
+    "participants": _participants,
+    "exchanges": _exchanges,
+}
 _EXCHANGES = pa.schema(
     dict.fromkeys(("thread_id", "source", "target", "stance"), TEXT) | {"agreement": NUMBER}
 )
@@ -96,28 +193,11 @@ _SUMS = {
 }
 
 
-def each_thread(graphs: GraphStore, label: str) -> Iterator[tuple[Graph, Thread]]:
-    """The graphs with their threads, in which an author's name is spelt as it was first met."""
-    spelling: dict[str, str] = {}
-    with progress(label, sum(graphs.sizes)) as advance:
-        for graph in graphs:
-            thread = graph_thread(graph)
-            for comment in thread.comments:
-                if comment.author:
-                    comment.author = spelling.setdefault(comment.author.casefold(), comment.author)
-            yield graph, thread
-            advance(len(thread.comments))
-
-
 class Tables:
-    """The tables with these ``names``, kept in the folder ``scratch``, and their ``totals``."""
+    """All the tables with their ``totals``, or ``only`` one table, kept in the folder ``scratch``."""
 
     def __init__(
-        self,
-        graphs: GraphStore,
-        scratch: Path,
-        names: Collection[str],
-        min_confidence: float | None = None,
+        self, graphs: GraphStore, scratch: Path, min_confidence: float | None, only: str = ""
     ) -> None:
         self.scratch = scratch
         self.totals = Counter[str]()
@@ -125,19 +205,17 @@ class Tables:
         info_columns = [(name, pa.float32()) for name in graphs.features.info]
         schemas["comments"] = pa.schema([*schemas["comments"], *info_columns])
         schemas["exchanges"] = _EXCHANGES
-        needed = {_SUMMED_FROM.get(name, name) for name in names}
-        self._spools = {name: Spool(scratch / name, schemas[name]) for name in needed}
+        needed = [_SUMMED_FROM.get(only, only)] if only else list(_ROWS)
         with ExitStack() as stack:
-            for spool in self._spools.values():
-                stack.enter_context(spool)
-            for graph, thread in each_thread(graphs, "Making tables"):
-                rows = ThreadRows(thread, min_confidence)
-                self.totals += rows.totals()
+            self._spools = {n: stack.enter_context(Spool(scratch / n, schemas[n])) for n in needed}
+            for graph, analysis in each_thread(graphs, "Making tables", min_confidence):
+                if not only:  # they take most of the analysis, which one table may not need
+                    self.totals += analysis.totals()
                 for name, spool in self._spools.items():
+                    rows = _ROWS[name](analysis)
                     if name == "comments":
-                        spool.add(_with_info_scores(rows.comments(), graph, graphs.features))
-                    else:
-                        spool.add(getattr(rows, name)())
+                        rows = _with_info_scores(rows, graph, graphs.features)
+                    spool.add(rows)
 
     def batches(self, name: str) -> pa.RecordBatchReader:
         if name in _SUMS:
@@ -152,17 +230,6 @@ class Tables:
             db.register("spool", self._spools[_SUMMED_FROM[name]].batches())
             for batch in db.sql(_SUMS[name]).to_arrow_reader(BATCH_ROWS):
                 yield batch.cast(CODEBOOK[name].schema)
-
-
-def _with_info_scores(
-    comments: Iterator[TableRow], graph: Graph, features: Features
-) -> Iterator[TableRow]:
-    info = feature_block(graph, features, "comment", "info")
-    for row, values in zip(comments, info, strict=True):
-        scores = dict(zip(features.info, values.tolist(), strict=True))
-        if row["no_stance"]:  # the stance scorer knows no authors, so it answers for these too
-            scores = {name: v for name, v in scores.items() if not name.startswith("stance.")}
-        yield row | scores
 
 
 FORMATS = ("csv", "parquet")
@@ -191,7 +258,7 @@ def table(*graphs: Graphs, name: str, min_confidence: float | None = None) -> pa
     if name not in CODEBOOK:
         raise unknown("table", name, CODEBOOK)
     with TemporaryDirectory(prefix="tables-") as scratch:
-        made = Tables(open_graphs(*graphs), Path(scratch), [name], min_confidence)
+        made = Tables(open_graphs(*graphs), Path(scratch), min_confidence, only=name)
         return made.batches(name).read_all()
 
 
@@ -226,7 +293,7 @@ def tables(
         staged_folder(output, TABLES, overwrite, files, graphs) as folder,
         TemporaryDirectory(dir=folder) as scratch,
     ):
-        made = Tables(store, Path(scratch), CODEBOOK, min_confidence)
+        made = Tables(store, Path(scratch), min_confidence)
         counts = {}
         for name, file in table_files.items():
             batches = made.batches(name)
