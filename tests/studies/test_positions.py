@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import debategraph as dg
 from debategraph.cli import app
 from debategraph.mining.direction import Directions
-from debategraph.studies.positions import arguments, remarks
+from debategraph.studies.positions import remarks, tables
 from debategraph.studies.positions.leanings import evidence_so_far, thread_evidence
 from debategraph.studies.positions.remarks import Remark, Sentence
 from debategraph.studies.replies import Reply
@@ -65,7 +65,7 @@ def asked(monkeypatch):
         pro, con = sides.T
         return Directions(torch.stack([pro, 1 - pro - con, con], dim=1), sides)
 
-    for module in (remarks, arguments):
+    for module in (remarks, tables):
         monkeypatch.setattr(module, "direction_model", lambda: read)
     return texts
 
