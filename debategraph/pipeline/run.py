@@ -107,25 +107,8 @@ def run(
 
         built = perf_counter()
         dataset = DebateDataset(graphs)
-        # The bundled encoder is stored as a copy, so that later releases give the run's vectors too.
-        start = None if preset or losses else bundled_for(dataset.features)
-        seen = unseen = dataset
-        if start and not training:
-            losses = ["authors"]
-        else:
-            seen, unseen = _split(dataset, (training or TrainSettings()).validation)
-            if not (preset or losses):
-                preset, losses = None if start else "default", preset_named("default").losses
-        model = train(
-            seen,
-            output=folder / "model",
-            overwrite=True,
-            init=start,
-            preset=preset,
-            losses=losses,
-            settings=training,
-            history=history,
-            reading=whole,
+        model, unseen = _trained(
+            dataset, folder / "model", history, whole, training, losses, preset
         )
         report["seconds"] = {"build": built - started, "train": perf_counter() - built}
         scores = _test_scores(unseen, model)
@@ -137,6 +120,7 @@ def run(
         say(f"Embedded {count:,} posts and comments in {size} dimensions")
         encoder = DebateEncoder.from_pretrained(folder / "model")
         findings = write_report(folder, dataset, encoder, report, model, scores)
+        start = None if preset or losses else bundled_for(dataset.features)
         sentences = [_encoder_sentence(encoder, training or TrainSettings(), model, start)]
         if check := model.author_check:
             report["author_check"] = asdict(check)
@@ -152,10 +136,38 @@ def run(
     return report
 
 
-def _split(dataset: DebateDataset, share: float) -> tuple[DebateDataset, DebateDataset]:
-    """The graphs to train on, which are never none, and those to score."""
-    seen, unseen = dataset.split(1 - share, share, seed=1)
-    return (seen, unseen) if len(seen) else (unseen, seen)
+def _trained(
+    dataset: DebateDataset,
+    output: Path,
+    history: Sequence[Any],
+    reading: ReadSettings,
+    training: TrainSettings | None,
+    losses: Sequence[LossSpec],
+    preset: str | None,
+) -> tuple[TrainedModel, DebateDataset]:
+    """The model, and the graphs that its encoder has not been trained on.
+
+    The bundled encoder is stored as a copy, so that later releases give the run's vectors too.
+    """
+    init = None if preset or losses else bundled_for(dataset.features)
+    seen = unseen = dataset
+    if init and not training:
+        losses = ["authors"]
+    else:
+        share = (training or TrainSettings()).validation
+        seen, unseen = dataset.split(1 - share, share, seed=1)
+        if not len(seen):
+            seen, unseen = unseen, seen
+        if not (preset or losses):
+            preset, losses = None if init else "default", preset_named("default").losses
+    recipe: dict[str, Any] = {
+        "losses": losses,
+        "preset": preset,
+        "init": init,
+        "settings": training,
+    }
+    model = train(seen, output=output, overwrite=True, history=history, reading=reading, **recipe)
+    return model, unseen
 
 
 def _test_scores(unseen: DebateDataset, model: TrainedModel) -> Scores:
