@@ -84,10 +84,10 @@ def _xml(names: list[str], attributes: dict[str, Any]) -> str:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, bool):
+    if not isinstance(value, str):  # a number, true or false
         return str(value).lower()
     # A parser drops a bare carriage return, which would shift every offset behind it.
-    return escape(str(value), {"\r": "&#13;"})
+    return escape(value, {"\r": "&#13;"})
 
 
 Threads = Callable[[], Iterable[Thread]]  # a function, since AIF needs two passes
