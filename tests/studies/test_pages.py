@@ -12,6 +12,7 @@ from debategraph.pipeline.report import verdict
 from debategraph.scores import Score
 from debategraph.studies.analysis import Analysis
 from debategraph.studies.pages.thread import thread_page
+from debategraph.text.quotations import copied_from_earlier
 from debategraph.threads import ADU, Relation
 from tests.debates import DEBATES, debate
 from tests.helpers import make_thread, random_parents, write_rows, write_threads
@@ -137,6 +138,24 @@ def run(tmp_path_factory, building):
 def bus(tab, run):
     tab.goto((run / "threads/1.html").as_uri())
     return tab
+
+
+def test_a_run_analyses_each_thread_once(building, tmp_path, monkeypatch):
+    searched = []
+
+    def search(thread):
+        searched.append(thread.id)
+        return copied_from_earlier(thread)
+
+    monkeypatch.setattr("debategraph.studies.analysis.copied_from_earlier", search)
+    settings, training = replace(building, miner="gold"), dg.TrainSettings(epochs=1)
+    dg.run(DEBATES, output=tmp_path, building=settings, training=training)
+    assert searched == ["bus", "fare", "quiet"]
+
+
+def test_a_threads_page_spells_a_name_as_the_report_and_the_tables_do(run):
+    page = (run / "threads/2.html").read_text()  # where ann signs as ANN
+    assert ('"author">ann<' in page, "ANN" in page) == (True, False)
 
 
 def test_the_report_opens_with_what_was_found(tab, run):
