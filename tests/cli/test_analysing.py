@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from debategraph.cli import app
+import debategraph as dg
+from debategraph.cli import app, main
 
 HEAVY = {"torch", "torch_geometric", "transformers", "accelerate", "onnxruntime", "sklearn"}
 HEAVY |= {"scipy.stats", "debategraph.models.encoder", "debategraph.building.builder"}
@@ -34,6 +35,15 @@ def test_no_model_library_is_imported(command, graphs, tmp_path):
     modules = set(result.stdout.splitlines()[-1].split())
     assert "debategraph.data.store" in modules
     assert modules & HEAVY == set()
+
+
+def test_an_error_names_the_argument_in_python_and_the_option_here(graphs, tmp_path, monkeypatch):
+    output = str(tmp_path / "threads.graphml")
+    with pytest.raises(dg.DebateGraphError, match=r"`keep` names .* needs `share=True`"):
+        dg.export(graphs, output=output, keep=["flair"])
+    monkeypatch.setattr(sys, "argv", ["", "export", str(graphs), "-o", output, "--keep", "flair"])
+    with pytest.raises(SystemExit, match=r"--keep names .* needs --share$"):
+        main()
 
 
 def test_show_takes_a_least_confidence(graphs, tmp_path):

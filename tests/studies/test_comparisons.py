@@ -117,7 +117,7 @@ def test_a_sheet_is_scored_by_other_groups_than_it_was_drawn_by(graphs, by, grou
 @pytest.mark.parametrize(
     ("by", "message"),
     [
-        ("subredit", "choose from subreddit.*--keep"),
+        ("subredit", "choose from subreddit.*build with `keep`"),
         ("month:March", "'March' is not a month like 2020-03"),
         ("flair:3", "'Debate' is not a number"),
     ],

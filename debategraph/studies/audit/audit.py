@@ -38,7 +38,7 @@ _CITED = (
     "- Angelopoulos, A. N., Bates, S., Fannjiang, C., Jordan, M. I. and Zrnic, T. (2023). "
     "Prediction-Powered Inference. arXiv:2301.09633.\n"
 )
-_BY_ITSELF = "-o audit.html and -o methods.md write the figures by themselves"
+_BY_ITSELF = '`output="audit.html"` and `output="methods.md"` write the figures by themselves'
 
 
 def draw_audit(
@@ -119,7 +119,7 @@ def _continued(
 ) -> tuple[int, str | None]:
     """The seed and the groups of a top-up. A plain draw may go on by groups."""
     if seed not in (None, earlier.seed):
-        raise DebateGraphError(f"{sheet}: was drawn with the seed {earlier.seed}; leave out --seed")
+        raise DebateGraphError(f"{sheet}: was drawn with the seed {earlier.seed}; leave out `seed`")
     if earlier.by and by not in (None, earlier.by):
         raise DebateGraphError(
             f"{sheet}: was drawn by {earlier.by}, and is topped up so too; it can still be scored "
@@ -228,7 +228,8 @@ def _run_of(graphs: GraphStore) -> Path:
     is_whole = graphs.folders == [run / "graphs"] and not is_subset(graphs)
     if not is_whole or not all(run / name in listed for name in _IN_RUN):
         raise DebateGraphError(
-            f"{graphs.folders[0]}: --report needs the graphs of a run, as in out/graphs; {_BY_ITSELF}"
+            f"{graphs.folders[0]}: `report=True` needs the graphs of a run, as in out/graphs; "
+            f"{_BY_ITSELF}"
         )
     if edited := {run / name for name in _IN_RUN}.intersection(changed_files(run, REPORT)):
         raise DebateGraphError(

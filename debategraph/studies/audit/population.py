@@ -107,7 +107,7 @@ class Grouping:
         """
         if not column_named(self.name, list(self._columns)):
             choices = unknown("grouping", self.name, sorted(self._columns))
-            raise DebateGraphError(f"{choices}. Another column of the dump needs build --keep")
+            raise DebateGraphError(f"{choices}. For another column of the dump, build with `keep`")
         values = self._values_of_posts if all(map(is_missing, self._values)) else self._values
         cells = [None if is_missing(value) else _text(value) for value in values]
         members = defaultdict(list)

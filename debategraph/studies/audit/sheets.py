@@ -252,7 +252,7 @@ def _last_draw(path: Path, draws: Sequence[Draw]) -> Draw | None:
     if groupings and (len(groupings) > 1 or len(seeds) > 1):
         raise DebateGraphError(
             f"{path}: mixes a draw by {min(groupings)} with another draw; use each by itself, and "
-            "add rows with --top-up"
+            "add rows with `top_up`"
         )
     return max(draws, key=lambda draw: (bool(draw.by), draw.row)) if len(seeds) == 1 else None
 

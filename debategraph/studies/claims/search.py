@@ -163,7 +163,7 @@ def _stored_vector(path: Path, name: str, thread: str | None) -> tuple[str, Arra
         raise DebateGraphError(f"{path}: the id {name!r} is not there")
     if len(by_thread) > 1:
         raise DebateGraphError(
-            f"{path}: the id {name!r} is in {len(by_thread)} threads; choose one with --thread"
+            f"{path}: the id {name!r} is in {len(by_thread)} threads; choose one with `thread`"
         )
     return by_thread.popitem()
 

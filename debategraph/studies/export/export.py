@@ -71,7 +71,7 @@ def export(
         raise unknown("format", format, [*FORMATS, "study"])
     share = share or format == "study"
     if keep and not share:
-        raise DebateGraphError("--keep names the columns to share, and needs --share")
+        raise DebateGraphError("`keep` names the columns to share, and needs `share=True`")
     if share and format == "pairs":
         raise DebateGraphError("pairs need their own ids to come back, so they cannot be shared")
     graphs = _stored_graphs(inputs)
