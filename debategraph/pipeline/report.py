@@ -98,7 +98,7 @@ def write_report(
     communities = _communities(dataset, encoder)
     groups = (communities or [[index] for index in usual])[:PARTICIPANT_MAPS]
     mapped = set(usual).union(*groups)
-    points = {}  # of the mapped threads, by their position
+    points = {}  # of those threads, taken while each is analysed for its page
 
     findings = Findings()
     cautions = caution(dataset), camp_caution(dataset)
@@ -202,9 +202,8 @@ def _comment_map(
 ) -> list[Point]:
     """The first comments of the ``chosen`` threads, by t-SNE of their cosines. A handful takes PCA."""
     shown, rows = [], []
-    for number, (_, vectors) in enumerate(
-        thread_vectors(dataset.subset(chosen), encoder, "comment")
-    ):
+    embedded = thread_vectors(dataset.subset(chosen), encoder, "comment")
+    for number, (_, vectors) in enumerate(embedded):
         for point in points[chosen[number]][:MAPPED_COMMENTS]:
             shown.append(point | {"colour": number})
             rows.append(vectors[point["position"]])

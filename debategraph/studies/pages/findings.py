@@ -33,7 +33,7 @@ def opposed_beliefs(analysis: Analysis, meanings: Array) -> list[Belief]:
     """A claim of each camp that contradicts the other's, or nothing if no such pair is found.
 
     Args:
-        analysis: of the thread.
+        analysis: the analysed thread.
         meanings: ``[adus, dim]``, the unit vectors of its ADUs.
     """
     vectors = dict(zip(adu_places(analysis.thread), meanings, strict=True))
