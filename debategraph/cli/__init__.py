@@ -1,30 +1,24 @@
 """The command line. Commands import their stage when they run, so that help is quick."""
 
-import ast
 import functools
 import inspect
 import io
-import logging
 import re
-import shlex
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from debategraph import __version__
-from debategraph.cli import analysing, applying, data, learning, mining, positions, whole
+from debategraph.cli import analysing, applying, data, learning, mining, whole
+from debategraph.cli.messages import options_in_log, with_options
 from debategraph.errors import DebateGraphError
 
 # DuckDB turns Ctrl-C into one of several errors, none of which leads back to a KeyboardInterrupt.
 _INTERRUPTED = re.compile("Query interrupted|INTERRUPT Error")
 # PyTorch's allocator has an error class for it. CUDA's libraries and Ray's workers have only words.
 _GPU_FULL = re.compile(r"torch\.OutOfMemoryError|(CUDA|HIP)( error:)? out of memory|_ALLOC_FAILED")
-_ARGUMENT = re.compile(r"`([\w.]+)(?:=([^`]+))?`")
-_REMARK = re.compile(r"^ *(warning|note): .*", re.MULTILINE)
-_OPTION_NAMES = {"columns": "column", "keywords": "keyword", "keywords_in": "keyword-in"}
 _WITHOUT_MODELS = ("ingest", "tables", "audit", "neighbours")
 Device = Annotated[
     str | None,
@@ -66,7 +60,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (whole, data, analysing, positions, learning, applying, mining):
+for commands in (whole, data, analysing, learning, applying, mining):
     for command in commands.app.registered_commands:
         if command.callback and command.callback.__name__ not in _WITHOUT_MODELS:
             command.callback = _with_device(command.callback)
@@ -81,66 +75,7 @@ def _start(
     if version:
         print(f"debategraph {__version__}")
         raise typer.Exit
-    context.with_resource(_naming_options())
-
-
-def _with_options(message: str) -> str:
-    """The library's `head="oll"` as --head oll, wherever a command has such an option."""
-    return _ARGUMENT.sub(lambda match: _option(*match.groups("True")) or match[0], message)
-
-
-def _option(argument: str, written: str) -> str | None:
-    """What to type for an argument whose value is ``written`` in Python; None if no option serves."""
-    commands = typer.main.get_group(app).commands.values()
-    options = {flag: p for command in commands for p in command.params for flag in p.opts}
-    name = _OPTION_NAMES.get(argument, argument).replace("LabelSettings.", "label_")
-    name = name.replace("_", "-")
-    try:
-        value = ast.literal_eval(written)
-    except (ValueError, SyntaxError):
-        value = written  # it stands for the user's own, as N does
-    option = options.get(f"--{name}")
-    if value is False:
-        opposites = option.secondary_opts if option else []  # as --month-first is of --day-first
-        return next(iter(opposites or options.keys() & {f"--no-{name}"}), None)
-    if option is None or value is None:
-        return None
-    if value is True:
-        return f"--{name}"
-    if isinstance(value, dict):
-        value = [f"{key}={item}" for key, item in value.items()]
-    values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"--{name} {shlex.quote(str(item))}" for item in values)
-
-
-class _Output:
-    """Standard output with options in its warnings and notes. Other lines may be users' text."""
-
-    def __init__(self) -> None:
-        self._stream = sys.stdout
-
-    def write(self, text: str) -> int:
-        return self._stream.write(_REMARK.sub(lambda line: _with_options(line[0]), text))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
-@contextmanager
-def _naming_options() -> Iterator[None]:
-    """While a command runs, what the library logs or prints names options and not arguments."""
-
-    def reword(record: logging.LogRecord) -> bool:
-        record.msg, record.args = _with_options(record.getMessage()), None
-        return True
-
-    log = logging.getLogger("debategraph")
-    log.addFilter(reword)
-    try:
-        with redirect_stdout(_Output()):
-            yield
-    finally:
-        log.removeFilter(reword)
+    context.with_resource(options_in_log())
 
 
 def main() -> None:
@@ -164,4 +99,4 @@ def main() -> None:
         sys.unraisablehook = lambda _: None
         if isinstance(error, OSError) and error.filename:
             sys.exit(f"error: {error.filename}: {error.strerror}")
-        sys.exit(f"error: {_with_options(str(error))}")
+        sys.exit(f"error: {with_options(str(error))}")

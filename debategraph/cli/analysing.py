@@ -9,7 +9,7 @@ from typer import Argument, Option
 from debategraph.cli.options import Graphs, Output, Overwrite, examples
 from debategraph.cli.printing import audit_lines, claim_lines, search_lines
 from debategraph.errors import DebateGraphError
-from debategraph.studies.settings import AUDIT_SIZE, ClaimSettings
+from debategraph.studies.settings import AUDIT_SIZE, MOST_READ, ClaimSettings
 from debategraph.wording import many
 
 app = typer.Typer()
@@ -193,3 +193,39 @@ def audit(
         print("Then: debategraph audit", *graphs, "--labels", output)
     else:
         raise DebateGraphError("give -o SHEET to draw a sample, or --labels SHEET to score one")
+
+
+@app.command(epilog=examples('positions graphs "Buses should be free" -o buses'))
+def positions(
+    graphs: Graphs,
+    proposition: Annotated[
+        str, Argument(metavar="PROPOSITION", help="One plain statement, in quotes.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for the tables and a page.")
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="Of those tables: csv (the default) or parquet.")
+    ] = None,
+    limit: Annotated[
+        int, Option(min=0, help="The most comments that the large model reads; 0 for no limit.")
+    ] = MOST_READ,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find who is for a proposition, who is against it, and why."""
+    if format and not output:
+        raise DebateGraphError("--format needs --output")
+    from debategraph.studies.positions.page import positions_lines
+    from debategraph.studies.positions.positions import PAGE_FILE, positions
+
+    result = positions(
+        *graphs,
+        proposition=proposition,
+        output=output,
+        format=format or "csv",
+        limit=limit or None,
+        overwrite=overwrite,
+    )
+    print(*positions_lines(result), sep="\n")
+    if output:
+        print(f"Wrote {output}. Open {output / PAGE_FILE}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from debategraph.building.settings import BuildSettings, RaySettings
+from debategraph.cli.messages import print_summary
 from debategraph.cli.options import (
     Inputs,
     Output,
@@ -46,15 +47,19 @@ def ingest(
 
     if dry_run:
         report, thread = preview(inputs, reading)
-        lines = [*read_lines(report, whole=True), *thread_lines(thread)]
-        print(*lines, "Dry run: no filter was applied, and nothing was written", sep="\n")
+        print_summary(*read_lines(report, whole=True))
+        print(
+            *thread_lines(thread),
+            "Dry run: no filter was applied, and nothing was written",
+            sep="\n",
+        )
     elif output is None:
         raise typer.BadParameter(
             "is needed, unless this is a --dry-run", param_hint="--output / -o"
         )
     else:
         report = ingest(*inputs, output=output, settings=reading, overwrite=overwrite)
-        print(*read_lines(report), f"Wrote {output}", sep="\n")
+        print_summary(*read_lines(report), f"Wrote {output}")
 
 
 @app.command(
@@ -97,7 +102,7 @@ def build(
         for_model=for_model,
         stances=stances,
     )
-    print(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}", sep="\n")
+    print_summary(*read_lines(report), *built_lines(report["built"]), f"Wrote {output}")
 
 
 @app.command(

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from debategraph.cli.messages import print_summary
 from debategraph.cli.options import (
     Inputs,
     MinerName,
@@ -53,7 +54,7 @@ def mine(
         precision=precision,  # type: ignore[arg-type]
         overwrite=overwrite,
     )
-    print(*read_lines(report), sep="\n")
+    print_summary(*read_lines(report))
     print(f"Wrote {report['adus']:,} ADUs and {report['relations']:,} relations to {output}")
 
 

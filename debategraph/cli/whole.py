@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from debategraph.building.settings import BuildSettings, RaySettings
+from debategraph.cli.messages import print_summary
 from debategraph.cli.options import (
     Inputs,
     Losses,
@@ -63,5 +64,6 @@ def run(
         ray=cluster,
         stances=stances,
         overwrite=overwrite,
+        say=print_summary,
     )
     print(f"Wrote {output}. Open {output / 'report.html'} in a browser.")

@@ -56,7 +56,7 @@ class Turn:
     @cached_property
     def quotes(self) -> list[Span]:
         """The lines that are marked as quotations, and the sentences that are repeated."""
-        marked = [span for span, kind in self._lines if kind == "quote"]
+        marked = [span for span, kind in self.lines if kind == "quote"]
         return sorted([*marked, *self._repeated])
 
     @cached_property
@@ -79,14 +79,15 @@ class Turn:
         return self.sentences[sentence][1] <= self.comment.title_length
 
     @cached_property
-    def _lines(self) -> list[Line]:
+    def lines(self) -> list[Line]:
+        """Each line that is not blank, with the kind of block that it lies in."""
         return markdown_lines(self.comment.text)
 
     @cached_property
     def _unmarked(self) -> dict[Span, Phrase]:
         """The sentences outside marked quotations, with their words."""
         text = self.comment.text
-        spans = sentences(text, self.comment.title_length, self._lines)
+        spans = sentences(text, self.comment.title_length, self.lines)
         return {(start, end): phrase_of(text[start:end]) for start, end in spans}
 
     @cached_property

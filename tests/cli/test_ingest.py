@@ -2,7 +2,8 @@ import pytest
 from typer.testing import CliRunner
 
 import debategraph as dg
-from debategraph.cli import _with_options, app
+from debategraph.cli import app
+from debategraph.cli.messages import with_options
 from debategraph.ingestion import reading as preview
 from tests.helpers import SAMPLE
 
@@ -72,7 +73,7 @@ def test_any_name_will_do_for_the_temporary_folder(tmp_path, monkeypatch):
     ],
 )
 def test_an_argument_is_shown_as_the_option_to_type(argument, option):
-    assert _with_options(argument) == option
+    assert with_options(argument) == option
 
 
 def test_a_logged_warning_names_an_option_only_on_the_command_line(tmp_path, capsys):

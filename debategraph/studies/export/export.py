@@ -71,7 +71,7 @@ def export(
         raise unknown("format", format, [*FORMATS, "study"])
     share = share or format == "study"
     if keep and not share:
-        raise DebateGraphError("--keep names the columns to share, and needs --share")
+        raise DebateGraphError("`keep` names the columns to share, and needs `share=True`")
     if share and format == "pairs":
         raise DebateGraphError("pairs need their own ids to come back, so they cannot be shared")
     graphs = _stored_graphs(inputs)
@@ -96,20 +96,18 @@ def export(
         if not share:
             FORMATS[format][0](threads, stage)
             return format
-        from debategraph.studies.export.share import Disguise  # slow to import
+        from debategraph.studies.export.share import Disguise, write_study  # imports torch
 
         disguise = Disguise(threads(), text, keep, graphs.features.info if graphs else ())
         if left_out := ", ".join(disguise.left_out):
-            log.warning(f"note: left out the kept columns {left_out}; see --keep")
+            log.warning(f"note: left out the kept columns {left_out}; see `keep`")
         reports = graphs.reports if graphs and text else []
         if any(is_filtered(report) and not is_anonymised(report) for report in reports):
             log.warning(
                 "note: the graphs do not know the authors of the threads that were filtered out, so "
-                "a bare mention of one may stay; build with --anonymise to replace those too"
+                "a bare mention of one may stay; build with `anonymise` to replace those too"
             )
         if graphs and format == "study":
-            from debategraph.studies.export.share import write_study  # it imports torch
-
             write_study(graphs, disguise, stage)
         else:
             FORMATS[format][0](lambda: map(disguise, threads()), stage)
