@@ -111,6 +111,8 @@ def predict(
             job = _of_texts(inputs, folder, labels)
         else:
             dataset = as_dataset(*inputs)
+            if not len(dataset):
+                raise DebateGraphError("the dataset has no graphs to predict for")
             loaded = model_for(dataset, model, encoder)
             if not loaded.head:
                 name = model if isinstance(model, str | Path) else "model"
@@ -205,6 +207,8 @@ def _for_head(dataset: DebateDataset, labels: LabelSettings | Labels, head: Head
 def _of_texts(tables: Sequence[Any], folder: Path, labels: LabelSettings | Labels | None) -> _Job:
     from debategraph.models.text_classifier import TextClassifier  # it imports transformers
 
+    if not all(isinstance(one, str | Path) and not Path(one).is_dir() for one in tables):
+        raise DebateGraphError(f"{folder}: was trained on a table of texts, and reads no graphs")
     model = TextClassifier.from_pretrained(folder)
     record, columns = model.record, model.config.columns
     column = labels.dump_column if isinstance(labels, LabelSettings) else None

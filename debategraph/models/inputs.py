@@ -183,9 +183,11 @@ def _columns(
     for node, more in zip(NODE_TYPES, settings.extra_features, strict=True):
         width = sum(features.blocks(node).values())
         if x[node].shape[1] != width + more:
+            remedy = f"for columns of your own, set extra_features. {REBUILD}"
+            if more and x[node].shape[1] == width:
+                remedy = "add those of the model's transform, or of its Model.with_text_outputs"
             raise DebateGraphError(
-                f"{node} nodes have {x[node].shape[1]} features, but {width + more} are needed; "
-                f"for columns of your own, set extra_features. {REBUILD}"
+                f"{node} nodes have {x[node].shape[1]} features, but {width + more} are needed; {remedy}"
             )
         built[node], extra[node] = x[node].to(dtype).split([width, more], dim=1)
     for node, width in settings.extra_nodes:

@@ -16,6 +16,7 @@ from debategraph.data.levels import Columns, Level
 from debategraph.data.schema import RELATIONS, adu_owners, comment_parents, relation_ends
 from debategraph.labels.table import Labels
 from debategraph.models.classifiers import TEXT_GROUP
+from debategraph.nn.trees import depths, is_at_or_above
 from debategraph.progress import progress
 
 if TYPE_CHECKING:  # it imports transformers
@@ -27,7 +28,7 @@ PARENT_CHARACTERS = 400  # of a parent's opening, which is read as context only
 
 
 def item_texts(data: HeteroData, level: str, proposition: str | None) -> list["Texts"]:
-    """Each item of a stored graph beside what its label is about, which was never posted after it.
+    """Each item of a stored graph beside what its label is about.
 
     That is the proposition or else the comment's parent. An edge is its source beside its target.
     """
@@ -49,8 +50,9 @@ class TextOutputs:
     """The transform that gives a graph a text model's logits.
 
     Its items get them as ``text_logits``, and its nodes as the last columns of ``x``. A comment also
-    gets its parent's and the mean of its ancestors', and an ADU the mean of the edges that leave it.
-    Items are known by their ids, so it can follow any other transform; one that was added gets zeros.
+    gets its parent's and the mean of its ancestors', and an ADU the mean of its edges to its own
+    comment or an ancestor. Items are known by their ids, so it can follow any other transform;
+    one that was added gets zeros.
     """
 
     level: str
@@ -104,8 +106,10 @@ class TextOutputs:
             parts = logits.split([data[edge_type].num_edges for edge_type in RELATIONS])
             for edge_type, part in zip(RELATIONS, parts, strict=True):
                 data[edge_type].text_logits = part
-            sources, node = relation_ends(data)[0], data["adu"]
-            columns = scatter(logits, sources, dim_size=node.num_nodes, reduce="mean")
+            ends, parents, node = relation_ends(data), comment_parents(data), data["adu"]
+            source, target = adu_owners(data)[ends]
+            seen = is_at_or_above(parents, depths(parents), target, source)  # no look-ahead
+            columns = scatter(logits[seen], ends[0, seen], dim_size=node.num_nodes, reduce="mean")
         else:
             node = data[self.level]
             node.text_logits = columns = logits

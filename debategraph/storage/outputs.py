@@ -193,8 +193,8 @@ def staged_folder(
             shutil.move(new[path], path)
         for path in stale:
             path.unlink()
-            with suppress(OSError):
-                path.parent.rmdir()
+            with suppress(OSError):  # it ends at the first folder that holds something
+                os.removedirs(path.parent)
         shutil.rmtree(stage)
 
 

@@ -99,6 +99,8 @@ class Selection:
         if self.may_be_linear:
             self._choose("linear_share", validation, "trained head alone", "linear head alone")
             verdict = _VERDICTS[head.linear_share].format(name=choice.name, count=len(validation.y))
+            if not len(validation.y):
+                verdict = "The linear head predicts, since no label is left to validate a network"
             has_text = TEXT_GROUP in training.groups
             self.notes.append(f"In the graph stage: {verdict}" if has_text else verdict)
         if TEXT_GROUP in training.groups:

@@ -114,7 +114,7 @@ def test_what_cannot_work_is_refused(own, tmp_path, building):
         "and no text_encoder": lambda: build(for_model="bundled"),
         "text_encoder=letters, not bundled": lambda: dg.embed(own, output=tmp_path / "e.npy"),
         "no meaning vectors": lambda: dg.search(own, text="buses"),
-        "share it with --no-text": lambda: dg.export(own, output=tmp_path / "s", share=True),
+        "share it with `text=False`": lambda: dg.export(own, output=tmp_path / "s", share=True),
     }
     for message, attempt in attempts.items():
         with pytest.raises(dg.DebateGraphError, match=message):

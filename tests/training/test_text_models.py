@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from peft import PeftModel
-from transformers import AutoModel, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 import debategraph as dg
 from debategraph.data.schema import comment_parents, relation_ends
@@ -18,6 +18,7 @@ from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter
 from debategraph.text.fast.deberta import token_states
 from debategraph.text.hub import PretrainedFiles
 from debategraph.training.text import learner
+from tests.helpers import make_thread
 
 ONE = dg.TrainSettings(epochs=1)
 
@@ -123,6 +124,57 @@ def test_adus_and_edges_under_other_losses(tmp_path, dataset, tiny_bert, level, 
     expected = probabilities(dataset, model, tmp_path / "p.parquet")
     assert len(expected) == len(labels)
     torch.testing.assert_close(probabilities(dataset, folder, tmp_path / "p.parquet"), expected)
+
+
+def test_an_ordinary_model_overwrites_one_with_a_text_model(tmp_path, dataset, tiny_bert):
+    options = {"output": tmp_path / "m", "labels": labels_of(dataset), "settings": ONE}
+    dg.train(dataset, text_model=tiny_bert, **options)
+    dg.train(dataset, overwrite=True, **options)
+    assert not (tmp_path / "m/text-model").exists()
+    assert dg.Model.from_pretrained(tmp_path / "m").text_model is None
+
+
+def test_a_base_that_is_used_again_keeps_its_labels_out_of_scores(tmp_path, dataset, tiny_bert):
+    labels = labels_of(dataset).where(lambda item: item.position)  # replies alone
+    learned = replace(labels, items=tuple(replace(item, split="") for item in labels))
+    first = dg.TextModelSettings(tiny_bert, "Cats are good.")
+    dg.train(dataset, output=tmp_path / "m", labels=learned, text_model=first, settings=ONE)
+    base = str(tmp_path / "m/text-model/backbone")
+    again = dg.train(dataset, labels=labels, text_model=base, settings=ONE)
+    result = dg.predict(dataset, model=again, labels=labels, output=tmp_path / "p.csv")
+    assert not result.metrics and "No score" in result.notes[-1]
+
+
+def test_an_edge_to_a_later_comment_gives_its_source_nothing(gold_builder):
+    thread = make_thread([-1, 0], adus=1)
+    thread.relations[:] = [
+        dg.Relation((0, 0), (1, 0), "Attack"),
+        dg.Relation((1, 0), (0, 0), "Support"),
+    ]
+    data = gold_builder(thread)
+    post, reply = data["adu"].id
+    logits = {(post, reply): 0, (reply, post): 1}, torch.tensor([[1.0, -1], [2, -2]])
+    x = TextOutputs("edge", 2, {data.thread_id: logits})(data)["adu"].x
+    assert x[:, -2:].tolist() == [[0, 0], [2, -2]]
+
+
+def test_graphs_without_text_and_an_empty_dataset_are_refused(tmp_path, dataset, tiny_bert):
+    dg.export(*dataset.folders, output=tmp_path / "shared", text=False)
+    shared = dg.DebateDataset(tmp_path / "shared/graphs")
+    with pytest.raises(dg.DebateGraphError, match="shared without the text"):
+        dg.train(shared, labels=labels_of(shared), text_model=tiny_bert)
+    model = dg.train(dataset, labels=labels_of(dataset), head="linear")
+    with pytest.raises(dg.DebateGraphError, match="no graphs to predict for"):
+        dg.predict(dataset.subset([]), model=model, output=tmp_path / "p.csv")
+
+
+def test_a_decoder_is_not_trained_on_its_first_token(tmp_path, tiny_bert):
+    config = AutoConfig.from_pretrained(tiny_bert, is_decoder=True)
+    folder = shutil.copytree(tiny_bert, tmp_path / "decoder")
+    config.save_pretrained(folder)
+    (tmp_path / "t.csv").write_text("text,label\nDreadful.,1\nWonderful!,2\n")
+    with pytest.raises(dg.DebateGraphError, match="is a decoder"):
+        dg.train_text(tmp_path / "t.csv", output=tmp_path / "m", backbone=str(folder))
 
 
 def test_a_text_is_read_beside_what_its_label_is_about(dataset):

@@ -226,7 +226,7 @@ def _builder(graphs: GraphStore, public: Features) -> GraphBuilder:
     if differences := graphs.features.differences(builder.features):
         raise DebateGraphError(
             f"{graphs.folders[0]}: its features cannot be made here ({'; '.join(differences)}); "
-            "give it new ones with `build GRAPHS -o NEW`, or share it with --no-text"
+            "give it new ones with `build GRAPHS -o NEW`, or share it with `text=False`"
         )
     builder.features = public
     return builder

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 
 from debategraph.data.dataset import DebateDataset
 from debategraph.errors import DebateGraphError
+from debategraph.evaluation.held_out import labels_record
 from debategraph.labels.table import Labels
 from debategraph.models.encoder import DebateEncoder
 from debategraph.models.interface import is_causal
@@ -44,6 +45,11 @@ class TextModelTrainer(Trainer):
             raise DebateGraphError("`text_model` needs `labels` of comments, ADUs or edges")
         if settings.fine_tune:
             raise DebateGraphError("`text_model` takes the place of `fine_tune`; give one of them")
+        for folder, manifest in zip(dataset.folders, dataset.manifests, strict=True):
+            if "shared" in manifest and not manifest["shared"]["text"]:
+                raise DebateGraphError(
+                    f"{folder}: was shared without the text that `text_model` reads"
+                )
         text = TextModelSettings.of(text_model)
         if labels.level == "edge" and text.proposition:
             raise DebateGraphError("an edge's source is read beside its target, not a proposition")
@@ -100,12 +106,13 @@ class TextModelTrainer(Trainer):
 
         model = super()._loop(folder, log)
         model.text_model = learner.model
+        learner.model.record |= labels_record(self.used, self.labels)  # its base may be used again
         model.settings.insert(0, text)
         beside = repr(text.proposition) if text.proposition else "its parent"
-        losses = ", ".join(f"{name} {loss:.4g}" for name, loss in history.epochs[-1].train.items())
+        losses = " and ".join(history.epochs[-1].train)
         model.notes[:0] = [
             f"The text model is an adapter on {learner.model.backbone.settings.name}. It made one "
-            f"pass over {len(training):,} labels ({losses}), and reads each text beside "
+            f"pass over {len(training):,} labels with {losses} as its loss, and reads each text beside "
             + ("its target" if training.level == "edge" else beside),
             *history.notes,
         ]

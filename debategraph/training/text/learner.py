@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from debategraph.data.sources import backbone_record, miner_record
+from debategraph.errors import DebateGraphError
 from debategraph.labels.table import Labels
 from debategraph.mining.settings import ACCURATE_FOLDER, DIRECTION_FOLDER
 from debategraph.models.classifiers import NetworkClassifier, Sample, fit_probe
@@ -159,6 +160,10 @@ class TextLearner:
             # No commit pins a local checkpoint, so the model's folder must hold it.
             config = replace(config, base=base, merged=not base.revision and base.name != BASE)
         self.model, self.settings = TextClassifier(backbone, config), settings
+        if not adapter and torch.equal(*self.model.sample([("yes", None), ("no", None)]).parts[0]):
+            raise DebateGraphError(
+                f"{name} is a decoder, whose first token sees no text; give it as `text_model`"
+            )
 
     def fit(
         self,
