@@ -83,6 +83,7 @@ class Features:
         signature: what a ``text_encoder`` gave for some fixed sentences; empty for our own vectors.
         kept: by node type, the numbers of the built columns that are left, if a transform took some.
         standardised: whether a transform has scaled the columns.
+        zeroed: the features that a transform has set to zero, as it names them.
     """
 
     backbone: BackboneSettings
@@ -97,6 +98,7 @@ class Features:
     signature: tuple[float, ...] = ()
     kept: tuple[tuple[str, tuple[int, ...]], ...] = ()
     standardised: bool = False
+    zeroed: tuple[str, ...] = ()
 
     def blocks(self, node: str) -> dict[str, int]:
         """The names and widths of the parts of a node type's ``x``, in their order."""
@@ -171,6 +173,10 @@ class Features:
     def scores(self) -> tuple[str, ...]:
         """The ``--scores`` that give the ``info`` columns."""
         return tuple(dict.fromkeys(map(_scorer_name, self.info)))
+
+    def changed_like(self, other: Features) -> Features:
+        """These features, after the transforms of columns that ``other`` has had."""
+        return replace(self, kept=other.kept, standardised=other.standardised, zeroed=other.zeroed)
 
     def offered_to(self, model: Features) -> Features:
         """These features of graphs, as far as a model reads them: one with no proposition needs none."""

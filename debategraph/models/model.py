@@ -160,15 +160,33 @@ def made_by(maker: Any, features: Features | None) -> nn.Module:
 def check_graphs(encoder: nn.Module, dataset: DebateDataset) -> None:
     """Refuse graphs with other features than those that the encoder was made for, or trained on."""
     graphs, provenance = ", ".join(map(str, dataset.folders)), provenance_of(encoder)
+    known, lacking = provenance and provenance.features, []
     if isinstance(encoder, DebateEncoder):
         check_features(encoder.features, dataset.features, graphs)
-        if encoder.settings.extra_edges and not dataset.transform:
-            raise DebateGraphError(
-                f"{graphs}: stored graphs have no {encoder.settings.extra_edges[0][1]} edges; give "
-                "the dataset the transform that the model trained with"
-            )
-    elif provenance and provenance.features:
-        check_features(provenance.features, dataset.features, graphs, exact=True)
+        if not dataset.transform:
+            lacking += [f"{edge[1]} edges" for edge in encoder.settings.extra_edges]
+    elif known:
+        check_features(known, dataset.features, graphs, exact=True)
+    if known and len(dataset):
+        offered = features_as_read(dataset)
+        # More zeros than in training are an ablation.
+        lacking += [f"zeros for {names}" for names in known.zeroed if names not in offered.zeroed]
+        if known.kept != offered.kept and not isinstance(encoder, DebateEncoder):
+            lacking.append("another selection of features")
+        if known.standardised != offered.standardised and not isinstance(encoder, DebateEncoder):
+            lacking.append("Standardise" if known.standardised else "no Standardise")
+    if lacking:
+        raise DebateGraphError(
+            f"{graphs}: the model was trained with {' and '.join(lacking)}; in Python, give the "
+            "dataset the same transform"
+        )
+
+
+def features_as_read(dataset: DebateDataset) -> Features:
+    """The dataset's features, with what its transform does to their columns."""
+    if not (dataset.transform and len(dataset)):
+        return dataset.features
+    return dataset.features.changed_like(next(iter(Features.of(dataset[0]))))
 
 
 def bundled_for(features: Features) -> str | None:

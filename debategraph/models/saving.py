@@ -81,9 +81,11 @@ def save_encoder(encoder: nn.Module, folder: str | Path, overwrite: bool = False
 
 def write_encoder(encoder: Any, folder: Path) -> None:
     """Put the config, the record and the weights into a folder that the caller is staging."""
+    provenance = provenance_of(encoder)
+    trained_on = provenance.features if provenance else None
     if hasattr(encoder, "own_modules"):  # a debate encoder, which its config can make again
         config = ModelConfig(
-            encoder.features,
+            encoder.features.changed_like(trained_on or encoder.features),
             type(encoder).__name__,
             encoder.settings,
             blocks_version=encoder.readout.version,
@@ -92,8 +94,7 @@ def write_encoder(encoder: Any, folder: Path) -> None:
             participants=encoder.participants is not None,
         )
     else:
-        provenance = provenance_of(encoder)
-        config = ModelConfig(provenance.features if provenance else None, type(encoder).__name__)
+        config = ModelConfig(trained_on, type(encoder).__name__)
     if authors := authors_of(encoder):
         config.authors = True
         authors.write(folder)

@@ -23,7 +23,7 @@ from debategraph.models.encoder import DebateEncoder
 from debategraph.models.heads import Head
 from debategraph.models.inference import encode_all
 from debategraph.models.interface import EncodedBatch, is_causal
-from debategraph.models.model import Model
+from debategraph.models.model import Model, features_as_read
 from debategraph.models.participants import authors_of, participant_encoder
 from debategraph.models.provenance import certify, is_untrained, provenance_of, training_record
 from debategraph.nn.standardise import Standardise
@@ -176,7 +176,7 @@ class Trainer:
         record = self.inherited | TrainingRecord.of_encoded(stored_threads(self.used))
         if labels:
             record |= labels_record(self.used, labels)
-        certify(encoder.cpu(), record, self.used.features)
+        certify(encoder.cpu(), record, features_as_read(self.used))
         for name, objective in by_name(self.objectives).items():
             model.objective_weights |= objective.cpu().state_dict(prefix=f"{name}/")
         counts = len(self.training), len(self.validation)

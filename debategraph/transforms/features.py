@@ -106,7 +106,7 @@ class SelectFeatures(BaseTransform):
             The same with those columns.
         """
         features = _features(data)
-        kept = dict(features.kept)
+        kept, zeroed = dict(features.kept), set(features.zeroed)
         for node, names in self.names.items():
             columns, x = features.columns(node), data[node].x
             named = set().union(*(_places(name, columns, node) for name in names))
@@ -115,12 +115,14 @@ class SelectFeatures(BaseTransform):
             if self.zero:
                 data[node].x = x.new_zeros(x.shape)
                 data[node].x[:, with_own] = x[:, with_own]
+                zeroed.add(f"{node}: {'all but ' * self._keeps_named}{', '.join(sorted(names))}")
             elif not with_own:
                 raise DebateGraphError(f"no feature of {node} nodes would be left; pass zero=True")
             elif len(places) < len(columns):
                 data[node].x = x[:, with_own]
                 kept[node] = tuple(kept.get(node, range(len(columns)))[i] for i in places)
-        return _described(data, replace(features, kept=tuple(sorted(kept.items()))))
+        changed = replace(features, kept=tuple(sorted(kept.items())), zeroed=tuple(sorted(zeroed)))
+        return _described(data, changed)
 
 
 class DropFeatures(SelectFeatures):

@@ -243,3 +243,24 @@ def test_label_budgets(tmp_path, graphs, dataset, capsys):
     )
     app(command.split(), standalone_mode=False)
     assert f"{many:.3f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("make", "encoder", "cause"),
+    [
+        (dg.transforms.Standardise, OfFeatures, "Standardise"),
+        (lambda _: dg.transforms.DropFeatures(comment="counts"), OfFeatures, "another selection"),
+        (
+            lambda _: dg.transforms.DropFeatures(comment="counts", zero=True),
+            None,
+            "zeros for comment",
+        ),
+    ],
+)
+def test_a_model_refuses_graphs_without_its_transform(tmp_path, dataset, make, encoder, cause):
+    changed = dataset.with_transform(make(dataset))
+    dg.train(changed, output=tmp_path / "m", encoder=encoder, losses=["supcon"], settings=QUICK)
+    model = dg.Model.from_pretrained(tmp_path / "m", encoder)
+    assert dg.embed(changed, model=model, output=tmp_path / "with.npy")[0] == sum(dataset.sizes)
+    with pytest.raises(dg.DebateGraphError, match=f"trained with {cause}"):
+        dg.embed(dataset, model=model, output=tmp_path / "without.npy")

@@ -165,7 +165,7 @@ def test_an_edge_type_that_only_some_graphs_have(tmp_path, graphs):
     alone = torch.cat([encoder(data)["comment"] for data in dataset]).detach()
     assert encoder.settings.extra_edges == (FOLLOWS,)
     np.testing.assert_allclose(np.load(tmp_path / "e.npy"), alone, atol=1e-5)
-    with pytest.raises(dg.DebateGraphError, match="have no Follows edges; give the dataset the"):
+    with pytest.raises(dg.DebateGraphError, match="trained with Follows edges; in Python, give"):
         dg.embed(graphs, model=encoder, output=tmp_path / "without.npy")
 
 
