@@ -1,24 +1,29 @@
-"""`--text-model large` on MT-CSD, MELD and SST-5, and its speed beside stock transformers with peft.
+"""`--text-model large` on MELD, SST-5 and few labels of MT-CSD; its speed, and its memory.
 
-`--only` names the parts: speed, mt-csd, few, sst5, meld. All of them take some hours on one core.
+`--only` names the parts: speed, memory, few, sst5, meld, rare. All of them take two hours on one core.
 """
 
 import argparse
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
-from statistics import fmean
 from string import digits
+from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
+from sklearn.metrics import f1_score
 from transformers import AutoModel
 
 import debategraph as dg
-from benchmarks.common import arguments, table
+from benchmarks.common import arguments, command_cost, table
 from benchmarks.heads import meld as meld_graphs
 from benchmarks.ordinal import METRICS, sst5_tables
 from debategraph.cli.printing import spread
@@ -29,11 +34,13 @@ from debategraph.text.adapters import AdaptedDeberta, add_adapter
 from debategraph.text.fast.packed import has_fast_bf16
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
-from debategraph.training.compare import model_recipes, runs
+from debategraph.training.compare import Measures, model_recipes, runs
 from debategraph.training.loop import shuffled_batches
 from debategraph.training.settings import ADAPTER_TRAINING
 
 SPEED_BATCHES = 8
+RARE = ("disgust", "fear")  # each is under 3% of MELD
+TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 
 def target_graphs(args: argparse.Namespace, target: str) -> MTCSD:
@@ -81,62 +88,73 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def scores(
-    args: argparse.Namespace, graphs: Any, labels: Labels, models: dict[str, Any], **options: Any
-) -> Iterator[dict[str, Any]]:
-    """Each run of the models, and the baselines."""
-    settings = dg.TrainSettings(seed=args.first_seed, **options)
-    recipes, measures = model_recipes(models, args.seeds, settings), MTCSD._measures
+    args: argparse.Namespace,
+    graphs: Any,
+    labels: Labels,
+    models: dict[str, Any],
+    measures: Measures,
+    **options: Any,
+) -> dict[str, list[dict[str, Any]]]:
+    """By the name of each model and baseline, its runs."""
+    settings, found = dg.TrainSettings(**options), defaultdict(list)
+    recipes = model_recipes(models, args.seeds, settings)
     for row in runs(graphs, labels, recipes, args.seeds, settings.balanced, measures, args.split):
         print(row, flush=True)
-        yield row
-
-
-def mt_csd(args: argparse.Namespace, budget: int | None = None) -> None:
-    """A model for each target. A ``budget`` is of labels drawn at random from each one's training split."""
-    found = defaultdict[str, dict[Any, list[float]]](lambda: defaultdict(list))
-    targets = MTCSD.targets_named(args.targets.split())
-    for target in targets:
-        graphs = target_graphs(args, target)
-        labels = graphs.labels
-        if budget:
-            drawn = Random(0).sample(labels.in_split("train").items, budget)
-            labels = replace(labels, items=(*drawn, *labels.in_split(args.split)))
-        text_model = dg.TextModelSettings(proposition=MTCSD.stated[target])
-        models = {"default": {}, "large": {"text_model": text_model}}
-        for row in scores(args, graphs, labels, models):
-            found[row["model"]][row["seed"]].append(row["stance_f1"])
-    rows = (
-        [
-            name,
-            spread([fmean(run) for run in by_seed.values()]),
-            *map(fmean, zip(*by_seed.values(), strict=True)),
-        ]
-        for name, by_seed in found.items()
-    )
-    table([f"Model, {budget or 'all'} labels", "Stance F1", *targets], rows)
+        found[row["model"]].append(row)
+    return found
 
 
 def few(args: argparse.Namespace) -> None:
-    for budget in (200, 1000):
-        mt_csd(args, budget)
+    """A model for each target, on so many labels drawn at random from its training split."""
+    for budget in map(int, args.budgets.split()):
+        by_target = defaultdict(list)
+        for target, proposition in MTCSD.stated.items():
+            graphs = target_graphs(args, target)
+            drawn = Random(0).sample(graphs.labels.in_split("train").items, budget)
+            labels = replace(graphs.labels, items=(*drawn, *graphs.labels.in_split(args.split)))
+            text_model = dg.TextModelSettings(proposition=proposition)
+            models = {"default": {}, "large": {"text_model": text_model}}
+            for name, own in scores(args, graphs, labels, models, MTCSD._measures).items():
+                by_target[name].append([run["stance_f1"] for run in own])
+        means = {name: np.mean(f1, axis=0).tolist() for name, f1 in by_target.items()}
+        table([f"{budget} labels", "Stance F1"], ([name, spread(f1)] for name, f1 in means.items()))
 
 
-def meld(args: argparse.Namespace) -> None:
+def meld(args: argparse.Namespace, heads: Sequence[str] = ("ce", "sslcl"), **options: Any) -> None:
+    """Unless ``options`` say otherwise, the classes are not balanced, which suits the weighted F1."""
     known = meld_graphs(args.data, args.work).labels
     splits = {"train": "train", "dev": "validation", "test": "test"}  # by how a thread's id begins
     items = (replace(item, split=splits[item.thread.rstrip(digits)]) for item in known)
     labels = replace(known, items=tuple(items))
-    dataset = dg.DebateDataset(*(args.work / f"meld-{part}" for part in ("train", "dev", "test")))
+    dataset = dg.DebateDataset(*(args.work / f"meld-{part}" for part in splits))
     models: dict[str, Any] = {"default": {}}
-    models |= {f"large, {head}": {"text_model": "large", "head": head} for head in ("ce", "sslcl")}
-    found = defaultdict(list)
-    for row in scores(args, dataset, labels, models, balanced=False):
-        found[row["model"]].append(row)
-    metrics = ["weighted_f1", "macro_f1"]
+    models |= {f"large, {head}": {"text_model": "large", "head": head} for head in heads}
+
+    def of_rare_classes(truth: Any, guess: Any) -> dict[str, float]:
+        f1 = dict(zip(labels.classes.names, f1_score(truth, guess, average=None), strict=True))
+        return {name: float(f1[name]) for name in RARE}
+
+    found = scores(args, dataset, labels, models, of_rare_classes, **{"balanced": False} | options)
+    metrics = ["weighted_f1", "macro_f1", *RARE]
     rows = (
         [name, *(spread([run[m] for run in own]) for m in metrics)] for name, own in found.items()
     )
     table(["Model", *metrics], rows)
+
+
+def memory(args: argparse.Namespace) -> None:
+    """The peak of one pass over copies of SST-5's validation sentences, with a tiny model."""
+    sentences = pd.read_parquet(sst5_tables(args.data, args.work)[1])
+
+    def row(copies: int) -> list[str]:
+        with TemporaryDirectory() as folder:
+            texts = pd.concat([sentences] * copies)
+            texts.to_csv(f"{folder}/texts.csv", index=False)
+            words = ["train-text", f"{folder}/texts.csv", "-o", f"{folder}/m", "--text-model", TINY]
+            _, peak = command_cost([sys.executable, "-m", "debategraph", *words])
+        return [f"{len(texts):,}", f"{peak:,.0f}"]
+
+    table(["Labels", "Peak MB"], map(row, (1, 16)))
 
 
 def sst5(args: argparse.Namespace) -> None:
@@ -152,18 +170,20 @@ def sst5(args: argparse.Namespace) -> None:
         result = dg.predict(
             scored, model=model, output=output, labels="column:label", overwrite=True
         )
+        print(head, seed, result.metrics, flush=True)
         return result.metrics["model"]
 
     def row(head: str) -> list[str]:
-        results = [run(head, args.first_seed + seed) for seed in range(args.seeds)]
+        results = [run(head, seed) for seed in range(args.seeds)]
         return [head, *(spread([result[name] for result in results]) for name in METRICS)]
 
     table(["Head", *METRICS], map(row, ("ce", "oll")))
 
 
 def main() -> None:
-    parts = {"speed": speed, "mt-csd": mt_csd, "few": few, "sst5": sst5, "meld": meld}
-    options = {"split": "validation", "seeds": 3, "first_seed": 0, "targets": ""}
+    parts = {"speed": speed, "memory": memory, "few": few, "sst5": sst5, "meld": meld}
+    parts["rare"] = partial(meld, heads=["ce"], balanced=True)
+    options = {"split": "validation", "seeds": 3, "budgets": "200 1000"}
     args = arguments(__doc__, work=Path("benchmark-work"), only=" ".join(parts), **options)
     args.work.mkdir(parents=True, exist_ok=True)
     for name in args.only.split():
