@@ -13,7 +13,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
-from onnx import TensorProto
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
@@ -64,7 +63,7 @@ def multiply_rate(backbone: Backbone) -> float:
     ):
         graph, times = OnnxGraph(), []
         product = graph.linear("x", *joined(*linears))
-        run = partial(graph.session({"x": TensorProto.FLOAT}, product).run, None)
+        run = partial(graph.session({"x": "float32"}, product).run, None)
         with ThreadPoolExecutor(cores) as workers:
             for rows in (64, 128, 256, 512):
                 inputs = [{"x": torch.randn(rows, linears[0].in_features).numpy()}] * repeats

@@ -1,4 +1,4 @@
-"""The miner of format 1: a tagger and a link model on the states of a frozen backbone."""
+"""The miner of format 1 and its info scores: small heads on the states of a frozen backbone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import linear, pad
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.utils import softmax
 
@@ -23,15 +23,16 @@ from debategraph._stored.features import (
     read_arguments,
     read_clauses,
 )
+from debategraph.mining.info_scores import SentenceStatistics
 from debategraph.mining.settings import MinerSettings
 from debategraph.nn.crf import BIOCRF, FORBIDDEN, likeliest_spans, tagged_spans
-from debategraph.nn.spans import BiLSTM, minus_features
+from debategraph.nn.spans import BiLSTM, end_to_end, minus_features, span_means
 from debategraph.nn.standardise import Standardise
-from debategraph.storage.formats import MINER
-from debategraph.storage.weights import fingerprint, load_weights
-from debategraph.text.backbone import TokenStates
+from debategraph.storage.formats import BUNDLED, MINER, SCORES
+from debategraph.storage.weights import fingerprint, load_tensors, load_weights
+from debategraph.text.backbone import TokenStates, join_tokens
 from debategraph.text.frozen import FrozenBackbone
-from debategraph.text.settings import BackboneSettings
+from debategraph.text.settings import NLI_BACKBONE, BackboneSettings
 from debategraph.text.turns import Chunk, Turn
 from debategraph.text.windows import batches_by_length
 from debategraph.threads import KINDS, STANCES, Place, Relation, RelationType
@@ -51,31 +52,28 @@ class Tagger(nn.Module):
         super().__init__()
         self.scale = Standardise(4 * dim)
         self.from_states = nn.Linear(4 * dim, len(_TAG_PARTS), bias=False)
-        nn.init.zeros_(self.from_states.weight)
         self.from_surface = nn.Linear(3 * SURFACE_SIZE, len(_TAG_PARTS))
         self.through_mlp = _mlp(3 * SURFACE_SIZE, len(_TAG_PARTS))
         self.crf = BIOCRF(len(KINDS))
 
     def forward(self, clauses: Sequence[Clauses]) -> tuple[Tensor, Tensor]:
         """Emissions ``[comments, clauses, tags]`` and their mask."""
-        device, lengths = self.crf.start.device, [len(c.spans) for c in clauses]
+        lengths = [len(c.spans) for c in clauses]
         x, opens_line, is_title = (
-            torch.cat([getattr(c, name) for c in clauses]).to(device)
+            torch.cat([getattr(c, name) for c in clauses])
             for name in ("x", "opens_line", "is_title")
         )
         padded = [pad(c.surface, (0, 0, 1, 1)) for c in clauses]
-        surface = torch.cat([torch.cat([s[:-2], s[1:-1], s[2:]], dim=1) for s in padded]).to(device)
+        surface = torch.cat([torch.cat([s[:-2], s[1:-1], s[2:]], dim=1) for s in padded])
         parts = _CLAUSE_GAIN * self.from_states(self.scale(x))
         scores = (parts + self.from_surface(surface) + self.through_mlp(surface)) @ x.new_tensor(
             _TAG_PARTS
         )
-        tag = torch.arange(scores.shape[1], device=device)
+        tag = torch.arange(scores.shape[1])
         banned = (opens_line[:, None] & (self.crf.start_ban < 0)) | (is_title[:, None] & (tag != 1))
         emissions = pad_sequence(list((scores + FORBIDDEN * banned).split(lengths)), True)
         emissions = pad(emissions, (0, 0, 0, 1))  # a step, even if no comment has a clause
-        return emissions, (torch.arange(emissions.shape[1]) < torch.tensor(lengths)[:, None]).to(
-            device
-        )
+        return emissions, torch.arange(emissions.shape[1]) < torch.tensor(lengths)[:, None]
 
 
 class Linker(nn.Module):
@@ -92,8 +90,7 @@ class Linker(nn.Module):
         self.scale = Standardise(2 * dim)
         self.project = nn.Linear(2 * dim, _PROJECTED, bias=False)
         self.lstm = BiLSTM(_PROJECTED, _UNITS)
-        self.stance = nn.Linear(2 * dim, len(STANCES)).requires_grad_(False)
-        nn.init.zeros_(self.stance.weight)
+        self.stance = nn.Linear(2 * dim, len(STANCES))
         size = _PROJECTED + 4 * _UNITS + 2 * len(STANCES)
         self.link = _mlp(2 * size + PAIR_SIZE, 1)
         self.kind = nn.Linear(size + PAIR_SIZE, 2)  # for inter pairs, and for inner ones
@@ -103,16 +100,16 @@ class Linker(nn.Module):
         self, clauses: Sequence[Clauses], ranges: Sequence[Tensor], arguments: Sequence[Arguments]
     ) -> list[Tensor]:
         """For each comment its ADUs: pooled, by LSTM-minus, and with their and its stance."""
-        x = torch.cat([a.x for a in arguments]).to(self.temperature)
-        whole = torch.stack([a.whole for a in arguments]).to(x)
-        steps = torch.cat([c.x[:, : x.shape[1]] for c in clauses]).to(x)
-        lengths = torch.tensor([len(c.spans) for c in clauses], device=x.device)
+        x = torch.cat([a.x for a in arguments])
+        whole = torch.stack([a.whole for a in arguments])
+        steps = torch.cat([c.x[:, : x.shape[1]] for c in clauses])
+        lengths = torch.tensor([len(c.spans) for c in clauses])
         counts = lengths.new_tensor([len(part) for part in ranges])
         owner = torch.repeat_interleave(counts)
         states = self.lstm(_ADU_GAIN * self.project(self.scale(steps)), lengths)
         parts = [
             _ADU_GAIN * self.project(self.scale(x)),
-            minus_features(states, lengths, owner, torch.cat(list(ranges)).to(owner)),
+            minus_features(states, lengths, owner, torch.cat(list(ranges))),
             3 * self.stance(x).softmax(1) - 1,
             3 * self.stance(whole).softmax(1)[owner] - 1,
         ]
@@ -128,8 +125,8 @@ class Linker(nn.Module):
             sources.append(mine[part.source])
             targets.append(both[part.target + len(mine) * ~part.inner])
         source, target = torch.cat(sources), torch.cat(targets)
-        surface = torch.cat([part.surface for part in pairs]).to(source)
-        inner = torch.cat([part.inner for part in pairs]).to(source.device)
+        surface = torch.cat([part.surface for part in pairs])
+        inner = torch.cat([part.inner for part in pairs])
         link = self.link(torch.cat([source, target, surface], dim=1))
         kind = self.kind(torch.cat([source, surface], dim=1)).gather(1, inner[:, None].long())
         return torch.cat([link, kind], dim=1) / self.temperature
@@ -141,29 +138,14 @@ def _mlp(in_channels: int, out_channels: int) -> nn.Module:
     )
 
 
-def link_probabilities(logits: Tensor, source: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """A softmax over each source's candidates and "no link": ``[pairs]`` and ``[count]``."""
-    index = torch.cat([source, torch.arange(count).to(source)]).to(logits.device)
-    probabilities = softmax(torch.cat([logits, logits.new_zeros(count)]), index, num_nodes=count)
-    return probabilities[: len(logits)], probabilities[len(logits) :]
-
-
-def source_numbers(pairs: Sequence[Pairs], counts: Sequence[int]) -> Tensor:
-    """Each pair's source, numbered across the comments of a batch."""
-    starts = torch.tensor([0, *counts]).cumsum(0)
-    return torch.cat([part.source + start for part, start in zip(pairs, starts, strict=False)])
+def _link_probabilities(logits: Tensor, source: Tensor, count: int) -> Tensor:
+    """``[pairs]``, by a softmax over each source's candidates and "no link"."""
+    index = torch.cat([source, torch.arange(count)])
+    return softmax(pad(logits, (0, count)), index, num_nodes=count)[: len(logits)]
 
 
 LONGEST_ADU = 20  # clauses
 LEAST_SPAN_PROBABILITY = 0.12
-
-
-@dataclass
-class _Remembered:
-    """What a comment's replies need of it."""
-
-    arguments: Arguments
-    vectors: Tensor
 
 
 @dataclass
@@ -173,13 +155,16 @@ class _Config:
 
 
 class StoredMiner(nn.Module):
-    """A relation's confidence is the probability of its link, given the two ADUs."""
+    """A relation's confidence is the probability of its link, given the two ADUs.
+
+    Its heads are small, and stay on the CPU.
+    """
 
     def __init__(self, dim: int, settings: MinerSettings, backbone: FrozenBackbone) -> None:
         super().__init__()
         self.settings, self.backbone = settings, backbone
         self.tagger, self.linker = Tagger(dim), Linker(dim)
-        self._parents = WeakKeyDictionary[Turn, _Remembered]()
+        self._parents = WeakKeyDictionary[Turn, tuple[Arguments, Tensor]]()  # what replies need
 
     @property
     def fingerprint(self) -> str:
@@ -213,7 +198,7 @@ class StoredMiner(nn.Module):
         if self.settings.decoding == "viterbi":
             return [tagged_spans(tags) for tags in self.tagger.crf.decode(emissions, mask).tolist()]
         probabilities = self.tagger.crf.span_probabilities(emissions, mask, LONGEST_ADU)
-        return [likeliest_spans(own, LEAST_SPAN_PROBABILITY) for own in probabilities]
+        return [likeliest_spans(own, LEAST_SPAN_PROBABILITY) for own in probabilities.numpy()]
 
     def _link(self, chunk: Chunk, clauses: list[Clauses]) -> list[tuple[Turn, Pairs, Tensor]]:
         turns, readings = chunk.turns, self._tokens(chunk)
@@ -222,14 +207,15 @@ class StoredMiner(nn.Module):
         vectors = self.linker.adu_vectors(clauses, ranges, arguments)
         pairs, parents = [], []
         for turn, reading, own, mine in zip(turns, readings, arguments, vectors, strict=True):
-            self._parents[turn] = _Remembered(own, mine)
-            above = self._parents.get(turn.parent) if turn.parent else None
+            self._parents[turn] = own, mine
+            above, theirs = self._parents[turn.parent] if turn.parent else (None, None)
             context = reading.context if self.settings.form == "one-window" else None
-            pairs.append(candidate_pairs(turn, own, above.arguments if above else None, context))
-            parents.append(above.vectors if above else None)
+            pairs.append(candidate_pairs(turn, own, above, context))
+            parents.append(theirs)
         link, kind = self.linker.pair_scores(pairs, vectors, parents).T
         counts = [len(part) for part in ranges]
-        linked = link_probabilities(link, source_numbers(pairs, counts), sum(counts))[0]
+        source = end_to_end((part.source for part in pairs), counts)
+        linked = _link_probabilities(link, source, sum(counts))
         estimates = torch.stack([linked, kind.sigmoid()], dim=1).split(
             [len(p.source) for p in pairs]
         )
@@ -273,3 +259,34 @@ def _relations(turn: Turn, pairs: Pairs, probabilities: Tensor, threshold: float
         )
         for i, comment, j, (link, support) in zip(*columns, strict=True)
     ]
+
+
+SCORES_BACKBONE = BackboneSettings(NLI_BACKBONE, 128)
+
+
+class StoredScorer:
+    """One of the bundled linear heads, which reads each sentence's mean state or a reply's summary."""
+
+    source: tuple[str, str] | None = None
+
+    def __init__(self, name: str, backbone: FrozenBackbone) -> None:
+        head = SCORES.read(BUNDLED / "scores-1")["heads"][name]
+        tensors = load_tensors(BUNDLED / "scores-1/model.safetensors")
+        self.weight, self.bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+        self.exclusive, self.of_replies = head["exclusive"], head["level"] == "reply"
+        self.backbone, self.statistics = backbone, SentenceStatistics(name, head["classes"])
+        plain = [f"{name}.{label}" for label in head["classes"]]
+        self.columns = plain if self.of_replies else self.statistics.columns
+
+    def __call__(self, chunk: Chunk) -> Tensor:
+        turns, tokens = chunk.turns, self.backbone(chunk)
+        if self.of_replies:
+            is_reply = torch.tensor([[bool(turn.parent and turn.comment.text)] for turn in turns])
+            return self._probabilities(torch.stack([part.summary() for part in tokens])) * is_reply
+        sentences = [turn.sentences for turn in turns]
+        x = span_means(torch.cat([part.states for part in tokens]), join_tokens(tokens, sentences))
+        return self.statistics(self._probabilities(x), list(map(len, sentences)))
+
+    def _probabilities(self, x: Tensor) -> Tensor:
+        logits = linear(x.cpu(), self.weight, self.bias)
+        return logits.softmax(1) if self.exclusive else logits.sigmoid()

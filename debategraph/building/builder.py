@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ from debategraph.mining.info_scores import Scorer
 from debategraph.mining.miners import FrozenMiner, LearnedMiner, Miner, mine_groups
 from debategraph.mining.model import ArgumentMiner, EncodedComments
 from debategraph.mining.settings import DIRECTIONS, fast_miner, is_miner_model
-from debategraph.nn.spans import span_means
+from debategraph.nn.spans import end_to_end, span_means
 from debategraph.settings import updated
 from debategraph.text.backbone import TokenStates
 from debategraph.text.counts import count_features, style_features
@@ -45,23 +44,17 @@ def miner_features(
     comments = torch.cat(
         [model.heads.meanings(encoded.comment_means), encoded.sentences.whole], dim=1
     )
-    means = span_means(encoded.states, _end_to_end(encoded.tokens, adu_tokens))
-    return comments, model.heads.meanings(means)
+    spans = end_to_end(adu_tokens, (len(part.states) for part in encoded.tokens))
+    return comments, model.heads.meanings(span_means(encoded.states, spans))
 
 
 def checkpoint_features(
     tokens: Sequence[TokenStates], adu_tokens: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """Means of the token states of a checkpoint, which was trained for none of this."""
-    states = torch.cat([part.states for part in tokens])
-    return torch.stack([part.summary() for part in tokens]), span_means(
-        states, _end_to_end(tokens, adu_tokens)
-    )
-
-
-def _end_to_end(tokens: Sequence[TokenStates], ranges: Sequence[Tensor]) -> Tensor:
-    starts = accumulate((len(part.states) for part in tokens), initial=0)
-    return torch.cat([part + start for part, start in zip(ranges, starts, strict=False)])
+    states = [part.states for part in tokens]
+    adus = span_means(torch.cat(states), end_to_end(adu_tokens, map(len, states)))
+    return torch.stack([part.summary() for part in tokens]), adus
 
 
 def direction_features(model: DirectionModel, chunk: Chunk, proposition: str) -> Tensor:

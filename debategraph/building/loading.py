@@ -120,10 +120,9 @@ class ModelLoader:
 
     def _head(self, head: str, miner: str | None) -> Scorer:
         if miner == STORED_SCORES:
-            from debategraph._stored.scores import BACKBONE, StoredScorer
+            from debategraph._stored.miner import SCORES_BACKBONE, StoredScorer
 
-            with seeded():
-                return StoredScorer(head, self.checkpoint(BACKBONE))
+            return StoredScorer(head, self.checkpoint(SCORES_BACKBONE))
         name = miner if miner and self._has(miner, head) else BUNDLED_MINER
         return MinerScorer(head, self.frozen_miner(name), MINER_SCORES + name)
 

@@ -130,11 +130,7 @@ class AccurateMiner:
         output.attack_logits[pairs] = large.attack_logits
 
         output.stance_logits = _mean(fast.stance_logits, large.stance_logits, replies, STANCE_SHARE)
-        slope, offsets = self.stance_calibration[0], self.stance_calibration[1:]
-        probabilities = (slope * output.stance_logits[replies].cpu() + offsets).softmax(1)
-        has_stance = fast.stance_probabilities[answering].any(1, keepdim=True)
-        output.stance_probabilities = fast.stance_probabilities.clone()
-        output.stance_probabilities[answering] = probabilities * has_stance
+        output.calibrate_stances(answering, self.stance_calibration)
         return output
 
 

@@ -125,11 +125,11 @@ def _clause_spans(
             torch.cat([emissions[row] for row in batch]), [counts[row] for row in batch]
         )
         longest = min(LONGEST_ADU, mask.shape[1])
-        by_kind = crf.span_probabilities(scores, mask, longest).cpu()
-        of_any_kind = by_kind.sum(3, keepdim=True)
-        best = of_any_kind.flatten(1).amax(1).tolist()
+        by_kind = crf.span_probabilities(scores, mask, longest).cpu().numpy()
+        of_any_kind = by_kind.sum(3, keepdims=True)
+        best = of_any_kind.max((1, 2, 3)).tolist()
         tags = crf.decode(scores, mask).tolist() if model.settings.decoding == "viterbi" else None
-        for i, (row, probabilities) in enumerate(zip(batch, by_kind.numpy(), strict=True)):
+        for i, (row, probabilities) in enumerate(zip(batch, by_kind, strict=True)):
             chosen = tagged_spans(tags[i]) if tags else []
             chosen = chosen or likeliest_spans(of_any_kind[i], min(LEAST_SPAN, best[i]))
             spans[row] = [(a, b, probabilities[a, min(b - a, longest) - 1]) for a, b, _ in chosen]

@@ -19,10 +19,11 @@ from debategraph.mining.lexical_features import (
     CLAUSE_FEATURES,
     PAIR_FEATURES,
     SENTENCE_FEATURES,
+    Floats,
     SentencePairs,
 )
 from debategraph.nn.crf import BIOCRF
-from debategraph.nn.spans import BiLSTM, span_means, span_pool
+from debategraph.nn.spans import BiLSTM, end_to_end, span_maxima, span_means
 from debategraph.threads import KINDS, RELATION_TYPES, STANCES
 
 HIDDEN, PAIR_HIDDEN, CLAUSE_HIDDEN = 192, 96, 48
@@ -109,26 +110,27 @@ class LinkScores:
 class SentenceEncoder(nn.Module):
     """Pools each sentence's tokens, and lets a BiLSTM carry the sentences through their comment.
 
-    With ``whole``, it also gives a vector for each comment.
+    With ``whole``, it also pools each comment; without, the first token stands for that.
     """
 
-    def __init__(self, dim: int, dropout: float, whole: bool = True) -> None:
+    def __init__(self, dim: int, dropout: float, whole: bool) -> None:
         super().__init__()
         self.sentence = _projection(6, dim, HIDDEN, dropout)
-        if whole:
-            self.comment = _projection(8, dim, HIDDEN, dropout)
+        self.comment = _projection(8, dim, HIDDEN, dropout) if whole else None
         self.cues = nn.Linear(SENTENCE_FEATURES, HIDDEN)
         self.lstm = BiLSTM(HIDDEN, HIDDEN // 2)
         self.norm = nn.LayerNorm(HIDDEN)
 
-    def forward(self, pooled: Tensor, features: Tensor, counts: list[int]) -> Tensor:
-        """``[sentences, HIDDEN]`` from their :func:`pool_tokens` and their lexical features."""
-        x = gelu(self.sentence(pooled) + self.cues(features))
-        return self.norm(x + self.lstm(x, torch.tensor(counts, device=x.device)))
+    def forward(self, pooled: Tensor, features: Sequence[Floats]) -> Tensor:
+        """``[sentences, HIDDEN]`` from their :func:`pool_tokens` and each comment's lexical features."""
+        x = gelu(self.sentence(pooled) + self.cues(_joined(features, pooled.device)))
+        return self.norm(x + self.lstm(x, torch.tensor(list(map(len, features)), device=x.device)))
 
-    def whole(self, pooled: Tensor, markers: Tensor) -> Tensor:
-        """``[comments, HIDDEN]`` from their :func:`pool_tokens` and their first token's state."""
-        return gelu(self.comment(torch.cat([pooled, markers], dim=1)))
+    def whole(self, states: Tensor, spans: Tensor, means: Tensor, markers: Tensor) -> Tensor:
+        """A vector for each comment, from its span of tokens, their mean, and its first token's state."""
+        if self.comment is None:
+            return markers
+        return gelu(self.comment(torch.cat([pool_tokens(states, spans, means), markers], dim=1)))
 
 
 class SentenceLinker(nn.Module):
@@ -149,15 +151,15 @@ class SentenceLinker(nn.Module):
     ) -> LinkScores:
         """``pairs`` has those of each comment of ``sources`` with the same comment of ``targets``."""
         device = sources.x.device
-        source = _numbered([part.source for part in pairs], sources.counts).to(device)
-        target = _numbered([part.target for part in pairs], targets.counts).to(device)
+        source = end_to_end((torch.tensor(p.source) for p in pairs), sources.counts).to(device)
+        target = end_to_end((torch.tensor(p.target) for p in pairs), targets.counts).to(device)
         blocks = list(zip(source.split(_PAIRS_AT_ONCE), target.split(_PAIRS_AT_ONCE), strict=True))
         with torch.no_grad():
             cosine = torch.cat(
                 [(sources.meaning[s] * targets.meaning[t]).sum(1) for s, t in blocks]
             )
             best = scatter(cosine, source, dim_size=len(sources.x), reduce="max")[source]
-        lexical = torch.from_numpy(np.concatenate([part.features for part in pairs])).to(device)
+        lexical = _joined([part.features for part in pairs], device)
         features = torch.cat(
             [lexical, 5 * cosine[:, None] - 1, 5 * (cosine - best)[:, None]], dim=1
         )
@@ -191,9 +193,9 @@ class LayoutLinker(nn.Module):
         """``pairs`` has those of each comment."""
         device = next(self.parameters()).device
         adus = [part.sources.features for part in pairs]
-        source = _numbered([part.source for part in pairs], list(map(len, adus))).to(device)
-        features = torch.from_numpy(np.concatenate([part.features for part in pairs])).to(device)
-        none = self.none(torch.from_numpy(np.concatenate(adus)).to(device))[:, 0]
+        source = end_to_end((torch.tensor(p.source) for p in pairs), map(len, adus)).to(device)
+        features = _joined([part.features for part in pairs], device)
+        none = self.none(_joined(adus, device))[:, 0]
         return LinkScores.of(self.link(features), none, source, features)
 
 
@@ -250,7 +252,7 @@ class Tagger(nn.Module):
         """Each clause's vector ``[clauses, CLAUSE_HIDDEN]`` and emissions ``[clauses, tags]``.
 
         Args:
-            states: ``[tokens, dim]``.
+            states: ``[tokens, 2 dim]``, of which it reads the second half, the lower layer.
             spans: ``[clauses, 2]``, the tokens of each clause.
             features: ``[clauses, CLAUSE_FEATURES]``.
             counts: how many clauses each sentence has.
@@ -258,13 +260,11 @@ class Tagger(nn.Module):
         """
         sizes = spans.new_tensor(counts)
         has_next = states.new_ones(len(spans), 1).index_fill(0, sizes.cumsum(0) - 1, 0)
-        first_token, next_token = (
-            span_means(states, torch.stack([at, at + 1], 1).clamp(max=len(states)))
-            for at in spans.unbind(1)
+        at_ends = (torch.stack([at, at + 1], 1).clamp(max=len(states)) for at in spans.unbind(1))
+        mean, first_token, next_token = (
+            span_means(states, pooled).chunk(2, dim=1)[1] for pooled in (spans, *at_ends)
         )
-        x = self.clause(
-            torch.cat([span_means(states, spans), first_token, has_next * next_token], 1)
-        )
+        x = self.clause(torch.cat([mean, first_token, has_next * next_token], 1))
         x = gelu(x + self.cues(features))
 
         with_neighbours = torch.cat([(x * has_next).roll(1, 0), x, x.roll(-1, 0) * has_next], 1)
@@ -293,32 +293,37 @@ class Tagger(nn.Module):
         return LinkScores.of(logits, clauses.new_zeros(len(adus)), source, hidden)
 
 
-class PairHeads(nn.Module):
-    """The heads of the large model: those that it shares with ``Heads``, and one for mixed replies."""
+class SharedHeads(nn.Module):
+    """The heads that both the fast miner and the large model have.
 
-    def __init__(self, dim: int, dropout: float = 0.1) -> None:
+    ``dim`` is the backbone's size, and a token's state holds two of its layers.
+    """
+
+    def __init__(self, dim: int, dropout: float, whole: bool) -> None:
         super().__init__()
-        self.sentences = SentenceEncoder(dim, dropout, whole=False)
-        self.unit = _mlp(HIDDEN, 2, dropout)
-        self.tagger = Tagger(dim, dropout)
-        self.inner = SentenceLinker(len(RELATION_TYPES), dropout)
-        self.inter = SentenceLinker(1, dropout)
-        self.attack = _mlp(HIDDEN + PAIR_HIDDEN, 1, dropout)  # is an inter link an Attack
-
-
-class Heads(nn.Module):
-    """All the heads. ``dim`` is the backbone's size, and a token's state holds two of its layers."""
-
-    def __init__(self, dim: int, scores: int, dropout: float = 0.15) -> None:
-        super().__init__()
-        self.meaning = nn.Linear(2 * dim, dim)
-        nn.init.eye_(self.meaning.weight)  # starts as the mean of the last layer
-        nn.init.zeros_(self.meaning.bias)
-        self.sentences = SentenceEncoder(dim, dropout)
+        self.sentences = SentenceEncoder(dim, dropout, whole)
         self.unit = _mlp(HIDDEN, 2, dropout)  # is it a unit; is that a claim
         self.tagger = Tagger(dim, dropout)
         self.inner = SentenceLinker(len(RELATION_TYPES), dropout)
         self.inter = SentenceLinker(1, dropout)  # the stance gives these their type
+
+
+class PairHeads(SharedHeads):
+    """The large model's, with one more for mixed replies."""
+
+    def __init__(self, dim: int, dropout: float = 0.1) -> None:
+        super().__init__(dim, dropout, whole=False)
+        self.attack = _mlp(HIDDEN + PAIR_HIDDEN, 1, dropout)  # is an inter link an Attack
+
+
+class Heads(SharedHeads):
+    """The fast miner's, with so many classes of info ``scores``."""
+
+    def __init__(self, dim: int, scores: int, dropout: float = 0.15) -> None:
+        super().__init__(dim, dropout, whole=True)
+        self.meaning = nn.Linear(2 * dim, dim)
+        nn.init.eye_(self.meaning.weight)  # starts as the mean of the last layer
+        nn.init.zeros_(self.meaning.bias)
         self.stance = StanceHead(dropout)
         self.scores = nn.Linear(2 * dim, max(scores, 1))
         nn.init.constant_(self.scores.bias, -3)
@@ -338,15 +343,11 @@ def padded(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
 def pool_tokens(states: Tensor, spans: Tensor, means: Tensor) -> Tensor:
     """Side by side for each span: its ``means``, that of its opening, and its maximum less the mean."""
     opening = torch.stack([spans[:, 0], spans[:, 1].minimum(spans[:, 0] + _OPENING)], dim=1)
-    return torch.cat(
-        [means, span_means(states, opening), span_pool(states, spans, "max") - means], 1
-    )
+    return torch.cat([means, span_means(states, opening), span_maxima(states, spans) - means], 1)
 
 
-def _numbered(parts: Sequence[np.ndarray], counts: Sequence[int]) -> Tensor:
-    """Numbers within each comment, as numbers across the batch."""
-    starts = np.cumsum([0, *counts])
-    return torch.from_numpy(np.concatenate([p + s for p, s in zip(parts, starts, strict=False)]))
+def _joined(parts: Sequence[Floats], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.concatenate(parts)).to(device)
 
 
 class _Scaled(nn.Linear):

@@ -1,11 +1,13 @@
 """Info scores: numbers about each comment, from classifiers over its sentences or from a column."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
+from torch_geometric.utils import scatter
 from transformers import AutoModelForSequenceClassification
 
 from debategraph.devices import best_device
@@ -52,14 +54,16 @@ class SentenceStatistics:
             self.kinds.append("count")
         self.columns = [f"{name}.{label}.{kind}" for kind in self.kinds for label in classes]
 
-    def __call__(self, probabilities: Tensor) -> Tensor:
-        if not len(probabilities):
-            return torch.zeros(len(self.columns))
-        values = probabilities.numpy()
-        parts = [values.max(0), values.mean(0), values.var(0)]
+    def __call__(self, probabilities: Tensor, counts: Sequence[int]) -> Tensor:
+        """``[comments, columns]`` from ``[sentences, classes]``, and each comment's number of those."""
+        owner = torch.repeat_interleave(torch.tensor(counts))
+        by_comment = partial(scatter, index=owner, dim_size=len(counts))
+        mean = by_comment(probabilities, reduce="mean")
+        variance = by_comment((probabilities - mean[owner]).square(), reduce="mean")
+        parts = [by_comment(probabilities, reduce="max"), mean, variance]
         if "count" in self.kinds:
-            parts.append(np.bincount(values.argmax(1), minlength=values.shape[1]))
-        return torch.from_numpy(np.concatenate(parts, dtype=np.float32))
+            parts.append(by_comment(one_hot(probabilities.argmax(1), mean.shape[1])))
+        return torch.cat(parts, dim=1)
 
 
 class MinerScorer:
@@ -80,8 +84,7 @@ class MinerScorer:
         if self.name == "stance":
             return output.stance_probabilities
         logits = self.frozen.model.heads.scores(output.encoded.sentence_means)[:, self.is_own_row]
-        by_comment = logits.sigmoid().cpu().split(output.encoded.sentences.counts)
-        return torch.stack(list(map(self.statistics, by_comment)))
+        return self.statistics(logits.sigmoid().cpu(), output.encoded.sentences.counts)
 
 
 class ClassifierScorer:
@@ -128,8 +131,7 @@ class ClassifierScorer:
                 logits[batch] = self.model(**inputs.to(self.model.device)).logits.cpu()
         owner = torch.tensor([sentences[i][0] for i in encoded["overflow_to_sample_mapping"]])
         probabilities = logits.softmax(1) if self.exclusive else logits.sigmoid()
-        sizes = owner.bincount(minlength=len(chunk.turns)).tolist()
-        return torch.stack(list(map(self.statistics, probabilities.split(sizes))))
+        return self.statistics(probabilities, owner.bincount(minlength=len(chunk.turns)).tolist())
 
 
 class ColumnScorer:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import torch
@@ -22,6 +22,8 @@ from debategraph.text.languages import mark_unreadable
 from debategraph.text.settings import Precision
 from debategraph.text.turns import Chunk, Turn, chunks
 from debategraph.threads import STANCES, Comment, Place, RelationType, Thread
+
+CHUNKS_AHEAD = 2  # with one, the cores would stand idle after a group's short last chunk
 
 
 class ChunkScorer(Protocol):
@@ -95,9 +97,6 @@ class LearnedMiner:
         return relation_types(self.frozen.model, self.frozen(chunk))
 
 
-T = TypeVar("T")
-
-
 class Miner(Protocol):
     """Anything that annotates comments. If it has ``languages``, replies in others get no stance."""
 
@@ -129,7 +128,7 @@ def mine_groups(
 ) -> Iterator[tuple[Chunk, list[Thread]]]:
     """Annotate copies of some groups of threads, a chunk at a time. No chunk spans two groups.
 
-    The ``backbones`` read the next chunk in the background, while this one is annotated and used.
+    The ``backbones`` read the next chunks in the background, while this one is annotated and used.
 
     Yields:
         Each chunk once it is annotated, with its group's threads if it is the last of that group.
@@ -147,20 +146,19 @@ def mine_groups(
                         backbone.start(chunk, workers)
                     yield chunk, [] if waiting else threads
 
-        for chunk, finished in _one_ahead(started()):
+        upcoming = started()
+        reading = deque(islice(upcoming, CHUNKS_AHEAD))
+        while reading:
+            reading.extend(islice(upcoming, 1))
+            chunk, finished = reading.popleft()
+            if languages := getattr(miner, "languages", None):
+                for post in (turn for turn in chunk.turns if turn.index == 0):
+                    mark_unreadable(post.thread, languages)
             miner.annotate(chunk)
             if not isinstance(miner, GoldMiner):
                 for thread in finished:
                     _withhold_stances(thread)
             yield chunk, finished
-
-
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Yields each item only once the next has been made."""
-    waiting = deque(islice(items, 1))
-    while waiting:
-        waiting.extend(islice(items, 1))
-        yield waiting.popleft()
 
 
 def _copy_for(miner: Miner, thread: Thread) -> Thread:
@@ -169,10 +167,7 @@ def _copy_for(miner: Miner, thread: Thread) -> Thread:
         return replace(
             thread, relations=[r for r in thread.relations if r.confidence >= miner.threshold]
         )
-    copy = replace(thread, comments=list(map(_unannotated, thread.comments)), relations=[])
-    if languages := getattr(miner, "languages", None):
-        mark_unreadable(copy, languages)
-    return copy
+    return replace(thread, comments=list(map(_unannotated, thread.comments)), relations=[])
 
 
 def _unannotated(comment: Comment) -> Comment:

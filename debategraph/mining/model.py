@@ -2,8 +2,9 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
@@ -15,7 +16,15 @@ from torch import Tensor, nn
 
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
-from debategraph.mining.heads import Heads, LinkScores, SentenceVectors, Tagger, pool_tokens
+from debategraph.mining.heads import (
+    Heads,
+    LinkScores,
+    SentenceEncoder,
+    SentenceVectors,
+    SharedHeads,
+    Tagger,
+    pool_tokens,
+)
 from debategraph.mining.lexical_features import (
     CLAUSE_FEATURES,
     SentencePairs,
@@ -55,6 +64,28 @@ class EncodedComments:
     sentence_means: Tensor
     sentences: SentenceVectors
 
+    @classmethod
+    def of(
+        cls,
+        encoder: SentenceEncoder,
+        turns: Sequence[Turn],
+        tokens: list[TokenStates],
+        meanings: Callable[[Tensor], Tensor],
+    ) -> Self:
+        """Pool the comments' tokens. ``meanings`` is given the sentences' means."""
+        states = torch.cat([part.states for part in tokens])
+        markers = torch.stack([part.marker for part in tokens])
+        comment_spans = join_tokens(tokens, [[(0, len(turn.comment.text))] for turn in turns])
+        spans = join_tokens(tokens, [turn.sentences for turn in turns])
+        comment_means, means = span_means(states, comment_spans), span_means(states, spans)
+        sentences = SentenceVectors(
+            x=encoder(pool_tokens(states, spans, means), list(map(sentence_features, turns))),
+            meaning=meanings(means),
+            whole=encoder.whole(states, comment_spans, comment_means, markers),
+            counts=[len(turn.sentences) for turn in turns],
+        )
+        return cls(tokens, states, comment_means, means, sentences)
+
 
 @dataclass
 class MinerOutput:
@@ -84,13 +115,35 @@ class MinerOutput:
     emissions: Tensor
     inner_pairs: list[SentencePairs]
     inner_links: LinkScores
-    replies: list[int]
-    inter_pairs: list[SentencePairs]
-    inter_links: LinkScores | None
-    stance_logits: Tensor
-    stance_probabilities: Tensor
-    link_calibration: Tensor
+    replies: list[int] = field(default_factory=list)
+    inter_pairs: list[SentencePairs] = field(default_factory=list)
+    inter_links: LinkScores | None = None
+    stance_logits: Tensor = field(default_factory=partial(torch.zeros, 0, len(STANCES)))
+    stance_probabilities: Tensor = field(default_factory=Tensor)
+    link_calibration: Tensor = field(default_factory=Tensor)
     attack_logits: Tensor | None = None
+
+    @classmethod
+    def within_comments(
+        cls, heads: SharedHeads, turns: Sequence[Turn], encoded: EncodedComments
+    ) -> Self:
+        """The scores of units, tags and inner links. The model adds the rest."""
+        sentences = encoded.sentences
+        unit_logits, claim_logits = heads.unit(sentences.x).T
+        tagged = _tag_clauses(heads.tagger, turns, encoded, claim_logits)
+        pairs = list(map(inner_pairs, turns))
+        links = heads.inner(sentences, sentences, pairs)
+        return cls(turns, encoded, unit_logits, claim_logits, *tagged, pairs, links)
+
+    def calibrate_stances(self, comments: list[int], calibration: Tensor) -> None:
+        """Set the ``stance_probabilities`` of these replies, by a slope and three offsets."""
+        logits = self.stance_logits.detach()[list(map(self.replies.index, comments))].cpu()
+        slope, offsets = calibration.cpu().split([1, len(STANCES)])
+        can_take_side = torch.tensor([[self.turns[i].can_take_side] for i in comments])
+        probabilities = (slope * logits + offsets).softmax(1) * can_take_side
+        self.stance_probabilities = self.stance_probabilities.index_copy(
+            0, torch.tensor(comments), probabilities
+        )
 
     @property
     def first_sentences(self) -> list[int]:
@@ -160,71 +213,28 @@ class ArgumentMiner(nn.Module):
             tokens: their token states, if the backbone has read them already.
             parents: the sentence vectors of parents that are not in the batch.
         """
-        encoded = self.encode(turns, tokens)
-        sentences = encoded.sentences
-        unit_logits, claim_logits = self.heads.unit(sentences.x).T
-        clauses, clause_vectors, emissions = tag_clauses(
-            self.heads.tagger, turns, encoded, claim_logits
-        )
-        inner = [inner_pairs(turn) for turn in turns]
-
-        vectors = ChainMap(dict(zip(turns, sentences.split(), strict=True)), parents or {})  # type: ignore[arg-type]
+        output = MinerOutput.within_comments(self.heads, turns, self.encode(turns, tokens))
+        output.link_calibration = self.calibration.cpu().expand(len(turns), -1, -1)
+        output.stance_probabilities = torch.zeros(len(turns), len(STANCES))
+        own = dict(zip(turns, output.encoded.sentences.split(), strict=True))
+        vectors = ChainMap(own, parents or {})  # type: ignore[arg-type]
         answered = {i: t.parent for i, t in enumerate(turns) if t.parent and t.parent in vectors}
-        inter = [inter_pairs(turns[i], parent) for i, parent in answered.items()]
-        inter_links, stance_logits = None, unit_logits.new_zeros(0, len(STANCES))
         if answered:
+            output.replies = list(answered)
+            output.inter_pairs = [inter_pairs(turns[i], parent) for i, parent in answered.items()]
             of_replies = SentenceVectors.join([vectors[turns[i]] for i in answered])
             of_parents = SentenceVectors.join([vectors[parent] for parent in answered.values()])
-            inter_links = self.heads.inter(of_replies, of_parents, inter)
-            stance_logits = self.heads.stance(of_replies, of_parents, inter_links)
-
-        slope, offsets = self.stance_calibration.split([1, len(STANCES)])
-        stance_probabilities = torch.zeros(len(turns), len(STANCES))
-        stance_probabilities[list(answered)] = (
-            (slope * stance_logits + offsets).softmax(1).detach().cpu()
-        )
-        stance_probabilities[[not turn.can_take_side for turn in turns]] = 0
-        return MinerOutput(
-            turns=turns,
-            encoded=encoded,
-            unit_logits=unit_logits,
-            claim_logits=claim_logits,
-            clauses=clauses,
-            clause_vectors=clause_vectors,
-            emissions=emissions,
-            inner_pairs=inner,
-            inner_links=self.heads.inner(sentences, sentences, inner),
-            replies=list(answered),
-            inter_pairs=inter,
-            inter_links=inter_links,
-            stance_logits=stance_logits,
-            stance_probabilities=stance_probabilities,
-            link_calibration=self.calibration.cpu().expand(len(turns), -1, -1),
-        )
+            output.inter_links = self.heads.inter(of_replies, of_parents, output.inter_pairs)
+            output.stance_logits = self.heads.stance(of_replies, of_parents, output.inter_links)
+            output.calibrate_stances(output.replies, self.stance_calibration)
+        return output
 
     def encode(
         self, turns: Sequence[Turn], tokens: list[TokenStates] | None = None
     ) -> EncodedComments:
         """The first half of ``forward``: from text to the vectors of sentences and of whole comments."""
         tokens = tokens or self.backbone([turn.texts for turn in turns])
-        states = torch.cat([part.states for part in tokens])
-        comment_spans = join_tokens(tokens, [[(0, len(turn.comment.text))] for turn in turns])
-        sentence_spans = join_tokens(tokens, [turn.sentences for turn in turns])
-        comment_means = span_means(states, comment_spans)
-        sentence_means = span_means(states, sentence_spans)
-
-        counts = [len(turn.sentences) for turn in turns]
-        features = torch.from_numpy(np.concatenate([sentence_features(turn) for turn in turns]))
-        encoder, markers = self.heads.sentences, torch.stack([part.marker for part in tokens])
-        sentences = SentenceVectors(
-            x=encoder(
-                pool_tokens(states, sentence_spans, sentence_means), features.to(states), counts
-            ),
-            meaning=self.heads.meanings(sentence_means),
-            whole=encoder.whole(pool_tokens(states, comment_spans, comment_means), markers),
-            counts=counts,
-        )
-        return EncodedComments(tokens, states, comment_means, sentence_means, sentences)
+        return EncodedComments.of(self.heads.sentences, turns, tokens, self.heads.meanings)
 
     def tunable(self) -> dict[str, nn.Parameter]:
         """The upper two thirds of the backbone's layers. The rest stay the checkpoint's."""
@@ -285,7 +295,7 @@ class ArgumentMiner(nn.Module):
         return miner.eval()
 
 
-def tag_clauses(
+def _tag_clauses(
     tagger: Tagger, turns: Sequence[Turn], encoded: EncodedComments, claim_logits: Tensor
 ) -> tuple[list[list[Span]], Tensor, Tensor]:
     """Cut every sentence into clauses, and score their tags. A title is one clause.
@@ -301,13 +311,9 @@ def tag_clauses(
             by_sentence.append(clauses or [sentence])
             by_comment[-1] += by_sentence[-1]
             rows += clause_features(turn.comment.text, sentence, by_sentence[-1])
-    lower_layer = encoded.states.chunk(2, dim=1)[1].contiguous()  # pooling a view is far slower
+    spans, counts = join_tokens(encoded.tokens, by_comment), list(map(len, by_sentence))
     features = torch.from_numpy(np.array(rows, np.float32).reshape(-1, CLAUSE_FEATURES))
     vectors, emissions = tagger(
-        lower_layer,
-        join_tokens(encoded.tokens, by_comment),
-        features.to(lower_layer),
-        list(map(len, by_sentence)),
-        claim_logits,
+        encoded.states, spans, features.to(spans.device), counts, claim_logits
     )
     return by_sentence, vectors, emissions

@@ -15,15 +15,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from debategraph.mining.heads import LinkScores, PairHeads, SentenceVectors, pool_tokens
 from debategraph.mining.lexical_features import (
     MAX_SENTENCES,
-    inner_pairs,
     inter_pairs,
     sentence_features,
 )
 from debategraph.mining.linking import sentence_probabilities
-from debategraph.mining.model import EncodedComments, MinerOutput, tag_clauses
-from debategraph.nn.spans import span_means
+from debategraph.mining.model import EncodedComments, MinerOutput
+from debategraph.nn.spans import end_to_end, span_means
 from debategraph.nn.standardise import Standardise
-from debategraph.text.backbone import TokenStates, join_tokens
+from debategraph.text.backbone import TokenStates
 from debategraph.text.turns import Turn
 from debategraph.text.windows import Tokens, Window, Windower
 
@@ -38,7 +37,7 @@ class PairInput:
         tokens, windows: the comment's tokens, and the windows that cover them.
         parent_spans: ``[parent's sentences, 2]``, the tokens that each has in a window's
             ``context``. A sentence that is not read has none.
-        meanings, parent_meanings: ``[sentences, dim]``, from the fast miner. The second is None
+        meanings, parent_meanings: ``[sentences, dim]``, from the fast miner. The second is empty
             if the comment has no parent.
     """
 
@@ -47,7 +46,7 @@ class PairInput:
     windows: list[Window]
     parent_spans: Tensor
     meanings: Tensor
-    parent_meanings: Tensor | None
+    parent_meanings: Tensor
 
 
 def pair_inputs(
@@ -71,7 +70,7 @@ def pair_inputs(
     }
     inputs = []
     for turn in turns:
-        context, parent_meanings = list[int](), None
+        context, parent_meanings = list[int](), torch.zeros(0)
         parent_spans = torch.zeros(0, 2, dtype=torch.long)
         if turn.parent:
             context, parent_spans = _excerpt(windower, turn.parent, answered[turn])
@@ -132,7 +131,7 @@ class PairMiner(nn.Module):
     def forward(
         self, inputs: Sequence[PairInput], states: Iterator[Tensor], large: PreTrainedModel
     ) -> MinerOutput:
-        """Score a batch of comments.
+        """Score a batch of comments. Nothing is calibrated until it is averaged with the fast miner's.
 
         Args:
             inputs: the comments.
@@ -141,43 +140,22 @@ class PairMiner(nn.Module):
         """
         turns = [one.turn for one in inputs]
         tokens = [self._joined(one, [next(states) for _ in one.windows]) for one in inputs]
-        encoded = self._encode(inputs, tokens)
-        sentences = encoded.sentences
-        unit_logits, claim_logits = self.heads.unit(sentences.x).T
-        clauses, clause_vectors, emissions = tag_clauses(
-            self.heads.tagger, turns, encoded, claim_logits
-        )
-        inner = [inner_pairs(turn) for turn in turns]
-
-        replies = [i for i, turn in enumerate(turns) if turn.parent]
-        inter = [inter_pairs(turn, turn.parent) for turn in turns if turn.parent]
-        # Contradiction, neutral and entailment have become disagree, neutral and agree.
-        stance_logits = large.classifier(large.pooler(sentences.whole[replies, None])).flip(1)
-        inter_links = attack_logits = None
-        if replies:
-            by_comment = sentences.split()
+        meanings = torch.cat([one.meanings for one in inputs])
+        encoded = EncodedComments.of(self.heads.sentences, turns, tokens, lambda _: meanings)
+        output = MinerOutput.within_comments(self.heads, turns, encoded)
+        if replies := [i for i, turn in enumerate(turns) if turn.parent]:
+            by_comment = encoded.sentences.split()
             of_replies = SentenceVectors.join([by_comment[i] for i in replies])
-            of_parents = SentenceVectors.join([self._parent(inputs[i], tokens[i]) for i in replies])
-            inter_links = self.heads.inter(of_replies, of_parents, inter)
-            attack_logits = self._attack_logits(of_replies, inter_links, stance_logits)
-        return MinerOutput(
-            turns=turns,
-            encoded=encoded,
-            unit_logits=unit_logits,
-            claim_logits=claim_logits,
-            clauses=clauses,
-            clause_vectors=clause_vectors,
-            emissions=emissions,
-            inner_pairs=inner,
-            inner_links=self.heads.inner(sentences, sentences, inner),
-            replies=replies,
-            inter_pairs=inter,
-            inter_links=inter_links,
-            stance_logits=stance_logits,
-            stance_probabilities=torch.empty(0),  # only the mean with the fast miner is calibrated
-            link_calibration=torch.empty(0),
-            attack_logits=attack_logits,
-        )
+            of_parents = self._parents([inputs[i] for i in replies], [tokens[i] for i in replies])
+            output.replies = replies
+            output.inter_pairs = [inter_pairs(turn, turn.parent) for turn in turns if turn.parent]
+            output.inter_links = links = self.heads.inter(
+                of_replies, of_parents, output.inter_pairs
+            )
+            # Contradiction, neutral and entailment have become disagree, neutral and agree.
+            output.stance_logits = large.classifier(large.pooler(of_replies.whole[:, None])).flip(1)
+            output.attack_logits = self._attack_logits(of_replies, links, output.stance_logits)
+        return output
 
     def _joined(self, one: PairInput, states: list[Tensor]) -> TokenStates:
         """A comment's tokens from the windows that see them best; the rest as means over windows."""
@@ -189,29 +167,18 @@ class PairMiner(nn.Module):
             self.standardise(comment), one.tokens.offsets, marker, self.standardise(context)
         )
 
-    def _encode(self, inputs: Sequence[PairInput], tokens: list[TokenStates]) -> EncodedComments:
-        turns = [one.turn for one in inputs]
-        states = torch.cat([part.states for part in tokens])
-        comment_spans = join_tokens(tokens, [[(0, len(turn.comment.text))] for turn in turns])
-        spans = join_tokens(tokens, [turn.sentences for turn in turns])
-        means, counts = span_means(states, spans), [len(turn.sentences) for turn in turns]
-        features = torch.from_numpy(np.concatenate([sentence_features(turn) for turn in turns]))
-        sentences = SentenceVectors(
-            x=self.heads.sentences(pool_tokens(states, spans, means), features.to(states), counts),
-            meaning=torch.cat([one.meanings for one in inputs]),
+    def _parents(self, replies: list[PairInput], tokens: list[TokenStates]) -> SentenceVectors:
+        """The parents' sentences as each reply saw them. One that was not read has only its features."""
+        states = torch.cat([part.context for part in tokens])
+        spans = end_to_end((one.parent_spans for one in replies), (len(t.context) for t in tokens))
+        parents = [one.turn.parent for one in replies if one.turn.parent]
+        features = [sentence_features(parent)[:MAX_SENTENCES] for parent in parents]
+        return SentenceVectors(
+            x=self.heads.sentences(pool_tokens(states, spans, span_means(states, spans)), features),
+            meaning=torch.cat([one.parent_meanings for one in replies]),
             whole=torch.stack([part.marker for part in tokens]),
-            counts=counts,
+            counts=list(map(len, features)),
         )
-        return EncodedComments(tokens, states, span_means(states, comment_spans), means, sentences)
-
-    def _parent(self, one: PairInput, tokens: TokenStates) -> SentenceVectors:
-        """The parent's sentences as this reply saw them. One that was not read has only its features."""
-        assert one.turn.parent and one.parent_meanings is not None
-        states, spans = tokens.context, one.parent_spans
-        pooled = pool_tokens(states, spans, span_means(states, spans))
-        features = torch.from_numpy(sentence_features(one.turn.parent)[: len(spans)])
-        x = self.heads.sentences(pooled, features.to(states), [len(spans)])
-        return SentenceVectors(x, one.parent_meanings, tokens.marker[None], [len(spans)])
 
     def _attack_logits(
         self, replies: SentenceVectors, links: LinkScores, stance_logits: Tensor

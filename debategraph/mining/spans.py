@@ -43,8 +43,9 @@ def covering(clauses: Sequence[Span], adu: ADU) -> tuple[int, int]:
 CONNECTIVES = "but|and|because|so|or|since|though|although|while|yet|then|as|that"
 MARKS = ",;:-()."
 _BREAK = re.compile(
+    r"(?!\B\w)(?:"  # nothing below begins inside a word, and this passes over those places sooner
     r"""[,;:]\s+|\s[-–]+\s|--+|—|[()]|\.{3,}|…|(?:(?<=[a-z]{2}[.?!])|(?<=[.?!]["”*]))\s"""
-    rf"|(?<![\w'’/-])({CONNECTIVES})(?![\w'’/-])",
+    rf"|(?<![\w'’/-])({CONNECTIVES})(?![\w'’/-]))",
     re.IGNORECASE,
 )
 _UNBROKEN = re.compile(rf'{LINK.pattern}|(?<!\S)["“][^"“”]{{1,200}}["”]')  # links, and cited words

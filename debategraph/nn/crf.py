@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 FORBIDDEN = -1e4  # finite, so that no gradient is NaN
@@ -150,10 +152,10 @@ def tagged_spans(tags: Sequence[int]) -> list[tuple[int, int, int]]:
     return spans
 
 
-def likeliest_spans(probabilities: Tensor, least: float) -> list[tuple[int, int, int]]:
+def likeliest_spans(probabilities: NDArray, least: float) -> list[tuple[int, int, int]]:
     """The same, chosen greedily and without overlap from one sequence's span probabilities."""
-    likely = probabilities >= least
-    ranked = likely.nonzero()[probabilities[likely].argsort(descending=True, stable=True)]
+    likely = np.nonzero(probabilities >= least)
+    ranked = np.transpose(likely)[np.argsort(-probabilities[likely], kind="stable")]
     spans, taken = [], set[int]()
     for start, extra, kind in ranked.tolist():
         if taken.isdisjoint(steps := range(start, start + extra + 1)):

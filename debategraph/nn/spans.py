@@ -1,23 +1,41 @@
 """Vectors for half-open spans of tokens."""
 
+from collections.abc import Iterable
+from itertools import accumulate
+
 import torch
 from torch import Tensor, nn
 
 
 def span_means(states: Tensor, spans: Tensor) -> Tensor:
     """The mean of ``states [n, d]`` over each of ``spans [k, 2]``; zeros for an empty span."""
-    return span_pool(states, spans, "mean")
-
-
-def span_pool(states: Tensor, spans: Tensor, mode: str) -> Tensor:
-    """The same, with the ``mean``, ``sum`` or ``max``. No span's result depends on another's."""
     start, end = spans.to(states.device).unbind(1)
     sizes = end - start
     offsets = sizes.cumsum(0) - sizes
     if not (total := int(sizes.sum())):
         return states.new_zeros(len(spans), states.shape[1])
     index = torch.arange(total, device=states.device) + (start - offsets).repeat_interleave(sizes)
-    return nn.functional.embedding_bag(index, states, offsets, mode=mode)
+    return nn.functional.embedding_bag(index, states, offsets, mode="mean")
+
+
+def span_maxima(states: Tensor, spans: Tensor) -> Tensor:
+    """The same for the maximum. The spans must be in order, and may share only their first token.
+
+    That lets each token go to one span, which is ten times as fast as ``embedding_bag`` on a CPU.
+    """
+    # One more span, which is empty, takes the tokens that lie in none.
+    start, end = nn.functional.pad(spans.to(states.device), (0, 0, 0, 1), value=len(states)).T
+    token = torch.arange(len(states), device=states.device)
+    owner = torch.searchsorted(end.contiguous(), token, right=True)
+    owner = owner.where(start[owner] <= token, len(spans))
+    first = span_means(states, torch.stack([start, end.minimum(start + 1)], dim=1))
+    return first.scatter_reduce(0, owner[:, None].expand_as(states), states, "amax")[:-1]
+
+
+def end_to_end(positions: Iterable[Tensor], lengths: Iterable[int]) -> Tensor:
+    """Positions within each of some sequences, as positions in all of them laid end to end."""
+    starts = accumulate(lengths, initial=0)
+    return torch.cat([part + start for part, start in zip(positions, starts, strict=False)])
 
 
 class BiLSTM(nn.Module):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from transformers import AutoModel
 
 from debategraph.devices import best_device, has_bf16
 from debategraph.errors import DebateGraphError
+from debategraph.nn.spans import end_to_end
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
@@ -62,11 +62,8 @@ def join_tokens(
     tokens: Sequence[TokenStates], spans: Sequence[Sequence[tuple[int, int]]]
 ) -> Tensor:
     """``[k, 2]``: each comment's spans of characters, as ranges of all their tokens laid end to end."""
-    starts = accumulate((len(part.states) for part in tokens), initial=0)
-    ranges = [
-        part.token_spans(s) + start for part, s, start in zip(tokens, spans, starts, strict=False)
-    ]
-    return torch.cat(ranges).to(tokens[0].states.device)
+    ranges = map(TokenStates.token_spans, tokens, spans)
+    return end_to_end(ranges, (len(part.states) for part in tokens)).to(tokens[0].states.device)
 
 
 class Backbone(nn.Module):

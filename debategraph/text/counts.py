@@ -5,6 +5,9 @@ The choice follows Tan et al. (2016), who found these to mark persuasive replies
 
 import math
 import re
+from functools import cache
+from importlib.metadata import distribution
+from runpy import run_path
 
 from debategraph.text.sentences import LINK, WORD
 from debategraph.text.turns import Turn
@@ -61,19 +64,23 @@ def style_features(text: str) -> list[float]:
 
 def count_features(turn: Turn) -> list[float]:
     """The values of ``COUNT_NAMES``: counts as ``log(1 + n)``, and shares as they are."""
-    # Slow to import, and only a build needs it.
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    text = turn.comment.text.lower()
+    text, stop_words = turn.comment.text.lower(), _stop_words()
     words = WORD.findall(text)
-    content, stop = set(words) - ENGLISH_STOP_WORDS, set(words) & ENGLISH_STOP_WORDS
+    content, stop = set(words) - stop_words, set(words) & stop_words
     counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
     counts += [len(words), len(content), len(stop), len(turn.sentences), len(turn.quotes)]
 
     parent_words = turn.parent.vocabulary if turn.parent else set()
-    shares = _overlap(content, parent_words - ENGLISH_STOP_WORDS)
-    shares += _overlap(stop, parent_words & ENGLISH_STOP_WORDS)
+    shares = _overlap(content, parent_words - stop_words)
+    shares += _overlap(stop, parent_words & stop_words)
     return [*map(math.log1p, counts), *shares, float(turn.comment.orphan), float(not words)]
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    """scikit-learn's, from their own file: importing the package takes a tenth of a small build."""
+    path = distribution("scikit-learn").locate_file("sklearn/feature_extraction/_stop_words.py")
+    return run_path(str(path))["ENGLISH_STOP_WORDS"]
 
 
 def _overlap(reply: set[str], parent: set[str]) -> list[float]:

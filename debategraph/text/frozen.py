@@ -34,7 +34,7 @@ class FrozenBackbone:
     @torch.no_grad()
     def start(self, chunk: Chunk, workers: Executor) -> None:
         """Begin to read a chunk, on the ``workers`` if the layers are quantised."""
-        encode = partial(workers.map, self.quantised) if self.quantised else None
+        encode = partial(self.quantised, workers=workers) if self.quantised else None
         self._started[chunk] = self.backbone.start([turn.texts for turn in chunk.turns], encode)
 
     def __call__(self, chunk: Chunk) -> list[TokenStates]:

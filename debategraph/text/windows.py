@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,16 +68,7 @@ class Windower:
             return_offsets_mapping=True,
             verbose=False,
         )
-        tokens = []
-        for text, ids, spans in zip(
-            texts, encoded["input_ids"], encoded["offset_mapping"], strict=True
-        ):
-            kept = [i for i, (start, end) in enumerate(spans) if text[start:end].strip()]
-            offsets = [(spans[i][0] + (text[spans[i][0]] == " "), spans[i][1]) for i in kept]
-            tokens.append(
-                Tokens([ids[i] for i in kept], np.array(offsets, np.int64).reshape(-1, 2))
-            )
-        return tokens
+        return list(map(_without_blanks, texts, encoded["input_ids"], encoded["offset_mapping"]))
 
     def windows(self, own: list[int], context: list[int]) -> Iterator[Window]:
         """One window, or overlapping ones whose ``own`` parts together cover a long comment."""
@@ -96,6 +88,17 @@ class Windower:
                 own=slice(first, last),
                 context=slice(after, after + len(context)),
             )
+
+
+def _without_blanks(text: str, ids: list[int], spans: list[tuple[int, int]]) -> Tokens:
+    """A token that is blank is dropped, and one that begins with a space begins after it."""
+    kept = [
+        (token, start + (text[start] == " "), end)
+        for token, (start, end) in zip(ids, spans, strict=True)
+        if text[start:end].strip()
+    ]
+    columns = np.fromiter(chain.from_iterable(kept), np.int64).reshape(-1, 3)
+    return Tokens(columns[:, 0].tolist(), np.asfortranarray(columns[:, 1:]))
 
 
 def batches_by_length(

@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -144,7 +145,10 @@ def test_threshold_and_another_backbone(built, sample_threads, building):
 def test_integers_give_nearly_the_states_of_floats(building, words):
     backbone = ArgumentMiner(dg.MinerSettings(building.backbone)).backbone.cpu().eval()
     pairs = [("cats are good and dogs bad " * (words // 6) + "no yes", "the dogs")]
-    [exact], [rounded] = backbone(pairs), backbone(pairs, partial(map, QuantisedEncoder(backbone)))
+    [exact], [rounded] = (
+        backbone(pairs),
+        backbone(pairs, partial(QuantisedEncoder(backbone), workers=ThreadPoolExecutor(1))),
+    )
     assert torch.cosine_similarity(exact.states, rounded.states).mean() > 0.995
 
 

@@ -62,4 +62,4 @@ def test_chosen_spans_do_not_overlap():
     probabilities = torch.zeros(4, 2, 2)
     probabilities[1, 1, 0], probabilities[0, 1, 1], probabilities[0, 0, 1] = 0.5, 0.4, 0.3
     probabilities[3, 0, 0] = 0.05
-    assert likeliest_spans(probabilities, 0.1) == [(0, 1, 1), (1, 3, 0)]
+    assert likeliest_spans(probabilities.numpy(), 0.1) == [(0, 1, 1), (1, 3, 0)]

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from onnx import TensorProto
 from torch import Tensor, nn
 from transformers import DebertaV2Model, PreTrainedConfig
 from transformers.models.deberta_v2.modeling_deberta_v2 import (
@@ -138,8 +137,8 @@ class QuantisedDeberta:
     ) -> None:
         self.model = model
         graph = _Layers(model, _channel_peaks(model, sample))
-        inputs = dict.fromkeys(("first", "end", "query_rows", "key_rows"), TensorProto.INT64)
-        self.session = graph.session({"x": TensorProto.FLOAT} | inputs, graph.states(layers))
+        inputs = dict.fromkeys(("first", "end", "query_rows", "key_rows"), "int64")
+        self.session = graph.session({"x": "float32"} | inputs, graph.states(layers))
 
     def __call__(self, ids: Sequence[int]) -> Tensor:
         """``[tokens, len(layers) * size]``. Many threads may call this at once."""

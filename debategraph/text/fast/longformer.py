@@ -5,12 +5,14 @@ comment's states depend on another's. The cores share the windows, not the matri
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import cache, partial
+from operator import call
 from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 from transformers import LongformerModel
 
@@ -24,15 +26,15 @@ class OnnxGraph:
     """A value in the graph is known by its name. A tensor that is given as an input is a constant."""
 
     def __init__(self) -> None:
-        self.nodes: list = []
-        self.constants: list = []
+        self.nodes: list[dict[str, Any]] = []
+        self.constants: dict[str, np.ndarray] = {}
 
     def node(self, kind: str, *inputs: str | Tensor, outputs: int = 1, **attributes: object) -> str:
         """Adds a node, and returns its output's name; with a number after it if there are several."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         name, (domain, _, kind) = f"n{len(self.nodes)}", kind.rpartition(".")
         made = [name] if outputs == 1 else [f"{name}.{i}" for i in range(outputs)]
-        self.nodes.append(helper.make_node(kind, names, made, domain=domain, **attributes))
+        self.nodes.append(dict(attributes, op_type=kind, inputs=names, outputs=made, domain=domain))
         return name
 
     def linear(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
@@ -44,21 +46,27 @@ class OnnxGraph:
     def norm(self, x: str, layer: nn.LayerNorm) -> str:
         return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=layer.eps)
 
-    def session(self, inputs: Mapping[str, int], output: str) -> Any:
-        """A session on one thread, which many may call at once. ``inputs`` have ONNX's types."""
+    def session(self, inputs: Mapping[str, str], output: str) -> Any:
+        """A session on one thread, which many may call at once. ``inputs`` have NumPy's types."""
         # Unless this is set before it loads, ONNX Runtime stores a device id and reports its use.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
+        from onnx import helper, numpy_helper  # slow to import, and of no use on a GPU
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
+        options.enable_mem_pattern = False  # it would plan the memory anew for every length
         ends = [
-            helper.make_tensor_value_info(name, kind, None)
-            for name, kind in (*inputs.items(), (output, TensorProto.FLOAT))
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), None
+            )
+            for name, kind in (*inputs.items(), (output, "float32"))
         ]
-        graph = helper.make_graph(self.nodes, "layers", ends[:-1], ends[-1:], self.constants)
+        nodes = [helper.make_node(**node) for node in self.nodes]
+        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.items()]
+        graph = helper.make_graph(nodes, "layers", ends[:-1], ends[-1:], constants)
         operators = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
         return onnxruntime.InferenceSession(
@@ -67,7 +75,7 @@ class OnnxGraph:
 
     def _constant(self, tensor: Tensor) -> str:
         name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(tensor.detach().contiguous().numpy(), name))
+        self.constants[name] = tensor.detach().contiguous().numpy()
         return name
 
 
@@ -78,15 +86,14 @@ def joined(*layers: nn.Linear) -> tuple[Tensor, Tensor]:
 
 
 class QuantisedEncoder:
-    """Computes what ``Backbone.encode`` does for one window, for a frozen backbone on a CPU."""
+    """Computes what ``Backbone.encode`` does, for a frozen backbone on a CPU."""
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         model = backbone.model.model
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
-        # Attention has a faster kernel where there is no mask, as in a window within its reach.
-        self.unmasked, self.masked = _sessions(model, backbone.layers)
+        self._session = cache(partial(_session, model, backbone.layers))
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
@@ -94,32 +101,33 @@ class QuantisedEncoder:
         plain = backbone.widened and backbone.config.hidden_act == "gelu"
         return plain and backbone.device.type == "cpu"
 
-    def __call__(self, window: Window) -> Tensor:
-        """The states ``[tokens, size]`` of a window. Many threads may call this at once."""
+    def __call__(self, windows: Sequence[Window], workers: Executor) -> Iterator[Tensor]:
+        """The states ``[tokens, size]`` of each window. The ``workers`` begin at once."""
+        outputs = workers.map(call, map(self._job, windows))
+        return (torch.as_tensor(states).flatten(0, -2) for [states] in outputs)
+
+    def _job(self, window: Window) -> Callable[[], list]:
+        """The inputs are made beforehand: after each NumPy call, a worker would wait for the GIL."""
         if len(window.ids) > LONGEST_DENSE:
-            return self.backbone.encode([window])[0]
+            return partial(self.backbone.encode, [window])
         inputs = {"x": self._embedded(window)[None]}
-        if len(window.ids) <= self.reach + 1:
-            [states] = self.unmasked.run(None, inputs)
-        else:
-            mask = window.attention_bias(self.reach)[None, None]
-            [states] = self.masked.run(None, inputs | {"mask": mask})
-        return torch.from_numpy(states[0])
+        # Attention has a faster kernel where there is no mask, as in a window within its reach.
+        if len(window.ids) > self.reach + 1:
+            inputs["mask"] = window.attention_bias(self.reach)[None, None]
+        return partial(self._session("mask" in inputs).run, None, inputs)
 
     def _embedded(self, window: Window) -> np.ndarray:
-        tables, position = self.embeddings, np.arange(len(window.ids))
-        segment = np.zeros_like(position)
-        if tables.token_type_embeddings.num_embeddings > 1:
-            segment[window.context.start :] = 1
-        return (
-            tables.word_embeddings.weight.numpy()[window.ids]
-            + tables.position_embeddings.weight.numpy()[position + tables.padding_idx + 1]
-            + tables.token_type_embeddings.weight.numpy()[segment]
-        )
+        tables, first = self.embeddings, self.embeddings.padding_idx + 1
+        segments = tables.token_type_embeddings.weight.numpy()[:2]  # RoBERTa has only one
+        x = tables.word_embeddings.weight.numpy()[window.ids]
+        x += tables.position_embeddings.weight.numpy()[first : first + len(x)]
+        x[: window.context.start] += segments[0]
+        x[window.context.start :] += segments[-1]
+        return x
 
 
-def _sessions(model: LongformerModel, kept: Sequence[int]) -> tuple[Any, Any]:
-    """From summed embeddings ``x`` to the states of the ``kept`` layers: without and with a ``mask``."""
+def _session(model: LongformerModel, kept: Sequence[int], masked: bool) -> Any:
+    """From summed embeddings ``x``, and a ``mask`` if ``masked``, to the ``kept`` layers' states."""
     graph = OnnxGraph()
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
@@ -129,6 +137,7 @@ def _sessions(model: LongformerModel, kept: Sequence[int]) -> tuple[Any, Any]:
         mixed = graph.node(
             "com.microsoft.MultiHeadAttention",
             *(f"{parts}.{i}" for i in range(3)),
+            *(["", "", "mask"] if masked else []),
             num_heads=attention.num_heads,
         )
         x = graph.node("Add", graph.linear(mixed, *joined(output.dense)), x)
@@ -137,8 +146,4 @@ def _sessions(model: LongformerModel, kept: Sequence[int]) -> tuple[Any, Any]:
         x = graph.node("Add", graph.linear(wide, *joined(layer.output.dense)), x)
         states.append(graph.norm(x, layer.output.LayerNorm))
     last = graph.node("Concat", *(states[number] for number in kept), axis=2)
-    unmasked = graph.session({"x": TensorProto.FLOAT}, last)
-    for node in graph.nodes:
-        if node.op_type == "MultiHeadAttention":
-            node.input.extend(["", "", "mask"])
-    return unmasked, graph.session(dict.fromkeys(("x", "mask"), TensorProto.FLOAT), last)
+    return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), last)
