@@ -23,7 +23,7 @@ from debategraph.scores import Array, mean_score
 from debategraph.storage.formats import GRAPHS
 from debategraph.studies.audit.intervals import corrected_shares, sample_shares
 from debategraph.studies.claims.passages import contradict
-from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.threads import STANCES
 
 AUDIT_SIZES, DRAWS = (50, 100, 200, 400), 2000

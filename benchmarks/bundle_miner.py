@@ -26,7 +26,7 @@ from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.storage.outputs import replacing, staged_folder
 from debategraph.storage.weights import load_tensors, save_tensors
-from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint

@@ -38,8 +38,8 @@ from debategraph.mining.pair_model import PairMiner
 from debategraph.models.settings import PRESETS
 from debategraph.storage.formats import BUNDLED
 from debategraph.storage.weights import save_tensors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.quotations import phrase_of
-from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.registry import make_objective
 

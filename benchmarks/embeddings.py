@@ -24,7 +24,7 @@ from debategraph.datasets.fourforums import BASELINES, side_aucs
 from debategraph.evaluation.baselines import baseline_inputs
 from debategraph.evaluation.tasks import LabelProbe, PairProbe, Participants
 from debategraph.scores import Score, mean_score
-from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.settings import SENTENCE_ENCODER
 
 Change = Callable[[HeteroData], HeteroData]

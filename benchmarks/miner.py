@@ -24,7 +24,7 @@ from debategraph.building.loading import ModelLoader
 from debategraph.mining.miners import mined
 from debategraph.mining.settings import LARGE_MINERS, fast_miner, is_miner_model
 from debategraph.storage.formats import write_json
-from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.training.miner.scores import MinerEvaluation, SentenceScores
 
 

@@ -23,9 +23,9 @@ from benchmarks.direction_data import Example, clean_claims, training_examples
 from debategraph.mining.direction import DirectionModel, direction_model
 from debategraph.studies.positions.remarks import find_remarks, read_remarks
 from debategraph.studies.tables.tables import each_thread
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
-from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.text.windows import batches_by_length
 from debategraph.threads import posting_order
 

@@ -18,7 +18,7 @@ import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from debategraph.building.loading import ModelLoader
 from debategraph.text.backbone import Backbone
-from debategraph.text.fast.longformer import OnnxGraph, joined
+from debategraph.text.fast.longformer import OnnxGraph
 from debategraph.text.turns import turns_of
 
 REPOSITORY = Path(__file__).parents[1]
@@ -62,7 +62,7 @@ def multiply_rate(backbone: Backbone) -> float:
         (layer.output.dense,),
     ):
         graph, times = OnnxGraph(), []
-        product = graph.linear("x", *joined(*linears))
+        product = graph.dense("x", *linears)
         run = partial(graph.session({"x": "float32"}, product).run, None)
         with ThreadPoolExecutor(cores) as workers:
             for rows in (64, 128, 256, 512):

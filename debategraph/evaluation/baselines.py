@@ -173,7 +173,7 @@ def _plain_inputs(items: Level, dataset: DebateDataset) -> dict[str, Tensor]:
 
 def _sentence_vectors(dataset: DebateDataset, labels: Labels, model: str) -> tuple[Array, Array]:
     """Of each labelled comment, and of its parent; zeros for a post's."""
-    from debategraph.text.sentence_encoder import sentence_vectors  # it imports transformers
+    from debategraph.text.frozen import sentence_vectors  # it imports transformers
 
     pairs: dict[tuple[str, int], tuple[str | None, str | None]] = {}
     for thread in stored_threads(dataset, labels.by_thread):

@@ -24,7 +24,8 @@ from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairMiner, pair
 from debategraph.mining.settings import ACCURATE_FOLDER
 from debategraph.progress import log
 from debategraph.storage.weights import fingerprint, load_tensors
-from debategraph.text.large_model import BASE, SAMPLE, LargeModel
+from debategraph.text.fast.longformer import SAMPLE
+from debategraph.text.large_model import BASE, LargeModel
 from debategraph.text.settings import Precision
 from debategraph.text.turns import Chunk
 from debategraph.threads import Thread

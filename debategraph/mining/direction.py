@@ -65,8 +65,8 @@ class DirectionModel:
         distinct = list(dict.fromkeys(pairs))
         windows = [self.windows(text, proposition) for text, proposition in distinct]
         read = self.large.read([window.ids for of_text in windows for window in of_text])
-        probabilities = torch.zeros(len(distinct), len(DIRECTIONS))
-        states = torch.zeros(len(distinct), self.size)
+        probabilities = torch.zeros(len(distinct), len(DIRECTIONS), device=self.large.model.device)
+        states = probabilities.new_zeros(len(distinct), self.size)
         for row, of_text in enumerate(windows):
             outputs = [(next(read), window.context) for window in of_text]
             pooled = self.large.model.pooler(torch.stack([x[:1] for x, _ in outputs]))
@@ -79,7 +79,7 @@ class DirectionModel:
         advance(len(pairs) - len(distinct))
         row_of = {pair: row for row, pair in enumerate(distinct)}
         rows = [row_of[pair] for pair in pairs]
-        return Directions(probabilities[rows], states[rows])
+        return Directions(probabilities.cpu()[rows], states.cpu()[rows])
 
     def windows(self, text: str, proposition: str) -> list[Window]:
         """The windows that cover the text, each with the proposition after it as its ``context``."""

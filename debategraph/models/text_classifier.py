@@ -22,8 +22,8 @@ from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import TEXT_MODEL
 from debategraph.text.backbone import Backbone
 from debategraph.text.fast.deberta import QuantisedDeberta, has_fast_form
+from debategraph.text.fast.longformer import SAMPLE
 from debategraph.text.frozen import worker_threads
-from debategraph.text.large_model import SAMPLE
 from debategraph.text.longformer import FastLongformer
 from debategraph.text.settings import BackboneSettings
 from debategraph.text.windows import Window, Windower

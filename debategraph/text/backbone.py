@@ -138,7 +138,8 @@ class Backbone(nn.Module):
         bf16 = not self.full_precision and has_bf16(device)
         batches: Iterable[tuple[list[int], tuple[int, int] | None]]
         if bf16 and not torch.is_grad_enabled():
-            batches = batches_of_fixed_shapes(windows, FIXED_BUDGET, self.windower.limit)
+            sizes = [(len(window.ids), len(window.markers)) for window in windows]
+            batches = batches_of_fixed_shapes(sizes, FIXED_BUDGET, self.windower.limit)
         else:
             lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
             batches = ((b, None) for b in batches_by_length(lengths, budget, LEAST_FILL))

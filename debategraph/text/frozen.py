@@ -1,17 +1,27 @@
 """A frozen backbone at work: its layers run on all cores while the caller goes on with other things."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch.nn.functional import normalize
 
+from debategraph.progress import progress
 from debategraph.text.backbone import Backbone, TokenStates
 from debategraph.text.fast.longformer import QuantisedEncoder
-from debategraph.text.settings import Precision
+from debategraph.text.hub import PretrainedFiles
+from debategraph.text.longformer import WIDENABLE
+from debategraph.text.settings import SENTENCE_ENCODER, BackboneSettings, Precision
 from debategraph.text.turns import Chunk
+from debategraph.text.windows import Window
+
+SENTENCE_TOKENS = 256
+_TEXTS_AT_ONCE = 256
 
 
 class FrozenBackbone:
@@ -46,6 +56,34 @@ class FrozenBackbone:
                 self.start(chunk, workers)
                 return self(chunk)
         return self._finished[chunk]
+
+
+def sentence_vectors(
+    texts: Sequence[str], name: str = SENTENCE_ENCODER, precision: Precision = "fast"
+) -> NDArray[np.float32]:
+    """``[texts, size]``: a plain sentence encoder's mean state of each text, at unit length.
+
+    It is the miner's teacher of meaning, and the baseline for its vectors. A BERT is widened, which
+    changes nothing within ``SENTENCE_TOKENS``, so that on a CPU it is ``fast`` in 8-bit integers.
+    """
+    widens = PretrainedFiles(name).config.model_type in WIDENABLE
+    backbone = Backbone(BackboneSettings(f"longformer:{name}" if widens else name)).requires_grad_(
+        False
+    )
+    backbone.full_precision = True  # where it stays in floats
+    in_integers = precision == "fast" and QuantisedEncoder.suits(backbone)
+    quantised = QuantisedEncoder(backbone, outliers=True) if in_integers else None
+    vectors = np.zeros((len(texts), backbone.dim), np.float32)
+    with progress("Encoding sentences", len(texts)) as advance, worker_threads() as workers:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = list(texts[start : start + _TEXTS_AT_ONCE])
+            tokens = backbone.windower.tokenizer(some, truncation=True, max_length=SENTENCE_TOKENS)
+            windows = [Window(i, [0], slice(None), slice(len(i), None)) for i in tokens.input_ids]
+            states = quantised(windows, workers) if quantised else backbone.encode(windows)
+            sums = torch.stack([x.sum(0) for x in states])
+            vectors[start : start + len(some)] = normalize(sums).cpu().numpy()
+            advance(len(some))
+    return vectors
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from debategraph.errors import DebateGraphError
 
 WIDE_POSITIONS = 4096
 WIDE_WINDOW = 512
+WIDENABLE = ("bert", "roberta", "xlm-roberta", "camembert")
 _SHARED_CONFIG = (
     "vocab_size hidden_size num_hidden_layers num_attention_heads intermediate_size hidden_act "
     "hidden_dropout_prob attention_probs_dropout_prob type_vocab_size layer_norm_eps pad_token_id"
@@ -19,7 +20,7 @@ _SHARED_CONFIG = (
 def widen(model: PreTrainedModel) -> LongformerModel:
     """Repeat a BERT's or RoBERTa's position table, and copy its projections for global tokens."""
     kind = model.config.model_type
-    if kind not in ("bert", "roberta", "xlm-roberta", "camembert"):
+    if kind not in WIDENABLE:
         raise DebateGraphError(f"only BERT and RoBERTa widen, not {kind}; leave out 'longformer:'")
     offset = model.config.pad_token_id + 1  # Longformer counts positions from here, as RoBERTa does
     config = LongformerConfig(

@@ -1,6 +1,7 @@
 """Lay a comment and its parent out as the token windows that a backbone reads."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -122,19 +123,17 @@ def batches_by_length(
 
 
 def batches_of_fixed_shapes(
-    windows: Sequence[Window], token_budget: int, limit: int
+    sizes: Sequence[tuple[int, int]], token_budget: int, limit: int = sys.maxsize
 ) -> Iterator[tuple[list[int], tuple[int, int]]]:
     """Indices with the shape to pad them to, which follows from each one's own length alone.
 
-    A GPU picks its kernels by shape, and in bf16 they round differently. The number of markers
-    shapes a Longformer's global attention, so the windows of a batch share that too.
+    A GPU picks its kernels by shape, and in bf16 they round differently. ``sizes`` are each window's
+    tokens and markers. The latter shape a Longformer's global attention, so a batch shares them too.
     """
     shapes: dict[tuple[int, int], list[int]] = {}
-    for index, window in enumerate(windows):
-        length = len(window.ids)
+    for index, (length, markers) in enumerate(sizes):
         step = max(32, 1 << max(length.bit_length() - 2, 0))
-        padded = min((length // step + 1) * step, limit)
-        shapes.setdefault((padded, len(window.markers)), []).append(index)
+        shapes.setdefault((min((length // step + 1) * step, limit), markers), []).append(index)
     for (length, _), indices in shapes.items():
         rows = max(token_budget // length, 1)
         for start in range(0, len(indices), rows):

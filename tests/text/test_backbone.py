@@ -7,7 +7,7 @@ from debategraph import BackboneSettings, Comment, DebateEncoder, Thread
 from debategraph.text.backbone import Backbone
 from debategraph.text.frozen import FrozenBackbone, worker_threads
 from debategraph.text.turns import Chunk, turns_of
-from debategraph.text.windows import Window, batches_by_length, batches_of_fixed_shapes
+from debategraph.text.windows import batches_by_length, batches_of_fixed_shapes
 
 PAIRS = [("cats are good", "dogs are bad and no"), ("yes", None), ("", "dogs")]
 
@@ -58,14 +58,13 @@ def test_batches_keep_to_the_budget():
 
 @given(st.lists(st.tuples(st.integers(1, 4096), st.integers(1, 2)), min_size=1, max_size=30))
 def test_a_fixed_shape_follows_from_a_window_alone(sizes):
-    windows = [Window([5] * n, [0] * markers, slice(n), slice(0)) for n, markers in sizes]
-    batches = list(batches_of_fixed_shapes(windows, 8192, 4096))
-    assert sorted(i for batch, _ in batches for i in batch) == list(range(len(windows)))
+    batches = list(batches_of_fixed_shapes(sizes, 8192, 4096))
+    assert sorted(i for batch, _ in batches for i in batch) == list(range(len(sizes)))
     for batch, shape in batches:
-        assert len({len(windows[i].markers) for i in batch}) == 1
+        assert len({sizes[i][1] for i in batch}) == 1
         for i in batch:
-            assert list(batches_of_fixed_shapes([windows[i]], 8192, 4096)) == [([0], shape)]
-            length = len(windows[i].ids)
+            assert list(batches_of_fixed_shapes([sizes[i]], 8192, 4096)) == [([0], shape)]
+            length = sizes[i][0]
             assert length <= shape[1] <= max(1.5 * length, length + 32)
 
 

@@ -1,8 +1,5 @@
 """A DeBERTa's layers without the waste of the stock ones: in floats, and in 8-bit integers.
 
-A few of its channels and tokens are a hundred times larger than the rest, and one scale for all
-would round the rest away. So those channels stay in floats, and each token has a scale of its own.
-
 DeBERTa's attention adds two terms for the distance between a query and a key. The stock layers
 project and score all 512 distances for every text; these use only those that its length allows.
 """
@@ -18,7 +15,7 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     make_log_bucket_position,
 )
 
-from debategraph.text.fast.longformer import OnnxGraph, joined
+from debategraph.text.fast.longformer import OnnxGraph, channel_peaks
 
 _V3 = {
     "model_type": "deberta-v2",
@@ -78,27 +75,36 @@ def upper_states(
 ) -> list[Tensor]:
     """The same, from each text's states ``[tokens, size]`` as they enter the layer ``lowest``."""
     x, lengths = torch.cat(list(texts)), list(map(len, texts))
-    rows = distance_rows(model, max(lengths)).to(model.device)
+    rows = distance_rows(model, max(lengths))
     distances = model.encoder.get_rel_embedding()[rows.min() : rows.max() + 1]
+    reaches = _reaches(rows - rows.min(), lengths, model.device)
     outputs = []
     for layer in model.encoder.layer[lowest:]:
         attention, output = layer.attention.self, layer.attention.output
-        mixed = _attend(attention, x, lengths, distances, rows - rows.min(), attention_scale(model))
+        mixed = _attend(attention, x, distances, reaches, attention_scale(model))
         x = output.LayerNorm(output.dense(mixed) + x)
         x = layer.output.LayerNorm(layer.output.dense(layer.intermediate(x)) + x)
         outputs.append(x)
     return list(torch.cat([outputs[layer] for layer in layers], dim=1).split(lengths))
 
 
+def _reaches(rows: Tensor, lengths: list[int], device: torch.device) -> list[tuple[slice, Tensor]]:
+    """For each text: the distances that it can have, and ``[tokens, tokens]`` rows among those."""
+    # The rows grow with the distance. They are read on the CPU, so that no layer waits for a GPU.
+    ends = [(int(rows[0, length - 1]), int(rows[length - 1, 0])) for length in lengths]
+    rows = rows.to(device)
+    return [(slice(a, b + 1), rows[:n, :n] - a) for n, (a, b) in zip(lengths, ends, strict=True)]
+
+
 def _attend(
     attention: DisentangledSelfAttention,
     x: Tensor,
-    lengths: list[int],
     distances: Tensor,
-    rows: Tensor,
+    reaches: list[tuple[slice, Tensor]],
     scale: float,
 ) -> Tensor:
-    """``[tokens, size]`` for texts laid end to end. ``rows`` point into ``distances``."""
+    """``[tokens, size]`` for texts laid end to end. ``reaches`` point into ``distances``."""
+    lengths = [len(rows) for _, rows in reaches]
 
     def by_head(states: Tensor) -> Tensor:
         return states.float().unflatten(1, (attention.num_attention_heads, -1)).transpose(0, 1)
@@ -108,18 +114,13 @@ def _attend(
     distance_queries = by_head(attention.query_proj(distances))
     distance_keys = by_head(attention.key_proj(distances))
     mixed = []
-    for length, query, key, value in zip(lengths, queries, keys, values, strict=True):
-        used = rows[:length, :length]
-        reach = slice(int(used.min()), int(used.max()) + 1)
-        used = (used - reach.start).expand(len(query), -1, -1)
+    for (reach, rows), query, key, value in zip(reaches, queries, keys, values, strict=True):
+        used = rows.expand(len(query), -1, -1)
         with torch.autocast("cpu", enabled=False):  # in bf16 each length would compile its kernels
             from_query = (query @ distance_keys[:, reach].mT).gather(2, used)
             from_key = (key @ distance_queries[:, reach].mT).gather(2, used.mT).mT
             mixed.append(((query @ key.mT + from_query + from_key) * scale).softmax(2) @ value)
     return torch.cat(mixed, dim=1).transpose(0, 1).flatten(1)
-
-
-FLOAT_CHANNELS = 16  # of each linear layer's input
 
 
 class QuantisedDeberta:
@@ -136,7 +137,7 @@ class QuantisedDeberta:
         self, model: DebertaV2Model, sample: Sequence[int], layers: Sequence[int] = (-1,)
     ) -> None:
         self.model = model
-        graph = _Layers(model, _channel_peaks(model, sample))
+        graph = _Layers(model, channel_peaks(model, lambda: token_states(model, [sample])))
         inputs = dict.fromkeys(("first", "end", "query_rows", "key_rows"), "int64")
         self.session = graph.session({"x": "float32"} | inputs, graph.states(layers))
 
@@ -156,44 +157,23 @@ class QuantisedDeberta:
         return torch.from_numpy(states)
 
 
-def _channel_peaks(model: DebertaV2Model, sample: Sequence[int]) -> dict[nn.Module, Tensor]:
-    """For each linear layer, the largest magnitude of each input channel as it reads the sample."""
-    peaks = {}
-
-    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        peaks[layer] = inputs[0].flatten(0, -2).abs().amax(0)
-
-    linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
-    hooks = [layer.register_forward_pre_hook(note) for layer in linear]
-    token_states(model, [sample])
-    for hook in hooks:
-        hook.remove()
-    return peaks
-
-
 class _Layers(OnnxGraph):
-    """The graph from word embeddings ``x``, ``[tokens, size]``, as ``deberta.py`` computes it."""
+    """The graph from word embeddings ``x``, ``[tokens, size]``, as ``token_states`` computes it."""
 
     def __init__(self, model: DebertaV2Model, peaks: dict[nn.Module, Tensor]) -> None:
-        super().__init__()
-        self.model, self.peaks = model, peaks
-        self.heads = model.config.num_attention_heads
+        super().__init__(peaks)
+        self.model, self.heads = model, model.config.num_attention_heads
 
     def states(self, layers: Sequence[int]) -> str:
         x, outputs = self.norm("x", self.model.embeddings.LayerNorm), []
         stack = self.model.encoder.layer
         for layer in stack[: len(stack) + max(layers) + 1]:
-            mixed = self._attend(x, layer.attention.self)
-            output = layer.attention.output
-            x = self.norm(self.node("Add", self._dense(mixed, output.dense), x), output.LayerNorm)
-            wide = self.node("com.microsoft.Gelu", self._dense(x, layer.intermediate.dense))
-            x = self.node("Add", self._dense(wide, layer.output.dense), x)
-            x = self.norm(x, layer.output.LayerNorm)
+            x = self.after_attention(x, self._attend(x, layer.attention.self), layer)
             outputs.append(x)
         return self.node("Concat", *(outputs[len(stack) + layer] for layer in layers), axis=1)
 
     def _attend(self, x: str, attention: DisentangledSelfAttention) -> str:
-        packed = self._dense(x, attention.query_proj, attention.key_proj, attention.value_proj)
+        packed = self.dense(x, attention.query_proj, attention.key_proj, attention.value_proj)
         packed = self.node("Reshape", packed, torch.tensor([0, 3 * self.heads, -1]))
         packed = self.node("Transpose", packed, perm=[1, 0, 2])
         parts = self.node("Split", packed, outputs=3, num_outputs=3)
@@ -215,15 +195,3 @@ class _Layers(OnnxGraph):
         table = table.unflatten(1, (self.heads, -1)).permute(1, 2, 0)
         reachable = self.node("Slice", table, "first", "end", torch.tensor([2]))
         return self.node("GatherElements", self.node("MatMul", states, reachable), rows, axis=2)
-
-    def _dense(self, x: str, *layers: nn.Linear) -> str:
-        weight, bias = joined(*layers)
-        harm = self.peaks[layers[-1]] * weight.abs().amax(0).sqrt()
-        large = harm.topk(FLOAT_CHANNELS).indices
-        in_floats = self.node("Gemm", self.node("Gather", x, large, axis=1), weight.T[large], bias)
-
-        is_small = torch.ones_like(harm).index_fill(0, large, 0)
-        small = self.node("Mul", x, is_small)
-        peak = self.node("ReduceMax", self.node("Abs", small), torch.tensor([-1]))
-        in_integers = self.linear(self.node("Div", small, peak), weight * is_small)
-        return self.node("Add", self.node("Mul", in_integers, peak), in_floats)

@@ -20,12 +20,25 @@ from debategraph.text.backbone import Backbone
 from debategraph.text.windows import LONGEST_DENSE, Window
 
 _LEVELS = 63  # seven bits: without VNNI, a CPU's sums of two 8-bit products overflow
+FLOAT_CHANNELS = 16  # of each linear layer's input
+# Any ordinary text shows which channels grow large.
+SAMPLE = (
+    "Well, I don't think that's true: the city spent 40 million on it last year, and nobody I "
+    "know rides them. Why should we pay more?",
+    "Buses should be free.",
+)
 
 
 class OnnxGraph:
-    """A value in the graph is known by its name. A tensor that is given as an input is a constant."""
+    """A value in the graph is known by its name. A tensor that is given as an input is a constant.
 
-    def __init__(self) -> None:
+    In some models a few channels and tokens are a hundred times larger than the rest, and one scale
+    for all would round the rest away. Given the model's :func:`channel_peaks`, those channels stay
+    in floats, and each token has a scale of its own.
+    """
+
+    def __init__(self, peaks: Mapping[nn.Module, Tensor] | None = None) -> None:
+        self.peaks = peaks
         self.nodes: list[dict[str, Any]] = []
         self.constants: dict[str, np.ndarray] = {}
 
@@ -37,11 +50,29 @@ class OnnxGraph:
         self.nodes.append(dict(attributes, op_type=kind, inputs=names, outputs=made, domain=domain))
         return name
 
-    def linear(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
-        """A linear layer in 8-bit integers. ``x`` is scaled to its own range at every call."""
-        scale = weight.abs().amax(1).clamp(min=1e-8) / _LEVELS
-        integers = (weight.T / scale).round().to(torch.int8)
-        return self.node("com.microsoft.DynamicQuantizeMatMul", x, integers, scale, "", bias)
+    def dense(self, x: str, *layers: nn.Linear) -> str:
+        """The outputs of these layers side by side, for ``x`` of ``[tokens, size]``."""
+        weight = torch.cat([layer.weight for layer in layers])
+        bias = torch.cat([layer.bias for layer in layers])
+        if not self.peaks:
+            return self._in_integers(x, weight, bias)
+        harm = self.peaks[layers[-1]] * weight.abs().amax(0).sqrt()
+        large = harm.topk(min(FLOAT_CHANNELS, len(harm) // 2)).indices
+        in_floats = self.node("Gemm", self.node("Gather", x, large, axis=1), weight.T[large], bias)
+
+        is_small = torch.ones_like(harm).index_fill(0, large, 0)
+        small = self.node("Mul", x, is_small)
+        peak = self.node("ReduceMax", self.node("Abs", small), torch.tensor([-1]))
+        in_integers = self._in_integers(self.node("Div", small, peak), weight * is_small)
+        return self.node("Add", self.node("Mul", in_integers, peak), in_floats)
+
+    def after_attention(self, x: str, mixed: str, layer: nn.Module) -> str:
+        """The rest of a BERT's ``layer``, from its input and what attention has made of that."""
+        output = layer.attention.output
+        x = self.norm(self.node("Add", self.dense(mixed, output.dense), x), output.LayerNorm)
+        wide = self.node("com.microsoft.Gelu", self.dense(x, layer.intermediate.dense))
+        x = self.node("Add", self.dense(wide, layer.output.dense), x)
+        return self.norm(x, layer.output.LayerNorm)
 
     def norm(self, x: str, layer: nn.LayerNorm) -> str:
         return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=layer.eps)
@@ -73,27 +104,46 @@ class OnnxGraph:
             model.SerializeToString(), options, ["CPUExecutionProvider"]
         )
 
+    def _in_integers(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
+        """``x`` is scaled to its own range at every call."""
+        scale = weight.abs().amax(1).clamp(min=1e-8) / _LEVELS
+        integers = (weight.T / scale).round().to(torch.int8)
+        return self.node("com.microsoft.DynamicQuantizeMatMul", x, integers, scale, "", bias)
+
     def _constant(self, tensor: Tensor) -> str:
         name = f"c{len(self.constants)}"
         self.constants[name] = tensor.detach().contiguous().numpy()
         return name
 
 
-def joined(*layers: nn.Linear) -> tuple[Tensor, Tensor]:
-    """The weight and the bias of one layer that gives the outputs of all these, side by side."""
-    weight = torch.cat([layer.weight for layer in layers])
-    return weight, torch.cat([layer.bias for layer in layers])
+def channel_peaks(model: nn.Module, read: Callable[[], object]) -> dict[nn.Module, Tensor]:
+    """For each linear layer, the largest magnitude of each input channel during ``read``."""
+    peaks = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        peaks[layer] = inputs[0].flatten(0, -2).abs().amax(0)
+
+    linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    hooks = [layer.register_forward_pre_hook(note) for layer in linear]
+    read()
+    for hook in hooks:
+        hook.remove()
+    return peaks
 
 
 class QuantisedEncoder:
-    """Computes what ``Backbone.encode`` does, for a frozen backbone on a CPU."""
+    """Computes what ``Backbone.encode`` does, for a frozen backbone on a CPU.
 
-    def __init__(self, backbone: Backbone) -> None:
+    With ``outliers``, its largest channels stay in floats, which takes a third more time.
+    """
+
+    def __init__(self, backbone: Backbone, outliers: bool = False) -> None:
         self.backbone = backbone
         model = backbone.model.model
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
-        self._session = cache(partial(_session, model, backbone.layers))
+        peaks = channel_peaks(model, lambda: backbone([SAMPLE])) if outliers else None
+        self._session = cache(partial(_session, model, backbone.layers, peaks))
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
@@ -104,13 +154,13 @@ class QuantisedEncoder:
     def __call__(self, windows: Sequence[Window], workers: Executor) -> Iterator[Tensor]:
         """The states ``[tokens, size]`` of each window. The ``workers`` begin at once."""
         outputs = workers.map(call, map(self._job, windows))
-        return (torch.as_tensor(states).flatten(0, -2) for [states] in outputs)
+        return (torch.as_tensor(states) for [states] in outputs)
 
     def _job(self, window: Window) -> Callable[[], list]:
         """The inputs are made beforehand: after each NumPy call, a worker would wait for the GIL."""
         if len(window.ids) > LONGEST_DENSE:
             return partial(self.backbone.encode, [window])
-        inputs = {"x": self._embedded(window)[None]}
+        inputs = {"x": self._embedded(window)}
         # Attention has a faster kernel where there is no mask, as in a window within its reach.
         if len(window.ids) > self.reach + 1:
             inputs["mask"] = window.attention_bias(self.reach)[None, None]
@@ -126,24 +176,22 @@ class QuantisedEncoder:
         return x
 
 
-def _session(model: LongformerModel, kept: Sequence[int], masked: bool) -> Any:
+def _session(model: LongformerModel, kept: Sequence[int], peaks: dict | None, masked: bool) -> Any:
     """From summed embeddings ``x``, and a ``mask`` if ``masked``, to the ``kept`` layers' states."""
-    graph = OnnxGraph()
+    graph, batch = OnnxGraph(peaks), torch.tensor([0])  # only attention has that axis
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
-        x, attention, output = states[-1], layer.attention.self, layer.attention.output
-        packed = graph.linear(x, *joined(attention.query, attention.key, attention.value))
-        parts = graph.node("Split", packed, outputs=3, axis=2, num_outputs=3)
+        x, attention = states[-1], layer.attention.self
+        packed = graph.dense(x, attention.query, attention.key, attention.value)
+        parts = graph.node(
+            "Split", graph.node("Unsqueeze", packed, batch), outputs=3, axis=2, num_outputs=3
+        )
         mixed = graph.node(
             "com.microsoft.MultiHeadAttention",
             *(f"{parts}.{i}" for i in range(3)),
             *(["", "", "mask"] if masked else []),
             num_heads=attention.num_heads,
         )
-        x = graph.node("Add", graph.linear(mixed, *joined(output.dense)), x)
-        x = graph.norm(x, output.LayerNorm)
-        wide = graph.node("com.microsoft.Gelu", graph.linear(x, *joined(layer.intermediate.dense)))
-        x = graph.node("Add", graph.linear(wide, *joined(layer.output.dense)), x)
-        states.append(graph.norm(x, layer.output.LayerNorm))
-    last = graph.node("Concat", *(states[number] for number in kept), axis=2)
+        states.append(graph.after_attention(x, graph.node("Squeeze", mixed, batch), layer))
+    last = graph.node("Concat", *(states[number] for number in kept), axis=1)
     return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), last)
