@@ -4,8 +4,8 @@ from . import losses as losses
 from . import nn as nn
 from . import transforms as transforms
 from .building.build import build as build
+from .building.build import mine as mine
 from .building.builder import GraphBuilder as GraphBuilder
-from .building.mine import mine as mine
 from .building.settings import BuildSettings as BuildSettings
 from .building.settings import RaySettings as RaySettings
 from .data.authors import AddAuthors as AddAuthors

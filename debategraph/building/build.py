@@ -1,4 +1,4 @@
-"""The stage ``build``: from dumps, threads or stored graphs to a folder of graphs."""
+"""The stages ``build`` and ``mine``: from dumps or threads to graphs, or to annotated threads."""
 
 import shutil
 from collections import Counter
@@ -7,25 +7,31 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from debategraph.building.loading import ModelLoader
 from debategraph.building.plan import WITHHELD, Plan, public_record
 from debategraph.building.reuse import Rebuilder
 from debategraph.building.settings import BuildSettings, RaySettings
-from debategraph.building.shards import write_shards
+from debategraph.building.shards import in_shards, write_shards
 from debategraph.building.stance_tables import StanceTable
 from debategraph.building.text_encoder import TextEncoder
 from debategraph.data.coverage import is_filtered
 from debategraph.errors import DebateGraphError
 from debategraph.ingestion.privacy.anonymising import is_anonymised
+from debategraph.ingestion.readers.annotated import write_jsonl
 from debategraph.ingestion.reading import as_corpus
 from debategraph.ingestion.report import without_locations
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.ingestion.store import corpus_threads
 from debategraph.mining.accurate import announce_duration
+from debategraph.mining.miners import Miner, mine_groups
+from debategraph.progress import progress
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import CORPUS, GRAPHS, REPORT
-from debategraph.storage.outputs import staged_folder
+from debategraph.storage.outputs import staged_file, staged_folder
 from debategraph.storage.shards import read_summary
+from debategraph.text.settings import Precision
 from debategraph.text.turns import check_lengths
+from debategraph.threads import Thread
 
 MAX_THREAD_COMMENTS = 500_000  # a thread's graph is built in memory
 
@@ -84,7 +90,7 @@ def build(
     ):
         manifest = plan.manifest()
         with as_corpus(plan.sources(), plan.reading, scratch) as corpus:
-            report = reading_report(corpus, "auto" if plan.keeps_annotations else plan.miner)
+            report = _reading_report(corpus, "auto" if plan.keeps_annotations else plan.miner)
             _check(corpus, report, plan.reading.keep)
             report = plan.continued_report(report)
             threads = plan.with_table_stances(corpus_threads(corpus))
@@ -117,7 +123,7 @@ def build(
     return report | {"built": dict(built)}
 
 
-def reading_report(corpus: Path, miner: str) -> dict[str, Any]:
+def _reading_report(corpus: Path, miner: str) -> dict[str, Any]:
     """The corpus's account of its rows, once it is known to hold what the miner needs."""
     report = without_locations(CORPUS.read(corpus))
     if miner == "gold" and not report["annotated"]:
@@ -160,3 +166,50 @@ def _scratch(folder: Path) -> Iterator[Path]:
         yield scratch
     finally:
         shutil.rmtree(scratch)
+
+
+def mine(
+    *inputs: Any,
+    output: str | Path,
+    miner: str = "bundled",
+    threshold: float | None = None,
+    reading: ReadSettings | None = None,
+    overwrite: bool = False,
+    precision: Precision = "fast",
+) -> dict[str, Any]:
+    """Find the ADUs, relations and stances of threads, and write them as annotated threads.
+
+    Args:
+        inputs: anything that :func:`read_threads` takes.
+        output: the JSON Lines file to write.
+        miner: ``bundled``, ``accurate``, ``cascade``, ``rules``, ``gold`` or a folder.
+        threshold: the least confidence of a relation; None takes the miner's own.
+        reading: how to read the inputs, and which threads to keep.
+        overwrite: replace ``output`` if it exists.
+        precision: ``fast`` or ``full``, as in :class:`BuildSettings`.
+
+    Returns:
+        The report of the reading, with the numbers of ``adus`` and ``relations``.
+
+    Example:
+        >>> dg.mine("comments.zst", "submissions.zst", output="mined.jsonl", miner="rules")["threads"]
+        6
+    """
+    model = ModelLoader(precision).miner(miner, threshold)
+    with (
+        staged_file(output, overwrite, (".jsonl", ".ndjson", ".json"), inputs) as stage,
+        as_corpus(inputs, reading or ReadSettings()) as corpus,
+    ):
+        report = _reading_report(corpus, miner) | {"adus": 0, "relations": 0}
+        announce_duration(model, corpus_threads(corpus))
+        write_jsonl(lambda: _mined(corpus, model, report), stage)
+    return report
+
+
+def _mined(corpus: Path, miner: Miner, report: dict[str, Any]) -> Iterator[Thread]:
+    with progress("Mining", report["threads"] + report["comments"]) as advance:
+        for _, threads in mine_groups(miner, in_shards(corpus_threads(corpus))):
+            advance(sum(len(thread.comments) for thread in threads))
+            report["adus"] += sum(len(c.adus) for thread in threads for c in thread.comments)
+            report["relations"] += sum(len(thread.relations) for thread in threads)
+            yield from threads

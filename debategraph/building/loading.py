@@ -96,7 +96,7 @@ class ModelLoader:
         return self._checkpoints[settings]
 
     def scorers(self, names: Sequence[str], miner: str | None) -> list[Scorer]:
-        """The scorers that ``--scores`` names. ``auto`` is the usual heads of ``miner``, if there is one."""
+        """The scorers that ``scores`` names. ``auto`` is the usual heads of ``miner``, if there is one."""
         scorers: list[Scorer] = []
         for name in dict.fromkeys(names):
             if name == "auto":

@@ -86,7 +86,7 @@ def _listed_threads(stored: GraphStore, is_needed: bool) -> list[str]:
         if is_needed and counts and counts[-1] > report["threads"] and "thread_ids" not in report:
             raise DebateGraphError(
                 f"{stored.folders[0]}: holds {report['threads']:,} of {counts[-1]:,} listed "
-                "threads, and does not record the others; pass --thread-ids again"
+                "threads, and does not record the others; pass `thread_ids` again"
             )
     return list(listed.values())
 
@@ -192,7 +192,7 @@ class Plan:
             elif stored.features.signature and not (self.keeps_features or "backbone" in choices):
                 raise DebateGraphError(
                     f"{stored.folders[0]}: has the vectors of a function of yours; pass it again in "
-                    f"dg.build(..., {stored.features.backbone.name}), or name a --backbone"
+                    f"dg.build(..., {stored.features.backbone.name}), or name a `backbone`"
                 )
             settings = inherited_settings(choices, stored)
         has_heads = not function and is_miner_model(settings.backbone.name)
@@ -205,10 +205,11 @@ class Plan:
         scores = self.builder.features.scores
         earlier = self.stored.features.scores if self.stored else ()
         if lost := [name for name in earlier if name not in scores]:
-            log.warning(f"note: left out the info scores {', '.join(lost)}; --scores keeps them")
+            log.warning(f"note: left out the info scores {', '.join(lost)}; `scores` keeps them")
         elif not (scores or self.stored):
             log.warning(
-                "note: no miner's model runs, so there are no info scores; --scores emotion adds some"
+                "note: no miner's model runs, so there are no info scores; "
+                '`scores=["emotion"]` adds some'
             )
 
     def _check(self) -> None:
@@ -306,7 +307,7 @@ class Plan:
             if self._continued and self.miner == "gold" and is_mixed:
                 raise DebateGraphError(
                     f"{self._continued.folders[0]}: has annotations that no one miner made, and "
-                    "the new input has none; name a --miner to annotate all of it"
+                    "the new input has none; name a `miner` to annotate all of it"
                 )
             return report
         earlier = self._reports

@@ -42,7 +42,7 @@ def mine(
 ) -> None:
     """Write threads with their claims, premises, relations and stances."""
     with lasting_imports():
-        from debategraph.building.mine import mine
+        from debategraph.building.build import mine
 
     report = mine(
         *inputs,

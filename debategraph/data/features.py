@@ -169,7 +169,7 @@ class Features:
 
     @property
     def scores(self) -> tuple[str, ...]:
-        """The ``--scores`` that give the ``info`` columns."""
+        """The ``scores`` of a build that give the ``info`` columns."""
         return tuple(dict.fromkeys(map(_scorer_name, self.info)))
 
     def offered_to(self, model: Features) -> Features:
@@ -222,7 +222,7 @@ def _is_close(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
 
 
 def _scorer_name(column: str) -> str:
-    """The ``--scores`` that gives a column such as ``emotion.joy.max`` or ``column.votes.missing``."""
+    """The scorer that gives a column such as ``emotion.joy.max`` or ``column.votes.missing``."""
     if column.startswith("column."):
         return "column:" + column.removeprefix("column.").removesuffix(".missing")
     return column.rsplit(".", 2)[0]

@@ -20,7 +20,7 @@ _UNTRAINED = ("rules", "gold")
 
 
 def miner_record(name: str) -> TrainingRecord:
-    """Of the miner that ``--miner`` names. The large model learned from none but the fast one's data."""
+    """Of the miner of this name. The large model learned from none but the fast one's data."""
     if name in _UNTRAINED:
         return TrainingRecord()
     return TrainingRecord.read(miner_folder(fast_miner(name)), "miner")

@@ -182,7 +182,7 @@ def announce_duration(miner: Miner, threads: Iterable[Thread], at_most: bool = F
     other = "bundled" if accurate.cascade else "cascade"
     log.warning(
         f"note: mining will take {'up to ' if at_most else ''}about {span} here; "
-        f"--miner {other} is three times as fast or more"
+        f'`miner="{other}"` is three times as fast or more'
     )
 
 

@@ -56,7 +56,7 @@ def fast_miner(name: str) -> str:
 
 
 def miner_folder(name: str) -> Path:
-    """The folder of the miner that ``--miner`` names."""
+    """The folder of the miner of this name."""
     return BUNDLED / "miner" if name == BUNDLED_MINER else Path(name)
 
 

@@ -180,7 +180,7 @@ def test_annotated_graphs_take_only_annotated_input(building, tmp_path):
     dg.build(tmp_path / "old", DEBATES[1:], output=tmp_path / "new")
     dg.build(DEBATES, output=tmp_path / "whole", settings=gold)
     assert_same_graphs(tmp_path / "new", tmp_path / "whole")
-    with pytest.raises(dg.DebateGraphError, match="name a --miner"):
+    with pytest.raises(dg.DebateGraphError, match="name a `miner`"):
         dg.build(tmp_path / "old", *SAMPLE, output=tmp_path / "mixed")
 
 

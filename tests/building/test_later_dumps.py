@@ -80,7 +80,7 @@ def test_a_corpus_hands_on_its_list_and_graphs_without_one_ask_for_it(tmp_path, 
     report = json.loads((tmp_path / "old/report.json").read_text())
     assert report.pop("thread_ids") == ["p", "q"]
     (tmp_path / "old/report.json").write_text(json.dumps(report))
-    with pytest.raises(dg.DebateGraphError, match=r"1 of 2 listed.*pass --thread-ids again"):
+    with pytest.raises(dg.DebateGraphError, match=r"1 of 2 listed.*pass `thread_ids` again"):
         dg.build(tmp_path / "old", feb, output=tmp_path / "new")
     assert dg.build(tmp_path / "old", feb, output=tmp_path / "new", reading=listed)["threads"] == 2
 

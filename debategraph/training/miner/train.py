@@ -63,7 +63,7 @@ def train_miner(
 
     Args:
         inputs: annotated threads, in any form that :func:`read_threads` takes.
-        output: the folder of the new miner, which ``--miner`` can then name.
+        output: the folder of the new miner, which ``miner`` in a build can then name.
         settings: what to start from, and the miner's form. By default the bundled miner is fine-tuned.
         training: the epochs, the learning rate and the share of threads for validation.
         stance: a dump, and a file that labels its replies ``disagree``, ``neutral`` or ``agree``:
