@@ -20,9 +20,15 @@ from benchmarks.bundle_miner import calibration_threads
 from benchmarks.common import arguments
 from benchmarks.miner_data import COMMUNITIES, MinerData
 from debategraph.building.loading import ModelLoader
-from debategraph.mining.accurate import AccurateMiner
+from debategraph.mining.accurate import (
+    LAYERS,
+    PARENT_TOKENS,
+    AccurateMiner,
+    PairInput,
+    PairMiner,
+    pair_inputs,
+)
 from debategraph.mining.model import MinerOutput
-from debategraph.mining.pair_model import LAYERS, PARENT_TOKENS, PairInput, PairMiner, pair_inputs
 from debategraph.mining.settings import ACCURATE_FOLDER
 from debategraph.storage.weights import save_tensors
 from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter
@@ -33,8 +39,13 @@ from debategraph.threads import STANCES
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import AdapterTask, Terms, fit
 from debategraph.training.miner.calibration import calibrate_links, calibrate_stance
-from debategraph.training.miner.examples import MinerExample, annotated_examples, stance_examples
-from debategraph.training.miner.task import WEIGHTS, label_losses
+from debategraph.training.miner.task import (
+    WEIGHTS,
+    MinerExample,
+    annotated_examples,
+    label_losses,
+    stance_examples,
+)
 
 BATCH_CHARACTERS, BATCH_EXAMPLES = 3600, 8
 TRAINING = dg.TrainSettings(epochs=1, learning_rate=4e-4, weight_decay=0.0)

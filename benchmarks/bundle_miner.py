@@ -32,13 +32,13 @@ from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import fit
 from debategraph.training.miner.calibration import calibrate_links, calibrate_stance, fit_layout
-from debategraph.training.miner.examples import (
+from debategraph.training.miner.task import (
     MinerExample,
+    MinerTask,
     annotated_examples,
     examples_record,
     stance_examples,
 )
-from debategraph.training.miner.task import MinerTask
 
 LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))

@@ -31,10 +31,9 @@ from debategraph.building.loading import ModelLoader
 from debategraph.data.store import graph_thread
 from debategraph.devices import best_device, seeded, using_device
 from debategraph.errors import DebateGraphError
-from debategraph.mining.accurate import AccurateMiner
+from debategraph.mining.accurate import AccurateMiner, PairMiner
 from debategraph.mining.direction import DirectionModel
 from debategraph.mining.miners import LearnedMiner
-from debategraph.mining.pair_model import PairMiner
 from debategraph.models.settings import PRESETS
 from debategraph.storage.formats import BUNDLED
 from debategraph.storage.weights import save_tensors

@@ -13,7 +13,7 @@ from benchmarks.data import csv_rows, digest
 from debategraph.datasets import DEBAGREEMENT
 from debategraph.text.turns import turns_of
 from debategraph.threads import STANCES
-from debategraph.training.miner.examples import MinerExample
+from debategraph.training.miner.task import MinerExample
 
 COMMUNITIES = ("cmv", "advice", "politics", "covid", "board")
 EMOTION_ROWS = 16_000

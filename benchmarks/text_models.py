@@ -26,7 +26,7 @@ from debategraph.datasets import MTCSD
 from debategraph.labels.table import Labels
 from debategraph.models.text_features import item_texts
 from debategraph.text.adapters import AdaptedDeberta, add_adapter
-from debategraph.text.fast.packed import has_fast_bf16
+from debategraph.text.fast.longformer import has_fast_bf16
 from debategraph.text.hub import PretrainedFiles
 from debategraph.text.large_model import BASE
 from debategraph.training.compare import model_recipes, runs

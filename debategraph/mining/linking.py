@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import expit, logit
-from torch import nn
+from torch import Tensor, nn
 
 from debategraph.mining.adu_pairs import AduPairs, CommentAdus, inner_adu_pairs, inter_adu_pairs
 from debategraph.mining.heads import LinkScores, Tagger
@@ -43,7 +43,10 @@ def link_adus(
     """The relations that start in each comment of a batch. ``adus`` has those of its parents too."""
     inner = weigh_by_layout(model.heads.layout["inner"], _inner_candidates(model, output, adus))
     inter = weigh_by_layout(model.heads.layout["inter"], _inter_candidates(output, adus))
-    attacks = _attack_probabilities(output)
+    attacks = {}  # by reply, for each pair of sentences: that a link there is an Attack
+    if output.attack_logits is not None:
+        by_reply = _by_comment(output.attack_logits.sigmoid(), output.inter_pairs)
+        attacks = dict(zip(output.replies, by_reply, strict=True))
     relations: list[list[Relation]] = [[] for _ in output.turns]
     for index, turn in enumerate(output.turns):
         inner_calibration, inter_calibration = output.link_calibration[index].tolist()
@@ -67,24 +70,15 @@ def side_taken(output: MinerOutput, index: int) -> RelationType | None:
     return "Support" if agree > neutral else None
 
 
-def _attack_probabilities(output: MinerOutput) -> dict[int, NDArray]:
-    """By reply, if the model tells: for each pair of sentences, that a link there is an Attack."""
-    if output.attack_logits is None:
-        return {}
-    sizes = [len(pairs.source) for pairs in output.inter_pairs]
-    by_reply = output.attack_logits.sigmoid().cpu().split(sizes)
-    return {index: p.numpy() for index, p in zip(output.replies, by_reply, strict=True)}
-
-
 def sentence_probabilities(
     pairs: Sequence[SentencePairs], links: LinkScores | None
 ) -> list[NDArray]:
     """For each comment ``[pairs, types]``, the probabilities of its pairs of sentences."""
-    if links is None:
-        return []
-    return [
-        p.numpy() for p in links.log_link.exp().cpu().split([len(part.source) for part in pairs])
-    ]
+    return _by_comment(links.log_link.exp(), pairs) if links else []
+
+
+def _by_comment(rows: Tensor, pairs: Sequence[SentencePairs]) -> list[NDArray]:
+    return np.split(rows.cpu().numpy(), np.cumsum([len(part.source) for part in pairs])[:-1])
 
 
 def score_within_sentences(
@@ -127,15 +121,12 @@ def _inner_candidates(
     model: ArgumentMiner, output: MinerOutput, adus: Mapping[Turn, CommentAdus]
 ) -> Scored:
     of_batch = [adus[turn] for turn in output.turns]
-    pairs, scores = score_within_sentences(
-        model.heads.tagger, output, [(a.adus, a.by_sentence) for a in of_batch]
-    )
+    groups = [(own.adus, own.by_sentence) for own in of_batch]
+    pairs, scores = score_within_sentences(model.heads.tagger, output, groups)
     within: list[dict[tuple[int, int], NDArray]] = [{} for _ in of_batch]
-    if scores:
-        for (index, source, target), row in zip(
-            pairs, scores.log_link.exp().cpu().numpy(), strict=True
-        ):
-            within[index][source, target] = row
+    rows = scores.log_link.exp().cpu().numpy() if scores else ()
+    for (index, source, target), row in zip(pairs, rows, strict=True):
+        within[index][source, target] = row
     by_sentences = sentence_probabilities(output.inner_pairs, output.inner_links)
     candidates = {}
     for index, comment_adus in enumerate(of_batch):

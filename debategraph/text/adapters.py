@@ -19,8 +19,7 @@ from debategraph.errors import DebateGraphError
 from debategraph.storage.outputs import replacing
 from debategraph.storage.weights import load_tensors, save_tensors
 from debategraph.text.fast.deberta import QuantisedDeberta, token_states, upper_states
-from debategraph.text.fast.longformer import SAMPLE
-from debategraph.text.fast.packed import has_fast_bf16
+from debategraph.text.fast.longformer import SAMPLE, has_fast_bf16
 from debategraph.text.frozen import worker_threads
 from debategraph.text.large_model import ADAPTER_FILE
 

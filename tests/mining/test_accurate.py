@@ -12,12 +12,17 @@ import debategraph as dg
 from debategraph.building.loading import ModelLoader
 from debategraph.data.store import graph_thread
 from debategraph.mining import accurate
-from debategraph.mining.accurate import AccurateMiner
+from debategraph.mining.accurate import (
+    COMMENT_TOKENS,
+    PARENT_TOKENS,
+    AccurateMiner,
+    PairMiner,
+    pair_inputs,
+)
 from debategraph.mining.adu_pairs import CommentAdus, inter_adu_pairs
 from debategraph.mining.lexical_features import inter_pairs
 from debategraph.mining.linking import choose_inter_links
 from debategraph.mining.miners import LearnedMiner, mined
-from debategraph.mining.pair_model import COMMENT_TOKENS, PARENT_TOKENS, PairMiner, pair_inputs
 from debategraph.storage.weights import save_tensors
 from debategraph.text import turns
 from debategraph.text.turns import Chunk, turns_of

@@ -15,9 +15,8 @@ from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.mining.spans import clause_spans
 from debategraph.text import turns
 from debategraph.text.backbone import Backbone
-from debategraph.text.fast import packed
-from debategraph.text.fast.longformer import QuantisedEncoder
-from debategraph.text.fast.packed import encode_packed
+from debategraph.text.fast import longformer
+from debategraph.text.fast.longformer import QuantisedEncoder, encode_packed
 from debategraph.threads import STANCES
 from tests.helpers import assert_same_graph, make_thread
 
@@ -154,7 +153,7 @@ def test_integers_give_nearly_the_states_of_floats(building, words):
 
 @pytest.mark.parametrize("bf16", [False, True])
 def test_packed_windows_give_the_states_and_gradients_of_padded_ones(building, monkeypatch, bf16):
-    monkeypatch.setattr(packed, "has_fast_bf16", lambda: bf16)
+    monkeypatch.setattr(longformer, "has_fast_bf16", lambda: bf16)
     backbone = ArgumentMiner(dg.MinerSettings(building.backbone)).backbone.cpu().requires_grad_()
     pairs = [("cats are good " * n, parent) for n, parent in [(2, "no"), (400, None), (150, "yes")]]
     weight, found = backbone.model.model.encoder.layer[0].attention.self.key.weight, []

@@ -5,7 +5,7 @@ import torch
 
 import debategraph as dg
 from debategraph.text.turns import turns_of
-from debategraph.training.miner.examples import annotated_examples
+from debategraph.training.miner.task import annotated_examples
 from tests.debates import debate
 
 SAID = "Trams carry more people than buses ever will."

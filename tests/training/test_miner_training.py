@@ -9,9 +9,8 @@ import debategraph as dg
 from debategraph.building.loading import ModelLoader
 from debategraph.mining.model import ArgumentMiner
 from debategraph.threads import STANCES
-from debategraph.training.miner.examples import annotated_examples
 from debategraph.training.miner.scores import MinerEvaluation
-from debategraph.training.miner.task import MinerTask
+from debategraph.training.miner.task import MinerTask, annotated_examples
 from tests.debates import debate
 from tests.helpers import SAMPLE, make_thread, write_threads
 

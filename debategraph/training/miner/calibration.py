@@ -15,9 +15,8 @@ from debategraph.mining.model import ArgumentMiner
 from debategraph.text.turns import Chunk, Turn
 from debategraph.threads import STANCES, Thread
 from debategraph.training.loop import History, Task, Terms, fit, shuffled_batches
-from debategraph.training.miner.examples import MinerExample
 from debategraph.training.miner.scores import MiningScores, SentenceScores
-from debategraph.training.miner.task import link_losses
+from debategraph.training.miner.task import MinerExample, link_losses
 from debategraph.training.settings import TrainSettings
 
 BATCH_SIZE, STEPS, MAX_EPOCHS = 48, 1200, 40

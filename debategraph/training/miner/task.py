@@ -1,9 +1,10 @@
-"""The losses of the argument miner, which learns all its jobs together."""
+"""What annotated comments teach the miner, and the losses by which it learns all its jobs together."""
 
 import math
 import random
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -15,14 +16,14 @@ from torch_geometric.utils import scatter
 from debategraph.mining.heads import LinkScores, Tagger, padded
 from debategraph.mining.linking import score_within_sentences
 from debategraph.mining.model import ArgumentMiner, MinerOutput
-from debategraph.mining.spans import covering
+from debategraph.mining.spans import by_sentence, covering
+from debategraph.seen import TrainingRecord
 from debategraph.text.backbone import TokenStates
-from debategraph.text.fast.packed import encode_packed
-from debategraph.text.turns import Turn
+from debategraph.text.fast.longformer import encode_packed
+from debategraph.text.turns import Turn, turns_of
 from debategraph.text.windows import Window
-from debategraph.threads import ADU, KINDS, RELATION_TYPES
+from debategraph.threads import ADU, KINDS, RELATION_TYPES, STANCES, Place, Relation, Stance, Thread
 from debategraph.training.loop import Task, Terms
-from debategraph.training.miner.examples import MinerExample, in_runs
 from debategraph.training.settings import TrainSettings
 
 BACKBONE_RATE = 0.12  # of the heads' learning rate
@@ -33,6 +34,111 @@ WEIGHTS |= {"stance": 2.5, "types": 0.6, "meaning": 2.0, "scores": 0.3}
 ATTACK_WEIGHT = 8.0  # one inner link in twenty-five is an Attack
 RUN_CHARACTERS = 4000
 USUAL_COMMENT = 330  # characters: what counts as one comment of a batch
+
+
+@dataclass
+class MinerExample:
+    """One comment's targets. What is None, or NaN in a tensor, is not known.
+
+    Attributes:
+        units: the ADUs of each sentence that has any.
+        inner, inter: (sentence, sentence, type) in the comment; (sentence, the parent's sentence).
+        attacks: those of ``inter`` that are Attacks.
+        within: (ADU, ADU, type), where the two share a sentence.
+        links: (ADU, the place of its target).
+        cuts: whether its ADUs tell where inside a sentence a unit starts and ends.
+        meaning, scores: for each sentence, a teacher's vector and the info scores.
+    """
+
+    turn: Turn
+    stance: int | None = None
+    units: dict[int, list[int]] | None = None
+    inner: set[tuple[int, int, int]] = field(default_factory=set)
+    inter: set[tuple[int, int]] | None = None
+    within: set[tuple[int, int, int]] = field(default_factory=set)
+    cuts: bool = False
+    meaning: Tensor | None = None
+    scores: Tensor | None = None
+    links: set[tuple[int, Place]] = field(default_factory=set)
+    attacks: set[tuple[int, int]] = field(default_factory=set)
+
+
+def annotated_examples(thread: Thread, cuts: bool = True) -> list[MinerExample]:
+    """An example of each annotated comment. ``cuts`` says that the ADUs have their true boundaries.
+
+    Links that skip the parent are left out. A reply with no stance takes that of its links.
+    """
+    turns = turns_of(thread)
+    units = [by_sentence(turn.comment.adus, turn.sentences) for turn in turns]
+    sentence_of = {
+        (index, adu): sentence
+        for index, groups in enumerate(units)
+        for sentence, adus in groups.items()
+        for adu in adus
+    }
+    outgoing = defaultdict[int, list[Relation]](list)
+    for relation in thread.relations:
+        if relation.source in sentence_of and relation.target in sentence_of:
+            outgoing[relation.source[0]].append(relation)
+    examples = []
+    for turn in (turn for turn in turns if turn.comment.annotated):
+        example = MinerExample(turn, units=units[turn.index], cuts=cuts)
+        inter, types = set(), Counter[str]()
+        for relation in outgoing[turn.index]:
+            source, target = sentence_of[relation.source], sentence_of[relation.target]
+            kind = RELATION_TYPES.index(relation.type)
+            example.links.add((relation.source[1], relation.target))
+            if relation.is_inner and source == target:
+                example.within.add((relation.source[1], relation.target[1], kind))
+            elif relation.is_inner:
+                example.inner.add((source, target, kind))
+            elif turn.parent and relation.target[0] == turn.parent.index:
+                inter.add((source, target))
+                types[relation.type] += 1
+                if relation.type == "Attack":
+                    example.attacks.add((source, target))
+        if turn.parent and not turn.comment.blank:
+            stance = turn.comment.stance or _prevailing(types, turn)
+            example.stance = STANCES.index(stance) if stance else None
+            example.inter = inter if inter or stance in ("disagree", "agree") else None
+        examples.append(example)
+    return examples
+
+
+def _prevailing(types: Counter[str], turn: Turn) -> Stance | None:
+    """No link means neutral only where there was something to link, at both ends."""
+    if types:
+        return "agree" if types["Support"] > types["Attack"] else "disagree"
+    return "neutral" if turn.parent and turn.parent.comment.adus and turn.comment.adus else None
+
+
+def stance_examples(thread: Thread) -> list[MinerExample]:
+    """Of a thread whose replies have stances, and nothing else."""
+    labelled = (turn for turn in turns_of(thread) if turn.parent and turn.comment.stance)
+    return [
+        MinerExample(turn, STANCES.index(turn.comment.stance or "neutral")) for turn in labelled
+    ]
+
+
+def examples_record(examples: Iterable[MinerExample]) -> TrainingRecord:
+    """The record of training or tuning on these."""
+    by_thread: dict[int, tuple[Thread, list[int]]] = {}
+    for turn in (example.turn for example in examples):
+        by_thread.setdefault(id(turn.thread), (turn.thread, []))[1].append(turn.index)
+    return TrainingRecord.of_labels(by_thread.values())
+
+
+def _in_runs(examples: Iterable[MinerExample], characters: int) -> Iterator[list[MinerExample]]:
+    """Runs of one thread's examples, so that a parent is mostly read once for all its replies."""
+    run, size = list[MinerExample](), 0
+    for example in examples:
+        if run and (size >= characters or example.turn.thread is not run[0].turn.thread):
+            yield run
+            run, size = [], 0
+        run.append(example)
+        size += len(example.turn.comment.text)
+    if run:
+        yield run
 
 
 class MinerTask(Task):
@@ -55,7 +161,7 @@ class MinerTask(Task):
         self.weights = dict(WEIGHTS)
         self.backbone_share = min(BACKBONE_RATE, MAX_BACKBONE_RATE / (settings.learning_rate or 1))
         characters = min(RUN_CHARACTERS, self.batch_size * USUAL_COMMENT)
-        self.runs = [list(in_runs(part, characters)) for part in split]
+        self.runs = [list(_in_runs(part, characters)) for part in split]
         for parameter in model.tunable().values():
             parameter.requires_grad_(model.settings.fine_tune)
 

@@ -35,9 +35,13 @@ from debategraph.training.miner.calibration import (
     fit_layout,
     stance_guesses,
 )
-from debategraph.training.miner.examples import MinerExample, annotated_examples, examples_record
 from debategraph.training.miner.scores import MinerEvaluation
-from debategraph.training.miner.task import MinerTask
+from debategraph.training.miner.task import (
+    MinerExample,
+    MinerTask,
+    annotated_examples,
+    examples_record,
+)
 from debategraph.training.reporting import write_card
 from debategraph.training.settings import MINER_TRAINING, TrainSettings
 from debategraph.wording import many
