@@ -2,10 +2,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModel
 
 from debategraph import BackboneSettings, Comment, DebateEncoder, Thread
 from debategraph.text.backbone import Backbone
-from debategraph.text.frozen import FrozenBackbone, worker_threads
+from debategraph.text.frozen import FrozenBackbone, sentence_vectors, worker_threads
+from debategraph.text.hub import PretrainedFiles
+from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.turns import Chunk, turns_of
 from debategraph.text.windows import batches_by_length, batches_of_fixed_shapes
 
@@ -133,3 +136,20 @@ def test_padding_to_a_fixed_shape_changes_no_state(building):
     [window] = backbone.windower.windows([5, 6, 7], [8])
     alone, padded = (backbone.model(**backbone.collate([window], s))[-1] for s in (None, (4, 32)))
     torch.testing.assert_close(padded[0, : len(window.ids)], alone[0], atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def test_sentence_vectors_are_close_to_the_stock_models_and_ignore_their_batch():
+    texts = ["", "!", "Quite so.", "Trams cost more to build, but they last. " * 40]
+    files = PretrainedFiles(SENTENCE_ENCODER)
+    inputs = files.tokenizer()(
+        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    states = files.model(AutoModel)(**inputs).last_hidden_state
+    stock = torch.nn.functional.normalize(
+        (states * inputs.attention_mask[..., None]).sum(1)
+    ).numpy()
+    assert sentence_vectors(texts, precision="full") == pytest.approx(stock, abs=1e-5)
+    fast = sentence_vectors(texts)
+    assert (fast * stock).sum(1).min() > 0.99
+    assert sentence_vectors(texts[2:3]) == pytest.approx(fast[2:3], abs=1e-5)

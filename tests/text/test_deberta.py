@@ -3,6 +3,7 @@ import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
 from debategraph.text.fast.deberta import QuantisedDeberta, token_states, upper_states
+from debategraph.text.large_model import LargeModel
 from tests.helpers import TINY_DEBERTA
 
 
@@ -31,3 +32,17 @@ def test_eight_bits_survive_a_channel_that_is_far_larger_than_the_rest(model):
         ids = torch.randint(1, 100, (length,)).tolist()
         [exact] = token_states(model, [ids], (-1, -2))
         assert torch.cosine_similarity(quantised(ids), exact).min() > 0.998
+
+
+@torch.no_grad()
+def test_a_gpus_batches_give_each_window_its_own_states_in_few_calls(tiny_deberta):
+    large, shapes = LargeModel("full", tiny_deberta, None, (-1, -3)), []
+    deberta = large.model.deberta
+    deberta.encoder.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape[:2]))
+    windows = [torch.randint(5, 100, (size,)).tolist() for size in [40, *range(2, 30), 50]]
+    together = large._in_batches(windows)
+    assert shapes == [(32, 64), (64, 32)]
+    for states, exact in zip(together, token_states(deberta, windows, (-1, -3)), strict=True):
+        torch.testing.assert_close(states, exact, atol=1e-4, rtol=0)
+    large._in_batches(windows[-1:])
+    assert shapes[2:] == shapes[:1]

@@ -69,7 +69,7 @@ class OnnxGraph:
         in_integers = self._in_integers(self.node("Div", small, peak), weight * is_small)
         return self.node("Add", self.node("Mul", in_integers, peak), in_floats)
 
-    def after_attention(self, x: str, mixed: str, layer: nn.Module) -> str:
+    def after_attention(self, x: str, mixed: str, layer: Any) -> str:
         """The rest of a BERT's ``layer``, from its input and what attention has made of that."""
         output = layer.attention.output
         x = self.norm(self.node("Add", self.dense(mixed, output.dense), x), output.LayerNorm)
