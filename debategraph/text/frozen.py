@@ -67,9 +67,8 @@ def sentence_vectors(
     changes nothing within ``SENTENCE_TOKENS``, so that on a CPU it is ``fast`` in 8-bit integers.
     """
     widens = PretrainedFiles(name).config.model_type in WIDENABLE
-    backbone = Backbone(BackboneSettings(f"longformer:{name}" if widens else name)).requires_grad_(
-        False
-    )
+    backbone = Backbone(BackboneSettings(f"longformer:{name}" if widens else name))
+    backbone.requires_grad_(False)
     backbone.full_precision = True  # where it stays in floats
     in_integers = precision == "fast" and QuantisedEncoder.suits(backbone)
     quantised = QuantisedEncoder(backbone, outliers=True) if in_integers else None

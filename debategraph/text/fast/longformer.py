@@ -146,7 +146,7 @@ class QuantisedEncoder:
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
         peaks = channel_peaks(model, lambda: backbone([SAMPLE])) if outliers else None
-        self._session = cache(partial(_session, model, backbone.layers, peaks))
+        self._session = cache(partial(_session, *_layers(model, backbone.layers, peaks)))
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
@@ -179,25 +179,32 @@ class QuantisedEncoder:
         return x
 
 
-def _session(model: LongformerModel, kept: Sequence[int], peaks: dict | None, masked: bool) -> Any:
-    """From summed embeddings ``x``, and a ``mask`` if ``masked``, to the ``kept`` layers' states."""
+def _layers(
+    model: LongformerModel, kept: Sequence[int], peaks: dict | None
+) -> tuple[OnnxGraph, str]:
+    """The graph from summed embeddings ``x``, and its output: the states of the ``kept`` layers."""
     graph, batch = OnnxGraph(peaks), torch.tensor([0])  # only attention has that axis
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
         x, attention = states[-1], layer.attention.self
         packed = graph.dense(x, attention.query, attention.key, attention.value)
-        parts = graph.node(
-            "Split", graph.node("Unsqueeze", packed, batch), outputs=3, axis=2, num_outputs=3
-        )
+        packed = graph.node("Unsqueeze", packed, batch)
+        parts = graph.node("Split", packed, outputs=3, axis=2, num_outputs=3)
         mixed = graph.node(
             "com.microsoft.MultiHeadAttention",
             *(f"{parts}.{i}" for i in range(3)),
-            *(["", "", "mask"] if masked else []),
             num_heads=attention.num_heads,
         )
         states.append(graph.after_attention(x, graph.node("Squeeze", mixed, batch), layer))
-    last = graph.node("Concat", *(states[number] for number in kept), axis=1)
-    return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), last)
+    return graph, graph.node("Concat", *(states[number] for number in kept), axis=1)
+
+
+def _session(graph: OnnxGraph, output: str, masked: bool) -> Any:
+    """If ``masked``, it also takes a ``mask`` to add to the scores of attention."""
+    for node in graph.nodes:
+        if node["op_type"] == "MultiHeadAttention":
+            node["inputs"][3:] = ["", "", "mask"] if masked else []
+    return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), output)
 
 
 def has_fast_bf16() -> bool:
