@@ -26,19 +26,19 @@ from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import BUNDLED, MINER
 from debategraph.storage.outputs import replacing, staged_folder
 from debategraph.storage.weights import load_tensors, save_tensors
-from debategraph.text.sentence_encoder import sentence_vectors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.turns import Chunk
 from debategraph.training.checkpoint import Checkpoint
 from debategraph.training.loop import fit
 from debategraph.training.miner.calibration import calibrate_links, calibrate_stance, fit_layout
-from debategraph.training.miner.examples import (
+from debategraph.training.miner.task import (
     MinerExample,
+    MinerTask,
     annotated_examples,
     examples_record,
     stance_examples,
 )
-from debategraph.training.miner.task import MinerTask
 
 LEFT_OUT = "board"
 SETTINGS = dg.MinerSettings(dg.BackboneSettings(f"longformer:{SENTENCE_ENCODER}", 0))
@@ -81,7 +81,8 @@ def teach_meanings(found: list[MinerExample], store: Path) -> None:
     texts = [[one.turn.comment.text[a:b] for a, b in one.turn.sentences] for one in taught]
     keys = [f"{digest(repr(own)):x}" for own in texts]
     if new := {key: own for key, own in zip(keys, texts, strict=True) if key not in known}:
-        vectors = torch.from_numpy(sentence_vectors([text for own in new.values() for text in own]))
+        flat = [text for own in new.values() for text in own]
+        vectors = torch.from_numpy(sentence_vectors(flat, precision="full"))
         known |= dict(zip(new, vectors.half().split(list(map(len, new.values()))), strict=True))
         with replacing(store) as path:
             save_tensors(known, path)

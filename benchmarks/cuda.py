@@ -31,15 +31,14 @@ from debategraph.building.loading import ModelLoader
 from debategraph.data.store import graph_thread
 from debategraph.devices import best_device, seeded, using_device
 from debategraph.errors import DebateGraphError
-from debategraph.mining.accurate import AccurateMiner
+from debategraph.mining.accurate import AccurateMiner, PairMiner
 from debategraph.mining.direction import DirectionModel
 from debategraph.mining.miners import LearnedMiner
-from debategraph.mining.pair_model import PairMiner
 from debategraph.models.settings import PRESETS
 from debategraph.storage.formats import BUNDLED
 from debategraph.storage.weights import save_tensors
+from debategraph.text.frozen import sentence_vectors
 from debategraph.text.quotations import phrase_of
-from debategraph.text.sentence_encoder import sentence_vectors
 from debategraph.training.graph_task import GraphTask
 from debategraph.training.registry import make_objective
 
@@ -123,7 +122,7 @@ class Workshop:
                 ("The direction model", self.directions),
             ):
                 yield Stage(f"{name}, {precision}", partial(run, precision), tolerance=tolerance)
-        yield Stage("Sentence vectors", self.sentences)
+        yield Stage("Sentence vectors", self.sentences, tolerance=REDUCED)
         for preset in PRESETS:
             yield Stage(f"`embed`, {preset}", partial(self.embed, preset))
             yield Stage(f"Gradients, {preset}", partial(self.gradients, preset), encodes=False)
@@ -180,10 +179,8 @@ class Workshop:
         saved = dg.DebateEncoder.from_pretrained(self.folder / preset)
         encoder = dg.DebateEncoder.from_preset(preset, saved.features, dropout=0.0)
         encoder.load_state_dict(saved.state_dict())
-        objectives, graphs = (
-            list(map(make_objective, PRESETS[preset].losses)),
-            self._graphs(threads),
-        )
+        in_loop = [name for name in PRESETS[preset].losses if name != "authors"]
+        objectives, graphs = list(map(make_objective, in_loop)), self._graphs(threads)
         task = GraphTask(encoder, objectives, graphs, graphs, ONE_EPOCH).to(best_device())
         for module in task.modules():
             module.train(not isinstance(module, nn.Dropout))

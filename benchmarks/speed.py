@@ -13,13 +13,12 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
-from onnx import TensorProto
 
 import debategraph as dg
 from benchmarks.common import arguments, seconds, table
 from debategraph.building.loading import ModelLoader
 from debategraph.text.backbone import Backbone
-from debategraph.text.fast.longformer import OnnxGraph, joined
+from debategraph.text.fast.longformer import OnnxGraph
 from debategraph.text.turns import turns_of
 
 REPOSITORY = Path(__file__).parents[1]
@@ -63,8 +62,8 @@ def multiply_rate(backbone: Backbone) -> float:
         (layer.output.dense,),
     ):
         graph, times = OnnxGraph(), []
-        product = graph.linear("x", *joined(*linears))
-        run = partial(graph.session({"x": TensorProto.FLOAT}, product).run, None)
+        product = graph.dense("x", *linears)
+        run = partial(graph.session({"x": "float32"}, product).run, None)
         with ThreadPoolExecutor(cores) as workers:
             for rows in (64, 128, 256, 512):
                 inputs = [{"x": torch.randn(rows, linears[0].in_features).numpy()}] * repeats

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from debategraph.data.features import Features
 from debategraph.errors import DebateGraphError
+from debategraph.progress import log
 from debategraph.storage.weights import fingerprint
 from debategraph.text.settings import BackboneSettings
 from debategraph.text.turns import Chunk
@@ -40,6 +41,11 @@ class OwnVectors:
             )
         self.function = function
         vectors = self._checked(_SENTENCES)
+        if not vectors.any():
+            log.warning(
+                "warning: text_encoder gives zeros for the sentences by which it is recognised, so a "
+                "model will not notice graphs from another such function; keep to this one"
+            )
         dim = vectors.shape[1]
         directions = np.random.RandomState(0).randn(
             dim, _DIRECTIONS

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from transformers import AutoModel
 
 from debategraph.devices import best_device, has_bf16
 from debategraph.errors import DebateGraphError
+from debategraph.nn.spans import end_to_end
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
@@ -62,11 +62,8 @@ def join_tokens(
     tokens: Sequence[TokenStates], spans: Sequence[Sequence[tuple[int, int]]]
 ) -> Tensor:
     """``[k, 2]``: each comment's spans of characters, as ranges of all their tokens laid end to end."""
-    starts = accumulate((len(part.states) for part in tokens), initial=0)
-    ranges = [
-        part.token_spans(s) + start for part, s, start in zip(tokens, spans, starts, strict=False)
-    ]
-    return torch.cat(ranges).to(tokens[0].states.device)
+    ranges = map(TokenStates.token_spans, tokens, spans)
+    return end_to_end(ranges, (len(part.states) for part in tokens)).to(tokens[0].states.device)
 
 
 class Backbone(nn.Module):
@@ -87,6 +84,10 @@ class Backbone(nn.Module):
         self.name, wide, depth = parse_backbone(settings.name)
         files = PretrainedFiles(self.name, revision)
         self.revision = files.revision
+        if files.config.is_encoder_decoder:
+            raise DebateGraphError(
+                f"{self.name} has a decoder too; name a model that is an encoder"
+            )
         if depth is not None:
             _keep_layers(files, depth)
         model, tokenizer = files.model(AutoModel), files.tokenizer()
@@ -141,7 +142,8 @@ class Backbone(nn.Module):
         bf16 = not self.full_precision and has_bf16(device)
         batches: Iterable[tuple[list[int], tuple[int, int] | None]]
         if bf16 and not torch.is_grad_enabled():
-            batches = batches_of_fixed_shapes(windows, FIXED_BUDGET, self.windower.limit)
+            sizes = [(len(window.ids), len(window.markers)) for window in windows]
+            batches = batches_of_fixed_shapes(sizes, FIXED_BUDGET, self.windower.limit)
         else:
             lengths, budget = [len(window.ids) for window in windows], TOKEN_BUDGET[device.type]
             batches = ((b, None) for b in batches_by_length(lengths, budget, LEAST_FILL))
@@ -202,7 +204,8 @@ def _keep_layers(files: PretrainedFiles, depth: int) -> None:
 
 def _longest_input(model: nn.Module) -> int:
     """RoBERTa and Longformer count positions from after their padding index."""
-    positions = getattr(model.config, "max_position_embeddings", WIDE_POSITIONS)
+    positions = getattr(model.config, "max_position_embeddings", -1)
+    positions = positions if positions > 0 else WIDE_POSITIONS  # XLNet's -1 means no limit
     padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
     return min(positions if padding is None else positions - padding - 1, WIDE_POSITIONS)
 

@@ -1,8 +1,10 @@
 """Lay a comment and its parent out as the token windows that a backbone reads."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,16 +69,7 @@ class Windower:
             return_offsets_mapping=True,
             verbose=False,
         )
-        tokens = []
-        for text, ids, spans in zip(
-            texts, encoded["input_ids"], encoded["offset_mapping"], strict=True
-        ):
-            kept = [i for i, (start, end) in enumerate(spans) if text[start:end].strip()]
-            offsets = [(spans[i][0] + (text[spans[i][0]] == " "), spans[i][1]) for i in kept]
-            tokens.append(
-                Tokens([ids[i] for i in kept], np.array(offsets, np.int64).reshape(-1, 2))
-            )
-        return tokens
+        return list(map(_without_blanks, texts, encoded["input_ids"], encoded["offset_mapping"]))
 
     def windows(self, own: list[int], context: list[int]) -> Iterator[Window]:
         """One window, or overlapping ones whose ``own`` parts together cover a long comment."""
@@ -96,6 +89,17 @@ class Windower:
                 own=slice(first, last),
                 context=slice(after, after + len(context)),
             )
+
+
+def _without_blanks(text: str, ids: list[int], spans: list[tuple[int, int]]) -> Tokens:
+    """A token that is blank is dropped, and one that begins with a space begins after it."""
+    kept = [
+        (token, start + (text[start] == " "), end)
+        for token, (start, end) in zip(ids, spans, strict=True)
+        if text[start:end].strip()
+    ]
+    columns = np.fromiter(chain.from_iterable(kept), np.int64).reshape(-1, 3)
+    return Tokens(columns[:, 0].tolist(), np.asfortranarray(columns[:, 1:]))
 
 
 def batches_by_length(
@@ -119,19 +123,17 @@ def batches_by_length(
 
 
 def batches_of_fixed_shapes(
-    windows: Sequence[Window], token_budget: int, limit: int
+    sizes: Sequence[tuple[int, int]], token_budget: int, limit: int = sys.maxsize
 ) -> Iterator[tuple[list[int], tuple[int, int]]]:
     """Indices with the shape to pad them to, which follows from each one's own length alone.
 
-    A GPU picks its kernels by shape, and in bf16 they round differently. The number of markers
-    shapes a Longformer's global attention, so the windows of a batch share that too.
+    A GPU picks its kernels by shape, and in bf16 they round differently. ``sizes`` are each window's
+    tokens and markers. The latter shape a Longformer's global attention, so a batch shares them too.
     """
     shapes: dict[tuple[int, int], list[int]] = {}
-    for index, window in enumerate(windows):
-        length = len(window.ids)
+    for index, (length, markers) in enumerate(sizes):
         step = max(32, 1 << max(length.bit_length() - 2, 0))
-        padded = min((length // step + 1) * step, limit)
-        shapes.setdefault((padded, len(window.markers)), []).append(index)
+        shapes.setdefault((min((length // step + 1) * step, limit), markers), []).append(index)
     for (length, _), indices in shapes.items():
         rows = max(token_budget // length, 1)
         for start in range(0, len(indices), rows):

@@ -10,6 +10,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.feature_extraction.text import HashingVectorizer
 
 import debategraph as dg
+from debategraph.building.text_encoder import OwnVectors
 from debategraph.data.store import graph_thread
 from debategraph.text.settings import SENTENCE_ENCODER
 from tests.helpers import SAMPLE, assert_same_graphs, comment, make_thread, write_rows
@@ -145,3 +146,10 @@ def test_a_builder_pickles_takes_sparse_rows_and_gives_no_text_zeros():
     builder = pickle.loads(pickle.dumps(dg.GraphBuilder(miner="gold", text_encoder=function)))
     x = builder(thread)["comment"].x[:, :8]
     np.testing.assert_allclose(x, function(["", thread.comments[1].text]).toarray(), atol=1e-6)
+
+
+def test_a_function_that_cannot_be_recognised_is_named(capsys):
+    OwnVectors(letters)
+    assert not capsys.readouterr().err
+    OwnVectors(lambda texts: [[text.count("λ")] for text in texts])
+    assert "gives zeros for the sentences by which it is recognised" in capsys.readouterr().err

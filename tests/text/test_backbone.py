@@ -2,12 +2,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModel, T5Config, XLNetConfig
 
-from debategraph import BackboneSettings, Comment, DebateEncoder, Thread
+from debategraph import BackboneSettings, Comment, DebateEncoder, DebateGraphError, Thread
 from debategraph.text.backbone import Backbone
-from debategraph.text.frozen import FrozenBackbone, worker_threads
+from debategraph.text.frozen import FrozenBackbone, sentence_vectors, worker_threads
+from debategraph.text.hub import PretrainedFiles
+from debategraph.text.settings import SENTENCE_ENCODER
 from debategraph.text.turns import Chunk, turns_of
-from debategraph.text.windows import Window, batches_by_length, batches_of_fixed_shapes
+from debategraph.text.windows import batches_by_length, batches_of_fixed_shapes
 
 PAIRS = [("cats are good", "dogs are bad and no"), ("yes", None), ("", "dogs")]
 
@@ -58,14 +61,13 @@ def test_batches_keep_to_the_budget():
 
 @given(st.lists(st.tuples(st.integers(1, 4096), st.integers(1, 2)), min_size=1, max_size=30))
 def test_a_fixed_shape_follows_from_a_window_alone(sizes):
-    windows = [Window([5] * n, [0] * markers, slice(n), slice(0)) for n, markers in sizes]
-    batches = list(batches_of_fixed_shapes(windows, 8192, 4096))
-    assert sorted(i for batch, _ in batches for i in batch) == list(range(len(windows)))
+    batches = list(batches_of_fixed_shapes(sizes, 8192, 4096))
+    assert sorted(i for batch, _ in batches for i in batch) == list(range(len(sizes)))
     for batch, shape in batches:
-        assert len({len(windows[i].markers) for i in batch}) == 1
+        assert len({sizes[i][1] for i in batch}) == 1
         for i in batch:
-            assert list(batches_of_fixed_shapes([windows[i]], 8192, 4096)) == [([0], shape)]
-            length = len(windows[i].ids)
+            assert list(batches_of_fixed_shapes([sizes[i]], 8192, 4096)) == [([0], shape)]
+            length = sizes[i][0]
             assert length <= shape[1] <= max(1.5 * length, length + 32)
 
 
@@ -134,3 +136,36 @@ def test_padding_to_a_fixed_shape_changes_no_state(building):
     [window] = backbone.windower.windows([5, 6, 7], [8])
     alone, padded = (backbone.model(**backbone.collate([window], s))[-1] for s in (None, (4, 32)))
     torch.testing.assert_close(padded[0, : len(window.ids)], alone[0], atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def test_sentence_vectors_are_close_to_the_stock_models_and_ignore_their_batch():
+    texts = ["", "!", "Quite so.", "Trams cost more to build, but they last. " * 40]
+    files = PretrainedFiles(SENTENCE_ENCODER)
+    inputs = files.tokenizer()(
+        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    states = files.model(AutoModel)(**inputs).last_hidden_state
+    stock = torch.nn.functional.normalize(
+        (states * inputs.attention_mask[..., None]).sum(1)
+    ).numpy()
+    assert sentence_vectors(texts, precision="full") == pytest.approx(stock, abs=1e-5)
+    fast = sentence_vectors(texts)
+    assert (fast * stock).sum(1).min() > 0.99
+    assert sentence_vectors(texts[2:3]) == pytest.approx(fast[2:3], abs=1e-5)
+
+
+def test_a_model_with_a_decoder_is_refused_and_one_without_a_limit_reads(tiny_bert, tmp_path):
+    tokenizer = PretrainedFiles(tiny_bert).tokenizer()
+    sizes = {"vocab_size": len(tokenizer), "d_model": 8}
+    configs = {
+        "t5": T5Config(**sizes, d_kv=4, d_ff=8, num_layers=1, num_heads=2),
+        "xlnet": XLNetConfig(**sizes, n_layer=1, n_head=2, d_inner=8),
+    }
+    for name, config in configs.items():
+        AutoModel.from_config(config).save_pretrained(tmp_path / name)
+        tokenizer.save_pretrained(tmp_path / name)
+    with pytest.raises(DebateGraphError, match="has a decoder too"):
+        Backbone(BackboneSettings(str(tmp_path / "t5")))
+    [read] = Backbone(BackboneSettings(str(tmp_path / "xlnet")))(PAIRS[:1])
+    assert read.states.shape == (len(tokenizer.tokenize(PAIRS[0][0])), 8)

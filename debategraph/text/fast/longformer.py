@@ -1,92 +1,152 @@
-"""A widened Longformer's layers in 8-bit integers on ONNX Runtime: twice as fast on a CPU.
+"""A widened Longformer's layers on a CPU: in 8-bit integers for reading, and packed for training.
 
-Activations are scaled to each call's own range, so every window is a call of its own, and no
-comment's states depend on another's. The cores share the windows, not the matrices.
+On ONNX Runtime, activations are scaled to each call's own range. So every window is a call of its
+own, and no comment's states depend on another's. The cores share the windows, not the matrices.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import cache, partial
+from operator import call
 from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import LongformerModel
+from transformers.models.longformer.modeling_longformer import LongformerSelfAttention
 
 from debategraph.text.backbone import Backbone
 from debategraph.text.windows import LONGEST_DENSE, Window
 
 _LEVELS = 63  # seven bits: without VNNI, a CPU's sums of two 8-bit products overflow
+_ROWS = 128  # oneDNN compiles a kernel for every shape, so the rows are a multiple of this
+FLOAT_CHANNELS = 16  # of each linear layer's input
+# Any ordinary text shows which channels grow large.
+SAMPLE = (
+    "Well, I don't think that's true: the city spent 40 million on it last year, and nobody I "
+    "know rides them. Why should we pay more?",
+    "Buses should be free.",
+)
 
 
 class OnnxGraph:
-    """A value in the graph is known by its name. A tensor that is given as an input is a constant."""
+    """A value in the graph is known by its name. A tensor that is given as an input is a constant.
 
-    def __init__(self) -> None:
-        self.nodes: list = []
-        self.constants: list = []
+    In some models a few channels and tokens are a hundred times larger than the rest, and one scale
+    for all would round the rest away. Given the model's :func:`channel_peaks`, those channels stay
+    in floats, and each token has a scale of its own.
+    """
+
+    def __init__(self, peaks: Mapping[nn.Module, Tensor] | None = None) -> None:
+        self.peaks = peaks
+        self.nodes: list[dict[str, Any]] = []
+        self.constants: dict[str, np.ndarray] = {}
 
     def node(self, kind: str, *inputs: str | Tensor, outputs: int = 1, **attributes: object) -> str:
         """Adds a node, and returns its output's name; with a number after it if there are several."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         name, (domain, _, kind) = f"n{len(self.nodes)}", kind.rpartition(".")
         made = [name] if outputs == 1 else [f"{name}.{i}" for i in range(outputs)]
-        self.nodes.append(helper.make_node(kind, names, made, domain=domain, **attributes))
+        self.nodes.append(dict(attributes, op_type=kind, inputs=names, outputs=made, domain=domain))
         return name
 
-    def linear(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
-        """A linear layer in 8-bit integers. ``x`` is scaled to its own range at every call."""
-        scale = weight.abs().amax(1).clamp(min=1e-8) / _LEVELS
-        integers = (weight.T / scale).round().to(torch.int8)
-        return self.node("com.microsoft.DynamicQuantizeMatMul", x, integers, scale, "", bias)
+    def dense(self, x: str, *layers: nn.Linear) -> str:
+        """The outputs of these layers side by side, for ``x`` of ``[tokens, size]``."""
+        weight = torch.cat([layer.weight for layer in layers])
+        bias = torch.cat([layer.bias for layer in layers])
+        if not self.peaks:
+            return self._in_integers(x, weight, bias)
+        harm = self.peaks[layers[-1]] * weight.abs().amax(0).sqrt()
+        large = harm.topk(min(FLOAT_CHANNELS, len(harm) // 2)).indices
+        in_floats = self.node("Gemm", self.node("Gather", x, large, axis=1), weight.T[large], bias)
+
+        is_small = torch.ones_like(harm).index_fill(0, large, 0)
+        small = self.node("Mul", x, is_small)
+        peak = self.node("ReduceMax", self.node("Abs", small), torch.tensor([-1]))
+        in_integers = self._in_integers(self.node("Div", small, peak), weight * is_small)
+        return self.node("Add", self.node("Mul", in_integers, peak), in_floats)
+
+    def after_attention(self, x: str, mixed: str, layer: Any) -> str:
+        """The rest of a BERT's ``layer``, from its input and what attention has made of that."""
+        output = layer.attention.output
+        x = self.norm(self.node("Add", self.dense(mixed, output.dense), x), output.LayerNorm)
+        wide = self.node("com.microsoft.Gelu", self.dense(x, layer.intermediate.dense))
+        x = self.node("Add", self.dense(wide, layer.output.dense), x)
+        return self.norm(x, layer.output.LayerNorm)
 
     def norm(self, x: str, layer: nn.LayerNorm) -> str:
         return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=layer.eps)
 
-    def session(self, inputs: Mapping[str, int], output: str) -> Any:
-        """A session on one thread, which many may call at once. ``inputs`` have ONNX's types."""
+    def session(self, inputs: Mapping[str, str], output: str) -> Any:
+        """A session on one thread, which many may call at once. ``inputs`` have NumPy's types."""
         # Unless this is set before it loads, ONNX Runtime stores a device id and reports its use.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
+        from onnx import helper, numpy_helper  # slow to import, and of no use on a GPU
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
+        options.enable_mem_pattern = False  # it would plan the memory anew for every length
         ends = [
-            helper.make_tensor_value_info(name, kind, None)
-            for name, kind in (*inputs.items(), (output, TensorProto.FLOAT))
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), None
+            )
+            for name, kind in (*inputs.items(), (output, "float32"))
         ]
-        graph = helper.make_graph(self.nodes, "layers", ends[:-1], ends[-1:], self.constants)
+        nodes = [helper.make_node(**node) for node in self.nodes]
+        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.items()]
+        graph = helper.make_graph(nodes, "layers", ends[:-1], ends[-1:], constants)
         operators = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
         return onnxruntime.InferenceSession(
             model.SerializeToString(), options, ["CPUExecutionProvider"]
         )
 
+    def _in_integers(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
+        """``x`` is scaled to its own range at every call."""
+        scale = weight.abs().amax(1).clamp(min=1e-8) / _LEVELS
+        integers = (weight.T / scale).round().to(torch.int8)
+        return self.node("com.microsoft.DynamicQuantizeMatMul", x, integers, scale, "", bias)
+
     def _constant(self, tensor: Tensor) -> str:
         name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(tensor.detach().contiguous().numpy(), name))
+        self.constants[name] = tensor.detach().contiguous().numpy()
         return name
 
 
-def joined(*layers: nn.Linear) -> tuple[Tensor, Tensor]:
-    """The weight and the bias of one layer that gives the outputs of all these, side by side."""
-    weight = torch.cat([layer.weight for layer in layers])
-    return weight, torch.cat([layer.bias for layer in layers])
+def channel_peaks(model: nn.Module, read: Callable[[], object]) -> dict[nn.Module, Tensor]:
+    """For each linear layer, the largest magnitude of each input channel during ``read``."""
+    peaks = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        peaks[layer] = inputs[0].flatten(0, -2).abs().amax(0)
+
+    linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    hooks = [layer.register_forward_pre_hook(note) for layer in linear]
+    read()
+    for hook in hooks:
+        hook.remove()
+    return peaks
 
 
 class QuantisedEncoder:
-    """Computes what ``Backbone.encode`` does for one window, for a frozen backbone on a CPU."""
+    """Computes what ``Backbone.encode`` does, for a frozen backbone on a CPU.
 
-    def __init__(self, backbone: Backbone) -> None:
+    With ``outliers``, its largest channels stay in floats, which takes a third more time.
+    """
+
+    def __init__(self, backbone: Backbone, outliers: bool = False) -> None:
         self.backbone = backbone
         model = backbone.model.model
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
-        # Attention has a faster kernel where there is no mask, as in a window within its reach.
-        self.unmasked, self.masked = _sessions(model, backbone.layers)
+        peaks = channel_peaks(model, lambda: backbone([SAMPLE])) if outliers else None
+        self._session = cache(partial(_session, *_layers(model, backbone.layers, peaks)))
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
@@ -94,51 +154,98 @@ class QuantisedEncoder:
         plain = backbone.widened and backbone.config.hidden_act == "gelu"
         return plain and backbone.device.type == "cpu"
 
-    def __call__(self, window: Window) -> Tensor:
-        """The states ``[tokens, size]`` of a window. Many threads may call this at once."""
+    def __call__(self, windows: Sequence[Window], workers: Executor) -> Iterator[Tensor]:
+        """The states ``[tokens, size]`` of each window. The ``workers`` begin at once."""
+        outputs = workers.map(call, map(self._job, windows))
+        return (torch.as_tensor(states) for [states] in outputs)
+
+    def _job(self, window: Window) -> Callable[[], list]:
+        """The inputs are made beforehand: after each NumPy call, a worker would wait for the GIL."""
         if len(window.ids) > LONGEST_DENSE:
-            return self.backbone.encode([window])[0]
-        inputs = {"x": self._embedded(window)[None]}
-        if len(window.ids) <= self.reach + 1:
-            [states] = self.unmasked.run(None, inputs)
-        else:
-            mask = window.attention_bias(self.reach)[None, None]
-            [states] = self.masked.run(None, inputs | {"mask": mask})
-        return torch.from_numpy(states[0])
+            return partial(self.backbone.encode, [window])
+        inputs = {"x": self._embedded(window)}
+        # Attention has a faster kernel where there is no mask, as in a window within its reach.
+        if len(window.ids) > self.reach + 1:
+            inputs["mask"] = window.attention_bias(self.reach)[None, None]
+        return partial(self._session("mask" in inputs).run, None, inputs)
 
     def _embedded(self, window: Window) -> np.ndarray:
-        tables, position = self.embeddings, np.arange(len(window.ids))
-        segment = np.zeros_like(position)
-        if tables.token_type_embeddings.num_embeddings > 1:
-            segment[window.context.start :] = 1
-        return (
-            tables.word_embeddings.weight.numpy()[window.ids]
-            + tables.position_embeddings.weight.numpy()[position + tables.padding_idx + 1]
-            + tables.token_type_embeddings.weight.numpy()[segment]
-        )
+        tables, first = self.embeddings, self.embeddings.padding_idx + 1
+        segments = tables.token_type_embeddings.weight.numpy()[:2]  # RoBERTa has only one
+        x = tables.word_embeddings.weight.numpy()[window.ids]
+        x += tables.position_embeddings.weight.numpy()[first : first + len(x)]
+        x[: window.context.start] += segments[0]
+        x[window.context.start :] += segments[-1]
+        return x
 
 
-def _sessions(model: LongformerModel, kept: Sequence[int]) -> tuple[Any, Any]:
-    """From summed embeddings ``x`` to the states of the ``kept`` layers: without and with a ``mask``."""
-    graph = OnnxGraph()
+def _layers(
+    model: LongformerModel, kept: Sequence[int], peaks: dict | None
+) -> tuple[OnnxGraph, str]:
+    """The graph from summed embeddings ``x``, and its output: the states of the ``kept`` layers."""
+    graph, batch = OnnxGraph(peaks), torch.tensor([0])  # only attention has that axis
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
-        x, attention, output = states[-1], layer.attention.self, layer.attention.output
-        packed = graph.linear(x, *joined(attention.query, attention.key, attention.value))
+        x, attention = states[-1], layer.attention.self
+        packed = graph.dense(x, attention.query, attention.key, attention.value)
+        packed = graph.node("Unsqueeze", packed, batch)
         parts = graph.node("Split", packed, outputs=3, axis=2, num_outputs=3)
         mixed = graph.node(
             "com.microsoft.MultiHeadAttention",
             *(f"{parts}.{i}" for i in range(3)),
             num_heads=attention.num_heads,
         )
-        x = graph.node("Add", graph.linear(mixed, *joined(output.dense)), x)
-        x = graph.norm(x, output.LayerNorm)
-        wide = graph.node("com.microsoft.Gelu", graph.linear(x, *joined(layer.intermediate.dense)))
-        x = graph.node("Add", graph.linear(wide, *joined(layer.output.dense)), x)
-        states.append(graph.norm(x, layer.output.LayerNorm))
-    last = graph.node("Concat", *(states[number] for number in kept), axis=2)
-    unmasked = graph.session({"x": TensorProto.FLOAT}, last)
+        states.append(graph.after_attention(x, graph.node("Squeeze", mixed, batch), layer))
+    return graph, graph.node("Concat", *(states[number] for number in kept), axis=1)
+
+
+def _session(graph: OnnxGraph, output: str, masked: bool) -> Any:
+    """If ``masked``, it also takes a ``mask`` to add to the scores of attention."""
     for node in graph.nodes:
-        if node.op_type == "MultiHeadAttention":
-            node.input.extend(["", "", "mask"])
-    return unmasked, graph.session(dict.fromkeys(("x", "mask"), TensorProto.FLOAT), last)
+        if node["op_type"] == "MultiHeadAttention":
+            node["inputs"][3:] = ["", "", "mask"] if masked else []
+    return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), output)
+
+
+def has_fast_bf16() -> bool:
+    """Whether the processor has bf16 instructions. Emulating them is ten times slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def encode_packed(backbone: Backbone, windows: Sequence[Window]) -> list[Tensor]:
+    """What ``Backbone.encode`` gives, from the windows laid end to end, where that suits them.
+
+    The matrix products are in bf16 where the processor has it. Attention stays in float32, in which
+    a CPU's backward pass is several times faster.
+    """
+    if not backbone.widened or backbone.device.type != "cpu":
+        return backbone.encode(windows)
+    short = iter(_packed_states(backbone, [w for w in windows if len(w.ids) <= LONGEST_DENSE]))
+    long = iter(backbone.encode([w for w in windows if len(w.ids) > LONGEST_DENSE]))
+    return [next(short if len(w.ids) <= LONGEST_DENSE else long) for w in windows]
+
+
+def _packed_states(backbone: Backbone, windows: Sequence[Window]) -> Sequence[Tensor]:
+    if not windows:
+        return []
+    model, lengths = backbone.model.model, [len(window.ids) for window in windows]
+    inputs, spare = [backbone.collate([window]) for window in windows], -sum(lengths) % _ROWS
+    embedded = [model.embeddings(x["input_ids"], x.get("token_type_ids"))[0] for x in inputs]
+    states = [pad(torch.cat(embedded), (0, 0, 0, spare))]
+    with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bf16()):
+        for layer in model.encoder.layer:
+            attention, x = layer.attention.self, states[-1]
+            projections = attention.query, attention.key, attention.value
+            parts = [project(x).float().split([*lengths, spare]) for project in projections]
+            mixed = [_attention(attention, *each) for each in zip(windows, *parts, strict=False)]
+            x = layer.attention.output(pad(torch.cat(mixed), (0, 0, 0, spare)), x)
+            states.append(layer.output(layer.intermediate(x), x))
+    tapped = torch.cat([states[number] for number in backbone.layers], dim=1)
+    return tapped.float().split([*lengths, spare])[:-1]
+
+
+@torch.autocast("cpu", enabled=False)
+def _attention(layer: LongformerSelfAttention, window: Window, *parts: Tensor) -> Tensor:
+    query, key, value = (x.unflatten(1, (layer.num_heads, -1)).transpose(0, 1)[None] for x in parts)
+    mask = torch.from_numpy(window.attention_bias(layer.one_sided_attn_window_size))
+    return scaled_dot_product_attention(query, key, value, mask)[0].transpose(0, 1).flatten(1)

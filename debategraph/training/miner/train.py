@@ -35,9 +35,13 @@ from debategraph.training.miner.calibration import (
     fit_layout,
     stance_guesses,
 )
-from debategraph.training.miner.examples import MinerExample, annotated_examples, examples_record
 from debategraph.training.miner.scores import MinerEvaluation
-from debategraph.training.miner.task import MinerTask
+from debategraph.training.miner.task import (
+    MinerExample,
+    MinerTask,
+    annotated_examples,
+    examples_record,
+)
 from debategraph.training.reporting import write_card
 from debategraph.training.settings import MINER_TRAINING, TrainSettings
 from debategraph.wording import many
@@ -63,7 +67,7 @@ def train_miner(
 
     Args:
         inputs: annotated threads, in any form that :func:`read_threads` takes.
-        output: the folder of the new miner, which ``--miner`` can then name.
+        output: the folder of the new miner, which ``miner`` in a build can then name.
         settings: what to start from, and the miner's form. By default the bundled miner is fine-tuned.
         training: the epochs, the learning rate and the share of threads for validation.
         stance: a dump, and a file that labels its replies ``disagree``, ``neutral`` or ``agree``:
