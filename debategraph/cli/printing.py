@@ -1,8 +1,6 @@
 """The results of commands as lines of text: metrics, searches, claims and audits."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
 from statistics import fmean, stdev
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
@@ -37,8 +35,8 @@ def comparison_lines(runs: list[dict[str, Any]]) -> list[str]:
     """For each model, the mean and the standard deviation over its seeds."""
     names = [name for name in runs[0] if name not in ("model", "seed", "off_by_1", "kendall_tau")]
     rows = [["", *names]]
-    for model, group in groupby(runs, itemgetter("model")):
-        seeds = list(group)
+    for model in dict.fromkeys(run["model"] for run in runs):
+        seeds = [run for run in runs if run["model"] == model]
         rows.append([model, *(spread([run[name] for run in seeds]) for name in names)])
     return table_lines(rows)
 

@@ -8,6 +8,7 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 import debategraph as dg
+from debategraph.cli.printing import comparison_lines
 from debategraph.data.schema import comment_parents, relation_ends
 from debategraph.labels.classes import Classes
 from debategraph.labels.table import Item, Labels
@@ -260,8 +261,10 @@ def test_a_class_gains_nothing_from_being_common(tmp_path, tiny_bert, monkeypatc
 
 def test_compare_scores_the_text_model_alone_too(dataset, tiny_bert):
     name = f"plain:text_model={tiny_bert}"
-    runs = dg.compare(dataset, labels=labels_of(dataset), models=[name], seeds=1, settings=ONE)
+    runs = dg.compare(dataset, labels=labels_of(dataset), models=[name], seeds=2, settings=ONE)
     assert runs["model"].to_pylist()[:2] == [name, f"{name}, text model alone"]
+    _, together, alone, baseline, *_ = comparison_lines(runs.to_pylist())
+    assert "±" in together and "±" in alone and baseline.startswith("probe")
 
 
 def test_evaluate_reads_new_threads_with_the_text_model(dataset, tiny_bert):
