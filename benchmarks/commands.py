@@ -22,6 +22,7 @@ from debategraph.training.settings import MINER_TRAINING, TEXT_TRAINING
 
 CLAIM = "Guns should be banned"
 Call = Callable[..., Any]
+FEW = 6
 SMALL = dg.ReadSettings(sample=12, min_comments=5, max_comments=12)
 
 
@@ -76,7 +77,7 @@ def first_id() -> str:
 
 
 def prepare(folder: Path, dump: Path, source: Path, sample: dg.ReadSettings) -> str:
-    """Write what the commands read, and describe it. A language model trains on twelve threads at most."""
+    """Write what the commands read, and describe it. Language models train on its first threads."""
     folder.mkdir()
     with chdir(folder):
         Path("dump").symlink_to(dump)
@@ -85,16 +86,16 @@ def prepare(folder: Path, dump: Path, source: Path, sample: dg.ReadSettings) -> 
         dg.embed("graphs", output="vectors.parquet")
         threads = list(dg.read_threads("corpus"))
         rows = [
-            {"id": c.id, "text": c.text, "label": str("?" in c.text)}
+            {"id": c.id, "text": c.text[:200], "label": str("?" in c.text)}
             for t in threads
             for c in t.comments
         ]
-        few = sum(len(thread.comments) for thread in threads[:12])
+        few = sum(len(thread.comments) for thread in threads[:FEW])
         write_rows(Path("labels.csv"), rows)
         write_rows(Path("texts.csv"), rows[:few])
-        dg.mine(threads[:12], output="mined.jsonl")
+        dg.mine(threads[:FEW], output="mined.jsonl")
         dg.train("graphs", output="head", labels="labels.csv", settings=dg.TrainSettings(epochs=1))
-    return f"{len(rows):,} posts in {len(threads)} threads; {few} in the first twelve"
+    return f"{len(rows):,} posts in {len(threads)} threads; {few} in the first {FEW}"
 
 
 def timings(folders: list[Path], only: list[str]) -> Iterator[list[str]]:
