@@ -97,6 +97,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an encoder and author vectors on graphs, and with labels a head."""
+    from debategraph.training.loop import new_accelerator
     from debategraph.training.recipe import Config, read_config
     from debategraph.training.reporting import learned
     from debategraph.training.train import train
@@ -133,6 +134,7 @@ def train(
         trackers=trackers or (),
         overwrite=overwrite,
     )
+    new_accelerator().end_training()  # a process that exits with its group alive may abort
     if os.environ.get("RANK", "0") == "0":  # one voice for all the processes of a launch
         if model.paths:
             print(f"{model.paths}.")

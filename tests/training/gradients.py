@@ -36,3 +36,4 @@ def write_gradients(graphs, path):
 
 if __name__ == "__main__":
     write_gradients(*sys.argv[1:])
+    new_accelerator().end_training()
