@@ -6,6 +6,8 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import typer
 
@@ -40,12 +42,18 @@ def with_options(message: str) -> str:
     return _ARGUMENT.sub(lambda match: _option(*match.groups("True")) or match[0], message)
 
 
-def _option(argument: str, written: str) -> str | None:
-    """What to type for an argument whose value is ``written`` in Python; None if no option serves."""
+@cache
+def _options() -> dict[str, Any]:
+    """Every command's options, by their flags."""
     from debategraph.cli import app  # its commands import this module
 
     commands = typer.main.get_group(app).commands.values()
-    options = {flag: p for command in commands for p in command.params for flag in p.opts}
+    return {flag: p for command in commands for p in command.params for flag in p.opts}
+
+
+def _option(argument: str, written: str) -> str | None:
+    """What to type for an argument whose value is ``written`` in Python; None if no option serves."""
+    options = _options()
     name = _OPTION_NAMES.get(argument, argument).replace("LabelSettings.", "label_")
     name = name.replace("_", "-")
     try:

@@ -168,7 +168,7 @@ class _CampClaims:
 
 
 @torch.no_grad()
-def _attention(data: HeteroData, encoder: nn.Module | None) -> dict[int, list[float]]:
+def _attention(data: HeteroData, encoder: nn.Module) -> dict[int, list[float]]:
     """By comment, its ADUs' weights in its pool; nothing unless that pool reaches its vector."""
     weights: dict[int, list[float]] = defaultdict(list)
     if not (isinstance(encoder, DebateEncoder) and encoder.settings.adus):
