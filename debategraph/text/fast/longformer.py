@@ -85,7 +85,7 @@ class OnnxGraph:
         # Unless this is set before it loads, ONNX Runtime stores a device id and reports its use.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from onnx import helper, numpy_helper  # slow to import, and of no use on a GPU
+        from onnx import TensorProto, helper, numpy_helper  # slow to import, and of no use on a GPU
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -99,7 +99,22 @@ class OnnxGraph:
             for name, kind in (*inputs.items(), (output, "float32"))
         ]
         nodes = [helper.make_node(**node) for node in self.nodes]
-        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.items()]
+        # The matrices go in beside the model, since protobuf would copy each of them four times.
+        matrices = {name: x for name, x in self.constants.items() if x.ndim > 1}
+        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, matrices.values()))
+        options.add_external_initializers(list(matrices), values)
+        constants = [
+            TensorProto(
+                name=name,
+                dims=x.shape,
+                data_type=helper.np_dtype_to_tensor_dtype(x.dtype),
+                data_location=TensorProto.EXTERNAL,
+                external_data=[{"key": "location", "value": name}],
+            )
+            if name in matrices
+            else numpy_helper.from_array(x, name)
+            for name, x in self.constants.items()
+        ]
         graph = helper.make_graph(nodes, "layers", ends[:-1], ends[-1:], constants)
         operators = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
