@@ -1,7 +1,10 @@
 """A module's weights as one safetensors file."""
 
 import hashlib
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import safetensors.torch
@@ -25,9 +28,26 @@ def fingerprint(tensors: Mapping[str, Tensor], described: object = None) -> str:
 def save_tensors(
     tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
 ) -> None:
-    # Through bytes, so that a full disk is an OSError like any other.
     copies = {name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
-    path.write_bytes(safetensors.torch.save(copies, metadata))
+    with like_other_files(path.parent, path.name):
+        safetensors.torch.save_file(copies, path, metadata)
+
+
+@contextmanager
+def like_other_files(folder: Path, pattern: str) -> Iterator[None]:
+    """For safetensors writing these files: a full disk is an OSError, and the folder says who may read.
+
+    Left to itself, it raises an error of its own, and makes files that only their owner can read.
+    """
+    try:
+        yield
+    except SafetensorError as error:
+        if not (number := re.search(r"os error (\d+)", str(error))):
+            raise
+        raise OSError(int(number[1]), os.strerror(int(number[1])), str(folder)) from error
+    for path in folder.glob(pattern):
+        with suppress(PermissionError):  # some file systems have no modes
+            path.chmod(folder.stat().st_mode & 0o644)
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

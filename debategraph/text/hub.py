@@ -15,6 +15,7 @@ from transformers.utils import logging
 
 from debategraph.devices import seeded
 from debategraph.errors import DebateGraphError
+from debategraph.storage.weights import like_other_files
 
 PINNED = {
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
@@ -127,7 +128,7 @@ class PretrainedFiles:
 
 
 def save_pretrained(model: Any, folder: Path, **options: Any) -> None:
-    with _quiet(bars=False):
+    with _quiet(bars=False), like_other_files(folder, "*.safetensors"):
         model.save_pretrained(folder, **options)
 
 

@@ -49,6 +49,37 @@ def work(*inputs, **options):
 
 
 @posix
+@pytest.mark.parametrize(
+    "write",
+    [
+        "save_tensors(model.state_dict(), stage / 'model.safetensors')",
+        "save_pretrained(model, stage)",
+    ],
+)
+def test_weights_are_written_like_other_files(tmp_path, write):
+    setup = f"""
+import os, resource, transformers
+from debategraph.storage.formats import TEXT_MODEL
+from debategraph.storage.outputs import staged_folder
+from debategraph.storage.weights import save_tensors
+from debategraph.text.hub import save_pretrained
+def work(*inputs, output, **options):
+    os.umask(0o027)
+    model = transformers.BertModel(transformers.BertConfig(hidden_size=12, num_hidden_layers=1))
+    with staged_folder(output, TEXT_MODEL) as stage:
+        {write}
+        print(oct((stage / "model.safetensors").stat().st_mode), flush=True)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+        {write}
+"""
+    result = ingest_after(setup, tmp_path)
+    [line] = result.stderr.splitlines()
+    assert "no room to write it" in line
+    assert result.stdout == "0o100640\n"
+    assert (result.returncode, list(tmp_path.iterdir())) == (1, [])
+
+
+@posix
 @pytest.mark.parametrize("rows", [1, 500])
 def test_a_full_disk_under_a_workbook_is_one_line(tmp_path, rows):
     setup = f"""
