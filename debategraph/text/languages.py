@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 
+import numpy as np
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from debategraph.text.sentences import plain_words
@@ -52,4 +53,6 @@ def _probabilities(text: str) -> dict[str, float]:
 def _identifier() -> LanguageIdentifier:
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     identifier.set_languages([name for name in identifier.labels if name != "zxx"])  # "no language"
+    # That leaves its table in columns of float16, from which it gathers rows at half the speed.
+    identifier.nb_ptc = np.ascontiguousarray(identifier.nb_ptc, np.float32)
     return identifier
