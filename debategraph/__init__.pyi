@@ -32,9 +32,9 @@ from .studies.audit.audit import audit as audit
 from .studies.audit.audit import draw_audit as draw_audit
 from .studies.claims.claims import claims as claims
 from .studies.claims.search import ClaimIndex as ClaimIndex
-from .studies.claims.search import nearest as nearest
 from .studies.claims.search import search as search
 from .studies.export.export import export as export
+from .studies.neighbours import nearest as nearest
 from .studies.positions.positions import positions as positions
 from .studies.settings import ClaimSettings as ClaimSettings
 from .studies.tables.tables import table as table

@@ -71,17 +71,16 @@ def neighbours(
     graphs: Annotated[Path | None, Option(help="The graphs, to show the text.")] = None,
 ) -> None:
     """List the nearest vectors by cosine."""
-    from debategraph.studies.claims.search import nearest
+    from debategraph.data.store import GraphStore
+    from debategraph.studies.neighbours import nearest
 
     rows = nearest(embeddings, name, count, thread).to_pylist()
     lines = [[f"{row['cosine']:.3f}", row["thread_id"], row["id"]] for row in rows]
     if graphs:
-        from debategraph.data.dataset import DebateDataset
-
-        dataset = DebateDataset(graphs)
+        store = GraphStore(graphs)
         for line, row in zip(lines, rows, strict=True):
-            node = dataset.thread(row["thread_id"])["comment"]
-            texts = dict(zip(node.id, node.text, strict=True))
+            stored = store.text(store.position(row["thread_id"]))
+            texts = dict(zip(stored["comment/id"], stored["comment/text"], strict=True))
             text = texts.get(row.get("comment_id", row["id"]), "")
             line.append(" ".join(text[row.get("start") : row.get("end")].split())[:100])
     print(*table_lines(lines), sep="\n")

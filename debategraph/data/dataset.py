@@ -15,10 +15,9 @@ from debategraph.data.labelling import AttachLabels, LabelSource, resolve
 from debategraph.data.levels import LEVELS
 from debategraph.data.schema import EDGE_TYPES, NODE_TYPES, read_graph
 from debategraph.data.store import REBUILD, GraphStore
-from debategraph.errors import DebateGraphError, unknown
+from debategraph.errors import DebateGraphError
 from debategraph.labels.table import Labels, split_by_hash
 from debategraph.progress import log
-from debategraph.threads import bare_id
 
 Transform = Callable[[HeteroData], Any]
 Graphs: TypeAlias = Union[str, Path, "DebateDataset", Subset[Any], ConcatDataset[Any]]
@@ -140,10 +139,7 @@ class DebateDataset(GraphStore, Dataset):
         Returns:
             The graph.
         """
-        ids = self.thread_ids
-        if bare_id(thread_id) not in ids:
-            raise unknown("thread", thread_id, ids)
-        return self[ids.index(bare_id(thread_id))]
+        return self[self.position(thread_id)]
 
     def split(self, *shares: float, seed: int = 0) -> list["DebateDataset"]:
         """Divide the threads by a hash of their ids, so that their order makes no difference.

@@ -16,7 +16,7 @@ import numpy as np
 
 from debategraph.data.features import Features
 from debategraph.data.sources import graphs_record
-from debategraph.errors import DebateGraphError
+from debategraph.errors import DebateGraphError, unknown
 from debategraph.seen import TrainingRecord
 from debategraph.storage.formats import GRAPHS, REPORT
 from debategraph.storage.shards import read_text, read_values
@@ -187,6 +187,20 @@ class GraphStore:
     def reports(self) -> list[dict[str, Any]]:
         """How the input of each folder was read, where the folder still has its ``report.json``."""
         return [REPORT.read(folder) for folder in self.folders if REPORT.describes(folder)]
+
+    def position(self, thread_id: str) -> int:
+        """Find a thread among these graphs.
+
+        Args:
+            thread_id: The thread's id, with or without ``t3_``.
+
+        Returns:
+            The position of its graph.
+        """
+        ids = self.thread_ids
+        if bare_id(thread_id) not in ids:
+            raise unknown("thread", thread_id, ids)
+        return ids.index(bare_id(thread_id))
 
     def text(self, index: int) -> dict[str, Any]:
         """One graph's ids, authors and text, without reading its arrays.

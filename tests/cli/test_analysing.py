@@ -18,6 +18,12 @@ print(*sys.modules)
 """
 
 
+def printed(*words):
+    """A command's lines, and last of all the modules that it has imported."""
+    line = [sys.executable, "-c", _PRINT_MODULES, *words]
+    return subprocess.check_output(line, text=True).splitlines()
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -30,11 +36,18 @@ print(*sys.modules)
 def test_no_model_library_is_imported(command, graphs, tmp_path):
     (tmp_path / "labels.csv").write_text("id,label\nd1c01,disagree\n")
     name, *options = (word.format(folder=tmp_path) for word in command.split())
-    arguments = [sys.executable, "-c", _PRINT_MODULES, name, str(graphs), *options]
-    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    modules = set(result.stdout.splitlines()[-1].split())
+    modules = set(printed(name, graphs, *options)[-1].split())
     assert "debategraph.data.store" in modules
     assert modules & HEAVY == set()
+
+
+def test_neighbours_needs_no_model_library(graphs, model, tmp_path):
+    dg.embed(graphs, output=tmp_path / "e.parquet", model=model)
+    *lines, modules = printed(
+        "neighbours", tmp_path / "e.parquet", "--id=d1c01", "--graphs", graphs
+    )
+    assert len(lines) == 10
+    assert set(modules.split()) & HEAVY == set()
 
 
 def test_an_error_names_the_argument_in_python_and_the_option_here(graphs, tmp_path, monkeypatch):
