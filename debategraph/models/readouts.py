@@ -146,15 +146,15 @@ class ProjectionHeads(Concatenation):
         parent, cpu_parent = (
             p if self.tree else torch.full_like(p, -1) for p in (graph.parent, graph.cpu_parent)
         )
-        described = self._meaning_and_habits(inputs)
+        added = self.latent.residual(self._meaning_and_habits(inputs), parent)
         if "stance" in blocks:
-            side = self.latent(described, parent, slice(LATENT_CHANNELS))
+            side = self.latent(added, slice(LATENT_CHANNELS))
             found["stance"] = signed_codes(
                 side, self._evidence(graph, body.nodes["adu"]), graph.parent
             )
             found["stance_logits"] = self.reply(torch.cat([state, of_parent(state, parent)], 1))
         if "speaker" in blocks:
-            voice = self.latent(described, parent, slice(LATENT_CHANNELS, None))
+            voice = self.latent(added, slice(LATENT_CHANNELS, None))
             description = torch.cat([*parts.values(), counts], dim=1)
             found |= self._speaker(description, inputs.parts.habits, voice, cpu_parent)
         return comment, adu, found
@@ -222,12 +222,15 @@ class ResidualProjection(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.factors.weight)
 
-    def forward(self, x: Tensor, parent: Tensor, channels: slice) -> Tensor:
-        """Only these ``channels`` of the result are computed."""
+    def residual(self, x: Tensor, parent: Tensor) -> Tensor:
+        """Each whitened row, less its part along its parent's."""
         x = self.whiten(x).clamp(-3, 3)
         above = normalize(of_parent(x, parent))
-        new = x - 0.95 * (x * above).sum(1, keepdim=True) * above  # a verbatim echo keeps a little
-        first, second = (linear(new, half[channels]) for half in self.factors.weight.chunk(2))
+        return x - 0.95 * (x * above).sum(1, keepdim=True) * above  # a verbatim echo keeps a little
+
+    def forward(self, residual: Tensor, channels: slice) -> Tensor:
+        """Only these ``channels`` of the result are computed."""
+        first, second = (linear(residual, half[channels]) for half in self.factors.weight.chunk(2))
         return first * second
 
 

@@ -8,7 +8,6 @@ All of them read the same masked view, so a step encodes its batch once.
 from collections import defaultdict, deque
 
 import torch
-from pytorch_metric_learning.losses import SupConLoss
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, softplus
 from torch_geometric.data import HeteroData
@@ -17,6 +16,7 @@ from torch_geometric.utils import scatter
 from debategraph.data.rounds import Cache, Rounds
 from debategraph.data.schema import ATTACK, SUPPORT, adu_owners, comment_parents
 from debategraph.losses import InfoNCELoss
+from debategraph.losses.base import at_least_float
 from debategraph.nn.transfer import moved
 from debategraph.training.objectives import Objective, Step, ViewEncoder, learned_rows
 
@@ -28,7 +28,7 @@ class Speakers(Objective):
 
     def __init__(self, weight: float = 1.0, temperature: float = 0.2) -> None:
         super().__init__(weight)
-        self.loss = SupConLoss(temperature)
+        self.temperature = temperature
 
     def prepare(self, data: HeteroData, encode: ViewEncoder) -> dict[str, Tensor]:
         return {"speaker": encode.learned(encode.masked.encoded.blocks["speaker"])}
@@ -37,10 +37,13 @@ class Speakers(Objective):
         known = step.author >= 0
         rivals = ((step.thread[:, None] == step.thread) & known).fill_diagonal_(False)
         same = rivals & (step.author[:, None] == step.author)
-        positives, negatives = same.nonzero(as_tuple=True), (rivals & ~same).nonzero(as_tuple=True)
-        if not (len(positives[0]) and len(negatives[0])):
+        if not (same.any() & (rivals & ~same).any()):
             return None
-        return self.loss(step.extra["speaker"], indices_tuple=(*positives, *negatives))
+        codes = normalize(at_least_float(step.extra["speaker"]))
+        scores = (codes / self.temperature) @ codes.T
+        log_p = scores.masked_fill(~rivals, torch.finfo(scores.dtype).min).log_softmax(1)
+        losses = -log_p.where(same, 0).sum(1) / same.sum(1).clamp(min=1)
+        return losses.sum() / (losses > 0).sum().clamp(min=1)  # one with no rival teaches nothing
 
 
 class Sides(Objective):

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from pytorch_metric_learning.losses import TripletMarginLoss
+from pytorch_metric_learning.losses import SupConLoss, TripletMarginLoss
 from pytorch_metric_learning.miners import BatchHardMiner
 
 import debategraph as dg
@@ -37,6 +37,27 @@ def test_options_reach_the_loss_and_the_miner():
 @pytest.mark.parametrize("authors", [[0, 1, 2], [0, 0, 0], [-1, -1, 0], []])
 def test_a_batch_without_both_kinds_of_pair_is_none_not_zero(authors):
     assert make_objective("supcon")(step(authors)) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_speakers_is_supcon_on_the_pairs_within_threads(seed):
+    torch.manual_seed(seed)
+    thread, seat = torch.randint(6, (30,)), torch.randint(-1, 3, (30,))
+    author, codes = (3 * thread + seat).where(seat >= 0, -1), torch.randn(30, 8).requires_grad_()
+    pairs = [
+        (i, j)
+        for i in range(30)
+        for j in range(30)
+        if i != j and thread[i] == thread[j] and seat[j] >= 0
+    ]
+    positives = torch.tensor([(i, j) for i, j in pairs if seat[i] == seat[j]]).T
+    negatives = torch.tensor([(i, j) for i, j in pairs if seat[i] != seat[j]]).T
+    expected = SupConLoss(0.2)(codes, indices_tuple=(*positives, *negatives))
+    loss = make_objective("speakers")(
+        dg.Step(codes, thread, author, author, extra={"speaker": codes})
+    )
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(one, codes) for one in (loss, expected)))
 
 
 def test_idle_batches_are_reported(tmp_path, dataset):
