@@ -10,8 +10,10 @@ import torch
 
 import debategraph as dg
 from debategraph import devices
+from debategraph.building import loading
 from debategraph.cli import main
 from debategraph.devices import best_device, seeded
+from debategraph.mining import direction
 from debategraph.training.loop import fit
 from tests.helpers import SAMPLE
 from tests.training.test_loop import Line
@@ -55,6 +57,18 @@ def gpus(monkeypatch):
 def test_the_device(gpus, capabilities, options, expected):
     gpus(*capabilities, **options)
     assert str(best_device()) == expected
+
+
+def test_a_bundled_model_is_not_kept_for_another_device(gpus, monkeypatch, request):
+    for cached in (loading._bundled, direction._loaded):
+        cached.cache_clear()
+        request.addfinalizer(cached.cache_clear)
+    monkeypatch.setattr(loading.ArgumentMiner, "from_pretrained", lambda *_: None)
+    for module, name in ((loading, "FrozenMiner"), (direction, "DirectionModel")):
+        monkeypatch.setattr(module, name, lambda *_: best_device().type)
+    for choice in ("cuda", "cpu"):
+        gpus((8, 6), choice=choice)
+        assert loading.ModelLoader().frozen_miner() == direction.direction_model() == choice
 
 
 def test_a_gpu_without_kernels_is_passed_over_with_one_note(gpus, building, tmp_path, capsys):

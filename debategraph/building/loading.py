@@ -5,8 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
+import torch
+
 from debategraph.data.features import HEADS, MINER_SCORES, STORED_SCORES
-from debategraph.devices import seeded
+from debategraph.devices import best_device, seeded
 from debategraph.errors import unknown
 from debategraph.mining.accurate import AccurateMiner
 from debategraph.mining.info_scores import (
@@ -78,7 +80,7 @@ class ModelLoader:
         """A miner's model, with its own window or with ``context_tokens`` of the parent."""
         folder = miner_folder(name).resolve()
         if name == BUNDLED_MINER:
-            return _bundled(folder, context_tokens or 0, self.precision)
+            return _bundled(folder, context_tokens or 0, self.precision, best_device())
         if (folder, context_tokens) not in self._miners:
             model = ArgumentMiner.from_pretrained(folder, context_tokens)
             self._miners[folder, context_tokens] = FrozenMiner(model, self.precision)
@@ -137,5 +139,8 @@ class ModelLoader:
 
 
 @lru_cache(maxsize=2)
-def _bundled(folder: Path, context_tokens: int, precision: Precision) -> FrozenMiner:
+def _bundled(
+    folder: Path, context_tokens: int, precision: Precision, device: torch.device
+) -> FrozenMiner:
+    """The ``device`` is a part of the key, since the user may choose another between two builds."""
     return FrozenMiner(ArgumentMiner.from_pretrained(folder, context_tokens), precision)

@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from debategraph.devices import best_device
 from debategraph.mining.settings import DIRECTION_FOLDER, DIRECTIONS
 from debategraph.storage.weights import fingerprint
 from debategraph.text.large_model import BASE, LargeModel
@@ -87,7 +88,12 @@ class DirectionModel:
         return list(self.windower.windows(tokens.ids, context.ids))
 
 
-@cache
 def direction_model(precision: Precision = "fast") -> DirectionModel:
     """The bundled model, loaded once for ``search``, ``claims``, ``positions`` and ``build``."""
+    return _loaded(precision, best_device())
+
+
+@cache
+def _loaded(precision: Precision, device: torch.device) -> DirectionModel:
+    """The ``device`` is a part of the key, since the user may choose another between two calls."""
     return DirectionModel(precision)
