@@ -244,9 +244,10 @@ def _packed_states(backbone: Backbone, windows: Sequence[Window]) -> Sequence[Te
     if not windows:
         return []
     model, lengths = backbone.model.model, [len(window.ids) for window in windows]
-    inputs, spare = [backbone.collate([window]) for window in windows], -sum(lengths) % _ROWS
-    embedded = [model.embeddings(x["input_ids"], x.get("token_type_ids"))[0] for x in inputs]
-    states = [pad(torch.cat(embedded), (0, 0, 0, spare))]
+    inputs, spare = backbone.collate(windows), -sum(lengths) % _ROWS
+    # In one call, since the backward pass of each makes a gradient for the whole vocabulary.
+    embedded = model.embeddings(inputs["input_ids"], inputs.get("token_type_ids"))
+    states = [pad(embedded[inputs["attention_mask"].bool()], (0, 0, 0, spare))]
     with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bf16()):
         for layer in model.encoder.layer:
             attention, x = layer.attention.self, states[-1]

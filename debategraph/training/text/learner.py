@@ -28,6 +28,7 @@ from debategraph.seen import TrainingRecord, text_fingerprint
 from debategraph.storage.weights import fingerprint
 from debategraph.text.adapters import AdaptedDeberta, Adapter, add_adapter, load_adapter
 from debategraph.text.backbone import Backbone
+from debategraph.text.fast.longformer import encode_packed
 from debategraph.text.large_model import BASE
 from debategraph.text.settings import BackboneSettings
 from debategraph.training.checkpoint import TEXT_CHECKPOINT_FILE, Checkpoint
@@ -120,7 +121,12 @@ class TextTask(AdapterTask):
     def vectors(self, texts: Sequence[Texts]) -> Tensor:
         windows = self.classifier.windows(texts)
         flat = [window for own in windows for window in own]
-        states = self.fast([w.ids for w in flat]) if self.fast else self.backbone.encode(flat)
+        if self.fast:
+            states = self.fast([window.ids for window in flat])
+        elif self.backbone.training:  # a whole model
+            states = encode_packed(self.backbone, flat)
+        else:
+            states = self.backbone.encode(flat)
         return self.classifier.pool(windows, iter(states))
 
     def forward(self, batch: Batch) -> Terms:
