@@ -151,8 +151,8 @@ class SentenceLinker(nn.Module):
     ) -> LinkScores:
         """``pairs`` has those of each comment of ``sources`` with the same comment of ``targets``."""
         device = sources.x.device
-        source = end_to_end((torch.tensor(p.source) for p in pairs), sources.counts).to(device)
-        target = end_to_end((torch.tensor(p.target) for p in pairs), targets.counts).to(device)
+        source = end_to_end((p.source for p in pairs), sources.counts).to(device)
+        target = end_to_end((p.target for p in pairs), targets.counts).to(device)
         blocks = list(zip(source.split(_PAIRS_AT_ONCE), target.split(_PAIRS_AT_ONCE), strict=True))
         with torch.no_grad():
             cosine = torch.cat(
@@ -193,7 +193,7 @@ class LayoutLinker(nn.Module):
         """``pairs`` has those of each comment."""
         device = next(self.parameters()).device
         adus = [part.sources.features for part in pairs]
-        source = end_to_end((torch.tensor(p.source) for p in pairs), map(len, adus)).to(device)
+        source = end_to_end((p.source for p in pairs), map(len, adus)).to(device)
         features = _joined([part.features for part in pairs], device)
         none = self.none(_joined(adus, device))[:, 0]
         return LinkScores.of(self.link(features), none, source, features)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from itertools import accumulate
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 
@@ -32,10 +34,11 @@ def span_maxima(states: Tensor, spans: Tensor) -> Tensor:
     return first.scatter_reduce(0, owner[:, None].expand_as(states), states, "amax")[:-1]
 
 
-def end_to_end(positions: Iterable[Tensor], lengths: Iterable[int]) -> Tensor:
+def end_to_end(positions: Iterable[ArrayLike], lengths: Iterable[int]) -> Tensor:
     """Positions within each of some sequences, as positions in all of them laid end to end."""
     starts = accumulate(lengths, initial=0)
-    return torch.cat([part + start for part, start in zip(positions, starts, strict=False)])
+    parts = [np.asarray(part) + start for part, start in zip(positions, starts, strict=False)]
+    return torch.from_numpy(np.concatenate(parts))
 
 
 class BiLSTM(nn.Module):
