@@ -124,7 +124,7 @@ class SentenceEncoder(nn.Module):
     def forward(self, pooled: Tensor, features: Sequence[Floats]) -> Tensor:
         """``[sentences, HIDDEN]`` from their :func:`pool_tokens` and each comment's lexical features."""
         x = gelu(self.sentence(pooled) + self.cues(_joined(features, pooled.device)))
-        return self.norm(x + self.lstm(x, torch.tensor(list(map(len, features)), device=x.device)))
+        return self.norm(x + self.lstm(x, torch.tensor(list(map(len, features)))))
 
     def whole(self, states: Tensor, spans: Tensor, means: Tensor, markers: Tensor) -> Tensor:
         """A vector for each comment, from its span of tokens, their mean, and its first token's state."""

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from debategraph.nn.transfer import moved
+
 
 def span_means(states: Tensor, spans: Tensor) -> Tensor:
     """The mean of ``states [n, d]`` over each of ``spans [k, 2]``; zeros for an empty span."""
@@ -56,16 +58,18 @@ class BiLSTM(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """``[n, in_channels]`` to ``[n, 2 units]``, forward states first."""
+        lengths = lengths.cpu()  # a GPU would wait for each group's size
         starts, group = lengths.cumsum(0) - lengths, lengths.clamp(min=8).log2().ceil()
         out = x.new_zeros(len(x), 2 * self.units)
         for size in group[lengths > 0].unique():
             chosen = (group == size) & (lengths > 0)
             start, length = starts[chosen, None], lengths[chosen, None]
-            step = torch.arange(int(length.max()), device=x.device)
+            step = torch.arange(int(length.max()))
             real = step < length
             ahead, behind = (start + step) * real, (start + length - 1 - step) * real
-            out[ahead[real], : self.units] = self.ahead(x[ahead])[0][real].to(x.dtype)
-            out[behind[real], self.units :] = self.behind(x[behind])[0][real].to(x.dtype)
+            ahead, behind, at = moved((ahead, behind, real.nonzero(as_tuple=True)), x.device)
+            out[ahead[at], : self.units] = self.ahead(x[ahead])[0][at].to(x.dtype)
+            out[behind[at], self.units :] = self.behind(x[behind])[0][at].to(x.dtype)
         return out
 
 

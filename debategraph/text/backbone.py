@@ -13,6 +13,7 @@ from transformers import AutoModel
 from debategraph.devices import best_device, has_bf16
 from debategraph.errors import DebateGraphError
 from debategraph.nn.spans import end_to_end
+from debategraph.nn.transfer import moved
 from debategraph.storage.weights import fingerprint
 from debategraph.text.hub import PretrainedFiles, save_pretrained
 from debategraph.text.longformer import WIDE_POSITIONS, FastLongformer, widen
@@ -176,7 +177,7 @@ class Backbone(nn.Module):
             inputs["global_attention_mask"] = is_global
         if getattr(self.config, "type_vocab_size", 1) > 1:
             inputs["token_type_ids"] = segment
-        return {name: tensor.to(self.device) for name, tensor in inputs.items()}
+        return moved(inputs, self.device)
 
     def save_pretrained(self, folder: Path) -> None:
         """Write a Hugging Face checkpoint, which loads by the folder's name alone."""

@@ -77,8 +77,8 @@ class FastLongformer(nn.Module):
         real = attention_mask.bool()
         is_global = global_attention_mask.bool() & real
         # Each row's global positions, padded with local ones that `filled` rules out.
-        places = is_global.byte().argsort(dim=1, descending=True, stable=True)
-        places = places[:, : int(is_global.sum(1).max())]
+        most, is_padded = torch.stack([is_global.sum(1).max(), ~real.all()]).tolist()
+        places = is_global.byte().argsort(dim=1, descending=True, stable=True)[:, :most]
         filled = is_global.gather(1, places)
         rows = torch.arange(len(real), device=real.device)[:, None]
 
@@ -86,7 +86,7 @@ class FastLongformer(nn.Module):
         states = [hidden]
         for layer in self.model.encoder.layer:
             attention = layer.attention.self
-            mixed = _local_attention(attention, hidden, real, is_global, places)
+            mixed = _local_attention(attention, hidden, real, is_global, places, is_padded)
             in_reach = hidden.shape[1] <= attention.one_sided_attn_window_size + 1
             if places.numel() and not (in_reach and self.shares_projections):
                 everywhere = _global_attention(attention, hidden, hidden[rows, places], real)
@@ -99,7 +99,12 @@ class FastLongformer(nn.Module):
 
 
 def _local_attention(
-    layer: LongformerSelfAttention, hidden: Tensor, real: Tensor, is_global: Tensor, places: Tensor
+    layer: LongformerSelfAttention,
+    hidden: Tensor,
+    real: Tensor,
+    is_global: Tensor,
+    places: Tensor,
+    is_padded: bool,
 ) -> Tensor:
     length, reach = hidden.shape[1], layer.one_sided_attn_window_size
     dropout = layer.dropout if layer.training else 0.0
@@ -108,7 +113,7 @@ def _local_attention(
         for project in (layer.query, layer.key, layer.value)
     )
     if length <= reach + 1:  # every token is within reach of every other
-        mask = None if real.all() else real[:, None, None]
+        mask = real[:, None, None] if is_padded else None
         mixed = scaled_dot_product_attention(query, key, value, mask, dropout)
         return mixed.transpose(1, 2).flatten(2)
 
