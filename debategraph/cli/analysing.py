@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from debategraph.cli.options import Graphs, Output, Overwrite, examples
+from debategraph.cli.options import Graphs, Output, Overwrite, examples, lasting_imports
 from debategraph.cli.printing import audit_lines, claim_lines, search_lines
 from debategraph.errors import DebateGraphError
 from debategraph.studies.settings import AUDIT_SIZE, MOST_READ, ClaimSettings
@@ -51,7 +51,8 @@ def search(
     min_confidence: MinConfidence = None,
 ) -> None:
     """List the claims nearest to a text, and what attacks them."""
-    from debategraph.studies.claims.search import search
+    with lasting_imports():
+        from debategraph.studies.claims.search import search
 
     result = search(*graphs, text=text, k=count, denials=denials, min_confidence=min_confidence)
     print(*search_lines(result.to_pylist()), sep="\n")
@@ -78,7 +79,8 @@ def claims(
     overwrite: Overwrite = False,
 ) -> None:
     """Group the same claim across threads, with its commonest answers."""
-    from debategraph.studies.claims.claims import claims
+    with lasting_imports():
+        from debategraph.studies.claims.claims import claims
 
     if format and not output:
         raise DebateGraphError("--format needs --output")
@@ -215,8 +217,9 @@ def positions(
     """Find who is for a proposition, who is against it, and why."""
     if format and not output:
         raise DebateGraphError("--format needs --output")
-    from debategraph.studies.positions.page import positions_lines
-    from debategraph.studies.positions.positions import PAGE_FILE, positions
+    with lasting_imports():
+        from debategraph.studies.positions.page import positions_lines
+        from debategraph.studies.positions.positions import PAGE_FILE, positions
 
     result = positions(
         *graphs,

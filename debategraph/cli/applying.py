@@ -9,7 +9,15 @@ from typer import Argument, Option
 
 from debategraph.building.settings import RaySettings
 from debategraph.cli.analysing import MinConfidence
-from debategraph.cli.options import Graphs, Output, Overwrite, examples, grouped, listed
+from debategraph.cli.options import (
+    Graphs,
+    Output,
+    Overwrite,
+    examples,
+    grouped,
+    lasting_imports,
+    listed,
+)
 from debategraph.cli.printing import metric_lines, table_lines
 from debategraph.errors import DebateGraphError
 from debategraph.labels.settings import LabelSettings
@@ -44,7 +52,8 @@ def embed(
     overwrite: Overwrite = False,
 ) -> None:
     """Write vectors, as Parquet or as .npy."""
-    from debategraph.models.embed import embed
+    with lasting_imports():
+        from debategraph.models.embed import embed
 
     count, size = embed(
         *graphs,
@@ -113,7 +122,8 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score vectors on a task, beside simple baselines."""
-    from debategraph.evaluation.evaluate import evaluate
+    with lasting_imports():
+        from debategraph.evaluation.evaluate import evaluate
 
     if not all(map(str.isdecimal, listed(shots))):
         raise DebateGraphError(f"--shots takes whole numbers with commas between, not {shots!r}")
@@ -151,7 +161,8 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Write labels and probabilities; with --labels, score those that the model has not seen."""
-    from debategraph.evaluation.predict import predict
+    with lasting_imports():
+        from debategraph.evaluation.predict import predict
 
     result = predict(*inputs, model=model, output=output, labels=labelling, overwrite=overwrite)
     lines = [*metric_lines(result.metrics), *(f"{note}." for note in result.notes)]
@@ -176,7 +187,8 @@ def show(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one thread and its arguments as an HTML page."""
-    from debategraph.pipeline.report import show
+    with lasting_imports():
+        from debategraph.pipeline.report import show
 
     output = output or Path(re.sub(r"[^\w.-]", "_", f"thread-{thread or 'first'}.html"))
     page = show(*graphs, thread=thread, model=model, min_confidence=min_confidence)

@@ -20,6 +20,7 @@ from debategraph.cli.options import (
     Trackers,
     examples,
     grouped,
+    lasting_imports,
     listed,
 )
 from debategraph.cli.printing import comparison_lines
@@ -97,10 +98,11 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an encoder and author vectors on graphs, and with labels a head."""
-    from debategraph.training.loop import new_accelerator
-    from debategraph.training.recipe import Config, read_config
-    from debategraph.training.reporting import learned
-    from debategraph.training.train import train
+    with lasting_imports():
+        from debategraph.training.loop import new_accelerator
+        from debategraph.training.recipe import Config, read_config
+        from debategraph.training.reporting import learned
+        from debategraph.training.train import train
 
     if head and not labelling:
         raise DebateGraphError("--head needs --labels")
@@ -159,7 +161,8 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Train models on fixed splits, and score them beside baselines."""
-    from debategraph.training.compare import compare
+    with lasting_imports():
+        from debategraph.training.compare import compare
 
     if not labelling:
         raise DebateGraphError("compare needs --labels")
@@ -209,9 +212,10 @@ def benchmark(
     overwrite: Overwrite = False,
 ) -> None:
     """Score models on a public benchmark, beside baselines and the published figure."""
-    from debategraph.datasets import BENCHMARKS
-    from debategraph.datasets.base import WHOLE
-    from debategraph.datasets.scoring import benchmark
+    with lasting_imports():
+        from debategraph.datasets import BENCHMARKS
+        from debategraph.datasets.base import WHOLE
+        from debategraph.datasets.scoring import benchmark
 
     runs = benchmark(
         name,
@@ -260,8 +264,9 @@ def train_text(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune a classifier on a table of texts or text pairs."""
-    from debategraph.training.reporting import learned
-    from debategraph.training.text.table import train_text
+    with lasting_imports():
+        from debategraph.training.reporting import learned
+        from debategraph.training.text.table import train_text
 
     usual = ADAPTER_TRAINING if text_model else TEXT_TRAINING
     history = train_text(

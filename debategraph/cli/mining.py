@@ -79,8 +79,9 @@ def train_miner(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune the miner on brat, CMV XML or annotated threads."""
-    from debategraph.training.miner.train import train_miner
-    from debategraph.training.reporting import learned
+    with lasting_imports():
+        from debategraph.training.miner.train import train_miner
+        from debategraph.training.reporting import learned
 
     if (stance is None) != (stance_labels is None):
         raise DebateGraphError("--stance and --stance-labels go together")
@@ -100,7 +101,8 @@ def train_miner(
 @app.command(epilog=examples("evaluate-miner held-out.jsonl --miner miner"))
 def evaluate_miner(inputs: Inputs, miner: MinerName = "bundled") -> None:
     """Score a miner on annotated threads, beside the rule miner."""
-    from debategraph.training.miner.train import evaluate_miner
+    with lasting_imports():
+        from debategraph.training.miner.train import evaluate_miner
 
     results = evaluate_miner(*inputs, miner=miner)
     columns: dict[str, dict[str, float]] = {name: {} for name in results}

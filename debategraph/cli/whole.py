@@ -17,6 +17,7 @@ from debategraph.cli.options import (
     as_typed,
     examples,
     grouped,
+    lasting_imports,
 )
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.training.settings import TrainSettings
@@ -27,7 +28,8 @@ app = typer.Typer()
 @app.command(epilog=examples("demo", "demo -o first-look"))
 def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False) -> None:
     """Run everything on a small, model-written sample."""
-    from debategraph.pipeline.demo import demo
+    with lasting_imports():
+        from debategraph.pipeline.demo import demo
 
     print("The sample is model-written: none of its posts or authors is real.")
     print("Their earlier threads, from which author vectors are learned, are simulated.")
@@ -51,7 +53,8 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """From a dump to graphs, author vectors and a report. With --epochs the encoder trains too."""
-    from debategraph.pipeline.run import run
+    with lasting_imports():
+        from debategraph.pipeline.run import run
 
     run(
         *inputs,

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
@@ -37,6 +36,8 @@ def fit_probe(
         c: scikit-learn's inverse penalty. By default each group gets the one that suits it: with a
             hundred labels, one for all would drown three telling columns among a thousand.
     """
+    from sklearn.linear_model import LogisticRegression  # slow, and only a fit needs it
+
     x = torch.cat(list(groups), dim=1)
     scale = Standardise(x.shape[1])
     present = labels.unique()
