@@ -125,7 +125,7 @@ class OnnxGraph:
     def _in_integers(self, x: str, weight: Tensor, bias: Tensor | str = "") -> str:
         """``x`` is scaled to its own range at every call."""
         scale = weight.abs().amax(1).clamp(min=1e-8) / _LEVELS
-        integers = (weight.T / scale).round().to(torch.int8)
+        integers = (weight / scale[:, None]).round_().to(torch.int8).T
         return self.node("com.microsoft.DynamicQuantizeMatMul", x, integers, scale, "", bias)
 
     def _constant(self, tensor: Tensor) -> str:
