@@ -1,9 +1,11 @@
 """A whole default build, and the start of two other commands, beside those of an earlier commit.
 
 The earlier code is unpacked from this repository's history, and runs in the same environment.
-Commands are timed from start to exit, in turns, with their models in the cache.
+Commands are timed from start to exit, in turns, with their models in the cache. The layers run on
+threads of their own, so the work outside them is the CPU time of the main thread in a second build.
 """
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +24,14 @@ from debategraph.text.fast.longformer import OnnxGraph
 from debategraph.text.turns import turns_of
 
 REPOSITORY = Path(__file__).parents[1]
+OUTSIDE = """
+import sys, time
+import debategraph as dg
+for corpus, output in (sys.argv[1:3], sys.argv[3:]):
+    started = time.thread_time()
+    dg.build(corpus, output=output)
+print(time.thread_time() - started)
+"""
 
 
 def unpack(commit: str, folder: Path) -> Path:
@@ -47,7 +57,11 @@ def command_seconds(code: Path, corpus: Path, tiny: Path, folder: Path) -> dict[
         "`tables`, two threads": ["tables", folder / "tiny", "-o", folder / "tables"],
         "`audit`, two threads": ["audit", folder / "tiny", "-o", folder / "audit.csv"],
     }
-    return {name: seconds(partial(command, code, *words)) for name, words in commands.items()}
+    times = {name: seconds(partial(command, code, *words)) for name, words in commands.items()}
+    line = [sys.executable, "-c", OUTSIDE, tiny, folder / "warm", corpus, folder / "again"]
+    alone = os.environ | {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+    outside = subprocess.check_output(line, cwd=code, env=alone).split()[-1]
+    return times | {"`build`, outside the layers": float(outside)}
 
 
 def multiply_rate(backbone: Backbone) -> float:

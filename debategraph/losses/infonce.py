@@ -37,5 +37,5 @@ class InfoNCELoss(nn.Module):
         """
         first, second = normalize(at_least_float(first)), normalize(at_least_float(second))
         scores = (first / self.temperature) @ second.T
-        both_ways = scores.log_softmax(1) + scores.log_softmax(0)
-        return -both_ways.diagonal().sum() / (2 * max(len(scores), 1))
+        both_ways = scores.log_softmax(1).diagonal() + scores.log_softmax(0).diagonal()
+        return -both_ways.sum() / (2 * max(len(scores), 1))
