@@ -33,7 +33,7 @@ def stages() -> dict[str, tuple[str | None, Call]]:
         "ingest dump": ("", partial(dg.ingest, "dump")),
         "mine corpus": (".jsonl", partial(dg.mine, "corpus")),
         "build corpus": ("", partial(dg.build, "corpus")),
-        "run corpus": ("", partial(dg.run, "corpus")),
+        "run corpus": ("", partial(dg.run, "corpus", say=lambda _: None)),
         "tables graphs": ("", partial(dg.tables, "graphs")),
         "export graphs": (".graphml", partial(dg.export, "graphs")),
         "export graphs --share": ("", partial(dg.export, "graphs", share=True)),
