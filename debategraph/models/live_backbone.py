@@ -74,11 +74,8 @@ class LiveBackbone(nn.Module):
         turns, owner = _turns(data), adu_owners(data)
         order = owner.argsort(stable=True)
         order = order[owner[order] >= 0]  # a subgraph may have left out an ADU's comment
-        adu_tokens = (
-            data["adu"]
-            .token_span[order]
-            .split(owner[order].bincount(minlength=len(turns)).tolist())
-        )
+        counts = owner[order].bincount(minlength=len(turns)).tolist()
+        adu_tokens = data["adu"].token_span[order].cpu().split(counts)
         parts = [
             checkpoint(
                 self._read, turns[i : i + AT_ONCE], adu_tokens[i : i + AT_ONCE], use_reentrant=False

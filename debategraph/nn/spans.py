@@ -37,7 +37,10 @@ def span_maxima(states: Tensor, spans: Tensor) -> Tensor:
 
 
 def end_to_end(positions: Iterable[ArrayLike], lengths: Iterable[int]) -> Tensor:
-    """Positions within each of some sequences, as positions in all of them laid end to end."""
+    """Positions within each of some sequences, as positions in all of them laid end to end.
+
+    They must be on the CPU, and so is the result.
+    """
     starts = accumulate(lengths, initial=0)
     parts = [np.asarray(part) + start for part, start in zip(positions, starts, strict=False)]
     return torch.from_numpy(np.concatenate(parts))
