@@ -168,7 +168,7 @@ class PairMiner(nn.Module):
             of_replies = SentenceVectors.join([by_comment[i] for i in replies])
             of_parents = self._parents([inputs[i] for i in replies], [tokens[i] for i in replies])
             output.replies = replies
-            output.inter_pairs = [inter_pairs(turn, turn.parent) for turn in turns if turn.parent]
+            output.inter_pairs = inter_pairs([turns[i] for i in replies])
             output.inter_links = links = self.heads.inter(
                 of_replies, of_parents, output.inter_pairs
             )

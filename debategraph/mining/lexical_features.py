@@ -4,7 +4,11 @@ It also says which pairs of sentences are candidates for a link. The heads read 
 the token states. They depend on a comment and its ancestors alone.
 """
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from math import log
 
 import numpy as np
@@ -46,7 +50,7 @@ def sentence_features(turn: Turn) -> Floats:
     """``[sentences, SENTENCE_FEATURES]``: each one's place in the comment, its ending and its length."""
     text, count = turn.comment.text, len(turn.sentences)
     opens_line = [*_opens_line(turn), True]
-    follows_quote = np.diff(_quotes_before(turn), prepend=0) > 0
+    follows_quote = _follows_quote(_quotes_before(turn))
     rows = [
         (
             *(i == 0, i == 1, i == count - 1, i / count, log(count) - 1),
@@ -76,60 +80,117 @@ def clause_features(text: str, sentence: Span, clauses: list[Span]) -> list[list
     return rows
 
 
-def inner_pairs(turn: Turn) -> SentencePairs:
-    """Each sentence of a comment with its neighbours, and with the first."""
-    count = len(turn.sentences)
-    pairs = [
-        (i, j)
-        for i in range(count)
-        for j in sorted({0, *range(max(i - MAX_DISTANCE, 0), min(i + MAX_DISTANCE + 1, count))})
-        if i != j
-    ]
-    source, target = np.array(pairs, np.int64).reshape(-1, 2).T
-    step = target - source
-    line, quotes_before = np.cumsum(_opens_line(turn)), _quotes_before(turn)
+def inner_pairs(turns: Sequence[Turn]) -> list[SentencePairs]:
+    """For each comment, each of its sentences with its neighbours, and with the first."""
+    pairs = _Pairs([_neighbours(len(turn.sentences)) for turn in turns], turns, turns)
+    line = np.cumsum([opens for turn in turns for opens in _opens_line(turn)])
+    quotes_before = np.array([count for turn in turns for count in _quotes_before(turn)])
+    step = pairs.target - pairs.source
+    here, there = pairs.source_row, pairs.source_row + step
     columns = [
         *(step == _STEPS[:, None]),
         step > 0,
         np.log(np.abs(step)),
-        np.log1p(np.abs(line[target] - line[source])),
-        line[target] == line[source],
-        quotes_before[target] != quotes_before[source],
+        np.log1p(np.abs(line[there] - line[here])),
+        line[there] == line[here],
+        quotes_before[there] != quotes_before[here],
     ]
-    return _with_shared_words(turn, turn, source, target, columns)
+    return pairs.with_features(columns)
 
 
-def inter_pairs(reply: Turn, parent: Turn) -> SentencePairs:
-    """Each sentence of a reply with each of its parent's, and how far the reply has just quoted that."""
-    sources, targets = (min(len(turn.sentences), MAX_SENTENCES) for turn in (reply, parent))
-    source, target = np.indices((sources, targets)).reshape(2, -1)
-    quotes_before = _quotes_before(reply)
-    follows_quote = (np.diff(quotes_before, prepend=0) > 0)[source]
-    quoted = _quoted_shares(reply, parent.sentence_words[:targets], quotes_before[:sources])
-    most_quoted = quoted.max(1, initial=0)[source]
-    quoted = quoted.ravel()
+def inter_pairs(replies: Sequence[Turn]) -> list[SentencePairs]:
+    """For each reply, each sentence with each of its parent's, and how far it has just quoted that."""
+    parents = [reply.parent for reply in replies if reply.parent]
+    shares = list(map(_quoted_shares, replies, parents))
+    pairs = _Pairs([np.indices(own.shape).reshape(2, -1) for own in shares], replies, parents)
+    sources, targets = np.array([own.shape for own in shares])[pairs.comment].T
+    before = list(map(_quotes_before, replies))
+    quotes_before = np.array([count for own in before for count in own])[pairs.source_row]
+    follows_quote = np.array([f for own in before for f in _follows_quote(own)])[pairs.source_row]
+    quoted = np.concatenate([own.ravel() for own in shares])
+    most_quoted = pairs.best_of_source(quoted)
     columns = [
         2 * quoted,
         2 * (quoted > 0.7),
         2 * (quoted > 0.7) * follows_quote,
         (quoted == most_quoted) & (most_quoted > 0.5),
         most_quoted > 0.7,
-        quotes_before[source] > 0,
+        quotes_before > 0,
         follows_quote,
-        np.full(len(source), bool(reply.quotes)),
-        source == 0,
-        target == 0,
-        target == targets - 1,
-        np.abs(source / max(sources, 1) - target / max(targets, 1)),
+        np.array([bool(reply.quotes) for reply in replies])[pairs.comment],
+        pairs.source == 0,
+        pairs.target == 0,
+        pairs.target == targets - 1,
+        np.abs(pairs.source / sources - pairs.target / targets),
     ]
-    return _with_shared_words(reply, parent, source, target, columns)
+    return pairs.with_features(columns)
 
 
-def _quoted_shares(reply: Turn, parent_words: list[set[str]], quotes_before: Integers) -> NDArray:
+class _Pairs:
+    """The pairs of many comments laid end to end, since NumPy's calls would cost more than a few pairs.
+
+    Args:
+        ends: ``[2, pairs]`` for each comment, the numbers of a sentence of it and of one of its other.
+        turns, others: the comments of the sources, and those of the targets.
+
+    Attributes:
+        source, target, comment: ``[pairs]``, those numbers, and the position in ``turns``.
+        source_row: ``[pairs]``, the source's number among the sentences of all the ``turns``.
+    """
+
+    def __init__(self, ends: list[Integers], turns: Sequence[Turn], others: Sequence[Turn]) -> None:
+        self.ends = ends
+        self.stems = [
+            (turn.sentence_stems, other.sentence_stems)
+            for turn, other in zip(turns, others, strict=True)
+        ]
+        self.source, self.target = np.concatenate(ends, axis=1)
+        self.comment = np.repeat(np.arange(len(ends)), [own.shape[1] for own in ends])
+        first_rows = np.cumsum([0, *(len(turn.sentences) for turn in turns)])
+        self.source_row = first_rows[self.comment] + self.source
+
+    def best_of_source(self, values: NDArray) -> NDArray:
+        """For each pair, the largest value among the pairs of its source."""
+        best = np.zeros(self.source_row.max(initial=0) + 1)
+        np.maximum.at(best, self.source_row, values)
+        return best[self.source_row]
+
+    def with_features(self, columns: list[NDArray]) -> list[SentencePairs]:
+        """By comment. It adds the stems that the two share, also against the source's best target."""
+        stems = [
+            (own[i], other[j])
+            for (own, other), ends in zip(self.stems, self.ends, strict=True)
+            for i, j in zip(*ends.tolist(), strict=True)
+        ]
+        shared = np.array([len(a & b) for a, b in stems])
+        share = shared / (1 + np.array([min(len(a), len(b)) for a, b in stems]))
+        sizes = np.array([[log(1 + len(own)) - 1.5 for own in both] for both in self.stems])
+        columns += [3 * share, 3 * (share - self.best_of_source(share)), shared > 0]
+        columns += [np.log1p(shared), *sizes[self.comment].T]
+        features = np.array(columns, np.float32).T
+        bounds = pairwise(accumulate((own.shape[1] for own in self.ends), initial=0))
+        return [SentencePairs(self.source[a:b], self.target[a:b], features[a:b]) for a, b in bounds]
+
+
+@lru_cache(maxsize=64)
+def _neighbours(count: int) -> Integers:
+    """``[2, pairs]``: the inner pairs of a comment of so many sentences."""
+    pairs = [
+        (i, j)
+        for i in range(count)
+        for j in sorted({0, *range(max(i - MAX_DISTANCE, 0), min(i + MAX_DISTANCE + 1, count))})
+        if i != j
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2).T
+
+
+def _quoted_shares(reply: Turn, parent: Turn) -> NDArray:
     """``[sources, targets]``: how much of each target is in the last quotation before each source."""
+    quotes_before = _quotes_before(reply)[:MAX_SENTENCES]
+    parent_words = parent.sentence_words[:MAX_SENTENCES]
     shares = np.zeros((len(quotes_before), len(parent_words)))
     done = 0
-    for sentence, count in enumerate(quotes_before.tolist()):
+    for sentence, count in enumerate(quotes_before):
         if count > done:
             lines = (reply.comment.text[start:end] for start, end in reply.quotes[done:count])
             quote = set(phrase_of(" ".join(lines)))
@@ -140,29 +201,16 @@ def _quoted_shares(reply: Turn, parent_words: list[set[str]], quotes_before: Int
     return shares
 
 
-def _with_shared_words(
-    turn: Turn, other: Turn, source: Integers, target: Integers, columns: list
-) -> SentencePairs:
-    """Adds the stems that the two sentences share, also against the source's best target."""
-    stems, other_stems = turn.sentence_stems, other.sentence_stems
-    ends = zip(source.tolist(), target.tolist(), strict=True)
-    shared = np.array([len(stems[i] & other_stems[j]) for i, j in ends])
-    sizes = np.array([len(words) for words in stems], int)
-    other_sizes = np.array([len(words) for words in other_stems[: target.max(initial=0) + 1]], int)
-    share = shared / (1 + np.minimum(sizes[source], other_sizes[target]))
-    best = np.zeros(len(stems))
-    np.maximum.at(best, source, share)
-    columns += [3 * share, 3 * (share - best[source]), shared > 0, np.log1p(shared)]
-    columns += [np.full(len(source), log(1 + len(t.sentences)) - 1.5) for t in (turn, other)]
-    return SentencePairs(source, target, np.array(columns, np.float32).T)
-
-
 def _opens_line(turn: Turn) -> list[bool]:
     spans, text = turn.sentences, turn.comment.text
     return [i == 0 or "\n" in text[spans[i - 1][1] : start] for i, (start, _) in enumerate(spans)]
 
 
-def _quotes_before(turn: Turn) -> Integers:
+def _quotes_before(turn: Turn) -> list[int]:
     """For each sentence, how many quotations end before it."""
-    starts = [start for start, _ in turn.sentences]
-    return np.searchsorted([end for _, end in turn.quotes], starts, side="right")
+    ends = [end for _, end in turn.quotes]
+    return [bisect_right(ends, start) for start, _ in turn.sentences]
+
+
+def _follows_quote(quotes_before: list[int]) -> list[bool]:
+    return [earlier < count for earlier, count in pairwise([0, *quotes_before])]

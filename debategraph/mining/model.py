@@ -131,7 +131,7 @@ class MinerOutput:
         sentences = encoded.sentences
         unit_logits, claim_logits = heads.unit(sentences.x).T
         tagged = _tag_clauses(heads.tagger, turns, encoded, claim_logits)
-        pairs = list(map(inner_pairs, turns))
+        pairs = inner_pairs(turns)
         links = heads.inner(sentences, sentences, pairs)
         return cls(turns, encoded, unit_logits, claim_logits, *tagged, pairs, links)
 
@@ -221,7 +221,7 @@ class ArgumentMiner(nn.Module):
         answered = {i: t.parent for i, t in enumerate(turns) if t.parent and t.parent in vectors}
         if answered:
             output.replies = list(answered)
-            output.inter_pairs = [inter_pairs(turns[i], parent) for i, parent in answered.items()]
+            output.inter_pairs = inter_pairs([turns[i] for i in answered])
             of_replies = SentenceVectors.join([vectors[turns[i]] for i in answered])
             of_parents = SentenceVectors.join([vectors[parent] for parent in answered.values()])
             output.inter_links = self.heads.inter(of_replies, of_parents, output.inter_pairs)

@@ -5,12 +5,12 @@ The choice follows Tan et al. (2016), who found these to mark persuasive replies
 
 import math
 import re
+from collections import Counter
 
 from debategraph.text.sentences import LINK, WORD
 from debategraph.text.turns import Turn
 
 _PATTERNS = {
-    "characters": r"\S",
     "paragraphs": r"\S[^\S\n]*+(?:\n[^\S\n]*+\n|\s*+\Z)",
     "links": LINK.pattern,
     "list_items": r"(?m)^[^\S\n]*(?:[*+-]|\d+[.)]) ",
@@ -19,19 +19,31 @@ _PATTERNS = {
     "exclamations": r"!+",
     "commas": r"[,;:]",
     "numbers": r"\d+",
-    "i": r"\b(?:i|me|my|mine)\b",
-    "we": r"\b(?:we|us|our)\b",
-    "you": r"\b(?:you|your|yours)\b",
-    "definite_articles": r"\bthe\b",
-    "indefinite_articles": r"\ban?\b",
-    "hedges": r"\b(?:could|might|may|maybe|perhaps|probably|seems?|likely|often|usually)\b",
-    "examples": r"\b(?:for example|for instance|e\.g|such as)\b",
 }
+_WORDS = {
+    "i": "i me my mine",
+    "we": "we us our",
+    "you": "you your yours",
+    "definite_articles": "the",
+    "indefinite_articles": "a an",
+    "hedges": "could might may maybe perhaps probably seem seems likely often usually",
+}
+_KIND_OF_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_EXAMPLES = re.compile(r"\b(?:for example|for instance|e\.g|such as)\b")
 _SIZES = ["words", "distinct_content_words", "distinct_stop_words", "sentences", "quotes"]
 _OVERLAPS = [
     f"{kind}_{share}" for kind in ("content", "stop") for share in ("own", "parent", "both")
 ]
-COUNT_NAMES = (*_PATTERNS, *_SIZES, *_OVERLAPS, "orphan", "blank")
+COUNT_NAMES = (
+    "characters",
+    *_PATTERNS,
+    *_WORDS,
+    "examples",
+    *_SIZES,
+    *_OVERLAPS,
+    "orphan",
+    "blank",
+)
 _HABITS = {
     "curly_quotes": r"[’“”]",
     "straight_quotes": r"\w'\w|\"",
@@ -67,7 +79,10 @@ def count_features(turn: Turn) -> list[float]:
     text = turn.comment.text.lower()
     words = WORD.findall(text)
     content, stop = set(words) - ENGLISH_STOP_WORDS, set(words) & ENGLISH_STOP_WORDS
-    counts = [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
+    kinds = Counter(map(_KIND_OF_WORD.get, re.findall(r"\w+", text)))
+    counts = [sum(map(len, text.split()))]
+    counts += [len(re.findall(pattern, text)) for pattern in _PATTERNS.values()]
+    counts += [*(kinds[kind] for kind in _WORDS), len(_EXAMPLES.findall(text))]
     counts += [len(words), len(content), len(stop), len(turn.sentences), len(turn.quotes)]
 
     parent_words = turn.parent.vocabulary if turn.parent else set()

@@ -67,6 +67,8 @@ class Windower:
             add_special_tokens=False,
             split_special_tokens=True,
             return_offsets_mapping=True,
+            return_attention_mask=False,
+            return_token_type_ids=False,
             verbose=False,
         )
         return list(map(_without_blanks, texts, encoded["input_ids"], encoded["offset_mapping"]))

@@ -130,7 +130,7 @@ def test_a_long_reply_is_read_whole_beside_the_part_of_its_parent_that_it_answer
 def test_a_mixed_reply_has_both_types(attacks, expected):
     parent, reply = turns_of(pair("Trams are good.", "They are quiet. But they cost more."))
     ends = (CommentAdus(t, [dg.ADU(*span) for span in t.sentences]) for t in (reply, parent))
-    pairs = inter_adu_pairs(*ends, inter_pairs(reply, parent))
+    pairs = inter_adu_pairs(*ends, *inter_pairs([reply]))
     links = choose_inter_links(pairs, np.array([[0.8], [0.5]]), "Attack", 0.7, np.array(attacks))
     assert [kind for _, _, kind, _ in links] == expected
 

@@ -29,7 +29,7 @@ def thread_of(text, parts, kinds):
 
 def pairs_of(thread):
     [turn] = turns_of(thread)
-    return inner_adu_pairs(CommentAdus(turn, turn.comment.adus), inner_pairs(turn))
+    return inner_adu_pairs(CommentAdus(turn, turn.comment.adus), *inner_pairs([turn]))
 
 
 @pytest.fixture

@@ -66,12 +66,10 @@ def _cases(example: MinerExample, random: np.random.Generator) -> list[Case]:
     turn, cases = example.turn, list[Case]()
     for certain in (False, True) if example.cuts else (False,):
         adus = _adus(turn, certain, random)
-        sides = [("inner", inner_adu_pairs(adus, inner_pairs(turn)), turn)]
+        sides = [("inner", inner_adu_pairs(adus, *inner_pairs([turn])), turn)]
         if turn.parent and example.inter:
             above = _adus(turn.parent, certain, random)
-            sides.append(
-                ("inter", inter_adu_pairs(adus, above, inter_pairs(turn, turn.parent)), turn.parent)
-            )
+            sides.append(("inter", inter_adu_pairs(adus, above, *inter_pairs([turn])), turn.parent))
         for side, pairs, target_turn in sides:
             ends = map(pairs.ends, range(len(pairs.source)))
             if is_link := [(a, (target_turn.index, b)) in example.links for a, b in ends]:
