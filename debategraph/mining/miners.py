@@ -18,7 +18,7 @@ from debategraph.mining.linking import relation_types
 from debategraph.mining.model import ArgumentMiner, MinerOutput
 from debategraph.stances import reasons_for_no_stance
 from debategraph.text.frozen import FrozenBackbone, worker_threads
-from debategraph.text.languages import language_identifier, mark_unreadable
+from debategraph.text.languages import mark_unreadable
 from debategraph.text.settings import Precision
 from debategraph.text.turns import Chunk, Turn, chunks
 from debategraph.threads import STANCES, Comment, Place, RelationType, Thread
@@ -134,9 +134,7 @@ def mine_groups(
         Each chunk once it is annotated, with its group's threads if it is the last of that group.
     """
     backbones = list(dict.fromkeys([*getattr(miner, "backbones", ()), *backbones]))
-    languages = getattr(miner, "languages", None)
     with worker_threads() as workers:
-        loading = workers.submit(language_identifier) if languages else None
 
         def started() -> Iterator[tuple[Chunk, list[Thread]]]:
             for group in groups:
@@ -153,8 +151,7 @@ def mine_groups(
         while reading:
             reading.extend(islice(upcoming, 1))
             chunk, finished = reading.popleft()
-            if languages and loading:
-                loading.result()
+            if languages := getattr(miner, "languages", None):
                 for post in (turn for turn in chunk.turns if turn.index == 0):
                     mark_unreadable(post.thread, languages)
             miner.annotate(chunk)

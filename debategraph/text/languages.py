@@ -46,12 +46,11 @@ def languages_of(texts: Iterable[str]) -> set[str]:
 
 
 def _probabilities(text: str) -> dict[str, float]:
-    return dict(language_identifier().rank(plain_words(text)[:SAMPLE_CHARACTERS]))
+    return dict(_identifier().rank(plain_words(text)[:SAMPLE_CHARACTERS]))
 
 
 @cache
-def language_identifier() -> LanguageIdentifier:
-    """It takes a third of a second to unpack, which another thread can do."""
+def _identifier() -> LanguageIdentifier:
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     identifier.set_languages([name for name in identifier.labels if name != "zxx"])  # "no language"
     # That leaves its table in columns of float16, from which it gathers rows at half the speed.
