@@ -116,8 +116,8 @@ class OnnxGraph:
             for name, x in self.constants.items()
         ]
         graph = helper.make_graph(nodes, "layers", ends[:-1], ends[-1:], constants)
-        operators = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(graph, opset_imports=operators, ir_version=8)
+        operators = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=operators, ir_version=11)
         return onnxruntime.InferenceSession(
             model.SerializeToString(), options, ["CPUExecutionProvider"]
         )
@@ -161,7 +161,8 @@ class QuantisedEncoder:
         self.embeddings = model.embeddings
         self.reach = model.encoder.layer[0].attention.self.one_sided_attn_window_size
         peaks = channel_peaks(model, lambda: backbone([SAMPLE])) if outliers else None
-        self._session = cache(partial(_session, *_layers(model, backbone.layers, peaks)))
+        graph, output = _layers(model, backbone.layers, peaks)
+        self._session = cache(partial(graph.session, {"x": "float32", "mask": "float32"}, output))
 
     @staticmethod
     def suits(backbone: Backbone) -> bool:
@@ -178,11 +179,8 @@ class QuantisedEncoder:
         """The inputs are made beforehand: after each NumPy call, a worker would wait for the GIL."""
         if len(window.ids) > LONGEST_DENSE:
             return partial(self.backbone.encode, [window])
-        inputs = {"x": self._embedded(window)}
-        # Attention has a faster kernel where there is no mask, as in a window within its reach.
-        if len(window.ids) > self.reach + 1:
-            inputs["mask"] = window.attention_bias(self.reach)[None, None]
-        return partial(self._session("mask" in inputs).run, None, inputs)
+        inputs = {"x": self._embedded(window), "mask": window.attention_bias(self.reach)}
+        return partial(self._session().run, None, inputs)
 
     def _embedded(self, window: Window) -> np.ndarray:
         tables, first = self.embeddings, self.embeddings.padding_idx + 1
@@ -197,7 +195,10 @@ class QuantisedEncoder:
 def _layers(
     model: LongformerModel, kept: Sequence[int], peaks: dict | None
 ) -> tuple[OnnxGraph, str]:
-    """The graph from summed embeddings ``x``, and its output: the states of the ``kept`` layers."""
+    """The graph, and its output: the states of the ``kept`` layers.
+
+    It takes the summed embeddings ``x``, and a ``mask`` to add to the scores of attention.
+    """
     graph, batch = OnnxGraph(peaks), torch.tensor([0])  # only attention has that axis
     states = [graph.norm("x", model.embeddings.LayerNorm)]
     for layer in model.encoder.layer:
@@ -205,21 +206,11 @@ def _layers(
         packed = graph.dense(x, attention.query, attention.key, attention.value)
         packed = graph.node("Unsqueeze", packed, batch)
         parts = graph.node("Split", packed, outputs=3, axis=2, num_outputs=3)
-        mixed = graph.node(
-            "com.microsoft.MultiHeadAttention",
-            *(f"{parts}.{i}" for i in range(3)),
-            num_heads=attention.num_heads,
-        )
+        query, key, value = (f"{parts}.{i}" for i in range(3))
+        heads = {"q_num_heads": attention.num_heads, "kv_num_heads": attention.num_heads}
+        mixed = graph.node("Attention", query, key, value, "mask", **heads)
         states.append(graph.after_attention(x, graph.node("Squeeze", mixed, batch), layer))
     return graph, graph.node("Concat", *(states[number] for number in kept), axis=1)
-
-
-def _session(graph: OnnxGraph, output: str, masked: bool) -> Any:
-    """If ``masked``, it also takes a ``mask`` to add to the scores of attention."""
-    for node in graph.nodes:
-        if node["op_type"] == "MultiHeadAttention":
-            node["inputs"][3:] = ["", "", "mask"] if masked else []
-    return graph.session(dict.fromkeys(("x", "mask") if masked else ("x",), "float32"), output)
 
 
 def has_fast_bf16() -> bool:
