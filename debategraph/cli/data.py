@@ -15,7 +15,7 @@ from debategraph.cli.options import (
     as_typed,
     examples,
     grouped,
-    lasting_imports,
+    miner_imports,
 )
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.pipeline.summaries import built_lines, read_lines
@@ -89,7 +89,7 @@ def build(
     overwrite: Overwrite = False,
 ) -> None:
     """Mine threads and store them as graphs; or give stored graphs more input, stances or features."""
-    with lasting_imports():
+    with miner_imports():
         from debategraph.building.build import build
 
     report = build(

@@ -17,6 +17,7 @@ from debategraph.cli.options import (
     examples,
     grouped,
     lasting_imports,
+    miner_imports,
 )
 from debategraph.cli.printing import metric_lines
 from debategraph.errors import DebateGraphError
@@ -42,7 +43,7 @@ def mine(
     overwrite: Overwrite = False,
 ) -> None:
     """Write threads with their claims, premises, relations and stances."""
-    with lasting_imports():
+    with miner_imports():
         from debategraph.building.build import mine
 
     report = mine(

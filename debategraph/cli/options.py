@@ -29,6 +29,16 @@ def lasting_imports() -> Iterator[None]:
         gc.enable()
 
 
+@contextmanager
+def miner_imports() -> Iterator[None]:
+    """``lasting_imports`` for a command that mines. Its language identifier is unpacked meanwhile."""
+    with lasting_imports():
+        from debategraph.text.languages import unpack_in_background
+
+        unpack_in_background()
+        yield
+
+
 Inputs = Annotated[
     list[Path], Argument(help="Dumps, folders of them, or a corpus.", metavar="INPUT...")
 ]

@@ -17,7 +17,7 @@ from debategraph.cli.options import (
     as_typed,
     examples,
     grouped,
-    lasting_imports,
+    miner_imports,
 )
 from debategraph.ingestion.settings import ReadSettings
 from debategraph.training.settings import TrainSettings
@@ -28,7 +28,7 @@ app = typer.Typer()
 @app.command(epilog=examples("demo", "demo -o first-look"))
 def demo(output: Output = Path("debategraph-demo"), overwrite: Overwrite = False) -> None:
     """Run everything on a small, model-written sample."""
-    with lasting_imports():
+    with miner_imports():
         from debategraph.pipeline.demo import demo
 
     print("The sample is model-written: none of its posts or authors is real.")
@@ -53,7 +53,7 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """From a dump to graphs, author vectors and a report. With --epochs the encoder trains too."""
-    with lasting_imports():
+    with miner_imports():
         from debategraph.pipeline.run import run
 
     run(

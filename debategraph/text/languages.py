@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -43,6 +44,11 @@ def languages_of(texts: Iterable[str]) -> set[str]:
         if probability >= SURE
     )
     return {name for name, count in counts.items() if count >= LEAST_SHARE * counts.total()}
+
+
+def unpack_in_background() -> None:
+    """Get the identifier ready on another core. It takes most of a second, largely without the GIL."""
+    ThreadPoolExecutor(1).submit(_identifier)
 
 
 def _probabilities(text: str) -> dict[str, float]:
