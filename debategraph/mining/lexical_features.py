@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from debategraph.mining.spans import CONNECTIVES, MARKS
+from debategraph.nn.spans import end_to_end
 from debategraph.text.quotations import phrase_of
 from debategraph.text.sentences import Span
 from debategraph.text.turns import Turn
@@ -101,10 +102,10 @@ def inner_pairs(turns: Sequence[Turn]) -> list[SentencePairs]:
 def inter_pairs(replies: Sequence[Turn]) -> list[SentencePairs]:
     """For each reply, each sentence with each of its parent's, and how far it has just quoted that."""
     parents = [reply.parent for reply in replies if reply.parent]
-    shares = list(map(_quoted_shares, replies, parents))
+    before = list(map(_quotes_before, replies))
+    shares = list(map(_quoted_shares, replies, parents, before))
     pairs = _Pairs([np.indices(own.shape).reshape(2, -1) for own in shares], replies, parents)
     sources, targets = np.array([own.shape for own in shares])[pairs.comment].T
-    before = list(map(_quotes_before, replies))
     quotes_before = np.array([count for own in before for count in own])[pairs.source_row]
     follows_quote = np.array([f for own in before for f in _follows_quote(own)])[pairs.source_row]
     quoted = np.concatenate([own.ravel() for own in shares])
@@ -146,8 +147,8 @@ class _Pairs:
         ]
         self.source, self.target = np.concatenate(ends, axis=1)
         self.comment = np.repeat(np.arange(len(ends)), [own.shape[1] for own in ends])
-        first_rows = np.cumsum([0, *(len(turn.sentences) for turn in turns)])
-        self.source_row = first_rows[self.comment] + self.source
+        counts = (len(turn.sentences) for turn in turns)
+        self.source_row = end_to_end((sources for sources, _ in ends), counts).numpy()
 
     def best_of_source(self, values: NDArray) -> NDArray:
         """For each pair, the largest value among the pairs of its source."""
@@ -184,9 +185,9 @@ def _neighbours(count: int) -> Integers:
     return np.array(pairs, np.int64).reshape(-1, 2).T
 
 
-def _quoted_shares(reply: Turn, parent: Turn) -> NDArray:
+def _quoted_shares(reply: Turn, parent: Turn, quotes_before: list[int]) -> NDArray:
     """``[sources, targets]``: how much of each target is in the last quotation before each source."""
-    quotes_before = _quotes_before(reply)[:MAX_SENTENCES]
+    quotes_before = quotes_before[:MAX_SENTENCES]
     parent_words = parent.sentence_words[:MAX_SENTENCES]
     shares = np.zeros((len(quotes_before), len(parent_words)))
     done = 0
