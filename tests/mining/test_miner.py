@@ -140,10 +140,12 @@ def test_threshold_and_another_backbone(built, sample_threads, building):
     assert torch.equal(strict["Support"].edge_index, built[0]["Support"].edge_index[:, kept])
 
 
-@pytest.mark.parametrize("words", [3, 400, 1100])
+@pytest.mark.parametrize("words", [3, 400, 720, 1100])
 def test_integers_give_nearly_the_states_of_floats(building, words):
     backbone = ArgumentMiner(dg.MinerSettings(building.backbone)).backbone.cpu().eval()
-    pairs = [("cats are good and dogs bad " * (words // 6) + "no yes", "the dogs")]
+    # The halves differ, so that a token's state shows whether it has seen beyond its reach.
+    halves = "cats are good " * (words // 6) + "and dogs bad " * (words // 6)
+    pairs = [(halves + "no yes", "the dogs")]
     [exact], [rounded] = (
         backbone(pairs),
         backbone(pairs, partial(QuantisedEncoder(backbone), workers=ThreadPoolExecutor(1))),
