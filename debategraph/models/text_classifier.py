@@ -129,13 +129,13 @@ class TextClassifier:
     def pool(self, windows: Sequence[list[Window]], states: Iterator[Tensor]) -> Tensor:
         """``[texts, channels]``, from the states of all their windows in turn.
 
-        It is the first token's state. With an adapter, the mean state of the later text follows,
-        which has seen the earlier one.
+        It is the first token's state, and then the mean state of the later text, which has seen the
+        earlier one.
         """
 
         def vector(window: Window, x: Tensor) -> Tensor:
             later = x[window.context] if window.context.stop > window.context.start else x
-            return torch.cat([x[0], later.mean(0)]) if self.config.base else x[0]
+            return torch.cat([x[0], later.mean(0)])
 
         by_text = ([vector(window, next(states)) for window in own] for own in windows)
         return torch.stack([torch.stack(vectors).mean(0) for vectors in by_text])

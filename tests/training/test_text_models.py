@@ -169,13 +169,18 @@ def test_graphs_without_text_and_an_empty_dataset_are_refused(tmp_path, dataset,
         dg.predict(dataset.subset([]), model=model, output=tmp_path / "p.csv")
 
 
-def test_a_decoder_is_not_trained_on_its_first_token(tmp_path, tiny_bert):
-    config = AutoConfig.from_pretrained(tiny_bert, is_decoder=True)
-    folder = shutil.copytree(tiny_bert, tmp_path / "decoder")
-    config.save_pretrained(folder)
-    (tmp_path / "t.csv").write_text("text,label\nDreadful.,1\nWonderful!,2\n")
-    with pytest.raises(dg.DebateGraphError, match="is a decoder"):
-        dg.train_text(tmp_path / "t.csv", output=tmp_path / "m", backbone=str(folder))
+@pytest.mark.parametrize("is_decoder", [False, True])  # whose first token sees no text
+def test_a_whole_model_learns_from_few_labels(tmp_path, tiny_bert, monkeypatch, is_decoder):
+    monkeypatch.setattr(learner, "FIRST_LABELS", 64)
+    monkeypatch.setattr(learner, "HEAD_STEPS", 100)
+    folder = shutil.copytree(tiny_bert, tmp_path / "backbone")
+    AutoConfig.from_pretrained(tiny_bert, is_decoder=is_decoder).save_pretrained(folder)
+    words = ["cats", "dogs", "good", "bad"] * 12
+    rows = [f"{word} {word} {word} {n % 7},{word}" for n, word in enumerate(words)]
+    (tmp_path / "t.csv").write_text("\n".join(["text,label", *rows]))
+    dg.train_text(tmp_path / "t.csv", output=tmp_path / "m", backbone=str(folder))
+    dg.predict(tmp_path / "t.csv", model=tmp_path / "m", output=tmp_path / "p.parquet")
+    assert pq.read_table(tmp_path / "p.parquet")["label"].to_pylist() == words
 
 
 def test_a_text_is_read_beside_what_its_label_is_about(dataset):

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from debategraph.data.sources import backbone_record, miner_record
-from debategraph.errors import DebateGraphError
 from debategraph.labels.table import Labels
 from debategraph.mining.settings import ACCURATE_FOLDER, DIRECTION_FOLDER
 from debategraph.models.classifiers import NetworkClassifier, Sample, fit_probe
@@ -43,7 +42,7 @@ LARGE = "large"
 # The bundled adapters of the large model, each with whether it reads a text after its context.
 STARTS = {DIRECTION_FOLDER: False, ACCURATE_FOLDER: True}
 HEAD_RATE = 5.0  # beside a whole model's rate: a new head needs larger steps
-FIRST_LABELS, FIRST_OF_CLASS = 384, 8  # on which the head is fitted before an adapter learns
+FIRST_LABELS, FIRST_OF_CLASS = 384, 8  # on which the head is fitted before the model learns
 FOLDS, HEAD_STEPS, DRAWS = 4, 100, 8
 INPUT_LENGTH = 4.0  # of the head's centred input, so that Adam's steps suit any size of model
 SAMPLED_ROWS = 1024
@@ -166,10 +165,6 @@ class TextLearner:
             # No commit pins a local checkpoint, so the model's folder must hold it.
             config = replace(config, base=base, merged=not base.revision and base.name != BASE)
         self.model, self.settings = TextClassifier(backbone, config), settings
-        if not adapter and torch.equal(*self.model.sample([("yes", None), ("no", None)]).parts[0]):
-            raise DebateGraphError(
-                f"{name} is a decoder, whose first token sees no text; give it as `text_model`"
-            )
 
     def fit(
         self,
@@ -183,20 +178,20 @@ class TextLearner:
     ) -> History:
         """Train on the examples of the training ``labels``, with a checkpoint in ``folder``."""
         model, settings, base = self.model, self.settings, self.model.config.base
-        size = model.backbone.dim * (2 if base else 1)
+        size = 2 * model.backbone.dim
         further = list(map(make_objective, losses))
         rows = replace(labels, level="text")
         model.head, objectives = choice.make(rows, (size,), further, settings.balanced)
         task = TextTask(model, objectives, [training, validation], settings.batch_size)
         task.to(model.backbone.device).eval()
-        notes, weights = [], task.objectives[0].class_weights
-        if base:
-            adapted = add_adapter(model.pretrained, base.name, base.revision)
-            if weights is not None:
-                # At full strength, a rare class's few examples would toss a small batch about.
-                weights.sqrt_().div_(weights[labels.y].mean())
-            notes = self._start(task, adapted, training)
-        else:
+        weights = task.objectives[0].class_weights
+        adapted = add_adapter(model.pretrained, base.name, base.revision) if base else None
+        if base and weights is not None:
+            # At full strength, a rare class's few examples would toss a small batch about.
+            weights.sqrt_().div_(weights[labels.y].mean())
+        notes = self._start(task, adapted, training)
+        if not base:
+            task.first = []  # its epochs are all shuffled alike
             task.checkpoint_steps = None  # it would write the whole model each time
 
         described = [model.backbone.fingerprint, model.config, settings, vars(choice), losses]
@@ -231,13 +226,14 @@ class TextLearner:
     def _start(self, task: TextTask, adapted: Any, training: Sequence[Example]) -> list[str]:
         """Fit the head on the frozen model, with the bundled adapter that cross-validates best.
 
-        A head that starts at random does not learn a rare class in one pass.
+        A head that starts at random does not learn a rare class in one pass, nor any class from a
+        few hundred labels. ``adapted`` is None if the whole model learns.
         """
         model = self.model
         task.first = _first_examples([y for _, y in training], self.settings.seed)
         texts = [training[number][0] for number in task.first]
         y = torch.tensor([training[number][1] for number in task.first])
-        is_large = model.backbone.settings.name == BASE
+        is_large = bool(adapted) and model.backbone.settings.name == BASE
         starts: list[Path | None] = [*STARTS] if is_large else [None]
 
         def begin_with(start: Path | None) -> None:
