@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo docs test
+.PHONY: demo docs lint test
 
 demo: $(VENV)/installed
 	$(BIN)/debategraph demo --overwrite
@@ -10,11 +10,14 @@ demo: $(VENV)/installed
 docs: $(VENV)/installed
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
-test: docs
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test: $(VENV)/installed
+	$(MAKE) --jobs 2 docs lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 $(VENV)/installed: pyproject.toml constraints.txt
