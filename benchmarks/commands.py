@@ -1,7 +1,8 @@
 """Every command, and the function behind it, on a small and a large sample of 4forums.
 
 A command is timed from start to exit. Its function is timed after a first call on the small sample, so
-the difference between the two is the start-up. `--only` names commands.
+the difference between the two is the start-up. `demo` and `benchmark` bring their own input.
+`--only` names commands.
 """
 
 import shlex
@@ -23,6 +24,7 @@ from debategraph.training.settings import MINER_TRAINING, TEXT_TRAINING
 CLAIM = "Guns should be banned"
 Call = Callable[..., Any]
 FEW = 6
+PROGRAM = [sys.executable, "-m", "debategraph"]
 SMALL = dg.ReadSettings(sample=12, min_comments=5, max_comments=12)
 
 
@@ -114,21 +116,37 @@ def timings(folders: list[Path], only: list[str]) -> Iterator[list[str]]:
             with chdir(folder):
                 words = shlex.split(line.replace("ID", first_id()))
                 words += [f"--output={name}" for name in output(suffix).values()]
-                command, peak = command_cost([sys.executable, "-m", "debategraph", *words])
+                command, peak = command_cost([*PROGRAM, *words])
                 row += [f"{command:.1f}", f"{seconds(partial(call, **output(suffix))):.2f}"]
         yield [*row, f"{peak:,.0f}"]
 
 
+def own_input_timings(folder: Path, mirror: Path, only: list[str]) -> Iterator[list[str]]:
+    """Each command runs twice. The second time, a benchmark finds its graphs built."""
+    places = [f"--root={folder / 'benchmarks'}", f"--mirror={mirror}"]
+    for line, options in {
+        "demo": [f"--output={folder / 'demo'}", "--overwrite"],
+        "benchmark debagreement": places,
+        "benchmark mt-csd": places,
+    }.items():
+        if not only or line.split()[0] in only:
+            command = [*PROGRAM, *line.split(), *options]
+            (first, peak), (second, _) = command_cost(command), command_cost(command)
+            yield [f"`{line}`", f"{first:.1f}", f"{second:.1f}", f"{peak:,.0f}"]
+
+
 def main() -> None:
     args = arguments(__doc__, threads=120, only="")
-    data = args.data.resolve()
+    data, only = args.data.resolve(), args.only.split()
     source = data / "unlabelled"
     with TemporaryDirectory() as name:
         small, large = Path(name, "small"), Path(name, "large")
         print("Small:", prepare(small, data / "dumps/reddit-api", source, SMALL))
         print("Large:", prepare(large, source, source, dg.ReadSettings(sample=args.threads)))
         header = ["Command", "Small, CLI", "Python", "Large, CLI", "Python", "Peak MB"]
-        table(header, timings([small, large], args.only.split()))
+        table(header, timings([small, large], only))
+        header = ["Command", "First run", "Second run", "Peak MB"]
+        table(header, own_input_timings(Path(name), data / "sources", only))
 
 
 if __name__ == "__main__":
