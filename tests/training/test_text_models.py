@@ -255,6 +255,14 @@ def test_a_rare_fifth_class_is_learned_in_one_pass(tmp_path, tiny_bert, monkeypa
     assert pq.read_table(tmp_path / "p.parquet")["label"].to_pylist() == words
 
 
+@pytest.mark.parametrize("classes", [3, 16, 40])
+def test_the_head_first_sees_every_class(classes):
+    y = [0] * 500 + list(range(classes)) * 10
+    first = learner._first_examples(y, seed=0)
+    assert {y[number] for number in first} == set(range(classes))
+    assert len(first) == max(learner.FIRST_LABELS, classes)
+
+
 def test_a_class_gains_nothing_from_being_common(tmp_path, tiny_bert, monkeypatch):
     monkeypatch.setattr(learner, "FIRST_LABELS", 100)
     monkeypatch.setattr(learner, "HEAD_STEPS", 100)

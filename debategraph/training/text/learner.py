@@ -209,7 +209,7 @@ class TextLearner:
             # By Bayes' rule, this shift is worth the other half of the weighting.
             task.network.output.bias.data += weights.log()
             self.unseen += weights.log()
-        if base:
+        if adapted:
             model.adapter = None if model.config.merged else Adapter(adapted)
             adapted.merge_and_unload()
         texts = frozenset(text_fingerprint(*pair) for pair, _ in (*training, *validation))
@@ -287,8 +287,10 @@ def _first_examples(y: list[int], seed: int) -> list[int]:
     counts, places = Counter[int](), {}
     for place, number in enumerate(Random(seed).sample(range(len(y)), len(y))):
         counts[y[number]] += 1
-        places[number] = place if counts[y[number]] > FIRST_OF_CLASS else -1
-    return sorted(sorted(places, key=places.__getitem__)[:FIRST_LABELS], key=y.__getitem__)
+        # The classes take turns until each has had its few.
+        places[number] = min(counts[y[number]], FIRST_OF_CLASS + 1), place
+    chosen = sorted(places, key=places.__getitem__)[: max(FIRST_LABELS, len(counts))]
+    return sorted(chosen, key=y.__getitem__)
 
 
 def _fitted_head(
