@@ -117,6 +117,17 @@ class StoredGraph(NamedTuple):
     def folder(self) -> Path:
         return self.shard.parents[1]
 
+    def read(self) -> Graph:
+        """The graph as nested dicts of NumPy arrays, which are quicker to make than a ``HeteroData``."""
+        graph: dict[str, Any] = {}
+        for key, value in read_values(self.shard, self.digest, self.number).items():
+            store, _, name = key.partition("/")
+            if store:
+                graph.setdefault(store, {})[name] = value
+            else:
+                graph[name] = value
+        return graph
+
 
 class GraphStore:
     """The graphs of one or more folders, read when asked for.
@@ -153,15 +164,7 @@ class GraphStore:
         return len(self.indices())
 
     def __iter__(self) -> Iterator[Graph]:
-        for entry in self._entries:
-            graph: dict[str, Any] = {}
-            for key, value in read_values(entry.shard, entry.digest, entry.number).items():
-                store, _, name = key.partition("/")
-                if store:
-                    graph.setdefault(store, {})[name] = value
-                else:
-                    graph[name] = value
-            yield graph
+        return (entry.read() for entry in self._entries)
 
     @property
     def entries(self) -> list[StoredGraph]:

@@ -105,9 +105,9 @@ def are_stances(dataset: DebateDataset, labels: Labels) -> bool:
 
 def stored_threads(dataset: DebateDataset, ids: Collection[str] | None = None) -> Iterator[Thread]:
     """The threads of the graphs as they were built: all of them, or those with these ``ids``."""
-    for index, name in enumerate(dataset.thread_ids):
-        if ids is None or name in ids:
-            yield graph_thread(dataset.stored(index))
+    for entry in dataset.entries:
+        if ids is None or entry.thread_id in ids:
+            yield graph_thread(entry.read())
 
 
 def _seen(dataset: DebateDataset, labels: Labels, record: TrainingRecord) -> set[Item]:
