@@ -1,6 +1,7 @@
 """A benchmark's files: their download, what they hold in one form, and the cache of its graphs."""
 
 import hashlib
+import logging
 import os
 import shutil
 from collections.abc import Sequence
@@ -116,8 +117,17 @@ def cached_graphs(rows: Sequence[Row], settings: BuildSettings, stem: Path) -> P
         with TemporaryDirectory() as scratch:
             path = Path(scratch, f"{stem.name}.ndjson")
             path.write_bytes(dump)
-            build(path, output=folder, settings=settings)
+            log.addFilter(_is_not_about_authors)
+            try:
+                build(path, output=folder, settings=settings)
+            finally:
+                log.removeFilter(_is_not_about_authors)
     return folder
+
+
+def _is_not_about_authors(record: logging.LogRecord) -> bool:
+    """A build would advise naming their column, but a benchmark without authors has none."""
+    return "no authors" not in record.getMessage()
 
 
 def _weights(settings: BuildSettings) -> list[str]:

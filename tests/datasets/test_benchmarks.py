@@ -131,6 +131,16 @@ def test_each_target_gets_a_model_of_its_own(tmp_path, tiny, capsys):
     assert "1.000 ± 0.000" in said and "SpaceX, Tesla only" in said and "0.505" in said
 
 
+def test_a_set_with_no_authors_is_built_without_advice_on_columns(tmp_path, tiny, capsys):
+    contents = files.Contents()
+    contents.add_post("p", "train", "Cats are best.")
+    contents.add_reply("p", "c", "p", "No, they are not.")
+    folder = files.cached_graphs(contents.rows, tiny, tmp_path / "set")
+    assert capsys.readouterr().err == f"Building {folder}, once.\n"
+    dump = pd.DataFrame(contents.rows)
+    assert len(list(dg.read_threads(dump))) == 1 and "no authors" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("split", "known"), [("validation", range(6)), ("test", range(8))])
 def test_the_scored_split_never_reaches_training(tiny, monkeypatch, split, known):
     seen = []
