@@ -14,7 +14,6 @@ from debategraph.building.stance_tables import with_earlier_stances
 from debategraph.building.text_encoder import TextEncoder
 from debategraph.data.dataset import DebateDataset
 from debategraph.data.features import Features
-from debategraph.data.schema import read_graph
 from debategraph.data.sources import build_record, miner_record, model_folder, saved_features
 from debategraph.data.store import GraphStore, StoredGraph, graph_thread, open_graphs
 from debategraph.errors import DebateGraphError, check_known
@@ -253,7 +252,7 @@ class Plan:
         entries = {entry.thread_id: entry for entry in self.stored.entries}
         for thread in threads:
             entry = entries.get(thread.id)
-            earlier = graph_thread(read_graph(*entry[:3])) if entry else None
+            earlier = graph_thread(entry.read()) if entry else None
             yield with_earlier_stances(thread, earlier)
 
     def reusable(self, manifest: Json) -> dict[str, StoredGraph]:
